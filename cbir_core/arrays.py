@@ -1,0 +1,52 @@
+"""Small array helpers that every layer shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+NO_ROWS: Array = np.empty(0, np.int64)
+
+
+def blocks(count: int, size: int) -> Iterator[slice]:
+    """Consecutive slices that cover `range(count)`, so that temporaries stay small."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def groups(labels: Array) -> Iterator[tuple[int, Array]]:
+    """Each distinct label with the positions that carry it."""
+    order = np.argsort(labels, kind="stable")
+    values, starts = np.unique(labels[order], return_index=True)
+    return zip(values.tolist(), np.split(order, starts[1:]), strict=False)
+
+
+def sample(items: Array, most: int, seed: int = 0) -> Array:
+    """At most `most` of the items, in their order, and the same ones every time."""
+    if len(items) <= most:
+        return items
+    return items[np.sort(np.random.default_rng(seed).choice(len(items), most, replace=False))]
+
+
+def smallest(values: Array, count: int) -> Array:
+    """Positions of the `count` smallest values, in no order."""
+    return np.arange(len(values)) if count >= len(values) else values.argpartition(count)[:count]
+
+
+def squared_norms(vectors: Array) -> Array:
+    return np.vecdot(vectors, vectors)
+
+
+def euclidean_table(left: Array, right: Array) -> Array:
+    """Distances between all rows of two matrices by one product: fast, but inexact near zero."""
+    origin = right.mean(axis=0)  # far from the origin, the expansion below cancels badly
+    left, right = left - origin, right - origin
+    table = left @ (-2 * right.T)
+    table += squared_norms(left)[:, None]
+    table += squared_norms(right)
+    return np.sqrt(np.maximum(table, 0, out=table), out=table)
+
+
+def distinct_rows(vectors: Array) -> Array:
+    return vectors[list({hash(row.tobytes()): at for at, row in enumerate(vectors)}.values())]

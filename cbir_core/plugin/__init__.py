@@ -1,0 +1,1 @@
+"""Plugin base classes, their parameters, the registry and scheme specs."""

@@ -1,0 +1,197 @@
+"""Finds plugins, one at a time, so that a bad one harms no other."""
+
+import contextlib
+import functools
+import os
+import re
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from cbir_core.errors import CbirError, PluginError, UsageError, describe, unknown
+from cbir_core.plugin import hooks
+from cbir_core.plugin.base import ColorSpace, Metric, Preset, Strategy
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_SINGULAR = {"color_spaces": "colour space", "strategies": "strategy"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A plugin class or preset, and where it came from."""
+
+    plugin: Any
+    source: metadata.EntryPoint | Path
+
+    @property
+    def provider(self) -> str:
+        return provider_of(self.source)
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str
+    provider: str
+    error: str
+
+
+class Registry:
+    """The plugins of the `cbir` entry-point group, and of the given single files."""
+
+    def __init__(self, files: tuple[str, ...] = (), disabled: tuple[str, ...] = ()) -> None:
+        self.files, self.disabled = files, disabled
+        self.entries: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in hooks.KINDS}
+        self.failed: list[Failure] = []
+        self._made: dict[tuple[str, str], Any] = {}
+        self._manager = pluggy.PluginManager("cbir")
+        self._manager.add_hookspecs(hooks)
+        for point in metadata.entry_points(group="cbir"):
+            if point.name not in disabled:
+                self._load(point.name, point, point.load)
+        for file in map(Path, files):
+            self._load(file.stem, file, functools.partial(_run_file, file))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker loads its own plugins, from the same sources."""
+        return _cached, (self.files, self.disabled)
+
+    def entry(self, kind: str, name: str) -> Entry:
+        singular = _SINGULAR.get(kind, kind[:-1])
+        found = self.entries[kind].get(name)
+        if not found:
+            error = unknown(singular, name, self.entries[kind])
+            if self.failed:
+                raise UsageError(f"{error} Some plugins failed to load: see `cbir plugins list`.")
+            raise error
+        if len(found) > 1:
+            providers = " and ".join(entry.provider for entry in found)
+            raise PluginError(f"The {singular} '{name}' comes from both {providers}.\nRemove or rename one.")
+        return found[0]
+
+    def make(self, kind: str, spec: str) -> Any:
+        """The plugin that `name:key=value,…` describes. Equal specs share one instance."""
+        if (kind, spec) not in self._made:
+            name, values = split_spec(spec)
+            plugin = self.entry(kind, name).plugin
+            with blame(name):
+                made = plugin(self, **values)
+            self._made[kind, spec] = self._made.setdefault((kind, made.spec), made)
+        return self._made[kind, spec]
+
+    def color_space(self, spec: str) -> ColorSpace:
+        return self.make("color_spaces", spec)
+
+    def metric(self, spec: str) -> Metric:
+        return self.make("metrics", spec)
+
+    def strategy(self, spec: str) -> Strategy:
+        return self.make("strategies", spec)
+
+    def _load(self, name: str, source: metadata.EntryPoint | Path, load: Callable[[], object]) -> None:
+        try:
+            with contextlib.redirect_stdout(sys.stderr):  # stdout may be carrying JSON
+                offered = list(self._offered(load()))
+        except (Exception, SystemExit) as error:
+            self.failed.append(Failure(name, provider_of(source), describe(error)))
+            return
+        for kind, plugin in offered:
+            known = self.entries[kind].setdefault(plugin.name, [])
+            if all(entry.plugin is not plugin for entry in known):
+                known.append(Entry(plugin, source))
+
+    def _offered(self, module: object) -> Iterator[tuple[str, Any]]:
+        callers = {f"cbir_{kind}": kind for kind in hooks.KINDS}
+        try:
+            self._manager.register(module)
+            marked = {caller.name: caller for caller in self._manager.get_hookcallers(module) or []}
+            if not marked:
+                raise PluginError("It has no function marked @hookimpl.")
+            for hook, caller in marked.items():
+                if hook not in callers:
+                    raise unknown("hook", hook, callers)
+                for plugins in caller():
+                    yield from ((callers[hook], _checked(callers[hook], plugin)) for plugin in plugins)
+        finally:
+            if self._manager.is_registered(module):
+                self._manager.unregister(module)
+
+
+def load_registry(files: Iterable[str | os.PathLike[str]] = ()) -> Registry:
+    """The installed plugins, those in `$CBIR_PLUGINS`, and those in the given files."""
+    named = [*filter(None, os.environ.get("CBIR_PLUGINS", "").split(os.pathsep)), *files]
+    disabled = tuple(os.environ.get("CBIR_DISABLE", "").split(","))
+    return _cached(tuple(dict.fromkeys(os.path.realpath(file) for file in named)), disabled)
+
+
+def _cached(files: tuple[str, ...], disabled: tuple[str, ...]) -> Registry:
+    edited = tuple(os.stat(file).st_mtime_ns for file in files if os.path.exists(file))
+    return _registry(files, disabled, edited)
+
+
+@functools.lru_cache(maxsize=8)
+def _registry(files: tuple[str, ...], disabled: tuple[str, ...], edited: tuple[int, ...]) -> Registry:
+    return Registry(files, disabled)
+
+
+@contextlib.contextmanager
+def blame(name: str) -> Iterator[None]:
+    """Turn whatever a plugin raises into an error that names it."""
+    try:
+        yield
+    except CbirError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise PluginError(f"The plugin '{name}' failed: {describe(error)}") from error
+
+
+def split_spec(spec: str) -> tuple[str, dict[str, str]]:
+    """`name:key=value,…` as its name and values."""
+    name, _, rest = spec.partition(":")
+    values: dict[str, str] = {}
+    for item in filter(str.strip, rest.split(",")):
+        key, equals, value = (part.strip() for part in item.partition("="))
+        if not equals:
+            raise UsageError(f"'{item}' in '{spec}' is not key=value. Lists are written like 18x2x2.")
+        if key.replace("-", "_") in values:
+            raise UsageError(f"'{key}' is given twice in '{spec}'.")
+        values[key.replace("-", "_")] = value
+    return name.strip(), values
+
+
+def provider_of(source: metadata.EntryPoint | Path) -> str:
+    if isinstance(source, Path):
+        return source.name
+    return _distribution_label(source.dist) if source.dist else source.module
+
+
+@functools.cache
+def _distribution_label(distribution: metadata.Distribution) -> str:
+    fields = distribution.metadata
+    return f"{fields['Name']} {fields['Version']}"
+
+
+def _checked(kind: str, plugin: Any) -> Any:
+    base = hooks.KINDS[kind]
+    fits = (
+        isinstance(plugin, base) if base is Preset else isinstance(plugin, type) and issubclass(plugin, base)
+    )
+    if not fits:
+        wanted = "Preset" if base is Preset else f"subclass of {base.__name__}"
+        raise PluginError(f"cbir_{kind} returned {plugin!r}, which is not a {wanted}.")
+    if not NAME.fullmatch(str(getattr(plugin, "name", ""))):
+        raise PluginError(f"{plugin!r} needs a `name` of letters, digits and hyphens.")
+    return plugin
+
+
+def _run_file(file: Path) -> types.ModuleType:
+    module = types.ModuleType(f"cbir_plugin_file_{file.stem}_{abs(hash(file))}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module  # annotations are resolved through it
+    exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
+    return module
