@@ -1,0 +1,170 @@
+"""An array in the catalog, mirrored in memory page by page.
+
+A page is one HDF5 chunk. Its checksum is verified when it loads, and also tells a reader which pages a
+commit has changed. So reading, writing and reloading all cost what is touched, not what is stored.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import DTypeLike
+
+from cbir_core.arrays import Array
+from cbir_core.errors import DamagedError
+
+Rows = int | slice | Array
+PAGE_BYTES = 16384
+
+
+def checksum(page: Array) -> int:
+    return xxhash.xxh3_64_intdigest(page.data)
+
+
+class Column:
+    """Index it like a numpy array, by its first axis. What it returns must not be written to."""
+
+    def __init__(
+        self,
+        name: str,
+        dtype: DTypeLike,
+        shape: tuple[int, ...],
+        dataset: Callable[[str], Any],
+        page_rows: int = 0,
+    ) -> None:
+        self.name, self.dtype, self.shape = name, np.dtype(dtype), shape
+        row_bytes = self.dtype.itemsize * math.prod(shape)
+        self.page_rows = page_rows or min(max(1, PAGE_BYTES // row_bytes), PAGE_BYTES)
+        self.page_bytes = self.page_rows * row_bytes
+        self.checksums: Array = np.empty(0, np.uint64)
+        """Of the pages on disk."""
+        self.dirty: set[int] = set()
+        self._dataset = dataset
+        self._length = 0
+        self._allocate(0)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, rows: Rows) -> Array:
+        if self._absent:
+            self.load(rows)
+        return self._rows[rows] if isinstance(rows, int | slice) else self._rows.take(rows, axis=0)
+
+    def __setitem__(self, rows: Rows, values: Any) -> None:
+        self.load(rows)
+        self._rows[rows] = values
+        self.dirty.update(self._pages_of(rows).tolist())
+
+    def runs(self, slices: list[slice]) -> list[Array]:
+        rows = self if self._absent else self._rows
+        return [rows[each] for each in slices]
+
+    def update(self, rows: Array, value: int) -> None:
+        """Set scattered rows to one value, leaving clean the pages where they have it already."""
+        self[rows[self[rows] != value]] = value
+
+    def whole(self) -> Array:
+        return self[:]
+
+    def loaded(self) -> Array:
+        """The whole array, of which only the rows that have been loaded mean anything."""
+        return self._rows
+
+    def append(self, values: Any) -> None:
+        start = self._length
+        self.extend_to(start + len(values))
+        self[start:] = values
+
+    def extend_to(self, length: int) -> None:
+        """Grow with rows of zeros."""
+        if length > self._length:
+            first = self.page_count
+            self._set_length(length)
+            self._pages[first : self.page_count] = 0
+            self._present[first : self.page_count] = True
+            self.dirty.update(range(max(first - 1, 0), self.page_count))
+            self._count_absent()
+
+    @property
+    def complete(self) -> bool:
+        return not self._absent
+
+    @property
+    def page_count(self) -> int:
+        return -(-self._length // self.page_rows)
+
+    def page(self, number: int) -> Array:
+        """One page, without keeping it in memory."""
+        return (
+            self._pages[number]
+            if self._present[number]
+            else self._read(number, np.empty_like(self._pages[0]))
+        )
+
+    def follow(self, length: int, checksums: Array) -> None:
+        """Adopt the state on disk, keeping the pages that it has not changed."""
+        shared = min(len(checksums), len(self.checksums))
+        self._present[:shared] &= checksums[:shared] == self.checksums[:shared]
+        self._present[shared:] = False
+        self.checksums = checksums
+        self._set_length(length)
+        self._count_absent()
+
+    def saved(self, checksums: Array) -> None:
+        self.checksums = checksums
+        self.dirty.clear()
+
+    def release(self, allowance: int) -> None:
+        """Give the memory back if more than this many bytes of saved pages are held."""
+        if not self.dirty and (self.page_count - self._absent) * self.page_bytes > allowance:
+            self._allocate(self.page_count)
+
+    def _allocate(self, pages: int) -> None:
+        # Untouched pages take no memory, so room to grow is free.
+        self._pages: Array = np.empty((2 * pages + 1, self.page_rows, *self.shape), self.dtype)
+        self._present = np.zeros(len(self._pages), bool)
+        self._rows: Array = self._pages.reshape(-1, *self.shape)[: self._length]
+        self._count_absent()
+
+    def _set_length(self, length: int) -> None:
+        self._length = length
+        if self.page_count > len(self._pages):
+            pages, kept = self._pages, np.flatnonzero(self._present)
+            self._allocate(self.page_count)
+            for number in kept.tolist():
+                self._pages[number] = pages[number]
+            self._present[kept] = True
+        self._rows = self._pages.reshape(-1, *self.shape)[:length]
+
+    def _count_absent(self) -> None:
+        self._absent = self.page_count - int(np.count_nonzero(self._present[: self.page_count]))
+
+    def _pages_of(self, rows: Rows) -> Array:
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(self._length)
+            return np.arange(start // self.page_rows, -(-stop // self.page_rows) if stop > start else 0)
+        return np.ravel(rows) // self.page_rows
+
+    def load(self, rows: Rows) -> None:
+        if not self._absent:
+            return
+        pages = self._pages_of(rows)
+        wanted = pages[~self._present[pages]]
+        if len(wanted):
+            for number in np.unique(wanted).tolist():
+                self._read(number, self._pages[number])
+                self._present[number] = True
+                self._absent -= 1
+
+    def _read(self, number: int, into: Array) -> Array:
+        try:
+            origin = (number * self.page_rows, *(0 for _ in self.shape))
+            self._dataset(self.name).read_direct_chunk(origin, out=into.reshape(-1).view(np.uint8))
+        except (OSError, RuntimeError, ValueError) as error:
+            raise DamagedError(f"part of {self.name} cannot be read") from error
+        if checksum(into) != self.checksums[number]:
+            raise DamagedError(f"part of {self.name} fails its checksum")
+        return into

@@ -1,0 +1,133 @@
+"""How the manifest and the columns lie in HDF5."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import h5py
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.errors import CatalogError, DamagedError
+from cbir_core.store.column import Column, checksum
+from cbir_core.store.journal import PAGE, Overlay
+
+FORMAT_VERSION = 1
+_LIBVER = ("v110", "v110")
+_MOST_PAGE_BYTES = 1 << 28
+
+
+def create(file: Overlay) -> h5py.File:
+    h5 = h5py.File(file, "w", userblock_size=PAGE, fs_strategy="fsm", fs_persist=True, libver=_LIBVER)
+    h5.attrs["cbir_format"] = FORMAT_VERSION
+    return h5
+
+
+def open_to_write(file: Overlay) -> h5py.File:
+    return h5py.File(file, "r+", libver=_LIBVER)
+
+
+def open_to_read(file: str | IO[bytes] | Overlay) -> h5py.File:
+    with as_damage():
+        return h5py.File(file, "r", locking=False if isinstance(file, str) else None)
+
+
+@contextlib.contextmanager
+def as_damage() -> Iterator[None]:
+    """h5py reports a broken file in many ways."""
+    try:
+        yield
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise DamagedError("its structure cannot be read") from error
+
+
+def inspect(h5: h5py.File, name: str) -> None:
+    """Refuse a newer format, and anything that could reach into other files."""
+    with as_damage():
+        version = int(h5.attrs["cbir_format"])
+        links: list[tuple[bytes, int]] = []
+        h5.id.links.visit(lambda path, info: links.append((path, info.type)), info=True)
+    if version != FORMAT_VERSION:
+        raise CatalogError(
+            f"{name} has the newer format {version}; this cbir reads {FORMAT_VERSION}.\nUpgrade cbir."
+        )
+    with as_damage():
+        inside = all(
+            kind == h5py.h5l.TYPE_HARD and _is_local(h5py.h5o.open(h5.id, path)) for path, kind in links
+        )
+    if not inside:
+        raise CatalogError(
+            f"{name} has external links or storage, which could reach other files. It was refused."
+        )
+
+
+def _is_local(item: Any) -> bool:
+    if not isinstance(item, h5py.h5d.DatasetID):
+        return True
+    properties = item.get_create_plist()
+    return properties.get_layout() != h5py.h5d.VIRTUAL and not properties.get_external_count()
+
+
+def read_manifest(h5: h5py.File) -> bytes:
+    with as_damage():
+        return h5["manifest"][:].tobytes().rstrip()
+
+
+def write_manifest(h5: h5py.File, manifest: bytes) -> None:
+    _write_small(h5, "manifest", np.frombuffer(manifest, np.uint8))
+
+
+def encode(manifest: dict[str, Any]) -> bytes:
+    return json.dumps(manifest, allow_nan=False).encode()
+
+
+def read_shape(h5: h5py.File, name: str) -> tuple[np.dtype[Any], tuple[int, ...], int, Array]:
+    """A column's type, full shape, rows a page and checksums."""
+    with as_damage():
+        dataset = h5[name]
+        checksums = h5[f"checksums/{name}"][:]
+        dtype, shape, chunks = dataset.dtype, dataset.shape, dataset.chunks
+        plain = dtype.kind in "uif" and chunks[1:] == shape[1:]
+        if not plain or np.prod(chunks) > _MOST_PAGE_BYTES or len(checksums) != -(-shape[0] // chunks[0]):
+            raise ValueError(name)
+    return dtype, shape, chunks[0], checksums
+
+
+def write_column(h5: h5py.File, column: Column, pages: Iterable[int]) -> Array:
+    """Write these pages, and return the checksums of all."""
+    if column.name in h5:
+        dataset = h5[column.name]
+    else:
+        shape = column.shape
+        dataset = h5.create_dataset(
+            column.name, (0, *shape), column.dtype, maxshape=(None, *shape), chunks=(column.page_rows, *shape)
+        )
+    dataset.id.set_extent((len(column), *column.shape))
+    checksums = np.resize(column.checksums, column.page_count)
+    for number in pages:
+        page = column.page(number)
+        dataset.id.write_direct_chunk((number * column.page_rows, *(0 for _ in column.shape)), page.data)
+        checksums[number] = checksum(page)
+    _write_small(h5, f"checksums/{column.name}", checksums)
+    return checksums
+
+
+def delete_column(h5: h5py.File, name: str) -> None:
+    for path in (name, f"checksums/{name}"):
+        del h5[path]
+        while (path := path.rpartition("/")[0]) and not len(h5[path]):
+            del h5[path]
+
+
+def _write_small(h5: h5py.File, name: str, values: Array) -> None:
+    if name in h5:
+        dataset = h5[name]
+    else:
+        chunks = (2048 // values.itemsize,)
+        dataset = h5.create_dataset(
+            name, (0,), values.dtype, maxshape=(None,), chunks=chunks, fletcher32=True
+        )
+    dataset.id.set_extent(values.shape)
+    if len(values):
+        dataset.id.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values))

@@ -1,0 +1,226 @@
+"""A catalog as a JSON manifest and named columns, read in snapshots and changed in transactions."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cbir_core.arrays import Array
+from cbir_core.errors import DamagedError
+from cbir_core.store import layout
+from cbir_core.store.column import Column
+from cbir_core.store.file import CatalogFile
+
+# The redo log holds overwritten pages in memory, so a larger change goes by way of a new file.
+_MOST_LOGGED_BYTES = 64 << 20
+
+
+class Store:
+    """`with store:` gives a consistent snapshot, and `with store.transaction():` changes it atomically."""
+
+    def __init__(self, path: Path, wait: float, notify: Callable[[str], None]) -> None:
+        self.path = path
+        self.file = CatalogFile(path, wait, notify)
+        self.manifest: dict[str, Any] = {}
+        self.derived: dict[Any, Any] = {}
+        """For whatever callers compute from this snapshot. Emptied when the snapshot ends."""
+        self._mutex = threading.RLock()
+        self._depth = 0
+        self._header = b""
+        self._saved_manifest = b""
+        self._names: set[str] = set()
+        self._columns: dict[str, Column] = {}
+        self._current: set[str] = set()
+        self._dropped: dict[str, int] = {}
+        self._h5: h5py.File | None = None
+        self._datasets: dict[str, Any] = {}
+
+    @contextlib.contextmanager
+    def creation(self, manifest: dict[str, Any]) -> Iterator[None]:
+        """Like a transaction, for the sole writer of a file that does not exist yet."""
+        self.manifest = manifest
+        yield
+        self.copy_to(self.path, manifest | {"columns": self.names()})
+        self.forget()
+
+    def close(self) -> None:
+        with self._mutex:
+            self.forget()
+            self.file.close()
+
+    def forget(self) -> None:
+        """Drop everything held in memory, saved or not."""
+        self._header = b""
+        self._columns, self._current, self._dropped, self.derived = {}, set(), {}, {}
+
+    def __enter__(self) -> "Store":
+        self._mutex.acquire()
+        self._depth += 1
+        if self._depth == 1:
+            try:
+                header = self.file.lock_to_read()
+                if header != self._header or not header:
+                    self._reload(header)
+            except BaseException as error:
+                self._header = b""
+                self.__exit__(None, error, None)
+                raise
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        self._depth -= 1
+        outermost = not self._depth
+        try:
+            if outermost:
+                self._close_hdf5()
+                self.file.unlock()
+        finally:
+            self._mutex.release()
+        if outermost and isinstance(error, DamagedError):
+            raise DamagedError(
+                f"{self.path} is damaged: {error}.\nRestore it from a backup, or add the images to a new catalog."
+            ) from error
+
+    @contextlib.contextmanager
+    def transaction(self, rewrite: bool = False) -> Iterator[None]:
+        """Save all the changes made inside, or none. `rewrite` leaves no trace of dropped data."""
+        with self.file.sole_writer(), self:
+            assert self._depth == 1, "a transaction cannot start inside a snapshot"
+            try:
+                yield
+                self._commit(rewrite)
+            except BaseException:
+                self.forget()
+                raise
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._current:
+            dtype, shape, page_rows, checksums = layout.read_shape(self._hdf5(), name)
+            column = self._columns.get(name)
+            if column is None or (column.dtype, column.shape, column.page_rows) != (
+                dtype,
+                shape[1:],
+                page_rows,
+            ):
+                column = self._columns[name] = Column(name, dtype, shape[1:], self._dataset, page_rows)
+            column.follow(shape[0], checksums)
+            self._current.add(name)
+        return self._columns[name]
+
+    def names(self, prefix: str = "") -> list[str]:
+        return sorted(name for name in self._names if name.startswith(prefix))
+
+    def add(self, name: str, dtype: DTypeLike, shape: tuple[int, ...] = (), page_rows: int = 0) -> Column:
+        """A new, empty column in place of any of that name."""
+        if name in self._names:
+            self._drop(name)
+        self._columns[name] = Column(name, dtype, shape, self._dataset, page_rows)
+        self._names.add(name)
+        self._current.add(name)
+        return self._columns[name]
+
+    def put(self, name: str, values: Array) -> None:
+        """A column that is only ever read and written whole."""
+        values = np.atleast_1d(values)
+        page_rows = max(1, min(len(values), (1 << 20) // max(1, values[:1].nbytes)))
+        self.add(name, values.dtype, values.shape[1:], page_rows).append(values)
+
+    def rename(self, old: str, new: str) -> None:
+        """Put a column that was added in this transaction in the place of another."""
+        self._drop(new)
+        column = self._columns[new] = self._columns.pop(old)
+        column.name = new
+        for names in (self._names, self._current):
+            names.remove(old)
+            names.add(new)
+
+    def drop(self, prefix: str) -> None:
+        for name in self.names(prefix):
+            self._drop(name)
+
+    def release(self, prefix: str, allowance: int = 64 << 20) -> None:
+        """Free the memory of columns that have grown large in it."""
+        for name, column in self._columns.items():
+            if name.startswith(prefix):
+                column.release(allowance)
+
+    def copy_to(self, target: Path, manifest: dict[str, Any]) -> None:
+        self.file.replace(lambda h5: self._write(h5, manifest, everything=True), target)
+
+    def _drop(self, name: str) -> None:
+        column = self[name]
+        self._dropped.setdefault(name, len(column.checksums) * column.page_bytes)
+        self._names.remove(name)
+        self._current.remove(name)
+        del self._columns[name]
+
+    def _reload(self, header: bytes) -> None:
+        self._header, self._current, self.derived = header, set(), {}
+        layout.inspect(self._hdf5(), str(self.path))
+        self._saved_manifest = layout.read_manifest(self._hdf5())
+        with layout.as_damage():
+            self.manifest = json.loads(self._saved_manifest)
+            self._names = set(self.manifest["columns"])
+        self._columns = {name: column for name, column in self._columns.items() if name in self._names}
+
+    def _commit(self, rewrite: bool) -> None:
+        self.manifest["columns"] = self.names()
+        changed = [column for column in self._columns.values() if column.dirty]
+        if not (rewrite or changed or self._dropped or layout.encode(self.manifest) != self._saved_manifest):
+            return
+        overwritten = sum(self._dropped.values()) + sum(
+            column.page_bytes * sum(page < len(column.checksums) for page in column.dirty)
+            for column in changed
+        )
+        if rewrite or overwritten > _MOST_LOGGED_BYTES:
+            self.file.replace(lambda h5: self._write(h5, self.manifest, everything=True))
+        else:
+            for column in changed:
+                for page in column.dirty:
+                    column.load(page * column.page_rows)  # so that writing need not read the old file
+            self._close_hdf5()
+            self.file.unlock()
+            self.file.change(lambda h5: self._write(h5, self.manifest, everything=False))
+        self._close_hdf5()
+        self._saved_manifest, self._dropped, self.derived = layout.encode(self.manifest), {}, {}
+        self._header = self.file.lock_to_read()  # no other writer can have come between
+
+    def _write(self, h5: h5py.File, manifest: dict[str, Any], everything: bool) -> None:
+        for name in () if everything else self._dropped:
+            if name in h5:
+                layout.delete_column(h5, name)
+        known = () if everything else set(json.loads(self._saved_manifest)["columns"]) - set(self._dropped)
+        for name in self.names():
+            if name not in known:
+                column = self[name]
+                column.saved(layout.write_column(h5, column, range(column.page_count)))
+            elif name in self._current and (column := self[name]).dirty:
+                column.saved(layout.write_column(h5, column, sorted(column.dirty)))
+        layout.write_manifest(h5, layout.encode(manifest))
+
+    def _hdf5(self) -> h5py.File:
+        assert self._depth, "the catalog is read only inside a snapshot"
+        if self._h5 is None:
+            self._h5 = self.file.open_hdf5(self._header)
+        return self._h5
+
+    def _dataset(self, name: str) -> Any:
+        if name not in self._datasets:
+            with layout.as_damage():
+                self._datasets[name] = h5py.h5d.open(self._hdf5().id, name.encode())
+        return self._datasets[name]
+
+    def _close_hdf5(self) -> None:
+        if self._h5 is not None:
+            self._datasets.clear()
+            self._h5.close()
+            self._h5 = None
