@@ -1,0 +1,157 @@
+"""Fill what is absent: the one operation behind adding, resuming, adding a scheme and refreshing."""
+
+import contextlib
+import functools
+import os
+import time
+from collections.abc import Mapping
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection.features import Status, stored_features
+from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.report import Report, Skipped
+from cbir_core.collection.schemes import held_schemes
+from cbir_core.errors import CbirError, PluginError, StaleError, UsageError
+from cbir_core.extraction.executor import Executor
+from cbir_core.extraction.pipeline import outcomes
+from cbir_core.extraction.task import Job, Outcome, Task
+from cbir_core.extraction.vectors import Fingerprint
+from cbir_core.observer import Observer
+from cbir_core.plugin.registry import Registry
+from cbir_core.store.store import Store
+
+COMMIT_SECONDS = 3.0
+NEW = -1
+
+
+class Filler:
+    """Extracts outside transactions, and commits every few seconds. Its caller is the sole writer."""
+
+    def __init__(self, store: Store, registry: Registry, observer: Observer, report: Report) -> None:
+        self._store, self._registry, self._observer, self._report = store, registry, observer, report
+        self._tried: set[str] = set()
+        self._obstacles: list[CbirError] = []
+        with store:
+            self._size: int = store.manifest["size"]
+            self._needs = [
+                {feature.extractor for feature in scheme.features if feature.weight}
+                for scheme in held_schemes(store).values()
+            ]
+
+    @functools.cached_property
+    def _prints(self) -> dict[str, Fingerprint]:
+        """The features that can be extracted. Asked only once there is work, since it may load a model."""
+        prints = {}
+        with self._store:
+            for feature in stored_features(self._store):
+                try:
+                    if not feature.extractor(self._registry).supplied_width():
+                        prints[feature.spec] = feature.verified(self._registry)
+                except (PluginError, StaleError) as error:
+                    self._obstacles.append(error)
+        if any(needs <= prints.keys() for needs in self._needs):
+            for obstacle in self._obstacles:
+                self._observer.notice(str(obstacle))
+        return prints
+
+    def extract(self, files: Mapping[str, int], executor: Executor, timeout: float) -> None:
+        """Extract every feature of these files, each for its image id or as NEW."""
+        if files and not any(needs <= self._prints.keys() for needs in self._needs):
+            raise next(
+                iter(self._obstacles), UsageError("This catalog takes vectors, through Catalog.add_vectors.")
+            )
+        self._run([Job(path, tuple(self._prints)) for path in files], files, executor, timeout)
+
+    def catch_up(self, executor: Executor, timeout: float) -> None:
+        """Extract what known images lack, as far as their files can be reached."""
+        for _ in range(2):  # a file that turns out to be edited then lacks its other features too
+            with self._store:
+                images = Images.of(self._store)
+                lacking = {
+                    each.spec: each.status.whole() == Status.ABSENT for each in stored_features(self._store)
+                }
+                ids = np.flatnonzero(
+                    np.any([*lacking.values()], axis=0) & (images.state.whole() == State.PRESENT)
+                )
+                ids = ids[images.root[ids] != NO_ROOT]
+                files = dict(zip(images.paths(ids), ids.tolist(), strict=True))
+            jobs = [
+                Job(path, tuple(spec for spec in self._prints if lacking[spec][id]))
+                for path, id in files.items()
+            ]
+            reachable = [
+                job for job in jobs if job.specs and job.path not in self._tried and os.path.exists(job.path)
+            ]
+            self._run(reachable, files, executor, timeout)
+
+    def _run(self, jobs: list[Job], ids: Mapping[str, int], executor: Executor, timeout: float) -> None:
+        if not jobs:
+            return
+        expected = {spec: self._prints[spec] for spec in {spec for job in jobs for spec in job.specs}}
+        heavy = frozenset(spec for spec in expected if self._registry.make("extractors", spec).heavy)
+        task = Task(self._registry, self._size, expected, heavy)
+        batch: list[Outcome] = []
+        last_commit = time.monotonic()
+        with contextlib.closing(outcomes(task, jobs, executor, timeout)) as stream:
+            for done, outcome in enumerate(stream, 1):
+                batch.append(outcome)
+                self._report.seconds.update(outcome.seconds)
+                self._observer.progress("Extracting", done, len(jobs))
+                if done == len(jobs) or time.monotonic() - last_commit > COMMIT_SECONDS:
+                    with self._store.transaction():
+                        self._record(batch, ids)
+                    self._store.release("images/thumbnail")
+                    self._store.release("features/")
+                    batch, last_commit = [], time.monotonic()
+
+    def _record(self, batch: list[Outcome], known: Mapping[str, int]) -> None:
+        images = Images.of(self._store)
+        batch = [outcome for outcome in batch if self._worth_recording(outcome, images, known[outcome.path])]
+        ids = np.array([known[outcome.path] for outcome in batch], int)
+        new = ids == NEW
+        ids[new] = images.new_ids(int(new.sum()))
+        images.place(ids[new], [outcome.path for outcome, is_new in zip(batch, new, strict=True) if is_new])
+
+        digests = np.frombuffer(b"".join(outcome.digest for outcome in batch), np.uint8).reshape(-1, 32)
+        broken = np.array([bool(outcome.error) for outcome in batch], bool)
+        was_image = np.isin(images.state[ids], (State.PRESENT, State.MISSING))
+        changed = (images.get("sha256", ids) != digests).any(axis=1) | ~was_image
+        self._report.added += int((~was_image & ~broken).sum())
+        self._report.updated += int((was_image & changed & ~broken).sum())
+        self._report.filled += int((~changed).sum())
+
+        images.set(
+            ids, state=np.where(broken, State.FAILED, State.PRESENT), stamp=[each.stamp for each in batch]
+        )
+        self._replace_content(
+            images, ids[changed], [each for each, yes in zip(batch, changed, strict=True) if yes]
+        )
+        for feature in stored_features(self._store):
+            done = [at for at, outcome in enumerate(batch) if feature.spec in outcome.vectors]
+            failed = [at for at, outcome in enumerate(batch) if feature.spec in outcome.failures]
+            feature.write(ids[done], np.array([batch[at].vectors[feature.spec] for at in done]))
+            feature.status[ids[failed]] = Status.FAILED
+
+    def _worth_recording(self, outcome: Outcome, images: Images, id: int) -> bool:
+        """Report any trouble. What may go better next time leaves the catalog as it is."""
+        reason = outcome.error or "; ".join(outcome.failures.values())
+        if not reason:
+            return True
+        self._report.skipped.append(Skipped(outcome.path, reason))
+        self._tried.add(outcome.path)
+        if outcome.error and id != NEW and images.state[id] == State.PRESENT:
+            return outcome.stamp not in (None, tuple(images.get("stamp", np.array(id)).tolist()))
+        if outcome.error:
+            return outcome.stamp is not None
+        return id != NEW or any(needs <= outcome.vectors.keys() for needs in self._needs)
+
+    def _replace_content(self, images: Images, ids: Array, batch: list[Outcome]) -> None:
+        images.set_digests(ids, [outcome.digest for outcome in batch])
+        images.set(ids, size=[outcome.size for outcome in batch])
+        images.blobs("thumbnail").put(ids, [outcome.thumbnail for outcome in batch])
+        broken = [at for at, outcome in enumerate(batch) if outcome.error]
+        images.blobs("reason").put(ids[broken], [batch[at].error.encode(errors="replace") for at in broken])
+        for feature in stored_features(self._store):
+            feature.status.update(ids, Status.ABSENT)

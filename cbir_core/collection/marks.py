@@ -1,0 +1,80 @@
+"""Remembered feedback. Images are named by content, so marks follow a file wherever it moves."""
+
+import json
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cbir_core.collection.images import Images, State
+from cbir_core.store.store import Store
+
+_COLUMN = "feedback"
+
+
+class Marks(NamedTuple):
+    """One saved search. The images are SHA-256 digests in hex."""
+
+    query: str | None
+    query_name: str | None
+    like: list[str]
+    unlike: list[str]
+
+    @property
+    def alike(self) -> list[str]:
+        return [*filter(None, [self.query]), *self.like]
+
+
+def saved_marks(store: Store) -> list[Marks]:
+    if Marks not in store.derived:
+        records = json.loads(store[_COLUMN].whole().tobytes()) if _COLUMN in store else []
+        store.derived[Marks] = [Marks(**record) for record in records]
+    return store.derived[Marks]
+
+
+def save_marks(store: Store, marks: Iterable[Marks]) -> None:
+    """Inside a transaction."""
+    store.put(_COLUMN, np.frombuffer(json.dumps([each._asdict() for each in marks]).encode(), np.uint8))
+
+
+def recall(store: Store, digests: Collection[bytes]) -> dict[bytes, bool]:
+    """Whether each image was liked, in searches that counted one of these as good. The latest word stands."""
+    wanted = {digest.hex() for digest in digests}
+    verdicts: dict[str, bool] = {}
+    for marks in saved_marks(store):
+        if not wanted.isdisjoint(marks.alike):
+            verdicts |= dict.fromkeys(marks.alike, True) | dict.fromkeys(marks.unlike, False)
+    return {bytes.fromhex(digest): liked for digest, liked in verdicts.items() if digest not in wanted}
+
+
+def describe(store: Store) -> list[dict[str, Any]]:
+    """Each saved search, with its images at their present paths."""
+    saved, images = saved_marks(store), Images.of(store)
+    digests = {bytes.fromhex(digest) for marks in saved for digest in (*marks.alike, *marks.unlike)}
+    paths = {
+        digest.hex(): images.paths(np.array([id]))[0]
+        for digest, twins in images.with_digests(digests).items()
+        for id in reversed(twins)
+        if images.state[id] in (State.PRESENT, State.MISSING)
+    }
+    return [
+        {
+            "query": paths.get(marks.query or "", marks.query_name),
+            "like": [paths[digest] for digest in marks.like if digest in paths],
+            "unlike": [paths[digest] for digest in marks.unlike if digest in paths],
+        }
+        for marks in saved
+    ]
+
+
+def clear(store: Store, path: str | None) -> int:
+    """Inside a transaction, forget every saved search or those with this image. Returns how many."""
+    saved = saved_marks(store)
+    kept = [
+        marks
+        for marks, shown in zip(saved, describe(store), strict=True)
+        if path and path not in (shown["query"], *shown["like"], *shown["unlike"])
+    ]
+    if len(kept) < len(saved):
+        save_marks(store, kept)
+    return len(saved) - len(kept)

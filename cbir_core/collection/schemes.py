@@ -1,0 +1,80 @@
+"""The schemes that a catalog holds, by name."""
+
+import itertools
+from collections.abc import Container
+
+from cbir_core.collection.features import StoredFeature, stored_features
+from cbir_core.errors import UsageError, unknown
+from cbir_core.extraction.vectors import Fingerprint
+from cbir_core.plugin.registry import NAME, Registry
+from cbir_core.plugin.scheme import Scheme, parse_scheme
+from cbir_core.store.store import Store
+
+
+def held_schemes(store: Store) -> dict[str, Scheme]:
+    return {name: Scheme.from_json(record) for name, record in store.manifest["schemes"].items()}
+
+
+def find_scheme(store: Store, registry: Registry, text: str | None) -> str | None:
+    """The name of the held scheme that a name or a spec stands for. None stands for the first."""
+    held = store.manifest["schemes"]
+    if text is None or text in held:
+        return text or next(iter(held))
+    if NAME.fullmatch(text) and not any(text in registry.entries[kind] for kind in ("schemes", "extractors")):
+        raise unknown("scheme", text, {*held, *registry.entries["schemes"]})
+    wanted = parse_scheme(text, registry)
+    return next((name for name, scheme in held_schemes(store).items() if scheme == wanted), None)
+
+
+def require_scheme(store: Store, registry: Registry, text: str | None) -> str:
+    name = find_scheme(store, registry, text)
+    if name is None:
+        raise UsageError(
+            f"This catalog has no scheme '{text}'; it has {', '.join(store.manifest['schemes'])}.\n"
+            "Add it with `cbir scheme add NAME [SPEC]`."
+        )
+    return name
+
+
+def name_for(text: str, scheme: Scheme, taken: Container[str] = ()) -> str:
+    """A name for a scheme that was given only as a preset or a spec."""
+    stem = text if NAME.fullmatch(text) else "-".join(feature.name for feature in scheme.features)[:56]
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)
+
+
+def hold_scheme(
+    store: Store, registry: Registry, name: str, scheme: Scheme, prints: dict[str, Fingerprint]
+) -> None:
+    """Inside a transaction. Holding the same scheme again changes nothing."""
+    held = store.manifest["schemes"]
+    if not NAME.fullmatch(name):
+        raise UsageError(
+            f"'{name}' cannot name a scheme: use letters, digits and hyphens, then give the spec."
+        )
+    if name in held:
+        if Scheme.from_json(held[name]) != scheme:
+            raise UsageError(
+                f"This catalog has another scheme called '{name}'.\nDrop it first, or choose another name."
+            )
+        return
+    taken = {record["group"] for record in held.values()}
+    group = next(group for number in itertools.count() if (group := f"schemes/{number}") not in taken)
+    held[name] = scheme.to_json() | {"group": group}
+    for spec, made_by in prints.items():
+        if spec not in store.manifest["features"]:
+            StoredFeature.create(store, registry, spec, made_by)
+
+
+def drop_scheme(store: Store, name: str) -> None:
+    """Inside a transaction. Features that no other scheme uses go with it."""
+    held = store.manifest["schemes"]
+    if name not in held:
+        raise unknown("scheme", name, held)
+    if len(held) == 1:
+        raise UsageError(f"'{name}' is the only scheme of this catalog.\nAdd another first.")
+    store.drop(held.pop(name)["group"] + "/")
+    used = {feature.extractor for scheme in held_schemes(store).values() for feature in scheme.features}
+    for feature in stored_features(store):
+        if feature.spec not in used:
+            feature.drop()

@@ -1,0 +1,119 @@
+"""The one unit of extraction: files in, vectors or reasons out. It runs wherever an executor sends it."""
+
+import hashlib
+import math
+import os
+import time
+from dataclasses import dataclass, field
+from typing import IO
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.errors import CbirError, ImageError, PluginError, describe
+from cbir_core.extraction.vectors import Fingerprint, extract, fingerprint
+from cbir_core.images.decode import MAX_PIXELS, TooLargeHereError, decode, open_file
+from cbir_core.images.picture import Picture
+from cbir_core.plugin.base import WHOLE, Box, Extractor
+from cbir_core.plugin.registry import Registry
+
+Stamp = tuple[int, int, int]
+"""Size, modification time and change time: while these stand, a file is taken to be unchanged."""
+
+_SHARED_PIXELS = 64_000_000  # larger images wait their turn, so that only one is in memory
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def digest_of(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Job:
+    path: str
+    specs: tuple[str, ...]
+
+
+@dataclass
+class Outcome:
+    path: str
+    stamp: Stamp | None = None
+    """None unless the file was read, so that the verdict holds for as long as it stays the same."""
+    error: str = ""
+    too_large: bool = False
+    digest: bytes = bytes(32)
+    size: tuple[int, int] = (0, 0)
+    thumbnail: bytes = b""
+    vectors: dict[str, Array] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    pixels: dict[str, list[Array]] = field(default_factory=dict)
+    """The pictures that heavy extractors have yet to see."""
+
+
+@dataclass(frozen=True)
+class Task:
+    registry: Registry
+    size: int
+    expected: dict[str, Fingerprint]
+    heavy: frozenset[str]
+
+    def __call__(self, jobs: list[Job], alone: bool = False) -> list[Outcome]:
+        extractors = {spec: self._verified(spec) for spec in self.expected}
+        return [self._run(job, extractors, MAX_PIXELS if alone else _SHARED_PIXELS) for job in jobs]
+
+    def _verified(self, spec: str) -> Extractor:
+        try:
+            extractor: Extractor = self.registry.make("extractors", spec)
+        except CbirError as error:
+            raise PluginError(f"A worker lacks a plugin: {error}") from error
+        if spec not in self.heavy and not self.expected[spec].matches(fingerprint(extractor, self.registry)):
+            raise PluginError(
+                f"A worker's '{extractor.name}' gives other vectors than the one here.\n"
+                "Install the same version everywhere, and check that it is deterministic."
+            )
+        return extractor
+
+    def _run(self, job: Job, extractors: dict[str, Extractor], most_pixels: int) -> Outcome:
+        outcome = Outcome(job.path)
+        try:
+            with open_file(job.path) as file:
+                outcome.stamp = stamp_of(os.fstat(file.fileno()))
+                decoded = decode(file, self.size, most_pixels=most_pixels)
+                whole = Picture(decoded.rgb, self.registry)
+                grids = {spec: tuple(extractors[spec].boxes()) for spec in job.specs}
+                cut = {grid: self._tiles(file, whole, grid, decoded.width) for grid in {*grids.values()}}
+                outcome.digest = digest_of(file)
+        except TooLargeHereError:
+            return Outcome(job.path, too_large=True)
+        except ImageError as error:
+            return Outcome(job.path, outcome.stamp, str(error))
+        except (OSError, MemoryError) as error:
+            return Outcome(job.path, error=f"cannot be read: {describe(error)}")
+        outcome.size, outcome.thumbnail = (decoded.width, decoded.height), whole.jpeg()
+        for spec, grid in grids.items():
+            tiles = cut[grid]
+            if spec in self.heavy:
+                outcome.pixels[spec] = [tile.rgb for tile in tiles]
+                continue
+            start = time.perf_counter()
+            try:
+                outcome.vectors[spec] = extract(extractors[spec], tiles, len(self.expected[spec].probe))
+            except CbirError as error:
+                outcome.failures[spec] = describe(error)
+            outcome.seconds[spec] = time.perf_counter() - start
+        return outcome
+
+    def _tiles(
+        self, file: IO[bytes], whole: Picture, boxes: tuple[Box, ...], full_width: int
+    ) -> list[Picture]:
+        """Each tile has the detail that a query with just that part would have."""
+        if boxes == (WHOLE,):
+            return [whole]
+        needed = math.ceil(self.size / np.array(boxes)[:, 2:].min())
+        detail = whole if whole.width == full_width else whole.derive(decode(file, needed).rgb)
+        return [whole if box == WHOLE else detail.crop(box).shrunk(self.size) for box in boxes]

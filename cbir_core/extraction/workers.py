@@ -1,0 +1,106 @@
+"""Local worker processes, each started only when there is work for it.
+
+They are fresh interpreters that import nothing of the caller's, so a notebook or a script without a
+`__main__` guard works, and a hung one can be killed without disturbing the others.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from multiprocessing.connection import Connection, Pipe
+
+import cv2
+
+from cbir_core.errors import CbirError, describe
+from cbir_core.extraction.executor import CRASHED, WorkerLostError, hung
+from cbir_core.extraction.task import Job, Outcome, Task
+
+_START = "import sys; sys.path[:] = sys.argv[2:]; from cbir_core.extraction.workers import serve; serve()"
+_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Keep freed pixel buffers: faulting them in again for every image doubles the extraction time.
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.pipe, theirs = Pipe()
+        with theirs:
+            command = [sys.executable, "-c", _START, str(theirs.fileno()), *map(os.path.abspath, sys.path)]
+            # Whatever a plugin prints goes to stderr: stdout may be carrying JSON.
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=2, pass_fds=[theirs.fileno()],
+                env=os.environ | _ENVIRONMENT, process_group=0,
+            )  # fmt: skip
+        try:
+            self.pipe.recv()
+        except EOFError:
+            raise CbirError("A worker process could not start. Its error is above.") from None
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+class LocalWorkers:
+    def __init__(self, slots: int) -> None:
+        self.slots = slots
+        self._idle: list[_Worker] = []
+        self._all: list[_Worker] = []
+        self._lock = threading.Lock()
+
+    def run(self, task: Task, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
+        with self._lock:
+            worker = self._idle.pop() if self._idle else None
+        if worker is None:
+            worker = _Worker()
+            self._all.append(worker)
+        try:
+            worker.pipe.send((task, jobs, alone))
+            if not worker.pipe.poll(timeout):
+                raise WorkerLostError(hung(timeout))
+            answer = worker.pipe.recv()
+        except (EOFError, OSError, WorkerLostError) as error:
+            worker.stop()
+            worker.pipe.close()
+            raise (error if isinstance(error, WorkerLostError) else WorkerLostError(CRASHED)) from None
+        self._idle.append(worker)
+        if isinstance(answer, CbirError):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        self._idle = []
+        while self._all:
+            self._all.pop().stop()
+
+
+def serve() -> None:
+    """A worker's whole life: it ends when its parent's end of the pipe closes."""
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it may write to the terminal from the background
+    cv2.setNumThreads(1)
+    pipe: Connection = Connection(int(sys.argv[1]))
+    try:
+        pipe.send("ready")
+        while True:
+            task, jobs, alone = pipe.recv()
+            try:
+                answer = task(jobs, alone)
+            except Exception as error:
+                answer = (
+                    error
+                    if isinstance(error, CbirError)
+                    else CbirError(f"A worker failed: {describe(error)}")
+                )
+            pipe.send(answer)
+    except (EOFError, ConnectionError):
+        pass
