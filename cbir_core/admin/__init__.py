@@ -1,0 +1,1 @@
+"""Looking after a catalog: its state, its integrity, its size and its export."""

@@ -1,0 +1,29 @@
+"""How many mothers a wide search must visit, measured on the catalog's own rows."""
+
+import numpy as np
+
+from cbir_core.arrays import Array, blocks, sample
+from cbir_core.index.tree import Tree
+
+_RECALL = 0.97  # above the promised 0.95, because this is an estimate
+_NEIGHBORS = 10
+_QUERIES = 200
+
+
+def clusters_to_search(tree: Tree, rows: Array) -> int:
+    """A real query is no member of the catalog, so each trial query is denied its whole mother."""
+    living = tree.living()
+    if len(living) < 4 or len(rows) < 10 * _NEIGHBORS:
+        return len(living)
+    trials = sample(rows, _QUERIES, seed=2)
+    queries, own = tree.space.take(trials), tree.mother_of(trials)[:, None]
+    best, homes = np.empty((len(trials), 0), np.float32), np.empty((len(trials), 0), np.int32)
+    for block in blocks(len(rows), 4096):
+        mothers = np.broadcast_to(tree.mother_of(rows[block]), (len(trials), block.stop - block.start))
+        table = np.where(mothers == own, np.inf, tree.space.table(queries, tree.space.take(rows[block])))
+        best, homes = np.hstack([best, table]), np.hstack([homes, mothers])
+        nearest = best.argpartition(_NEIGHBORS, axis=1)[:, :_NEIGHBORS]
+        best, homes = np.take_along_axis(best, nearest, 1), np.take_along_axis(homes, nearest, 1)
+    ranks = tree.space.table(queries, tree.centroids[living]).argsort(axis=1).argsort(axis=1)
+    needed = np.take_along_axis(ranks, np.searchsorted(living, homes), 1)
+    return 1 + int(np.quantile(needed, _RECALL, method="higher"))
