@@ -1,0 +1,48 @@
+"""What the benchmarks share: where the images are, and how to time and print."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from cbir_core.images.formats import SUFFIXES, suffix_of
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+DATA = Path(os.environ.get("CBIR_DATA", REPOSITORY.parent / "shared" / "data"))
+CACHE = Path(os.environ.get("CBIR_BENCHMARK_CACHE", REPOSITORY / "benchmarks" / "cache"))
+CBIR = Path(sys.executable).with_name("cbir")
+
+
+def images(*folders):
+    found = sorted(
+        p for folder in folders for p in (DATA / folder).rglob("*") if suffix_of(p.name) in SUFFIXES
+    )
+    return found or sys.exit(f"No images in {DATA}/{folders[0]}. Set CBIR_DATA: see docs/benchmarks.md.")
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def medians(*works, repeats=5):
+    """The median time of each, taken in turns so that all meet the same machine."""
+    rounds = [[seconds(work) for work in works] for _ in range(repeats)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def run(*command, **options):
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, **options).stdout
+
+
+def table(header, rows):
+    """Print Markdown."""
+    print()
+    for row in (header, ["---"] * len(header), *rows):
+        print(
+            "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |"
+        )
+    sys.stdout.flush()

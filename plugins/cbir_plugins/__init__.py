@@ -1,0 +1,1 @@
+"""The built-in plugins. They use only what `cbir_core` exports, as any other plugin does."""

@@ -1,0 +1,23 @@
+from cbir_core import Extractor, hookimpl
+from cbir_plugins.extractors.color import Color
+from cbir_plugins.extractors.cooccurrence import Autocorrelogram, Correlogram, Glcm
+from cbir_plugins.extractors.histograms import (
+    CumulativeHistogram,
+    Histogram,
+    HueHistogram,
+    Moments,
+    SaturationHistogram,
+)
+from cbir_plugins.extractors.palette import DominantColors
+from cbir_plugins.extractors.partition_tree import TreeColor, TreeSurface
+from cbir_plugins.extractors.supplied import Vector
+from cbir_plugins.extractors.texture import Pattern, Texture
+from cbir_plugins.extractors.wavelets import WaveletDeviation, WaveletMean
+
+
+@hookimpl
+def cbir_extractors() -> list[type[Extractor]]:
+    ours = [Color, Texture, Pattern, DominantColors, Vector]
+    duaimi = [Histogram, CumulativeHistogram, Glcm, Correlogram, Autocorrelogram, Moments]
+    mansoori = [HueHistogram, SaturationHistogram, WaveletMean, WaveletDeviation, TreeColor, TreeSurface]
+    return [*ours, *duaimi, *mansoori]

@@ -1,0 +1,56 @@
+"""The metric of the default scheme."""
+
+import numpy as np
+
+from cbir_core import Array, Metric, Statistics, distinct_rows
+
+_RIDGE = 2.0  # of the mean eigenvalue: keeps rare directions from being amplified into noise
+_MEAN_PRIOR = 4
+_COVARIANCE_PRIOR = 30
+_MOST_DIRECTIONS = 64
+
+
+def _signed_root(vectors: Array) -> Array:
+    return np.copysign(np.sqrt(np.abs(vectors), dtype=np.float64), vectors)
+
+
+class Whitened(Metric):
+    """Square root, centre, whiten half-way, normalise, then L2. It suits histograms."""
+
+    name = "whitened"
+    euclidean = True
+
+    def fit(self, vectors: Array) -> Statistics:
+        """A few images say little, so their statistics are shrunk toward no centring and no whitening."""
+        roots = _signed_root(distinct_rows(vectors))
+        count, width = roots.shape
+        mean = roots.mean(axis=0)
+        variances, directions = _principal_axes(roots - mean)
+        trust = count / (count + _COVARIANCE_PRIOR)
+        relative = trust * variances / (variances.sum() / width or 1)
+        # Only the leading directions are kept, each as a change to the identity.
+        damping = (1 + relative / (1 - trust + _RIDGE)) ** -0.25 - 1
+        return {
+            "center": mean * (count - 1) / (count - 1 + _MEAN_PRIOR),
+            "directions": np.ascontiguousarray(directions[:_MOST_DIRECTIONS]),
+            "damping": damping[:_MOST_DIRECTIONS],
+        }
+
+    def prepare(self, vectors: Array, statistics: Statistics) -> Array:
+        # In float64, so that a vector prepared alone equals the same one prepared in a batch.
+        centered = _signed_root(vectors) - statistics["center"]
+        directions = statistics["directions"]
+        centered += (centered @ directions.T * statistics["damping"]) @ directions
+        return centered / np.maximum(np.sqrt(np.vecdot(centered, centered)), 1e-12)[:, None]
+
+    def typical_distance(self, vectors: Array) -> float:
+        return 2**0.5
+
+
+def _principal_axes(centered: Array) -> tuple[Array, Array]:
+    """Variances, largest first, and their directions as rows."""
+    if len(centered) < centered.shape[1]:
+        _, spreads, directions = np.linalg.svd(centered, full_matrices=False)
+        return spreads**2, directions
+    variances, directions = np.linalg.eigh(centered.T @ centered)
+    return np.maximum(variances[::-1], 0), directions.T[::-1]

@@ -1,0 +1,73 @@
+"""Duaimi's two searches of the cluster tree."""
+
+from typing import Annotated
+
+import numpy as np
+
+from cbir_core import Found, Node, Query, Range, Strategy, View
+from cbir_plugins.strategies.complete import Exhaustive
+from cbir_plugins.strategies.shortlist import Shortlist
+
+
+class Wide(Strategy):
+    """Ranks the images of the nearest few mother clusters: by default, enough for recall@10 ≥ 0.95."""
+
+    name = "wide"
+    clusters: Annotated[int | None, Range(1)] = None
+
+    def search(self, query: Query, view: View) -> Found:
+        if not view.clustered:
+            return Exhaustive().search(query, view)
+        distances = view.mother_distances()
+        count = self.clusters or view.suggested_mothers
+        best = Shortlist(query, view)
+        while True:
+            rows, bounds = view.candidates(
+                distances.argpartition(count)[:count] if count < len(distances) else np.arange(len(distances))
+            )
+            if len(rows) >= query.least or count >= len(distances):
+                best.offer(rows, bounds)
+                return best.found()
+            count += 1 + count // 4
+
+
+class Narrow(Strategy):
+    """Descends the nearest mother's tree to the smallest node that still holds k images, and ranks those."""
+
+    name = "narrow"
+    threshold: Annotated[float, Range(0)] = 0.0
+    """Also stop at a node whose centroid is this near to the query."""
+
+    def search(self, query: Query, view: View) -> Found:
+        if not view.clustered:
+            return Exhaustive().search(query, view)
+        distances = view.mother_distances()
+        found, wanted = [view.unclustered()], query.least
+        for _ in range(len(distances)):
+            mother = int(distances.argmin())
+            path = self._descend(view, view.root(mother), distances[mother], wanted)
+            rows = view.members(path.pop())
+            while len(rows) < wanted and path:  # a filter may have thinned it
+                rows = view.members(path.pop())
+            found.append(rows)
+            wanted -= len(rows)
+            if wanted <= 0:
+                break
+            distances[mother] = np.inf
+        rows = np.concatenate(found)
+        return Found(rows, len(rows))
+
+    def _descend(self, view: View, node: Node, distance: float, wanted: int) -> list[Node]:
+        path = [node]
+        if not wanted and not self.threshold:
+            return path  # a pure range query has nothing to stop it, so it takes the whole mother
+        while node.size > max(wanted, 1) and not distance < self.threshold:
+            left, right = view.children(node)
+            if max(left.size, right.size) < wanted:
+                break
+            to_left, to_right = view.child_distances(left, right).tolist()
+            node, distance = (left, to_left) if to_left <= to_right else (right, to_right)
+            if node.size < wanted:
+                break
+            path.append(node)
+        return path
