@@ -36,9 +36,7 @@ def swapped(rgb, rng):
 
 def redyed(rgb, rng):
     """Grey levels mapped between two random inks."""
-    gray = cv2.normalize(
-        cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32), None, 0, 1, cv2.NORM_MINMAX
-    )
+    gray = cv2.normalize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32), None, 0, 1, cv2.NORM_MINMAX)
     one, other = rng.uniform(0, 255, (2, 3))
     return (one + gray[..., None] * (other - one)).round().astype(np.uint8)
 

@@ -16,9 +16,7 @@ CBIR = Path(sys.executable).with_name("cbir")
 
 
 def images(*folders):
-    found = sorted(
-        p for folder in folders for p in (DATA / folder).rglob("*") if suffix_of(p.name) in SUFFIXES
-    )
+    found = sorted(p for folder in folders for p in (DATA / folder).rglob("*") if suffix_of(p.name) in SUFFIXES)
     return found or sys.exit(f"No images in {DATA}/{folders[0]}. Set CBIR_DATA: see docs/benchmarks.md.")
 
 
@@ -42,7 +40,5 @@ def table(header, rows):
     """Print Markdown."""
     print()
     for row in (header, ["---"] * len(header), *rows):
-        print(
-            "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |"
-        )
+        print("| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
     sys.stdout.flush()

@@ -39,10 +39,7 @@ def crops(count, seed, held_out=False):
     pictures = sources(held_out)
     for source in rng.integers(len(pictures), size=count):
         width, height = rng.uniform(0.3, 0.9, 2)
-        yield (
-            source,
-            pictures[source].crop((rng.uniform(0, 1 - width), rng.uniform(0, 1 - height), width, height)),
-        )
+        yield (source, pictures[source].crop((rng.uniform(0, 1 - width), rng.uniform(0, 1 - height), width, height)))
 
 
 def _part(seed, count=PART, held_out=False):
@@ -50,9 +47,7 @@ def _part(seed, count=PART, held_out=False):
     if not file.exists():
         cv2.setNumThreads(1)
         color, texture = Color(), Texture()
-        rows = [
-            np.r_[at, color.extract(crop), texture.extract(crop)] for at, crop in crops(count, seed, held_out)
-        ]
+        rows = [np.r_[at, color.extract(crop), texture.extract(crop)] for at, crop in crops(count, seed, held_out)]
         CACHE.mkdir(parents=True, exist_ok=True)
         np.save(file, np.array(rows, np.float32))
     return file

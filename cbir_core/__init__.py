@@ -17,17 +17,7 @@ from cbir_core.errors import (
 from cbir_core.images.picture import Picture
 from cbir_core.index.tree import Node
 from cbir_core.observer import Observer
-from cbir_core.plugin.base import (
-    Box,
-    Channel,
-    ColorSpace,
-    Extractor,
-    Metric,
-    Palette,
-    Preset,
-    Statistics,
-    Strategy,
-)
+from cbir_core.plugin.base import Box, Channel, ColorSpace, Extractor, Metric, Palette, Preset, Statistics, Strategy
 from cbir_core.plugin.hooks import hookimpl
 from cbir_core.plugin.parameters import Range
 from cbir_core.search.clusters import Cluster

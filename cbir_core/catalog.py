@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from cbir_core.admin import export, info, verify
 from cbir_core.collection import folders, marks, schemes, supplied
@@ -77,13 +77,7 @@ class Catalog:
 
     @classmethod
     def create(
-        cls,
-        path: StrPath,
-        scheme: str = "default",
-        *,
-        size: int = DEFAULT_SIZE,
-        exist_ok: bool = False,
-        **options: Any,
+        cls, path: StrPath, scheme: str = "default", *, size: int = DEFAULT_SIZE, exist_ok: bool = False, **options: Any
     ) -> Self:
         """A new catalog whose pictures have a long side of at most `size`. It never overwrites a file."""
         if size not in _SIZES:
@@ -96,9 +90,7 @@ class Catalog:
                 if not catalog.path.exists():
                     with store.creation({"size": size, "roots": {}, "features": {}, "schemes": {}}):
                         Images.create(store)
-                        schemes.hold_scheme(
-                            store, catalog.registry, schemes.name_for(scheme, parsed), parsed, prints
-                        )
+                        schemes.hold_scheme(store, catalog.registry, schemes.name_for(scheme, parsed), parsed, prints)
                 elif not exist_ok:
                     raise CatalogError(f"{catalog.path} already exists.\nOpen it, or choose another name.")
         catalog.close()
@@ -122,12 +114,7 @@ class Catalog:
     # Following the folders. `work` is `jobs`, `scheduler` and `timeout`.
 
     def add(
-        self,
-        paths: StrPath | Iterable[StrPath],
-        *,
-        exclude: Sequence[str] = (),
-        scheme: str | None = None,
-        **work: Any,
+        self, paths: StrPath | Iterable[StrPath], *, exclude: Sequence[str] = (), scheme: str | None = None, **work: Any
     ) -> Report:
         """Add files and folders. A `scheme` that the catalog lacks is added to it."""
         names, workforce = _listed(paths), Workforce(**work)
@@ -139,9 +126,7 @@ class Catalog:
                 self._hold(None, scheme)
             return self._writer.add(names, _listed(exclude), workforce)
 
-    def add_vectors(
-        self, names: Iterable[StrPath], vectors: supplied.Vectors, *, scheme: str | None = None
-    ) -> Report:
+    def add_vectors(self, names: Iterable[StrPath], vectors: supplied.Vectors, *, scheme: str | None = None) -> Report:
         """Add embeddings made elsewhere, one row a name. Bad input writes nothing."""
         with self._store.file.sole_writer():
             with self._store.transaction():
@@ -202,12 +187,12 @@ class Catalog:
         self,
         scheme: str | None = None,
         *,
-        linkage: Linkage = "ward",
+        linkage: str = "ward",
         clusters: int | None = None,
         threshold: float | None = None,
     ) -> None:
         """Refit the statistics and rebuild the tree of one scheme, or of all."""
-        clustering = Clustering(linkage, clusters, threshold)
+        clustering = Clustering(cast(Linkage, linkage), clusters, threshold)
         with self._store.transaction():
             for name in [self._index(scheme).name] if scheme else self._store.manifest["schemes"]:
                 refit(self._indexes, name, self._observer, clustering)
@@ -289,11 +274,7 @@ class Catalog:
         """The images with these ids; or all that are present, or all that are missing."""
         with self._store:
             images = Images.of(self._store)
-            rows = (
-                images.having(State.MISSING if missing else State.PRESENT)
-                if ids is None
-                else images.checked(ids)
-            )
+            rows = images.having(State.MISSING if missing else State.PRESENT) if ids is None else images.checked(ids)
             columns = (
                 rows.tolist(),
                 images.paths(rows),
@@ -333,13 +314,14 @@ class Catalog:
         """Rewrite the file without the data of removed images. Ids change."""
         self._writer.compact()
 
-    def backup(self, target: StrPath, *, portable: bool = False) -> None:
+    def backup(self, target: StrPath, *, portable: bool = False) -> Path:
         """A consistent copy. A `portable` one records its roots only relative to itself."""
         place = check_output(target)
         with self._store:
             manifest = copy.copy(self._store.manifest)
             manifest["roots"] = Images.of(self._store).roots.records(str(place.parent), portable)
             self._store.copy_to(place, manifest)
+        return place
 
     def export(self, target: StrPath, *, scheme: str | None = None) -> int:
         """Write paths and raw vectors as .npz. Returns how many images."""
@@ -355,9 +337,7 @@ class Catalog:
         scheme = parse_scheme(spec, self.registry)
         prints = {}
         for feature in scheme.features:
-            prints[feature.extractor] = fingerprint(
-                self.registry.make("extractors", feature.extractor), self.registry
-            )
+            prints[feature.extractor] = fingerprint(self.registry.make("extractors", feature.extractor), self.registry)
             try_metric(self.registry.metric(feature.metric), prints[feature.extractor].probe)
         return scheme, prints
 

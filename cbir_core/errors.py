@@ -26,6 +26,10 @@ class StaleError(CbirError):
     """Stored vectors came from other code than the installed one."""
 
 
+class NotCoveredError(CbirError):
+    """A stored image was the query, but the scheme has no vectors for it."""
+
+
 class CatalogError(CbirError):
     """A catalog that is missing, foreign, too new or cannot be written."""
 

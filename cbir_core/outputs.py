@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -11,11 +11,13 @@ from cbir_core.images.formats import HEADER_BYTES, RAW_SUFFIXES, SUFFIXES, forma
 from cbir_core.store.journal import is_ours
 
 
-def check_output(path: str | os.PathLike[str]) -> Path:
+def check_output(path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> Path:
     """The resolved path, if writing there loses nothing that matters."""
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir() or target.is_dir():
         raise CbirError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
+    if str(target) in map(os.path.realpath, inputs):
+        raise CbirError(f"{path} is an input of this command, and will not be overwritten.")
     if target.is_file():
         with target.open("rb") as file:
             header = file.read(HEADER_BYTES)

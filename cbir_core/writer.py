@@ -23,6 +23,7 @@ from cbir_core.index.index import Indexes
 from cbir_core.index.update import update
 from cbir_core.observer import Observer
 
+DEFAULT_TIMEOUT = 60.0
 _PRUNE_SHARE = 0.1
 
 
@@ -32,7 +33,7 @@ class Workforce:
 
     jobs: int | None = None
     scheduler: str | None = None
-    timeout: float = 60.0
+    timeout: float = DEFAULT_TIMEOUT
 
     def __post_init__(self) -> None:
         if (self.jobs is not None and self.jobs < 1) or not 0 < self.timeout < 1e6:
@@ -76,13 +77,9 @@ class Writer:
             report.offline, report.removed = absences.offline, len(report.forgotten)
             report.missing = len(absences.vanished) - report.removed
             if report.removed > _PRUNE_SHARE * total and not force:
-                warning = (
-                    f"Pruning would forget {report.removed} of {total} images, which is more than a tenth."
-                )
+                warning = f"Pruning would forget {report.removed} of {total} images, which is more than a tenth."
                 if not dry_run:
-                    raise CbirError(
-                        f"{warning}\nNothing was changed. Check with --dry-run, then add --force."
-                    )
+                    raise CbirError(f"{warning}\nNothing was changed. Check with --dry-run, then add --force.")
                 self._observer.notice(f"{warning} That needs --force.")
             if dry_run:
                 new = sum(id == NEW for id in changes.unknown.values())
@@ -91,9 +88,7 @@ class Writer:
             filler = self._filler(report)
             changes.apply(self._store)
             with self._store.transaction():
-                Images.of(self._store).state.update(
-                    absences.vanished, State.FORGOTTEN if prune else State.MISSING
-                )
+                Images.of(self._store).state.update(absences.vanished, State.FORGOTTEN if prune else State.MISSING)
                 Images.of(self._store).set(absences.broken, state=State.FORGOTTEN)
             with self._executor(workforce) as executor:
                 filler.extract(changes.unknown, executor, workforce.timeout)
@@ -112,9 +107,7 @@ class Writer:
                 for feature in stored_features(self._store):
                     try:
                         feature.verified(self._registry)
-                        feature.status.update(
-                            np.flatnonzero(feature.status.whole() == Status.FAILED), Status.ABSENT
-                        )
+                        feature.status.update(np.flatnonzero(feature.status.whole() == Status.FAILED), Status.ABSENT)
                     except StaleError:
                         self._renew(feature)
                     except PluginError:
@@ -143,9 +136,7 @@ class Writer:
 
     def _renew(self, feature: StoredFeature) -> None:
         if (Images.of(self._store).root.whole()[feature.status.whole() == Status.DONE] == NO_ROOT).any():
-            raise StaleError(
-                f"{feature.spec} is stale, but holds supplied vectors that cannot be extracted again."
-            )
+            raise StaleError(f"{feature.spec} is stale, but holds supplied vectors that cannot be extracted again.")
         made_by = fingerprint(self._registry.make("extractors", feature.spec), self._registry)
         for name in self._store.manifest["schemes"]:
             if any(each.spec == feature.spec for each in self._indexes[name].features.values()):

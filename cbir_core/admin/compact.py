@@ -30,9 +30,7 @@ def compact(store: Store) -> None:
         _select(store, f"images/{name}", kept, wanted["path"] if is_identity else states != State.REMOVED)
 
     in_use = set(store["images/root"].whole().tolist())
-    for number in [
-        number for number, root in images.roots.items() if not root.scanned and number not in in_use
-    ]:
+    for number in [number for number, root in images.roots.items() if not root.scanned and number not in in_use]:
         images.roots.forget(number)
     images.save_roots()
     store.derived.clear()

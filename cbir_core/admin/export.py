@@ -20,12 +20,8 @@ def export(index: Index, file: IO[bytes]) -> int:
             if not index.has(name)[ids].all():
                 continue
             shape = (len(ids), *(feature.vectors.shape if feature.tiles > 1 else (feature.width,)))
-            with archive.open(
-                f"{'paths-feature' if name == 'paths' else name}.npy", "w", force_zip64=True
-            ) as member:
-                np.lib.format.write_array_header_1_0(
-                    member, {"descr": "<f4", "fortran_order": False, "shape": shape}
-                )
+            with archive.open(f"{'paths-feature' if name == 'paths' else name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, {"descr": "<f4", "fortran_order": False, "shape": shape})
                 for block in blocks(len(ids), 4096):
                     member.write(feature.vectors[ids[block]].astype("<f4").tobytes())
                     feature.vectors.release(64 << 20)

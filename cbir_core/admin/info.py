@@ -43,9 +43,7 @@ def info(indexes: Indexes) -> dict[str, Any]:
         "features": [],
     }
     for feature in stored_features(store):
-        record = {"spec": feature.spec} | {
-            key: feature.record[key] for key in ("revisions", "provider", "width")
-        }
+        record = {"spec": feature.spec} | {key: feature.record[key] for key in ("revisions", "provider", "width")}
         record["failed"] = int((feature.status[images.having(State.PRESENT)] == Status.FAILED).sum())
         try:
             extractor = feature.extractor(indexes.registry)
@@ -76,9 +74,7 @@ def describe_scheme(index: Index) -> dict[str, Any]:
         "spec": index.scheme.spec,
         "strategy": index.scheme.strategy,
         "weights": {name: index.scheme.weights.get(name, 0.0) for name in index.features},
-        "can": [
-            name for name, able in (abilities | {"pattern": "pattern" in index.features}).items() if able
-        ],
+        "can": [name for name, able in (abilities | {"pattern": "pattern" in index.features}).items() if able],
         "images": index.count,
         "uncovered": index.uncovered,
         "unclustered": len(index.backlog[1]),
@@ -95,19 +91,13 @@ def _todo(summary: dict[str, Any]) -> list[str]:
     todo += [feature["problem"] for feature in summary["features"] if "problem" in feature]
     for scheme in summary["schemes"]:
         if scheme["uncovered"]:
-            todo.append(
-                f"'{scheme['name']}' does not cover {scheme['uncovered']} images yet. Run `cbir sync`."
-            )
+            todo.append(f"'{scheme['name']}' does not cover {scheme['uncovered']} images yet. Run `cbir sync`.")
         elif scheme["unclustered"]:
-            todo.append(
-                f"{scheme['unclustered']} images are not in the tree of '{scheme['name']}'. Run `cbir sync`."
-            )
+            todo.append(f"{scheme['unclustered']} images are not in the tree of '{scheme['name']}'. Run `cbir sync`.")
     if failed := max((feature["failed"] for feature in summary["features"]), default=0):
         todo.append(f"A plugin failed on {failed} images. `cbir scheme refresh` tries them again.")
     if summary["missing"]:
         todo.append(f"{summary['missing']} files are missing. `cbir sync --prune` forgets them.")
     if summary["reclaimable"]:
-        todo.append(
-            f"The file still holds the data of {summary['reclaimable']} removed images. Run `cbir compact`."
-        )
+        todo.append(f"The file still holds the data of {summary['reclaimable']} removed images. Run `cbir compact`.")
     return todo

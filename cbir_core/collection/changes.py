@@ -51,9 +51,7 @@ class Changes:
                     self._copy(store, paths)
 
     def _mark_present(self, images: Images, files: dict[str, int]) -> None:
-        images.set(
-            np.array([*files.values()], int), state=State.PRESENT, stamp=[self.found[path] for path in files]
-        )
+        images.set(np.array([*files.values()], int), state=State.PRESENT, stamp=[self.found[path] for path in files])
 
     def _copy(self, store: Store, paths: list[str]) -> None:
         images = Images.of(store)
@@ -68,9 +66,7 @@ class Changes:
         self._mark_present(images, dict(zip(paths, targets.tolist(), strict=True)))
 
 
-def compare(
-    store: Store, found: Mapping[str, Stamp], revive: bool, report: Report, observer: Observer
-) -> Changes:
+def compare(store: Store, found: Mapping[str, Stamp], revive: bool, report: Report, observer: Observer) -> Changes:
     """`revive` brings back files that the user removed."""
     changes = Changes(found)
     with store:
@@ -95,9 +91,7 @@ def _by_stamp(images: Images, changes: Changes, revive: bool, report: Report) ->
     changes.confirmed = {paths[at]: int(ids[at]) for at in np.flatnonzero(same & (states == State.MISSING))}
     failed = np.flatnonzero(same & (states == State.FAILED))
     reasons = images.blobs("reason").get(ids[failed])
-    report.skipped += [
-        Skipped(paths[at], reason.decode()) for at, reason in zip(failed, reasons, strict=True)
-    ]
+    report.skipped += [Skipped(paths[at], reason.decode()) for at, reason in zip(failed, reasons, strict=True)]
 
     unsettled = {paths[at] for at in np.flatnonzero(np.where(states == State.REMOVED, revive, ~same))}
     if not unsettled and len(known) == len(changes.found):
@@ -118,12 +112,7 @@ def _digests(paths: list[str], observer: Observer) -> dict[str, bytes]:
 
 
 def _by_content(
-    images: Images,
-    changes: Changes,
-    doubtful: dict[str, int],
-    digests: dict[str, bytes],
-    revive: bool,
-    report: Report,
+    images: Images, changes: Changes, doubtful: dict[str, int], digests: dict[str, bytes], revive: bool, report: Report
 ) -> None:
     holders = images.with_digests(set(digests.values()))
     vacated = _vacated(images, holders, set(changes.seen), changes.found)

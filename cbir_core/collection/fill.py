@@ -59,9 +59,7 @@ class Filler:
     def extract(self, files: Mapping[str, int], executor: Executor, timeout: float) -> None:
         """Extract every feature of these files, each for its image id or as NEW."""
         if files and not any(needs <= self._prints.keys() for needs in self._needs):
-            raise next(
-                iter(self._obstacles), UsageError("This catalog takes vectors, through Catalog.add_vectors.")
-            )
+            raise next(iter(self._obstacles), UsageError("This catalog takes vectors, through Catalog.add_vectors."))
         self._run([Job(path, tuple(self._prints)) for path in files], files, executor, timeout)
 
     def catch_up(self, executor: Executor, timeout: float) -> None:
@@ -69,21 +67,12 @@ class Filler:
         for _ in range(2):  # a file that turns out to be edited then lacks its other features too
             with self._store:
                 images = Images.of(self._store)
-                lacking = {
-                    each.spec: each.status.whole() == Status.ABSENT for each in stored_features(self._store)
-                }
-                ids = np.flatnonzero(
-                    np.any([*lacking.values()], axis=0) & (images.state.whole() == State.PRESENT)
-                )
+                lacking = {each.spec: each.status.whole() == Status.ABSENT for each in stored_features(self._store)}
+                ids = np.flatnonzero(np.any([*lacking.values()], axis=0) & (images.state.whole() == State.PRESENT))
                 ids = ids[images.root[ids] != NO_ROOT]
                 files = dict(zip(images.paths(ids), ids.tolist(), strict=True))
-            jobs = [
-                Job(path, tuple(spec for spec in self._prints if lacking[spec][id]))
-                for path, id in files.items()
-            ]
-            reachable = [
-                job for job in jobs if job.specs and job.path not in self._tried and os.path.exists(job.path)
-            ]
+            jobs = [Job(path, tuple(spec for spec in self._prints if lacking[spec][id])) for path, id in files.items()]
+            reachable = [job for job in jobs if job.specs and job.path not in self._tried and os.path.exists(job.path)]
             self._run(reachable, files, executor, timeout)
 
     def _run(self, jobs: list[Job], ids: Mapping[str, int], executor: Executor, timeout: float) -> None:
@@ -122,12 +111,8 @@ class Filler:
         self._report.updated += int((was_image & changed & ~broken).sum())
         self._report.filled += int((~changed).sum())
 
-        images.set(
-            ids, state=np.where(broken, State.FAILED, State.PRESENT), stamp=[each.stamp for each in batch]
-        )
-        self._replace_content(
-            images, ids[changed], [each for each, yes in zip(batch, changed, strict=True) if yes]
-        )
+        images.set(ids, state=np.where(broken, State.FAILED, State.PRESENT), stamp=[each.stamp for each in batch])
+        self._replace_content(images, ids[changed], [each for each, yes in zip(batch, changed, strict=True) if yes])
         for feature in stored_features(self._store):
             done = [at for at, outcome in enumerate(batch) if feature.spec in outcome.vectors]
             failed = [at for at, outcome in enumerate(batch) if feature.spec in outcome.failures]

@@ -39,12 +39,7 @@ def scan_paths(store: Store, paths: Sequence[str], exclude: Sequence[str]) -> Sc
             starts.append((folder, roots[number]))
         images.save_roots()
         scan = Scan(roots.scanned())
-    scan.run(
-        [
-            *starts,
-            *((root.path, root) for root in scan.roots if any(is_within(root.path, f) for f in folders)),
-        ]
-    )
+    scan.run([*starts, *((root.path, root) for root in scan.roots if any(is_within(root.path, f) for f in folders))])
     _look_at(scan, [path for path in paths if not os.path.isdir(path)], missing_is_trouble=True)
     return scan
 
@@ -116,9 +111,7 @@ def find_absences(images: Images, seen: Sequence[int], scan: Scan) -> Absences:
             offline.add(where)
     lost = np.array(gone, int)
     broken = images.state[lost] == State.FAILED
-    outermost = [
-        path for path in offline if not any(step in offline for step in ancestry(path) if step != path)
-    ]
+    outermost = [path for path in offline if not any(step in offline for step in ancestry(path) if step != path)]
     return Absences(lost[~broken], lost[broken], sorted(outermost))
 
 

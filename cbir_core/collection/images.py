@@ -49,9 +49,7 @@ class Images:
         self.state, self.root = store["images/state"], store["images/root"]
         self._paths = Blobs(store, "images/path")
         self.roots = Roots(store, self._sample_paths)
-        self._prefixes = {number: with_slash(root.path) for number, root in self.roots.items()} | {
-            NO_ROOT: ""
-        }
+        self._prefixes = {number: with_slash(root.path) for number, root in self.roots.items()} | {NO_ROOT: ""}
 
     @classmethod
     def of(cls, store: Store) -> "Images":
@@ -105,8 +103,7 @@ class Images:
     def paths(self, ids: Array) -> list[str]:
         prefixes = self._prefixes
         return [
-            prefixes[root] + path
-            for root, path in zip(self.root[ids].tolist(), self.relative_paths(ids), strict=True)
+            prefixes[root] + path for root, path in zip(self.root[ids].tolist(), self.relative_paths(ids), strict=True)
         ]
 
     def find(self, paths: Collection[str]) -> dict[str, int]:

@@ -72,9 +72,7 @@ class Roots(dict[int, Root]):
         self._store, self._home = store, str(store.path.parent)
         for number, record in store.manifest["roots"].items():
             place = self._place(record, lambda number=int(number): sample_paths(number))  # type: ignore[misc]
-            self[int(number)] = Root(
-                place, record["scanned"], list(record["exclude"]), list(record["removed"])
-            )
+            self[int(number)] = Root(place, record["scanned"], list(record["exclude"]), list(record["removed"]))
         self._number()
 
     def save(self) -> None:
@@ -112,9 +110,7 @@ class Roots(dict[int, Root]):
 
     def _number(self) -> None:
         """A relink can bring two roots to one folder: the scanned one then stands for it."""
-        self._numbers = {
-            root.path: number for number, root in sorted(self.items(), key=lambda each: each[1].scanned)
-        }
+        self._numbers = {root.path: number for number, root in sorted(self.items(), key=lambda each: each[1].scanned)}
 
     def _place(self, record: dict[str, Any], sample_paths: Callable[[], list[str]]) -> str:
         nearby = os.path.normpath(os.path.join(self._home, record["relative"]))
@@ -123,8 +119,7 @@ class Roots(dict[int, Root]):
         # The catalog has moved. Whether the images came along shows in where they can be found.
         paths = sample_paths()
         here, there = (
-            sum(os.path.exists(os.path.join(place, path)) for path in paths)
-            for place in (nearby, record["path"])
+            sum(os.path.exists(os.path.join(place, path)) for path in paths) for place in (nearby, record["path"])
         )
         return nearby if here and here >= there else record["path"]
 

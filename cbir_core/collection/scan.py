@@ -8,14 +8,7 @@ from dataclasses import dataclass, field
 from cbir_core.collection.roots import Root, is_junk, is_within
 from cbir_core.errors import describe
 from cbir_core.extraction.task import Stamp, stamp_of
-from cbir_core.images.formats import (
-    HEADER_BYTES,
-    OTHER_SUFFIXES,
-    RAW_SUFFIXES,
-    SUFFIXES,
-    format_of,
-    suffix_of,
-)
+from cbir_core.images.formats import HEADER_BYTES, OTHER_SUFFIXES, RAW_SUFFIXES, SUFFIXES, format_of, suffix_of
 
 
 @dataclass
@@ -41,7 +34,7 @@ class Scan:
             folder, root = waiting.popleft()
             root = nested.get(folder, root)
             excluded = root.excluder()
-            folders = []
+            folders: list[tuple[str, Root]] = []
             for entry in self._entries(folder):
                 if is_junk(entry.name) or (excluded and excluded(entry.path)):
                     continue

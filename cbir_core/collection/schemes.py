@@ -43,15 +43,11 @@ def name_for(text: str, scheme: Scheme, taken: Container[str] = ()) -> str:
     return next(name for name in names if name not in taken)
 
 
-def hold_scheme(
-    store: Store, registry: Registry, name: str, scheme: Scheme, prints: dict[str, Fingerprint]
-) -> None:
+def hold_scheme(store: Store, registry: Registry, name: str, scheme: Scheme, prints: dict[str, Fingerprint]) -> None:
     """Inside a transaction. Holding the same scheme again changes nothing."""
     held = store.manifest["schemes"]
     if not NAME.fullmatch(name):
-        raise UsageError(
-            f"'{name}' cannot name a scheme: use letters, digits and hyphens, then give the spec."
-        )
+        raise UsageError(f"'{name}' cannot name a scheme: use letters, digits and hyphens, then give the spec.")
     if name in held:
         if Scheme.from_json(held[name]) != scheme:
             raise UsageError(

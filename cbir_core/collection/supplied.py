@@ -20,16 +20,12 @@ Vectors = ArrayLike | Mapping[str, ArrayLike]
 """For a scheme of one feature, its values; otherwise the values of each feature by name."""
 
 
-def by_feature(
-    vectors: Vectors, features: Mapping[str, StoredFeature], needed: Sequence[str]
-) -> dict[str, Array]:
+def by_feature(vectors: Vectors, features: Mapping[str, StoredFeature], needed: Sequence[str]) -> dict[str, Array]:
     """As checked float32 arrays whose last axis is the feature's width."""
     if not isinstance(vectors, Mapping):
         vectors = dict.fromkeys(needed[:1], vectors)
     if lacking := [name for name in needed if name not in vectors]:
-        raise UsageError(
-            f"This scheme needs vectors for {', '.join(lacking)} too: pass a dict by feature name."
-        )
+        raise UsageError(f"This scheme needs vectors for {', '.join(lacking)} too: pass a dict by feature name.")
     arrays = {}
     for name, values in vectors.items():
         if name not in features:
@@ -53,11 +49,7 @@ def add_vectors(store: Store, names: Sequence[str], matrices: Mapping[StoredFeat
     if not all(names) or len(set(names)) < len(names):
         raise UsageError("Each vector needs a name of its own.")
     for feature, matrix in matrices.items():
-        if (
-            matrix.ndim < 2
-            or len(matrix) != len(names)
-            or matrix.size != len(names) * feature.tiles * feature.width
-        ):
+        if matrix.ndim < 2 or len(matrix) != len(names) or matrix.size != len(names) * feature.tiles * feature.width:
             raise UsageError(f"There are {len(names)} names, but the vectors have the shape {matrix.shape}.")
     images = Images.of(store)
     known = images.find(names)
@@ -78,8 +70,7 @@ def add_vectors(store: Store, names: Sequence[str], matrices: Mapping[StoredFeat
         rows = matrix if changed.all() else matrix[changed]
         feature.write(ids[changed], rows)
         hashes = (
-            xxhash.xxh32_intdigest(row.tobytes(), seed)
-            for row, seed in zip(rows, editions.tolist(), strict=True)
+            xxhash.xxh32_intdigest(row.tobytes(), seed) for row, seed in zip(rows, editions.tolist(), strict=True)
         )
         editions = np.fromiter(hashes, np.uint32, len(rows)) | 1
     images.set(ids[changed], edition=editions)

@@ -22,9 +22,7 @@ _FILES_PER_WORKER = 8  # starting a process costs as much as several photos
 _LARGE_IMAGE_PATIENCE = 10
 
 
-def outcomes(
-    task: Task, jobs: Sequence[Job], executor: Executor, timeout: float
-) -> Generator[Outcome, None, None]:
+def outcomes(task: Task, jobs: Sequence[Job], executor: Executor, timeout: float) -> Generator[Outcome, None, None]:
     waiting: list[Outcome] = []
     with contextlib.closing(_Feeder(task, executor, timeout).run(jobs)) as stream:
         for outcome in stream:

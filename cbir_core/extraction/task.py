@@ -29,7 +29,7 @@ def stamp_of(status: os.stat_result) -> Stamp:
 
 def digest_of(file: IO[bytes]) -> bytes:
     file.seek(0)
-    return hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+    return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,7 @@ class Task:
             outcome.seconds[spec] = time.perf_counter() - start
         return outcome
 
-    def _tiles(
-        self, file: IO[bytes], whole: Picture, boxes: tuple[Box, ...], full_width: int
-    ) -> list[Picture]:
+    def _tiles(self, file: IO[bytes], whole: Picture, boxes: tuple[Box, ...], full_width: int) -> list[Picture]:
         """Each tile has the detail that a query with just that part would have."""
         if boxes == (WHOLE,):
             return [whole]

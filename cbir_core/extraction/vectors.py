@@ -44,9 +44,7 @@ def checked(extractor: Extractor, call: Callable[[], ArrayLike], count: int, wid
         vectors = np.array(call(), np.float32).reshape(count, -1)
     if not 0 < vectors.shape[1] <= MOST_DIMENSIONS or width not in (None, vectors.shape[1]):
         expected = width or f"1 to {MOST_DIMENSIONS}"
-        raise PluginError(
-            f"The plugin '{extractor.name}' returned {vectors.shape[1]} values, not {expected}."
-        )
+        raise PluginError(f"The plugin '{extractor.name}' returned {vectors.shape[1]} values, not {expected}.")
     if not is_usable(vectors):
         raise PluginError(f"The plugin '{extractor.name}' returned NaN, or values beyond ±{LARGEST_VALUE:g}.")
     return vectors

@@ -96,11 +96,7 @@ def serve() -> None:
             try:
                 answer = task(jobs, alone)
             except Exception as error:
-                answer = (
-                    error
-                    if isinstance(error, CbirError)
-                    else CbirError(f"A worker failed: {describe(error)}")
-                )
+                answer = error if isinstance(error, CbirError) else CbirError(f"A worker failed: {describe(error)}")
             pipe.send(answer)
     except (EOFError, ConnectionError):
         pass

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, UsageError, describe
@@ -84,14 +84,12 @@ def _as_image_errors() -> Iterator[None]:
         raise
     except Image.DecompressionBombError:
         raise ImageError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ImageError("damaged image: its header cannot be read") from None
     except Exception as error:
         if isinstance(error, OSError) and error.errno not in (None, 22):  # 22: a seek to a bad offset
             raise  # the disk's fault, not the image's
-        raise ImageError(
-            f"damaged or truncated image: {' '.join(str(error).split()) or describe(error)}"
-        ) from error
+        raise ImageError(f"damaged or truncated image: {' '.join(str(error).split()) or describe(error)}") from error
 
 
 def _open(file: IO[bytes]) -> Image.Image:

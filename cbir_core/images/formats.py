@@ -3,14 +3,87 @@
 import re
 
 SUFFIXES = frozenset(
-    ["jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "tif", "tiff", "webp", "avif", "avifs", "heic", "heif", "hif", "bmp", "gif", "ppm", "pgm", "pbm", "pnm"]
+    [
+        "jpg",
+        "jpeg",
+        "jpe",
+        "jfif",
+        "mpo",
+        "png",
+        "apng",
+        "tif",
+        "tiff",
+        "webp",
+        "avif",
+        "avifs",
+        "heic",
+        "heif",
+        "hif",
+        "bmp",
+        "gif",
+        "ppm",
+        "pgm",
+        "pbm",
+        "pnm",
+    ]
 )
 RAW_SUFFIXES = frozenset(
-    ["3fr", "arw", "cr2", "cr3", "crw", "dcr", "dng", "erf", "iiq", "kdc", "mef", "mos", "mrw", "nef", "nrw", "orf", "pef", "raf", "raw", "rw2", "rwl", "sr2", "srf", "srw", "x3f"]
+    [
+        "3fr",
+        "arw",
+        "cr2",
+        "cr3",
+        "crw",
+        "dcr",
+        "dng",
+        "erf",
+        "iiq",
+        "kdc",
+        "mef",
+        "mos",
+        "mrw",
+        "nef",
+        "nrw",
+        "orf",
+        "pef",
+        "raf",
+        "raw",
+        "rw2",
+        "rwl",
+        "sr2",
+        "srf",
+        "srw",
+        "x3f",
+    ]
 )
 # Common neighbours of images, which a scan need not open to know what they are.
 OTHER_SUFFIXES = frozenset(
-    ["aae", "avi", "csv", "db", "doc", "docx", "h5", "html", "ini", "json", "md", "mov", "mp4", "pdf", "psd", "py", "svg", "thm", "txt", "xls", "xlsx", "xml", "xmp", "zip"]
+    [
+        "aae",
+        "avi",
+        "csv",
+        "db",
+        "doc",
+        "docx",
+        "h5",
+        "html",
+        "ini",
+        "json",
+        "md",
+        "mov",
+        "mp4",
+        "pdf",
+        "psd",
+        "py",
+        "svg",
+        "thm",
+        "txt",
+        "xls",
+        "xlsx",
+        "xml",
+        "xmp",
+        "zip",
+    ]
 )
 HEADER_BYTES = 64
 

@@ -43,9 +43,7 @@ def agglomerate(space: Space, rows: Array, linkage: Linkage, direct: int = DIREC
     # The parts are joined last, and no lower than any merge within them.
     highest = max(part.heights.max(initial=0) for part in parts)
     joins = np.cumsum([len(part.rows) - 1 for part in parts[:-1]])
-    heights = np.insert(
-        np.concatenate([part.heights for part in parts]), joins, np.maximum(top_heights, highest)
-    )
+    heights = np.insert(np.concatenate([part.heights for part in parts]), joins, np.maximum(top_heights, highest))
     ties = np.insert(np.concatenate([part.splits for part in parts]), joins, top_splits + len(rows))
     ranks = np.argsort(np.lexsort((ties, heights)))
     return Dendrogram(np.concatenate([part.rows for part in parts]), ranks, heights)
@@ -57,9 +55,7 @@ def _partition(space: Space, rows: Array) -> list[Array]:
     training = sample(rows, 100 * count)
     centers = space.take(sample(training, count, seed=1))
     for _ in range(5):
-        centers = np.array(
-            [space.center_of(training[at]) for _, at in groups(space.nearest(training, centers))]
-        )
+        centers = np.array([space.center_of(training[at]) for _, at in groups(space.nearest(training, centers))])
     parts = [rows[at] for _, at in groups(space.nearest(rows, centers))]
     parts.sort(key=len)
     if len(parts[-1]) > 0.9 * len(rows):
@@ -79,9 +75,7 @@ def _merges(space: Space, vectors: Array, linkage: Linkage) -> Array:
     from scipy.cluster import hierarchy
     from scipy.spatial.distance import squareform
 
-    return hierarchy.linkage(squareform(np.ascontiguousarray(table, np.float64), checks=False), linkage)[
-        :, :3
-    ]
+    return hierarchy.linkage(squareform(np.ascontiguousarray(table, np.float64), checks=False), linkage)[:, :3]
 
 
 def _merge_centers(space: Space, centers: Array, table: Array, by_size: bool) -> Array:

@@ -42,9 +42,7 @@ class Index:
         self.record: dict[str, Any] = self.store.manifest["schemes"][name]
         self.group: str = self.record["group"]
         self.scheme = Scheme.from_json(self.record)
-        self.features = {
-            feature.name: StoredFeature(self.store, feature.extractor) for feature in self.scheme.features
-        }
+        self.features = {feature.name: StoredFeature(self.store, feature.extractor) for feature in self.scheme.features}
         self.boxes = max((feature.record["boxes"] for feature in self.features.values()), key=len)
         self.tiles = len(self.boxes)
         self._prepared: dict[str, Prepared] = {}
@@ -77,9 +75,7 @@ class Index:
         try:
             return self.registry.metric(spec)
         except UsageError as error:
-            raise PluginError(
-                f"The scheme '{self.name}' needs the metric '{spec}', which is not installed."
-            ) from error
+            raise PluginError(f"The scheme '{self.name}' needs the metric '{spec}', which is not installed.") from error
 
     def is_fitted(self, feature: str) -> bool:
         """Whether the stored statistics are those that the installed metric would fit."""
@@ -93,10 +89,7 @@ class Index:
             known, prepared = self._kept.get((self.name, name), (None, None))
             if prepared is None or known != fit:
                 statistics = (
-                    {
-                        path.removeprefix(prefix): self.store[path].whole().copy()
-                        for path in self.store.names(prefix)
-                    }
+                    {path.removeprefix(prefix): self.store[path].whole().copy() for path in self.store.names(prefix)}
                     if self.is_fitted(name)
                     else fit_statistics(feature, self.metric(name), np.flatnonzero(self.has(name)))
                 )
@@ -108,9 +101,7 @@ class Index:
 
     @functools.cached_property
     def space(self) -> Space:
-        return Space(
-            {name: self.prepared(name) for name in self.scheme.weights}, self.scheme.weights, self.tiles
-        )
+        return Space({name: self.prepared(name) for name in self.scheme.weights}, self.scheme.weights, self.tiles)
 
     @functools.cached_property
     def tree(self) -> Tree | None:

@@ -76,8 +76,6 @@ class Prepared:
     def _fill(self, images: Array) -> None:
         for block in blocks(len(images), max(1, _BLOCK // self._tiles)):
             raw = self._raw[images[block]]
-            self._cache[images[block]] = self.prepare(raw.reshape(-1, raw.shape[2])).reshape(
-                len(raw), self._tiles, -1
-            )
+            self._cache[images[block]] = self.prepare(raw.reshape(-1, raw.shape[2])).reshape(len(raw), self._tiles, -1)
         self._ready[images] = True
         self._raw.release(64 << 20)

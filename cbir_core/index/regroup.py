@@ -65,19 +65,11 @@ class Regrouping:
     def relocate(self, rounds: int) -> None:
         """Move rows that are now nearer to another mother, around the mothers that have drifted."""
         for _ in range(rounds):
-            due = [
-                m
-                for m in self._changed
-                if self._sizes[m] and self._drifted(m) >= _DRIFT_SHARE * self._sizes[m]
-            ]
+            due = [m for m in self._changed if self._sizes[m] and self._drifted(m) >= _DRIFT_SHARE * self._sizes[m]]
             for mother in due:
                 self._records[mother, DRIFT] = self._drift[mother] = 0
-            disturbed = {
-                int(near) for _, around in self._around(due, 1 + _DISTURBED_NEIGHBORS) for near in around
-            }
-            moves = [
-                self._strays(mother, around) for mother, around in self._around(sorted(disturbed), _NEIGHBORS)
-            ]
+            disturbed = {int(near) for _, around in self._around(due, 1 + _DISTURBED_NEIGHBORS) for near in around}
+            moves = [self._strays(mother, around) for mother, around in self._around(sorted(disturbed), _NEIGHBORS)]
             if not any(len(rows) for rows, _, _ in moves):
                 return
             self._move(*map(np.concatenate, zip(*moves, strict=True)))
@@ -89,9 +81,7 @@ class Regrouping:
             yield done / len(self._changed)
 
     def _members(self, mother: int) -> Array:
-        return (
-            self._changed[mother] if mother in self._changed else self._tree.members(self._tree.root(mother))
-        )
+        return self._changed[mother] if mother in self._changed else self._tree.members(self._tree.root(mother))
 
     def _drifted(self, mother: int) -> int:
         return int(self._records[mother, DRIFT]) + self._drift[mother]
@@ -126,14 +116,8 @@ class Regrouping:
         self.relocated.update(rows.tolist())
         leaving, joining = ({mother: rows[at] for mother, at in groups(side)} for side in (sources, targets))
         for mother in sorted(leaving.keys() | joining.keys()):
-            members, left, joined = (
-                self._members(mother),
-                leaving.get(mother, NO_ROWS),
-                joining.get(mother, NO_ROWS),
-            )
-            self._assign(
-                mother, np.concatenate([members[~np.isin(members, left)], joined]), len(left) + len(joined)
-            )
+            members, left, joined = (self._members(mother), leaving.get(mother, NO_ROWS), joining.get(mother, NO_ROWS))
+            self._assign(mother, np.concatenate([members[~np.isin(members, left)], joined]), len(left) + len(joined))
 
     def _arranged(self, mother: int, rows: Array) -> tuple[Array, Array, int]:
         """The rows in tree order, their splits, and how many grafts the tree has had."""

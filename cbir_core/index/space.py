@@ -43,8 +43,7 @@ class Space:
 
     def table(self, left: Array, right: Array) -> Array:
         return sum(
-            self.factors[name]
-            * feature_table(self.features[name].metric, left[:, columns], right[:, columns])
+            self.factors[name] * feature_table(self.features[name].metric, left[:, columns], right[:, columns])
             for name, columns in self.columns.items()
         )  # type: ignore[return-value]
 
@@ -52,20 +51,13 @@ class Space:
         """For each row, the position of the nearest centroid."""
         step = min(4096, max(1, _TABLE_CELLS // len(centroids)))
         return np.concatenate(
-            [
-                self.table(self.take(rows[block]), centroids).argmin(axis=1)
-                for block in blocks(len(rows), step)
-            ]
+            [self.table(self.take(rows[block]), centroids).argmin(axis=1) for block in blocks(len(rows), step)]
         )
 
     def center(self, vectors: Array, sizes: Array | None = None) -> Array:
         """Each metric's centre of these vectors, which may themselves be centres of `sizes` rows."""
-        weights = (
-            np.full(len(vectors), 1 / len(vectors), np.float32) if sizes is None else sizes / sizes.sum()
-        )
-        parts = [
-            self.features[name].metric.center(vectors[:, at], weights) for name, at in self.columns.items()
-        ]
+        weights = np.full(len(vectors), 1 / len(vectors), np.float32) if sizes is None else sizes / sizes.sum()
+        parts = [self.features[name].metric.center(vectors[:, at], weights) for name, at in self.columns.items()]
         return np.concatenate(parts, dtype=np.float32)
 
     def center_of(self, rows: Array) -> Array:

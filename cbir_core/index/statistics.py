@@ -27,9 +27,7 @@ def try_metric(metric: Metric, vector: Array) -> None:
     """Raise if the metric cannot take such vectors, before any time is spent on extracting them."""
     with blame(metric.name):
         statistics = {"min": vector, "max": vector, "mean": vector, "variance": np.zeros_like(vector)}
-        prepared = np.asarray(
-            metric.prepare(vector[None], statistics | _own(metric, vector[None])), np.float32
-        )
+        prepared = np.asarray(metric.prepare(vector[None], statistics | _own(metric, vector[None])), np.float32)
         metric.distances(prepared[0], prepared)
 
 

@@ -39,8 +39,7 @@ class Tree:
         bounded = [name for name in space.features if f"{group}/heads/{name}" in store]
         self.heads = {name: self[f"heads/{name}"] for name in bounded}
         self.projections = {
-            name: Projection(self[f"origin/{name}"].whole(), self[f"basis/{name}"].whole())
-            for name in bounded
+            name: Projection(self[f"origin/{name}"].whole(), self[f"basis/{name}"].whole()) for name in bounded
         }
         self._fork_cache: dict[int, dict[tuple[int, int], tuple[int, int]]] = {}
 

@@ -33,8 +33,12 @@ class Parameter:
         return _parse(self.name, self.type, value)
 
 
-@functools.cache
 def parameters_of(plugin: type) -> dict[str, Parameter]:
+    return _parameters_of(plugin)
+
+
+@functools.cache
+def _parameters_of(plugin: Any) -> dict[str, Parameter]:
     inherited = getattr(plugin, "_attributes", ())
     return {
         name: Parameter(name, hint, getattr(plugin, name, REQUIRED))
@@ -87,9 +91,7 @@ def _parse_scalar(name: str, hint: Any, value: Any) -> Any:
         if hint is bool:
             return _BOOLEANS[str(value).lower()]
         parsed = hint(value)
-        if hint is not str and (
-            not math.isfinite(parsed) or (isinstance(value, numbers.Real) and parsed != value)
-        ):
+        if hint is not str and (not math.isfinite(parsed) or (isinstance(value, numbers.Real) and parsed != value)):
             raise ValueError
     except (KeyError, TypeError, ValueError, OverflowError):
         raise UsageError(f"'{name}' must be {wanted[hint]}, not '{value}'.") from None

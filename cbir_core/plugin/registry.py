@@ -178,9 +178,7 @@ def _distribution_label(distribution: metadata.Distribution) -> str:
 
 def _checked(kind: str, plugin: Any) -> Any:
     base = hooks.KINDS[kind]
-    fits = (
-        isinstance(plugin, base) if base is Preset else isinstance(plugin, type) and issubclass(plugin, base)
-    )
+    fits = isinstance(plugin, base) if base is Preset else isinstance(plugin, type) and issubclass(plugin, base)
     if not fits:
         wanted = "Preset" if base is Preset else f"subclass of {base.__name__}"
         raise PluginError(f"cbir_{kind} returned {plugin!r}, which is not a {wanted}.")

@@ -34,9 +34,7 @@ def list_clusters(index: Index, id: str | None, representatives: int) -> tuple[C
         raise _no_such(id)
     node = _find(tree, id)
     children = tree.children(node) if node.size > 1 else ()
-    return _describe(index, node, representatives), [
-        _describe(index, child, representatives) for child in children
-    ]
+    return _describe(index, node, representatives), [_describe(index, child, representatives) for child in children]
 
 
 def _find(tree: Tree, id: str) -> Node:

@@ -28,16 +28,14 @@ def find(store: Store, threshold: float, observer: Observer) -> list[list[int]]:
         images = Images.of(store)
         ids = images.having(State.PRESENT)
         ids = ids[images.root[ids] != NO_ROOT]
-        _, first, content = np.unique(
-            images.get("sha256", ids).view("V32"), return_index=True, return_inverse=True
-        )
+        _, first, content = np.unique(images.get("sha256", ids).view("V32"), return_index=True, return_inverse=True)
         sizes = images.get("size", ids[first])
     if not len(ids):
         return []
     miniatures = _miniatures(store, ids[first], observer)
     pairs = _candidates(miniatures, threshold)
     close = np.concatenate(
-        [difference(miniatures, sizes, pairs[block]) for block in blocks(len(pairs), 256)] or [[]]
+        [difference(miniatures, sizes, pairs[block]) for block in blocks(len(pairs), 256)] or [np.empty(0)]
     )
     left, right = pairs[close <= threshold].T
     graph = coo_array((np.ones(len(left)), (left, right)), shape=(len(first), len(first)))
@@ -71,15 +69,11 @@ def _candidates(miniatures: Array, threshold: float) -> Array:
     reach = 30 * max(threshold, DEFAULT_THRESHOLD)
     nearest = KDTree(signatures).query(signatures, 1 + _CANDIDATES, eps=1, distance_upper_bound=reach)[1]
     pairs = np.column_stack([np.repeat(np.arange(len(nearest)), nearest.shape[1]), nearest.ravel()])
-    return np.unique(
-        np.sort(pairs[(pairs[:, 1] < len(nearest)) & (pairs[:, 0] != pairs[:, 1])], axis=1), axis=0
-    )
+    return np.unique(np.sort(pairs[(pairs[:, 1] < len(nearest)) & (pairs[:, 0] != pairs[:, 1])], axis=1), axis=0)
 
 
 def _signatures(miniatures: Array) -> Array:
-    waves = (
-        np.cos(np.pi * np.arange(5)[:, None] * (np.arange(_SIDE) + 0.5) / _SIDE).astype(np.float32) / _SIDE
-    )
+    waves = np.cos(np.pi * np.arange(5)[:, None] * (np.arange(_SIDE) + 0.5) / _SIDE).astype(np.float32) / _SIDE
     spectrum = np.abs(waves @ miniatures[..., 0].astype(np.float32) @ waves.T)
     rows, columns = np.triu_indices(5)
     luma = (spectrum + spectrum.transpose(0, 2, 1))[:, rows[1:], columns[1:]]

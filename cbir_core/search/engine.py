@@ -60,23 +60,18 @@ class Engine:
             index = self._indexes[require_scheme(self._store, self._registry, request.scheme)]
             weights = _weights(index, request)
             names = list(weights)
-            known = [
-                known_sample(index, each, names, as_pixels and not at) for at, each in enumerate(examples)
-            ]
+            known = [known_sample(index, each, names, as_pixels and not at) for at, each in enumerate(examples)]
             samples = [sample for sample in known if sample]
             if len(samples) == len(known) and request.text is None and not request.remember:
                 return finish(
-                    index,
-                    *self._ranked(index, request, weights, _described(index, request, weights) + samples),
+                    index, *self._ranked(index, request, weights, _described(index, request, weights) + samples)
                 )
             reader, examples = Reader.of(index, names), [file_of(index, example) for example in examples]
         # Decoding and models are slow, so they run outside the lock.
         samples = _described(index, request, weights) + [
             sample
             or (
-                reader.sample(example)
-                if at or not as_pixels
-                else reader.sample(example, request.region, request.photo)
+                reader.sample(example) if at or not as_pixels else reader.sample(example, request.region, request.photo)
             )
             for at, (sample, example) in enumerate(zip(known, examples, strict=True))
         ]
@@ -92,9 +87,7 @@ class Engine:
     ) -> tuple[Ranking, int]:
         strategy = request.strategy or index.scheme.strategy
         self._registry.strategy(strategy)
-        if not index.count or not all(
-            index.has(name).any() for name in weights if name not in index.scheme.weights
-        ):
+        if not index.count or not all(index.has(name).any() for name in weights if name not in index.scheme.weights):
             return Ranking(NO_ROWS, NO_ROWS, np.empty(0), 0), 0
         self._warm(index, weights)
         split = len(samples) - len(request.unlike)
@@ -122,9 +115,7 @@ class Engine:
         if request.expand:
             near = slice(rerank.EXPANSION_SHORTLIST)
             ranking = _rescaled(
-                ranking,
-                rerank.expansion_factors(index, query, ranking.rows[near], ranking.distances[near]),
-                within,
+                ranking, rerank.expansion_factors(index, query, ranking.rows[near], ranking.distances[near]), within
             )
         if k and len(ranking.rows) > k:
             ranking = Ranking(ranking.rows[:k], ranking.ids[:k], ranking.distances[:k], ranking.compared)
@@ -164,17 +155,13 @@ class Engine:
                 self._store.derived[key] = True
 
     def _remember(self, request: Request, samples: list[Sample], examples: Sequence[object]) -> None:
-        marked = [
-            sample.digest or b""
-            for sample in samples[len(samples) - len(request.like) - len(request.unlike) :]
-        ]
+        marked = [sample.digest or b"" for sample in samples[len(samples) - len(request.like) - len(request.unlike) :]]
         if not all(marked) or len(Images.of(self._store).with_digests(set(marked))) < len(set(marked)):
             raise UsageError("Only images that are in the catalog can be remembered as liked or unliked.")
         query = samples[0].digest if request.image is not None else None
         name = locate(examples[0]) if query and isinstance(examples[0], str | os.PathLike) else None
         like, unlike = (
-            [each.hex() for each in part]
-            for part in (marked[: len(request.like)], marked[len(request.like) :])
+            [each.hex() for each in part] for part in (marked[: len(request.like)], marked[len(request.like) :])
         )
         marks = Marks(query.hex() if query else None, name, like, unlike)
         if not marks.alike:
@@ -217,9 +204,7 @@ def _described(index: Index, request: Request, weights: dict[str, float]) -> lis
     return [Sample(vectors)]
 
 
-def _recalled(
-    index: Index, liked: list[Sample], unliked: list[Sample], names: list[str]
-) -> list[tuple[Sample, bool]]:
+def _recalled(index: Index, liked: list[Sample], unliked: list[Sample], names: list[str]) -> list[tuple[Sample, bool]]:
     """Saved marks on images that this search has not marked itself."""
     verdicts = recall(index.store, [sample.digest for sample in liked if sample.digest])
     for sample in unliked:
@@ -241,10 +226,7 @@ def _center(index: Index, name: str, liked: list[Sample]) -> Array:
         return prepared.prepare(first[None])[0] if first.ndim == 1 else prepared.prepare(first)
     others, shares = _stack(index, name, liked[1:]), np.full(len(liked), 1 / len(liked), np.float32)
     with blame(prepared.metric.name):
-        centers = [
-            prepared.metric.center(np.vstack([each, others]), shares)
-            for each in _stack(index, name, liked[:1])
-        ]
+        centers = [prepared.metric.center(np.vstack([each, others]), shares) for each in _stack(index, name, liked[:1])]
     return np.array(centers if first.ndim == 2 else centers[0], np.float32)
 
 

@@ -14,7 +14,7 @@ from cbir_core.collection.features import Status
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.roots import locate
 from cbir_core.collection.supplied import by_feature
-from cbir_core.errors import CbirError, ImageError, UsageError, describe
+from cbir_core.errors import ImageError, NotCoveredError, UsageError, describe
 from cbir_core.extraction.task import digest_of, stamp_of
 from cbir_core.extraction.vectors import extract
 from cbir_core.images.decode import Region, decode, open_file
@@ -32,9 +32,7 @@ class Sample(NamedTuple):
     digest: bytes | None = None
 
 
-def known_sample(
-    index: Index, example: Example, features: Sequence[str], pixels_needed: bool
-) -> Sample | None:
+def known_sample(index: Index, example: Example, features: Sequence[str], pixels_needed: bool) -> Sample | None:
     """The sample, if no image has to be decoded for it."""
     if isinstance(example, np.ndarray) and example.ndim == 1:
         vectors: Any = example
@@ -57,7 +55,7 @@ def stored_sample(index: Index, id: int, features: Sequence[str]) -> Sample:
     images = Images.of(index.store)
     if not all(index.features[name].status[id] == Status.DONE for name in features):
         path = images.paths(np.array([id]))[0]
-        raise CbirError(f"The scheme '{index.name}' does not cover {path} yet.\nRun `cbir sync`.")
+        raise NotCoveredError(f"The scheme '{index.name}' does not cover {path} yet.\nRun `cbir sync`.")
     vectors = {name: index.features[name].vectors[id][0].copy() for name in features}
     return Sample(vectors, images.get("sha256", np.array(id)).tobytes())
 
@@ -109,16 +107,12 @@ class Reader(NamedTuple):
 
     def sample(self, example: Any, region: Region | None = None, photo: bool = False) -> Sample:
         if any(extractor.supplied_width() for extractor, _ in self.extractors.values()):
-            raise UsageError(
-                "This scheme holds vectors made elsewhere: search it with a vector or a stored name."
-            )
+            raise UsageError("This scheme holds vectors made elsewhere: search it with a vector or a stored name.")
         rgb, digest = read_pixels(example, self.size, region)
         picture = Picture(rgb, self.registry)
         vectors = {}
         for name, (extractor, width) in self.extractors.items():
-            matrix = extract(
-                extractor, retakes(picture, extractor.varies_with) if photo else [picture], width
-            )
+            matrix = extract(extractor, retakes(picture, extractor.varies_with) if photo else [picture], width)
             vectors[name] = matrix if len(matrix) > 1 else matrix[0]
         return Sample(vectors, digest)
 
@@ -129,13 +123,11 @@ def read_pixels(example: Any, size: int, region: Region | None = None) -> tuple[
     if isinstance(example, np.ndarray):
         shaped = example.ndim == 2 or (example.ndim == 3 and example.shape[2] in (3, 4))
         if example.dtype != np.uint8 or not shaped or not example.size:
-            raise UsageError(
-                f"An image array is height × width × 3 of uint8, not {example.shape} of {example.dtype}."
-            )
+            raise UsageError(f"An image array is height × width × 3 of uint8, not {example.shape} of {example.dtype}.")
         example = Image.fromarray(example)
     if isinstance(example, Image.Image):
         rgb = decode(example, size, region).rgb
-        return rgb, hashlib.sha256(rgb).digest()
+        return rgb, hashlib.sha256(rgb.tobytes()).digest()
     if not is_path and not hasattr(example, "read"):
         raise UsageError(f"Cannot search with a {type(example).__name__}: give a path, an image or a vector.")
     try:
@@ -144,6 +136,4 @@ def read_pixels(example: Any, size: int, region: Region | None = None) -> tuple[
         with opened as file:
             return decode(file, size, region).rgb, digest_of(file)
     except (ImageError, OSError) as error:
-        raise ImageError(
-            f"Cannot read {os.fspath(example) if is_path else 'the image'}: {describe(error)}."
-        ) from error
+        raise ImageError(f"Cannot read {os.fspath(example) if is_path else 'the image'}: {describe(error)}.") from error

@@ -51,9 +51,7 @@ class Request(NamedTuple):
         if self.image is None and (self.region is not None or self.photo):
             raise UsageError("--region and --photo need a query image.")
         if self.pattern + (self.weights is not None) + (self.colors is not None or self.text is not None) > 1:
-            raise UsageError(
-                "--pattern, --weights, --colors and --text each choose the features: give one of them."
-            )
+            raise UsageError("--pattern, --weights, --colors and --text each choose the features: give one of them.")
         if self.remember and not len(self.like) + len(self.unlike):
             raise UsageError("--remember needs marks to remember: give --like or --unlike.")
         if self.text is not None and not self.text.strip():

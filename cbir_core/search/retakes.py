@@ -38,7 +38,5 @@ def _poses(picture: Picture) -> Iterator[Picture]:
         for turn in _TURNS:
             matrix = cv2.getRotationMatrix2D(middle, turn, 1)
             matrix[:, 2] += (frame[0] - small.width) // 2, (frame[1] - small.height) // 2
-            turned = cv2.warpAffine(
-                small.rgb, matrix, frame, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
-            )
+            turned = cv2.warpAffine(small.rgb, matrix, frame, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
             yield picture.derive(turned)

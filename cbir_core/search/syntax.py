@@ -58,9 +58,7 @@ def _color(text: str) -> tuple[int, int, int]:
     if re.fullmatch(r"#?([0-9a-f]{3}){1,2}", name):
         name = "#" + name.removeprefix("#")
     elif name not in ImageColor.colormap:
-        guess = "".join(
-            f" Did you mean '{near}'?" for near in difflib.get_close_matches(name, ImageColor.colormap, 1)
-        )
+        guess = "".join(f" Did you mean '{near}'?" for near in difflib.get_close_matches(name, ImageColor.colormap, 1))
         raise UsageError(f"Unknown colour '{text.strip()}': use a CSS name, or hex such as #c9a227.{guess}")
     red, green, blue, *_ = ImageColor.getrgb(name)
     return red, green, blue

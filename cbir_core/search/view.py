@@ -42,9 +42,7 @@ class Mothers:
     @functools.cached_property
     def heads(self) -> dict[str, Array]:
         columns = self.tree.space.columns
-        return {
-            name: each.heads(self.centroids[:, columns[name]]) for name, each in self.tree.projections.items()
-        }
+        return {name: each.heads(self.centroids[:, columns[name]]) for name, each in self.tree.projections.items()}
 
     @functools.cached_property
     def enclosures(self) -> dict[str, Enclosures]:
@@ -80,10 +78,7 @@ class View:
 
     def rows(self) -> Array:
         """Every row that the query may return."""
-        masks = [
-            self._index.covered,
-            *map(self._index.has, self._query.weights.keys() - self._index.scheme.weights),
-        ]
+        masks = [self._index.covered, *map(self._index.has, self._query.weights.keys() - self._index.scheme.weights)]
         if self._query.allowed is not None:
             masks.append(self._query.allowed)
         return self._index.rows_of(np.flatnonzero(functools.reduce(np.logical_and, masks)))
@@ -93,9 +88,7 @@ class View:
         if len(rows) > _BLOCK:
             return np.concatenate([self.distances(rows[block]) for block in blocks(len(rows), _BLOCK)])
         tiles = self._index.tiles
-        return _total(
-            [_from(vector, each, each.take(rows, tiles)) * factor for _, each, vector, factor in self._terms]
-        )
+        return _total([_from(vector, each, each.take(rows, tiles)) * factor for _, each, vector, factor in self._terms])
 
     def feature_distances(self, rows: Array) -> dict[str, Array]:
         """Each feature's own distance, neither scaled nor weighted."""
@@ -164,9 +157,7 @@ class View:
 
     def _to_centroids(self, centroids: Array) -> Array:
         columns = self._tree.space.columns
-        return _total(
-            [_from(vector, each, centroids[:, columns[name]]) * by for name, each, vector, by in self._terms]
-        )
+        return _total([_from(vector, each, centroids[:, columns[name]]) * by for name, each, vector, by in self._terms])
 
 
 def _total(parts: list[Array]) -> Array:

@@ -27,12 +27,7 @@ class Column:
     """Index it like a numpy array, by its first axis. What it returns must not be written to."""
 
     def __init__(
-        self,
-        name: str,
-        dtype: DTypeLike,
-        shape: tuple[int, ...],
-        dataset: Callable[[str], Any],
-        page_rows: int = 0,
+        self, name: str, dtype: DTypeLike, shape: tuple[int, ...], dataset: Callable[[str], Any], page_rows: int = 0
     ) -> None:
         self.name, self.dtype, self.shape = name, np.dtype(dtype), shape
         row_bytes = self.dtype.itemsize * math.prod(shape)
@@ -98,11 +93,7 @@ class Column:
 
     def page(self, number: int) -> Array:
         """One page, without keeping it in memory."""
-        return (
-            self._pages[number]
-            if self._present[number]
-            else self._read(number, np.empty_like(self._pages[0]))
-        )
+        return self._pages[number] if self._present[number] else self._read(number, np.empty_like(self._pages[0]))
 
     def follow(self, length: int, checksums: Array) -> None:
         """Adopt the state on disk, keeping the pages that it has not changed."""

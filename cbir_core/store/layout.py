@@ -49,17 +49,11 @@ def inspect(h5: h5py.File, name: str) -> None:
         links: list[tuple[bytes, int]] = []
         h5.id.links.visit(lambda path, info: links.append((path, info.type)), info=True)
     if version != FORMAT_VERSION:
-        raise CatalogError(
-            f"{name} has the newer format {version}; this cbir reads {FORMAT_VERSION}.\nUpgrade cbir."
-        )
+        raise CatalogError(f"{name} has the newer format {version}; this cbir reads {FORMAT_VERSION}.\nUpgrade cbir.")
     with as_damage():
-        inside = all(
-            kind == h5py.h5l.TYPE_HARD and _is_local(h5py.h5o.open(h5.id, path)) for path, kind in links
-        )
+        inside = all(kind == h5py.h5l.TYPE_HARD and _is_local(h5py.h5o.open(h5.id, path)) for path, kind in links)
     if not inside:
-        raise CatalogError(
-            f"{name} has external links or storage, which could reach other files. It was refused."
-        )
+        raise CatalogError(f"{name} has external links or storage, which could reach other files. It was refused.")
 
 
 def _is_local(item: Any) -> bool:
@@ -125,9 +119,7 @@ def _write_small(h5: h5py.File, name: str, values: Array) -> None:
         dataset = h5[name]
     else:
         chunks = (2048 // values.itemsize,)
-        dataset = h5.create_dataset(
-            name, (0,), values.dtype, maxshape=(None,), chunks=chunks, fletcher32=True
-        )
+        dataset = h5.create_dataset(name, (0,), values.dtype, maxshape=(None,), chunks=chunks, fletcher32=True)
     dataset.id.set_extent(values.shape)
     if len(values):
         dataset.id.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values))

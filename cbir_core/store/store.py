@@ -106,11 +106,7 @@ class Store:
         if name not in self._current:
             dtype, shape, page_rows, checksums = layout.read_shape(self._hdf5(), name)
             column = self._columns.get(name)
-            if column is None or (column.dtype, column.shape, column.page_rows) != (
-                dtype,
-                shape[1:],
-                page_rows,
-            ):
+            if column is None or (column.dtype, column.shape, column.page_rows) != (dtype, shape[1:], page_rows):
                 column = self._columns[name] = Column(name, dtype, shape[1:], self._dataset, page_rows)
             column.follow(shape[0], checksums)
             self._current.add(name)
@@ -178,8 +174,7 @@ class Store:
         if not (rewrite or changed or self._dropped or layout.encode(self.manifest) != self._saved_manifest):
             return
         overwritten = sum(self._dropped.values()) + sum(
-            column.page_bytes * sum(page < len(column.checksums) for page in column.dirty)
-            for column in changed
+            column.page_bytes * sum(page < len(column.checksums) for page in column.dirty) for column in changed
         )
         if rewrite or overwritten > _MOST_LOGGED_BYTES:
             self.file.replace(lambda h5: self._write(h5, self.manifest, everything=True))

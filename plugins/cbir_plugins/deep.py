@@ -38,14 +38,10 @@ class _Network(Extractor):
         torch, network = require("torch", "deep"), self._network
         rows = []
         for start in range(0, len(pictures), _BATCH):
-            batch = np.stack(
-                [preprocess(each.rgb, _settings(self.model)) for each in pictures[start : start + _BATCH]]
-            )
+            batch = np.stack([preprocess(each.rgb, _settings(self.model)) for each in pictures[start : start + _BATCH]])
             with torch.inference_mode():
                 pixels = torch.from_numpy(batch).to(network.device)
-                rows.append(
-                    getattr(network, "vision_model", network)(pixel_values=pixels).pooler_output.cpu().numpy()
-                )
+                rows.append(getattr(network, "vision_model", network)(pixel_values=pixels).pooler_output.cpu().numpy())
         return np.concatenate(rows)
 
     @property
@@ -93,18 +89,14 @@ def preprocess(rgb: Array, settings: dict[str, Any]) -> Array:
     crop = settings["crop_size"] if settings.get("do_center_crop") else size
     left, top = (size["width"] - crop["width"]) // 2, (size["height"] - crop["height"]) // 2
     # Resizing only the part that is kept spares a very thin picture a huge intermediate.
-    box = np.array([left, top, left + crop["width"], top + crop["height"]]) / (
-        [size["width"], size["height"]] * 2
-    )
+    box = np.array([left, top, left + crop["width"], top + crop["height"]]) / ([size["width"], size["height"]] * 2)
     image = Image.fromarray(rgb).resize(
         (crop["width"], crop["height"]),
         settings.get("resample", Image.Resampling.BICUBIC),
         tuple(box * ([width, height] * 2)),
     )
     planes = np.asarray(image).transpose(2, 0, 1).astype(np.float32, order="C")
-    mean, deviation = (
-        np.array(settings[key], np.float32)[:, None, None] for key in ("image_mean", "image_std")
-    )
+    mean, deviation = (np.array(settings[key], np.float32)[:, None, None] for key in ("image_mean", "image_std"))
     return (planes * settings.get("rescale_factor", 1 / 255) - mean) / deviation
 
 
@@ -117,9 +109,7 @@ def _folder(model: str) -> Path:
     if isinstance(weights, str):
         return Path(weights).parent
     if model not in (_DINOV2, _SIGLIP):
-        raise PluginError(
-            f"The model '{model}' is not on this machine.\nFetch it yourself with `hf download {model}`."
-        )
+        raise PluginError(f"The model '{model}' is not on this machine.\nFetch it yourself with `hf download {model}`.")
     return Path(hub.snapshot_download(model, allow_patterns=_FILES))
 
 
@@ -135,20 +125,14 @@ def _load(architecture: str, model: str) -> Any:
     transformers.logging.disable_progress_bar()
     # A fixed class, safetensors and built-in attention: nothing in a model's folder can bring code with it.
     network = getattr(transformers, architecture).from_pretrained(
-        _folder(model),
-        use_safetensors=True,
-        local_files_only=True,
-        attn_implementation="sdpa",
-        dtype=torch.float32,
+        _folder(model), use_safetensors=True, local_files_only=True, attn_implementation="sdpa", dtype=torch.float32
     )
     return network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu").eval()
 
 
 @functools.cache
 def _tokenizer(model: str) -> Any:
-    return require("transformers", "deep").SiglipTokenizer.from_pretrained(
-        _folder(model), local_files_only=True
-    )
+    return require("transformers", "deep").SiglipTokenizer.from_pretrained(_folder(model), local_files_only=True)
 
 
 @hookimpl

@@ -24,11 +24,7 @@ def _duaimi(name: str) -> Preset:
 @hookimpl
 def cbir_schemes() -> list[Preset]:
     return [
-        Preset(
-            "default",
-            "color+texture+pattern:weight=0+palette:weight=0",
-            "Colour and texture, for any collection.",
-        ),
+        Preset("default", "color+texture+pattern:weight=0+palette:weight=0", "Colour and texture, for any collection."),
         Preset(
             "regions",
             "color:tiles=3+texture:tiles=3+palette:weight=0",
@@ -36,9 +32,6 @@ def cbir_schemes() -> list[Preset]:
         ),
         *map(_duaimi, ("ch", "co", "cr", "mom", "co-ch", "cr-ch", "co-mom", "cr-mom", "ch-mom")),
         Preset(
-            "mansoori",
-            "+".join(_MANSOORI),
-            "Mansoori and Jamzad's colour, wavelets and partition tree.",
-            "reciprocal",
+            "mansoori", "+".join(_MANSOORI), "Mansoori and Jamzad's colour, wavelets and partition tree.", "reciprocal"
         ),
     ]

@@ -10,9 +10,7 @@ from cbir_core import Array, Channel, ColorSpace, Picture
 
 _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92).astype(np.float32)
-_XYZ = np.array(
-    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
-)
+_XYZ = np.array([[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]])
 _WHITE = _XYZ.sum(axis=1)
 _LAB = np.array([[0, 116, 0, -16], [500, -500, 0, 0], [0, 200, -200, 0]], np.float32)
 _KNEE = (6 / 29) ** 3
@@ -57,11 +55,7 @@ class Hvc(ColorSpace):
     """Munsell-like hue, value and chroma, from L*a*b*."""
 
     name = "hvc"
-    channels = (
-        Channel("H", 0, 360, "hue"),
-        Channel("V", 0, 10, "intensity"),
-        Channel("C", 0, 27, "saturation"),
-    )
+    channels = (Channel("H", 0, 360, "hue"), Channel("V", 0, 10, "intensity"), Channel("C", 0, 27, "saturation"))
 
     def convert(self, picture: Picture) -> Array:
         lightness, a, b = cv2.split(picture.to("lab"))

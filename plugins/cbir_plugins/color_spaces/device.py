@@ -44,7 +44,7 @@ class Hsv(ColorSpace):
 
     def convert(self, picture: Picture) -> Array:
         # On 0–255 the epsilon that OpenCV adds to its divisors is lost in rounding.
-        hsv = cv2.cvtColor(picture.rgb.astype(np.float32), cv2.COLOR_RGB2HSV)
+        hsv: Array = cv2.cvtColor(picture.rgb.astype(np.float32), cv2.COLOR_RGB2HSV)
         hsv[..., 2] /= 255
         return hsv
 

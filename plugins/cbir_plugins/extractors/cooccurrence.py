@@ -1,7 +1,7 @@
 """Co-occurrence matrices of grey levels and of colours (Duaimi, 2.7 and 6.2)."""
 
 import typing
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import cv2
 import numpy as np
@@ -29,12 +29,10 @@ def neighbors(labels: Array, distance: int) -> list[tuple[Array, Array]]:
     return pairs
 
 
-def describe_pairs(one: Array, other: Array, levels: int) -> dict[Statistic, float]:
+def describe_pairs(one: Array, other: Array, levels: int) -> dict[Statistic, Any]:
     """The statistics of the symmetric, normalised matrix, at a cost that follows its occupied cells."""
-    counts = np.asarray(cv2.calcHist([one, other], [0, 1], None, [levels] * 2, [0, levels] * 2)).reshape(
-        levels, levels
-    )
-    counts = cv2.add(counts, cv2.transpose(counts)).ravel()
+    ordered: Array = cv2.calcHist([one, other], [0, 1], None, [levels] * 2, [0, levels] * 2).reshape(levels, levels)
+    counts: Array = cv2.add(ordered, cv2.transpose(ordered)).ravel()
     cells = np.flatnonzero(counts > 0)
     i, j = np.divmod(cells, levels)
     p = counts[cells].astype(np.float64) / (2 * one.size)
@@ -95,9 +93,7 @@ class Correlogram(_Cooccurrence, OnLabels):
     def check(self) -> None:
         super().check()
         if self.count > _MOST_LEVELS:
-            raise UsageError(
-                f"These bins give {self.count} labels; a correlogram takes up to {_MOST_LEVELS}."
-            )
+            raise UsageError(f"These bins give {self.count} labels; a correlogram takes up to {_MOST_LEVELS}.")
 
     def extract(self, picture: Picture) -> Array:
         return self._describe(self.labels(picture), self.count)

@@ -36,9 +36,7 @@ class _ChannelHistogram(Extractor):
 
     def check(self) -> None:
         if self.color_space(self.space).channel(self._role) is None:
-            raise UsageError(
-                f"The colour space '{self.space}' has no {self._role}.\nChoose one that has, such as hsv."
-            )
+            raise UsageError(f"The colour space '{self.space}' has no {self._role}.\nChoose one that has, such as hsv.")
 
     def extract(self, picture: Picture) -> Array:
         space, planes = picture.space(self.space), picture.to(self.space)
@@ -73,9 +71,7 @@ class Moments(Extractor):
 
     def check(self) -> None:
         if self.color_space(self.space).channel("category") is not None:
-            raise UsageError(
-                f"'{self.space}' holds names of colours, which have no mean.\nChoose a space such as rgb."
-            )
+            raise UsageError(f"'{self.space}' holds names of colours, which have no mean.\nChoose a space such as rgb.")
 
     def extract(self, picture: Picture) -> Array:
         planes = picture.to(self.space)
@@ -84,8 +80,7 @@ class Moments(Extractor):
         values -= mean[:, None]
         squared = values * values
         second, third, fourth = (
-            np.vecdot(*pair) / values.shape[1]
-            for pair in ((values, values), (squared, values), (squared, squared))
+            np.vecdot(*pair) / values.shape[1] for pair in ((values, values), (squared, values), (squared, squared))
         )
         contrast = np.divide(second, fourth**0.25, out=np.zeros_like(second), where=fourth > 0)
         return np.column_stack([mean, np.sqrt(second), np.cbrt(third), contrast]).ravel()

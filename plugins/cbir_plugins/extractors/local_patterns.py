@@ -72,7 +72,8 @@ def binary_patterns(gray: Array, threshold: int) -> Array:
     for limit, side in ((cv2.add(gray, step), cv2.CMP_GT), (cv2.subtract(gray, step), cv2.CMP_LT)):
         codes = np.zeros_like(gray)
         for bit, (y, x) in enumerate(_NEIGHBORS):
-            codes |= cv2.compare(padded[y : y + height, x : x + width], limit, side) & np.uint8(1 << bit)
+            beyond: Array = cv2.compare(padded[y : y + height, x : x + width], limit, side)
+            codes |= beyond & np.uint8(1 << bit)
         counts += cv2.calcHist([codes], [0], None, [256], [0, 256]).ravel()
     return np.concatenate([_POOLS @ counts, np.abs(_AXES @ counts)]) / (2 * gray.size)
 
@@ -80,8 +81,7 @@ def binary_patterns(gray: Array, threshold: int) -> Array:
 def gradients(gray: Array) -> Array:
     """40 values: strength × direction, summed and differenced between directions a quarter turn apart."""
     slopes = [
-        cv2.LUT(cv2.Sobel(gray, cv2.CV_8U, dx, dy, scale=0.25, delta=128), _SLOPE_LEVELS)
-        for dx, dy in ((1, 0), (0, 1))
+        cv2.LUT(cv2.Sobel(gray, cv2.CV_8U, dx, dy, scale=0.25, delta=128), _SLOPE_LEVELS) for dx, dy in ((1, 0), (0, 1))
     ]
     pairs = cv2.calcHist(slopes, [0, 1], None, [_SLOPES] * 2, [0, _SLOPES] * 2).ravel() / gray.size
     one, other = np.hsplit(_GRADIENT_BINS @ pairs, 2)

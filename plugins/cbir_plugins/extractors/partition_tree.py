@@ -42,12 +42,8 @@ def _nodes(picture: Picture) -> Array:
     for _ in range(_LEVELS):
         levels.append(running[block, stops] - running[block, starts])
         darkest, lightest = next_present[block, np.minimum(starts, 215)], last_present[block, stops - 1]
-        middles = np.searchsorted(_GRAYS, (_GRAYS[darkest] + _GRAYS[lightest]) / 2, side="right").clip(
-            starts, stops
-        )
-        starts, stops = (
-            np.dstack(pair).reshape(GRID**2, -1) for pair in ((starts, middles), (middles, stops))
-        )
+        middles = np.searchsorted(_GRAYS, (_GRAYS[darkest] + _GRAYS[lightest]) / 2, side="right").clip(starts, stops)
+        starts, stops = (np.dstack(pair).reshape(GRID**2, -1) for pair in ((starts, middles), (middles, stops)))
     return np.hstack(levels)
 
 

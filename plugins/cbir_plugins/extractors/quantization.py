@@ -19,8 +19,8 @@ def quantize(plane: Array, channel: Channel, levels: int, quantizer: Quantizer) 
     plane = np.ascontiguousarray(plane)
     low, span = channel.low, channel.high - channel.low
     if channel.role == "hue":
-        steps = ((plane - low) * (levels / span) + (0.5 + _NUDGE)).astype(np.uint16)
-        return steps * (steps < levels)
+        sectors = ((plane - low) * (levels / span) + (0.5 + _NUDGE)).astype(np.uint16)
+        return sectors * (sectors < levels)
     if quantizer == "slice":
         mean, deviation = (value.item() for value in cv2.meanStdDev(plane))
         if deviation < 1e-5 * span:
@@ -45,18 +45,14 @@ class OnLabels(Extractor):
         channels, has_hue = space.channels, space.channel("hue") is not None
         if space.channel("category") is not None:
             if self.bins not in (None, (self.count,)):
-                raise UsageError(
-                    f"'{self.space}' is a fixed set of {self.count} colours, so it takes no bins."
-                )
+                raise UsageError(f"'{self.space}' is a fixed set of {self.count} colours, so it takes no bins.")
             self.bins, self.quantizer = (self.count,), "uniform"
             return
         others = 2 if has_hue else 4 if len(channels) > 1 else 16
         self.bins = self.bins or tuple(18 if channel.role == "hue" else others for channel in channels)
         if len(self.bins) != len(channels):
             example = "x".join("4" * len(channels))
-            raise UsageError(
-                f"'{self.space}' has {len(channels)} channels, so bins is written like {example}."
-            )
+            raise UsageError(f"'{self.space}' has {len(channels)} channels, so bins is written like {example}.")
         if self.count > MOST_LABELS:
             raise UsageError(f"These bins give {self.count} labels; the limit is {MOST_LABELS}.")
 
@@ -81,12 +77,10 @@ class OnLabels(Extractor):
             labels *= self.bins[at]
             labels += quantize(planes[..., at], space.channels[at], self.bins[at], self.quantizer)
         if hue is not None and (hueless := space.hueless(planes)).any():
-            plane, channel = (
-                space if space.channel("intensity") is not None else picture.space("gray")
-            ).intensity(picture)
-            labels[hueless] = math.prod(self.bins) + quantize(
-                plane[hueless], channel, HUELESS_BINS, "uniform"
+            plane, channel = (space if space.channel("intensity") is not None else picture.space("gray")).intensity(
+                picture
             )
+            labels[hueless] = math.prod(self.bins) + quantize(plane[hueless], channel, HUELESS_BINS, "uniform")
         return labels
 
 

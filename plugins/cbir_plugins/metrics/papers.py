@@ -10,9 +10,7 @@ _FLOAT32_NOISE = 1e-6
 
 def _in_fours(vectors: Array, metric: str, what: str) -> Array:
     if vectors.shape[-1] % 4:
-        raise UsageError(
-            f"The metric '{metric}' needs {what}, but this feature has {vectors.shape[-1]} values."
-        )
+        raise UsageError(f"The metric '{metric}' needs {what}, but this feature has {vectors.shape[-1]} values.")
     return vectors.reshape(*vectors.shape[:-1], vectors.shape[-1] // 4, 4)
 
 
@@ -80,18 +78,14 @@ class TreeL2(Metric):
     def distances(self, query: Array, vectors: Array) -> Array:
         ours, theirs = query.reshape(4, -1), vectors.reshape(len(vectors), 4, len(query) // 4)
         gaps, both = theirs[:, :3] - ours[:3], theirs[:, 3] * ours[3]
-        return np.vecdot(np.sqrt(np.einsum("ncj,ncj->nj", gaps, gaps)), both) / np.maximum(
-            both.sum(axis=1), 1e-12
-        )
+        return np.vecdot(np.sqrt(np.einsum("ncj,ncj->nj", gaps, gaps)), both) / np.maximum(both.sum(axis=1), 1e-12)
 
     def center(self, vectors: Array, weights: Array) -> Array:
         """A node's colour is averaged over the rows that have it, and its flag becomes their share."""
         planes = vectors.reshape(len(vectors), 4, -1)
         presence = weights[:, None] * planes[:, 3]
         share = presence.sum(axis=0)
-        return np.vstack(
-            [np.einsum("nj,ncj->cj", presence, planes[:, :3]) / np.maximum(share, 1e-12), share]
-        ).ravel()
+        return np.vstack([np.einsum("nj,ncj->cj", presence, planes[:, :3]) / np.maximum(share, 1e-12), share]).ravel()
 
     def typical_distance(self, vectors: Array) -> float:
         return 130.0

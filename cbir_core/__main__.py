@@ -1,0 +1,3 @@
+from cbir_core.cli import main
+
+main()

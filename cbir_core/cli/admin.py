@@ -1,0 +1,125 @@
+"""info, list, verify, reindex, compact, backup and export."""
+
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from cbir_core.cli.options import Null, Scheme
+from cbir_core.cli.session import FAILURE, Session, command
+from cbir_core.cli.terminal import count, say, say_json, say_paths, say_table
+from cbir_core.errors import DamagedError, describe
+from cbir_core.index.agglomerate import LINKAGES
+
+app = typer.Typer()
+
+
+@command(app)
+def info(session: Session) -> None:
+    """Show what the catalog holds, and what needs doing."""
+    summary = session.open().info()
+    if session.json:
+        return say_json(summary)
+    say(f"{summary['path']}: {count(summary['images'], 'image')}, {summary['bytes'] / 1e6:,.1f} MB")
+    for title, rows in {
+        "Roots": [(root["images"], _root_notes(root)) for root in summary["roots"]],
+        "Schemes": [(scheme["images"], f"{scheme['name']}: {tree_summary(scheme)}") for scheme in summary["schemes"]],
+    }.items():
+        say(f"{title}:" if rows else f"{title}: none")
+        say_table(("", *row) for row in rows)
+    say("To do:" if summary["todo"] else "Nothing needs doing.")
+    return say_table(("", item) for item in summary["todo"])
+
+
+def _root_notes(root: dict[str, Any]) -> str:
+    notes = ["offline"] * (not root["online"]) + ["single files"] * (not root["scanned"])
+    notes += [f"without {glob}" for glob in root["exclude"]]
+    return f"{root['path']} ({', '.join(notes)})" if notes else root["path"]
+
+
+def tree_summary(scheme: dict[str, Any]) -> str:
+    if not (tree := scheme["tree"]):
+        return "no tree yet"
+    sizes = f"{tree['smallest']} to {tree['largest']}, median {tree['median']}"
+    return (
+        f"{count(tree['clusters'], tree['linkage'] + ' cluster')} of {sizes}; balance {tree['balance']:g} (1 is even)"
+    )
+
+
+@command(app, "list")
+def list_images(
+    session: Session,
+    missing: Annotated[bool, Option("--missing", help="List the missing files instead.")] = False,
+    paths: Annotated[bool, Option("--paths", help="Print bare paths, as it does by default.")] = False,
+    null: Null = False,
+) -> None:
+    """Print the path of every image."""
+    entries = session.open().entries(missing=missing)
+    if session.json:
+        say_json({"images": [entry._asdict() for entry in entries]})
+    else:
+        say_paths((entry.path for entry in entries), null)
+
+
+@command(app)
+def verify(
+    session: Session, files: Annotated[bool, Option("--files", help="Also hash every image again.")] = False
+) -> None:
+    """Check every checksum, and the trees."""
+    try:
+        problems = session.open().verify(files=files)
+    except DamagedError as error:
+        problems = [describe(error)]
+    session.progress.stop()
+    if session.json:
+        say_json({"ok": not problems, "problems": problems})
+    else:
+        for line in problems or ["No problems found."] * (not session.quiet):
+            say(line)
+    if problems:
+        raise typer.Exit(FAILURE)
+
+
+@command(app)
+def reindex(
+    session: Session,
+    scheme: Annotated[str | None, Option(metavar="NAME", help="Only this scheme.")] = None,
+    linkage: Annotated[str, Option(metavar="NAME", help=f"{', '.join(LINKAGES)}.")] = "ward",
+    clusters: Annotated[int | None, Option(metavar="N", help="Stop at this many clusters.")] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="PCT", help="Stop at this percentage of the largest distance.")
+    ] = None,
+) -> None:
+    """Refit the statistics and rebuild the cluster tree. It is never required."""
+    catalog = session.open()
+    catalog.reindex(scheme, linkage=linkage, clusters=clusters, threshold=threshold)
+    schemes = catalog.schemes()
+    session.conclude({"schemes": schemes}, *(f"{each['name']}: {tree_summary(each)}" for each in schemes))
+
+
+@command(app)
+def compact(session: Session) -> None:
+    """Rewrite the catalog without the thumbnails and vectors of removed images."""
+    catalog = session.open()
+    before = catalog.path.stat().st_size
+    catalog.compact()
+    after = catalog.path.stat().st_size
+    session.conclude({"before": before, "after": after}, f"{before / 1e6:,.1f} MB is now {after / 1e6:,.1f} MB.")
+
+
+@command(app)
+def backup(
+    session: Session,
+    file: str,
+    portable: Annotated[bool, Option("--portable", help="Record folders only relative to the copy.")] = False,
+) -> None:
+    """Write a consistent copy to a new FILE, even while the catalog is being changed."""
+    path = session.open().backup(file, portable=portable)
+    session.conclude({"path": str(path)}, f"Wrote {path}")
+
+
+@command(app)
+def export(session: Session, file: str, scheme: Scheme = None) -> None:
+    """Write paths and raw vectors to FILE, in numpy's .npz format."""
+    images = session.open().export(file, scheme=scheme)
+    session.conclude({"images": images}, f"Exported {count(images, 'image')}.")

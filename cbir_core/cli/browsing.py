@@ -1,0 +1,102 @@
+"""clusters, duplicates, feedback and serve."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cbir_core.cli.options import Html, Scheme
+from cbir_core.cli.session import Session, command
+from cbir_core.cli.terminal import count, say, say_json, say_table
+from cbir_core.outputs import check_output
+from cbir_core.search.duplicates import DEFAULT_THRESHOLD
+
+app = typer.Typer()
+feedback = typer.Typer(help="Show or undo remembered marks.", no_args_is_help=True)
+
+
+@command(app)
+def clusters(
+    session: Session,
+    id: Annotated[str | None, Argument(help="A cluster to open. By default, list the mothers.")] = None,
+    scheme: Scheme = None,
+    html: Html = None,
+) -> None:
+    """Show clusters' sizes and representative images, down to any node."""
+    catalog = session.open()
+    node, children = catalog.clusters(id, scheme=scheme, images=8)
+    shown = [node, *children] if node else children
+    if html:
+        from cbir_core.report import sheets
+
+        sheets.write_clusters(html, catalog, shown)
+    if session.json:
+        say_json({"cluster": node and asdict(node), "clusters": [asdict(child) for child in children]})
+    elif shown:
+        say_table(((each.id, each.size, "".join(each.paths[:1])) for each in shown), ("id", "size", "most central"))
+    else:
+        session.progress.notice("There are no clusters yet.")
+
+
+@command(app)
+def duplicates(
+    session: Session,
+    threshold: Annotated[float, Option(help="How different copies may be, from 0 to 1.")] = DEFAULT_THRESHOLD,
+    html: Html = None,
+) -> None:
+    """Find groups of identical and near-identical images. Nothing is deleted."""
+    if html:
+        check_output(html)
+    catalog = session.open()
+    groups = catalog.duplicates(threshold)
+    if html:
+        from cbir_core.report import sheets
+
+        sheets.write_duplicates(html, catalog, groups)
+    if session.json:
+        say_json({"groups": [[entry.path for entry in group] for group in groups]})
+    elif groups:
+        rows = ((at, f"{each.width}×{each.height}", each.path) for at, group in enumerate(groups, 1) for each in group)
+        say_table(rows, ("group", "pixels", "path"))
+    else:
+        session.progress.notice("No duplicates found.")
+
+
+@command(app)
+def serve(
+    session: Session,
+    port: Annotated[int, Option(min=0, max=65535, help="The port, or 0 for any free one.")] = 8765,
+    host: Annotated[str, Option(help="The address to bind. Any but loopback requires a token.")] = "127.0.0.1",
+) -> None:
+    """Browse and search the catalog in a web page."""
+    from cbir_core.web.server import run
+
+    def announce(url: str) -> None:
+        if session.json:
+            say_json({"url": url})
+        else:
+            print(f"Serving at {url}  (Ctrl-C stops it)", flush=True)
+
+    run(session.open(), host, port, announce)
+
+
+@command(feedback, "list")
+def list_feedback(session: Session) -> None:
+    """List the remembered marks."""
+    saved = session.open().feedback()
+    if session.json:
+        return say_json({"feedback": saved})
+    for marks in saved:
+        say(marks["query"] or "(no first image)")
+        say_table(("", verdict, path) for verdict in ("like", "unlike") for path in marks[verdict])
+    return None if saved else session.progress.notice("No marks are remembered.")
+
+
+@command(feedback)
+def clear(
+    session: Session, image: Annotated[str | None, Argument(help="Only the searches with this image.")] = None
+) -> None:
+    """Forget remembered marks."""
+    cleared = session.open().clear_feedback(image)
+    session.conclude({"cleared": cleared}, f"Forgot {count(cleared, 'set')} of marks.")

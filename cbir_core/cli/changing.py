@@ -1,0 +1,121 @@
+"""add, sync, remove and relink."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cbir_core.catalog import Catalog
+from cbir_core.cli.options import DryRun, Jobs, Scheduler, Timeout
+from cbir_core.cli.session import OFFLINE, Session, command
+from cbir_core.cli.terminal import count, say, say_json, warn, with_stdin
+from cbir_core.collection.report import Report
+from cbir_core.errors import CbirError, UsageError
+from cbir_core.images.decode import RAW_REASON
+from cbir_core.images.picture import DEFAULT_SIZE
+from cbir_core.report.text import printable
+from cbir_core.writer import DEFAULT_TIMEOUT, require_some
+
+app = typer.Typer()
+_COUNTS = ("added", "updated", "moved", "unchanged", "filled", "missing", "removed", "relocated")
+_RAW_FILES_NAMED = 3
+
+
+@command(app)
+def add(
+    session: Session,
+    paths: Annotated[list[str] | None, Argument(help="Files and folders, or - for paths on stdin.")] = None,
+    scheme: Annotated[str | None, Option(metavar="NAME|SPEC", help="A preset or spec for the catalog to hold.")] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Leave these out, at syncs too. Repeatable.")
+    ] = None,
+    size: Annotated[
+        int | None, Option(help=f"A new catalog's longest picture side. By default {DEFAULT_SIZE}.")
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+) -> None:
+    """Add images, creating the catalog if there is none. Run again, it resumes."""
+    names = _required(paths)
+    require_some(names)
+    catalog = Catalog.create(
+        session.catalog, scheme or "default", size=size or DEFAULT_SIZE, exist_ok=True, **session.options
+    )
+    with catalog:
+        if size not in (None, catalog.size):
+            raise UsageError(f"This catalog's size is fixed at {catalog.size}.\nUse a new catalog for another.")
+        work = {"jobs": jobs, "scheduler": scheduler, "timeout": timeout}
+        show_report(session, catalog.add(names, exclude=exclude or (), scheme=scheme, **work))
+
+
+@command(app)
+def sync(
+    session: Session,
+    prune: Annotated[bool, Option("--prune", help="Forget the files that are missing.")] = False,
+    force: Annotated[bool, Option("--force", help="Prune even more than a tenth of the catalog.")] = False,
+    dry_run: DryRun = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+) -> None:
+    """Revisit every root: add new files, follow moved ones, and mark vanished ones as missing."""
+    report = session.open().sync(
+        prune=prune, force=force, dry_run=dry_run, jobs=jobs, scheduler=scheduler, timeout=timeout
+    )
+    show_report(session, report, dry_run)
+    for folder in report.offline:
+        warn(f"Offline, and left as it was: {printable(folder)}")
+    if report.offline:
+        warn("Connect it, or use `cbir relink OLD NEW` if it has moved, or `cbir remove` if it is gone.")
+        raise typer.Exit(OFFLINE)
+
+
+@command(app)
+def remove(
+    session: Session,
+    paths: Annotated[list[str] | None, Argument(help="Files and folders, or - for paths on stdin.")] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Forget images, so that no sync brings them back. The files are not touched."""
+    names = _required(paths)
+    report = session.open().remove(names, dry_run=dry_run)
+    if names and len(report.skipped) == len(set(names)):
+        raise CbirError(f"{names[0]} is not in the catalog.\n`cbir list` shows what is.")
+    show_report(session, report, dry_run)
+
+
+@command(app)
+def relink(session: Session, old: str, new: str) -> None:
+    """Follow a folder that has moved from OLD to NEW."""
+    show_report(session, session.open().relink(old, new))
+
+
+def show_report(session: Session, report: Report, dry_run: bool = False) -> None:
+    show_skipped(session, report)
+    if session.json:
+        say_json(report.to_json())
+    elif not session.quiet:
+        for path in report.forgotten if dry_run else ():
+            say(f"Would forget {path}")
+        counts = {name: getattr(report, name) for name in _COUNTS} | {"skipped": len(report.skipped)}
+        summary = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number) or "Nothing to do"
+        ignored = f" Ignored {count(report.ignored, 'other file')}." if report.ignored else ""
+        say(f"{'Dry run: ' if dry_run else ''}{summary}.{ignored}")
+
+
+def show_skipped(session: Session, report: Report) -> None:
+    session.progress.stop()
+    many_raw = report.unsupported > _RAW_FILES_NAMED
+    for path, reason in report.skipped:
+        if not (many_raw and reason == RAW_REASON):
+            session.progress.notice(printable(f"Skipped {path}: {reason}"))
+    if many_raw:
+        session.progress.notice(f"Skipped {report.unsupported:,} unsupported camera RAW files. --json names them.")
+
+
+def _required(paths: list[str] | None) -> list[str]:
+    names = with_stdin(paths)
+    if not names and not paths:
+        raise UsageError("Give one or more paths, or pipe them in.")
+    return names

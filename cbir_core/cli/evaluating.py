@@ -1,0 +1,57 @@
+"""eval."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cbir_core.cli.options import Html, Jobs
+from cbir_core.cli.session import Session, command
+from cbir_core.cli.terminal import say, say_json, say_table
+from cbir_core.errors import require
+from cbir_core.images.picture import DEFAULT_SIZE
+from cbir_core.outputs import check_output
+
+app = typer.Typer()
+
+
+@command(app, "eval")
+def evaluate_command(
+    session: Session,
+    folder: Annotated[str, Argument(metavar="DIR", help="Images, by default in one subfolder a class.")],
+    scheme: Annotated[list[str] | None, Option(metavar="NAME|SPEC", help="A scheme to score. Repeatable.")] = None,
+    strategy: Annotated[list[str] | None, Option(metavar="SPEC", help="A strategy to score. Repeatable.")] = None,
+    variants: Annotated[bool, Option("--variants", help="Make a family of six variants of each image.")] = False,
+    judgments: Annotated[str | None, Option(metavar="FILE.csv", help="Rows of query, image and grade.")] = None,
+    expand: Annotated[bool, Option("--expand", help="Search with --expand.")] = False,
+    size: Annotated[int, Option(help="The longest side of the pictures.")] = DEFAULT_SIZE,
+    seed: Annotated[int, Option(min=0, help="For the variants' noise and the bootstrap.")] = 0,
+    beta: Annotated[float, Option(min=0, help="The F-measure's β: above 1 favours recall.")] = 1.0,
+    classes: Annotated[bool, Option("--classes", help="Also print each class.")] = False,
+    csv: Annotated[str | None, Option(metavar="FILE", help="Also write every measure, overall and by class.")] = None,
+    html: Html = None,
+    jobs: Jobs = None,
+) -> None:
+    """Score schemes and strategies on labelled images. No catalog of yours is touched."""
+    from cbir_core.evaluation import evaluate
+    from cbir_core.report import scores
+
+    for output in filter(None, (csv, html)):
+        check_output(output, inputs=[judgments] if judgments else [])
+    if html:
+        require("matplotlib", "plot")
+    evaluation = evaluate(
+        folder, scheme or ["default"], strategy or (), variants=variants, judgments=judgments, expand=expand,
+        size=size, seed=seed, beta=beta, jobs=jobs, plugins=session.plugin or (), observer=session.progress,
+    )  # fmt: skip
+    if csv:
+        scores.write_csv(csv, evaluation)
+    if html:
+        scores.write_html(html, evaluation)
+    if session.json:
+        return say_json(evaluation.to_json())
+    say(evaluation.summary)
+    for header, rows in scores.tables(evaluation, by_class=classes):
+        say()
+        say_table(rows, header)
+    return None

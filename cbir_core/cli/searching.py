@@ -1,0 +1,146 @@
+"""search."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from cbir_core.catalog import Catalog
+from cbir_core.cli.changing import show_skipped
+from cbir_core.cli.options import Html, Null, Scheme
+from cbir_core.cli.session import FAILURE, Session, command
+from cbir_core.cli.terminal import count, piped_paths, say_json, say_paths, say_table, warn
+from cbir_core.errors import CbirError, DamagedError, ImageError, UsageError
+from cbir_core.outputs import check_output
+from cbir_core.search.hits import Hits
+from cbir_core.search.syntax import parse_region, parse_weights
+
+app = typer.Typer()
+
+
+def _asking(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Other ways to ask", **settings)
+
+
+@command(app)
+def search(
+    session: Session,
+    image: Annotated[str | None, Argument(help="The query image, or - for many paths on stdin.")] = None,
+    k: Annotated[int | None, Option("-k", min=1, help="How many hits. By default 10, or all within D.")] = None,
+    within: Annotated[
+        float | None, Option(metavar="D", help="The largest distance: 0 is identical, 1 unrelated.")
+    ] = None,
+    scheme: Scheme = None,
+    strategy: Annotated[
+        str | None, Option(metavar="SPEC", help="exact, exhaustive, wide, narrow or reciprocal.")
+    ] = None,
+    weights: Annotated[str | None, Option(metavar="color=3,texture=1", help="The features' weights.")] = None,
+    under: Annotated[str | None, Option(metavar="DIR", help="Return only images in this folder.")] = None,
+    folder: Annotated[
+        str | None, Option("--in", metavar="DIR", help="Index and search this folder, not the catalog.")
+    ] = None,
+    like: Annotated[list[str] | None, _asking(metavar="IMAGE", help="More like this. Repeatable.")] = None,
+    unlike: Annotated[list[str] | None, _asking(metavar="IMAGE", help="Less like this. Repeatable.")] = None,
+    remember: Annotated[bool, _asking("--remember", help="Save the marks for later searches.")] = False,
+    region: Annotated[str | None, _asking(metavar="X,Y,W,H", help="Use this part of the image, in pixels.")] = None,
+    colors: Annotated[str | None, _asking(metavar="navy:70,gold:30", help="Search by colours, with no image.")] = None,
+    text: Annotated[str | None, _asking(metavar="WORDS", help="Search by words, with a scheme such as siglip.")] = None,
+    photo: Annotated[bool, _asking("--photo", help="The image is a phone photo of the real thing.")] = False,
+    pattern: Annotated[bool, _asking("--pattern", help="Find the same design in any colourway.")] = False,
+    expand: Annotated[bool, _asking("--expand", help="Re-rank through the neighbours' own neighbours.")] = False,
+    html: Html = None,
+    paths: Annotated[bool, Option("--paths", help="Print bare paths, one a line.")] = False,
+    null: Null = False,
+) -> None:
+    """Find the images that look like this one."""
+    if (paths or null) and session.json:
+        raise UsageError("--json cannot be combined with --paths or --null.")
+    if html and image == "-":
+        raise UsageError("--html shows one query, so it cannot take many from stdin.")
+    if html:
+        check_output(html)
+    box = None if region is None else parse_region(region)
+    catalog = session.open() if folder is None else _folder_catalog(session, folder, scheme)
+    ask = functools.partial(
+        catalog.search, k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
+        weights=None if weights is None else parse_weights(weights), like=like or (), unlike=unlike or (),
+        remember=remember, colors=colors, text=text, photo=photo, pattern=pattern, expand=expand,
+    )  # fmt: skip
+    if image == "-":
+        return _search_each(ask, paths or null, null)
+    hits = ask(image)
+    if html:
+        from cbir_core.report import sheets
+
+        sheets.write_hits(html, catalog, hits, image or next(iter(like or ()), None), box, colors or text)
+    if hits.uncovered:
+        session.progress.notice(f"The scheme does not yet cover {count(hits.uncovered, 'image')}. Run `cbir sync`.")
+    if hits.remembered:
+        session.progress.notice(f"Used {count(hits.remembered, 'remembered mark')}. See `cbir feedback list`.")
+    if session.json:
+        say_json(hits.to_json())
+    elif paths or null:
+        say_paths((hit.path for hit in hits), null)
+    elif hits:
+        boxes = ([",".join(map(str, hit.box))] if hit.box else [] for hit in hits)
+        say_table(
+            (rank, hit.distance, *box, hit.path) for rank, (hit, box) in enumerate(zip(hits, boxes, strict=True), 1)
+        )
+    else:
+        session.progress.notice(
+            "No image matches." if len(catalog) else "The catalog has no images. Add some with `cbir add`."
+        )
+    return None
+
+
+def _search_each(ask: Callable[[str], Hits], bare: bool, null: bool) -> None:
+    """A JSON line for each query. One that cannot be read does not stop the others."""
+    failed = False
+    for path in piped_paths():
+        try:
+            hits = ask(path)
+        except ImageError as error:
+            failed = True
+            warn(str(error))
+            if not bare:
+                say_json({"query": os.path.abspath(path), "error": str(error)})
+            continue
+        if bare:
+            say_paths((hit.path for hit in hits), null)
+        else:
+            say_json({"query": os.path.abspath(path)} | hits.to_json())
+    if failed:
+        raise typer.Exit(FAILURE)
+
+
+def _folder_catalog(session: Session, folder: str, scheme: str | None) -> Catalog:
+    """The folder's own catalog in the user's cache, brought up to date."""
+    from platformdirs import user_cache_path
+
+    if not os.path.isdir(folder):
+        raise CbirError(f"There is no folder at {folder}.")
+    cache = user_cache_path("cbir")
+    cache.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds thumbnails
+    key = os.fsencode(f"{os.path.realpath(folder)}\0{scheme or 'default'}")
+    path = cache / f"{hashlib.sha256(key).hexdigest()[:24]}.h5"
+
+    def updated() -> Catalog:
+        catalog = session.cleanup.enter_context(
+            Catalog.create(path, scheme or "default", exist_ok=True, **session.options)
+        )
+        catalog.refresh()
+        report = catalog.add([folder])
+        show_skipped(session, report)
+        if len(catalog) > report.added + report.updated + report.moved + report.unchanged:
+            catalog.remove([entry.path for entry in catalog.entries() if not os.path.exists(entry.path)])
+        return catalog
+
+    try:
+        return updated()
+    except DamagedError:
+        path.unlink()  # it is only a cache
+        return updated()

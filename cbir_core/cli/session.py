@@ -1,0 +1,120 @@
+"""The options that every command takes, and how a command fails."""
+
+import contextlib
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from cbir_core.catalog import DEFAULT_WAIT, Catalog
+from cbir_core.cli.terminal import Progress, say, say_json, warn
+from cbir_core.errors import CbirError, LockTimeoutError, UsageError, describe
+from cbir_core.plugin.registry import load_registry
+
+FAILURE, WRONG_USAGE, OFFLINE, LOCK_TIMEOUT, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 4, 130, 141
+
+
+def _common(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Common options", **settings)
+
+
+@dataclass
+class Session:
+    catalog: Annotated[str, _common("--catalog", "-c", envvar="CBIR_CATALOG", metavar="FILE", help="The catalog.")] = (
+        "catalog.h5"
+    )
+    json: Annotated[bool, _common("--json", help="Print one JSON document.")] = False
+    quiet: Annotated[bool, _common("--quiet", "-q", help="Print no progress, notices or summary.")] = False
+    wait: Annotated[float, _common("--wait", min=0, metavar="SECONDS", help="How long to wait for the lock.")] = (
+        DEFAULT_WAIT
+    )
+    plugin: Annotated[
+        list[str] | None, _common("--plugin", metavar="FILE.py", help="Load this plugin file. Repeatable.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.progress = Progress(self.quiet)
+        self.cleanup = contextlib.ExitStack()
+        self.cleanup.callback(self.progress.stop)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For `Catalog.open` and `Catalog.create`."""
+        return {"plugins": self.plugin or (), "wait": self.wait, "observer": self.progress}
+
+    def open(self) -> Catalog:
+        return self.cleanup.enter_context(Catalog.open(self.catalog, **self.options))
+
+    def conclude(self, document: dict[str, Any], *lines: str) -> None:
+        """Say what a command did."""
+        if self.json:
+            say_json(document)
+        for line in () if self.json or self.quiet else lines:
+            say(line)
+
+    def mention_failed_files(self) -> None:
+        """Someone who names a plugin file wants to know if it did not load."""
+        names = {os.path.basename(os.path.realpath(file)) for file in self.plugin or ()}
+        for failure in load_registry(self.plugin).failed if self.plugin else ():
+            if failure.provider in names:
+                self.progress.notice(f"The plugin {failure.provider} failed to load: {failure.error}")
+
+
+def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Register a function whose first parameter is the `Session` made from the common options."""
+    common = inspect.signature(Session).parameters
+
+    def register(function: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(function)
+        def run(**arguments: Any) -> None:
+            session = Session(**{key: arguments.pop(key) for key in common})
+            _guarded(session, functools.partial(function, session, **arguments))
+
+        parameters = [*list(inspect.signature(function).parameters.values())[1:], *common.values()]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(name)(run)
+        return function
+
+    return register
+
+
+def exit_code(error: BaseException) -> int:
+    if isinstance(error, LockTimeoutError):
+        return LOCK_TIMEOUT
+    return WRONG_USAGE if isinstance(error, UsageError) else FAILURE
+
+
+def report_failure(message: str, code: int, as_json: bool) -> int:
+    warn(message)
+    if as_json:
+        say_json({"error": message, "code": code})
+    return code
+
+
+def _guarded(session: Session, work: Callable[[], None]) -> None:
+    try:
+        with session.cleanup:
+            session.mention_failed_files()
+            try:
+                work()
+            finally:
+                sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        raise typer.Exit(CLOSED_PIPE) from None
+    except KeyboardInterrupt:
+        message = "Interrupted. What was saved is kept: run the command again to go on."
+        raise typer.Exit(report_failure(message, INTERRUPTED, session.json)) from None
+    except (typer.Exit, typer.Abort):
+        raise
+    except Exception as error:
+        if os.environ.get("CBIR_DEBUG"):
+            raise
+        message = str(error) if isinstance(error, CbirError) else f"{describe(error)}\nCBIR_DEBUG=1 shows where."
+        raise typer.Exit(report_failure(message, exit_code(error), session.json)) from None

@@ -1,0 +1,114 @@
+"""Everything the CLI prints or reads. Users' text stays text."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from cbir_core.observer import Observer
+from cbir_core.report.text import printable
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def warn(text: str) -> None:
+    for line in text.split("\n"):
+        print(printable(line), file=sys.stderr)
+
+
+def say_json(document: object) -> None:
+    print(json.dumps(document, allow_nan=False), flush=True)
+
+
+def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] | None = None) -> None:
+    """Numbers are aligned to the right, and the last column is never padded."""
+    body = list(rows)
+    if not body:
+        return
+    numeric = [isinstance(cell, int | float) for cell in body[0]]
+    lines = [[f"{cell:.3f}" if isinstance(cell, float) else printable(str(cell)) for cell in row] for row in body]
+    lines[:0] = [list(map(printable, header))] if header else []
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = zip(line, widths, numeric, strict=True)
+        print("  ".join(cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells).rstrip())
+
+
+def say_paths(paths: Iterable[str | os.PathLike[str]], null: bool) -> None:
+    """Byte for byte, unless a person is reading."""
+    sys.stdout.flush()
+    for path in paths:
+        if sys.stdout.isatty() and not null:
+            say(os.fspath(path))
+        else:
+            sys.stdout.buffer.write(os.fsencode(path) + (b"\0" if null else b"\n"))
+    sys.stdout.buffer.flush()
+
+
+def piped_paths() -> Iterator[str]:
+    """Paths from stdin as they arrive, one a line, or separated by NULs if there are any."""
+    pending, separator = b"", b"\n"
+    while True:
+        chunk = sys.stdin.buffer.read1(1 << 16)  # type: ignore[union-attr]
+        separator = b"\0" if b"\0" in chunk else separator
+        *complete, pending = (pending + (chunk or separator)).split(separator)
+        for path in complete:
+            if path := path if separator == b"\0" else path.removesuffix(b"\r").removeprefix(b"\xef\xbb\xbf"):
+                yield os.fsdecode(path)
+        if not chunk:
+            return
+
+
+def with_stdin(paths: Sequence[str] | None) -> list[str]:
+    """`-`, or no path at all at the end of a pipe, stands for the paths on stdin."""
+    paths = paths or ([] if sys.stdin.isatty() else ["-"])
+    return [each for path in paths for each in (piped_paths() if path == "-" else [path])]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class Progress(Observer):
+    """A bar on stderr, for a person who has been kept waiting."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._quiet, self._shown = quiet, not quiet and sys.stderr.isatty()
+        self._start = time.monotonic()
+        self._bar: Any = None
+        self._label = ""
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        if not self._shown or time.monotonic() - self._start < 0.5:
+            return
+        if done >= total or label != self._label:
+            self.stop()
+        if done < total:
+            self._bar, self._label = self._bar or self._new_bar(label), label
+            self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+
+    def notice(self, message: str) -> None:
+        if not self._quiet:
+            self.stop()
+            warn(message)
+
+    def stop(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def _new_bar(self, label: str) -> Any:
+        from rich import console, progress
+
+        columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
+        title = progress.TextColumn("{task.description}", markup=False)
+        bar = progress.Progress(
+            title, *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+        )
+        bar.add_task(printable(label))
+        bar.start()
+        return bar

@@ -1,0 +1,5 @@
+"""Scores schemes and strategies on labelled images, through the product's own search."""
+
+from cbir_core.evaluation.run import Evaluation, Result, evaluate
+
+__all__ = ["Evaluation", "Result", "evaluate"]

@@ -1,0 +1,73 @@
+"""Which images are queries, and what is relevant to each. Nothing here grows with the square of the images."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.errors import CbirError
+from cbir_core.observer import Observer
+
+
+@dataclass(frozen=True)
+class Question:
+    query: int | str
+    """A position among the images, or the path of an image outside them."""
+    group: str
+    grades: Callable[[], Array]
+    """Of every image. The query's own is 0."""
+
+
+def class_of(path: str, folder: str) -> str:
+    """The subfolder just below `folder` that holds the file, or '' if there is none."""
+    top, slash, _ = os.path.relpath(path, folder).partition("/")
+    return top if slash and top != ".." else ""
+
+
+def check_classes(labels: Sequence[str], folder: str) -> None:
+    sizes = Counter(filter(None, labels))
+    if len(sizes) < 2:
+        raise CbirError(
+            f"{folder} has {'one class folder' if sizes else 'no class folders'}, so nothing says what is relevant.\n"
+            "Put each class in its own subfolder, or use --variants or --judgments."
+        )
+    if max(sizes.values()) < 2:
+        raise CbirError(f"Every class in {folder} has only one image, so no query has anything to find.")
+
+
+def by_labels(labels: Sequence[str], groups: Sequence[str], observer: Observer) -> list[Question]:
+    """Images with the same label are relevant to each other. Those alone or without one are only distractors."""
+    sizes = Counter(labels)
+    if sizes[""]:
+        observer.notice(f"{sizes['']} images are in no class folder, so they are not queries.")
+    for label in (label for label, size in sizes.items() if label and size == 1):
+        observer.notice(f"The class '{label}' has only one image, so it is not a query.")
+    codes = np.unique(labels, return_inverse=True)[1]
+
+    def grades(at: int) -> Callable[[], Array]:
+        return lambda: ((codes == codes[at]) & (np.arange(len(codes)) != at)).astype(float)
+
+    return [Question(at, groups[at], grades(at)) for at, label in enumerate(labels) if label and sizes[label] > 1]
+
+
+def by_judgments(
+    judged: Mapping[str, Mapping[str, float]], paths: Sequence[str], folder: str, observer: Observer
+) -> list[Question]:
+    positions = {path: at for at, path in enumerate(paths)}
+
+    def grades(relevant: dict[int, float]) -> Callable[[], Array]:
+        return lambda: np.bincount(list(relevant), list(relevant.values()), len(paths))
+
+    questions = []
+    for query, given in sorted(judged.items()):
+        relevant = {
+            positions[path]: grade for path, grade in given.items() if grade and path != query and path in positions
+        }
+        if relevant:
+            questions.append(Question(positions.get(query, query), class_of(query, folder) or ".", grades(relevant)))
+        else:
+            observer.notice(f"{query} has no relevant image, so it is not a query.")
+    return questions

@@ -1,0 +1,1 @@
+"""Results as pages and files that people pass on."""
