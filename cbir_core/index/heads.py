@@ -2,6 +2,7 @@
 
 A vector's *head* is its leading components and the length of what they leave out. Two heads are never
 farther apart than their vectors. Two more values make the squared bound a single dot product.
+A *sketch* is a shorter head, small enough to scan for every row of the catalog.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from cbir_core.arrays import Array, squared_norms
 
 COMPONENTS = 45
+SKETCH_WIDTH = 20
 _ROUNDING = 3e-5  # of the squared norms: float32 must never lift a bound above the distance
 
 
@@ -36,42 +38,32 @@ class Projection:
         norms = squared_norms(centered) * (1 - _ROUNDING)
         return np.column_stack([leading, remainder, norms, np.ones_like(norms)])
 
-    def probe(self, vector: Array) -> Array:
-        """What to multiply heads by for squared bounds on their distances from a vector, or from several."""
+    def probe(self, vector: Array, factor: float) -> Array:
+        """What to multiply heads by for squared bounds on `factor` × their distances from a vector, or from several."""
         if vector.ndim == 2:
-            return np.column_stack([self.probe(each) for each in vector])
+            return np.column_stack([self.probe(each, factor) for each in vector])
         centered = vector - self.origin
         leading = self.basis.dot(centered)
         remainder = centered - leading.dot(self.basis)
         probe = np.empty(self.width, np.float32)
-        np.multiply(leading, -2, out=probe[:-3])
-        probe[-3] = -2 * float(remainder.dot(remainder)) ** 0.5
-        probe[-2] = 1
-        probe[-1] = float(centered.dot(centered)) * (1 - _ROUNDING)
+        scale = factor * factor
+        np.multiply(leading, -2 * scale, out=probe[:-3])
+        probe[-3] = -2 * scale * float(remainder.dot(remainder)) ** 0.5
+        probe[-2] = scale
+        probe[-1] = scale * float(centered.dot(centered)) * (1 - _ROUNDING)
         return probe
 
 
-def enclosure(heads: Array) -> Array:
-    """Three rows that bound a cluster's heads: their lowest and highest values, and a ball around them."""
-    points = heads[:, :-2]
-    middle = points.mean(axis=0)
-    radius = np.sqrt(squared_norms(points - middle).max())
-    rows = np.zeros((3, heads.shape[1] - 1), np.float32)
-    rows[:, :-1] = points.min(axis=0), points.max(axis=0), middle
-    rows[2, -1] = radius
-    return rows
+def sketches(heads: Array) -> Array:
+    """Shorter heads, in which the later components have joined the remainder."""
+    if heads.shape[1] <= SKETCH_WIDTH:
+        return heads
+    remainder = np.sqrt(squared_norms(heads[:, SKETCH_WIDTH - 3 : -2]))
+    return np.column_stack([heads[:, : SKETCH_WIDTH - 3], remainder, heads[:, -2:]])
 
 
-class Enclosures:
-    def __init__(self, stored: Array) -> None:
-        self._low, self._high, self._middle = (np.ascontiguousarray(stored[:, at, :-1]) for at in range(3))
-        self._radius = stored[:, 2, -1].copy()
-
-    def bounds(self, probe: Array) -> Array:
-        """For each cluster, a distance that none of its members is under."""
-        if probe.ndim == 2:
-            return np.min([self.bounds(each) for each in probe.T], axis=0)
-        point = probe[:-2] * -0.5
-        box = np.sqrt(squared_norms(np.minimum(np.maximum(point, self._low), self._high) - point))
-        ball = np.sqrt(squared_norms(self._middle - point)) * (1 - _ROUNDING) - self._radius
-        return np.maximum(np.maximum(box, ball) * (1 - _ROUNDING) - _ROUNDING * probe[-1] ** 0.5, 0)
+def sketch_probe(probe: Array) -> Array:
+    """The probe for sketches. A probe holds a negative multiple of the head."""
+    shorter = sketches(np.atleast_2d(probe.T)).copy()
+    shorter[:, -3] = -np.abs(shorter[:, -3])
+    return shorter

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core.arrays import NO_ROWS, Array
-from cbir_core.index.heads import Projection, enclosure
+from cbir_core.arrays import NO_ROWS, Array, blocks
+from cbir_core.index.heads import SKETCH_WIDTH, Projection, sketches
 from cbir_core.index.space import Space
 from cbir_core.store.column import Column
 from cbir_core.store.store import Store
 
 BUCKET = 32
 """Centroids below nodes of this size are computed when needed: stored, they would double the file."""
+
+SHEET = 64
+"""Sketches lie in sheets of this many slots, component by component, which BLAS scans four times as fast."""
 
 SLOT, SIZE, SLOT_ROOM, FORK, FORKS, FORK_ROOM, GRAFTS, DRIFT = range(8)
 """The fields of `mothers`. Grafts count changes since its tree was built, drift since it was relocated."""
@@ -59,7 +62,7 @@ class Tree:
             store.put(f"{group}/origin/{name}", projection.origin)
             store.put(f"{group}/basis/{name}", projection.basis)
             store.add(f"{group}/heads/{name}", np.float32, (projection.width,))
-            store.add(f"{group}/enclosures/{name}", np.float32, (3, projection.width - 1))
+            store.add(f"{group}/sketches/{name}", np.float32, (min(SKETCH_WIDTH, projection.width), SHEET))
         return cls(store, group, space)
 
     def living(self) -> Array:
@@ -91,14 +94,25 @@ class Tree:
         vectors = self.space.take(self.members(Node(left.mother, left.start, right.stop)))
         return np.array([self.space.center(vectors[: left.size]), self.space.center(vectors[left.size :])])
 
+    def scan(self, feature: str, probes: Array) -> Array:
+        """For every slot, the squared bound from its sketch to the nearest of the probes."""
+        sheets = self[f"sketches/{feature}"].whole()
+        with np.errstate(invalid="ignore"):  # BLAS multiplies the empty slots' infinity by its padding
+            if len(probes) == 1:
+                return np.matmul(probes[0], sheets).ravel()
+            parts = [np.matmul(probes, sheets[block]).min(axis=1) for block in blocks(len(sheets), 64)]
+        return np.concatenate(parts, axis=None)
+
     def mother_of(self, rows: Array) -> Array:
         return self["mother_of"][rows]
 
     def write(self, mother: int, rows: Array, splits: Array, grafts: int = 0, drift: int = 0) -> None:
         """Store a mother's rows in tree order, with everything that follows from them."""
-        for name in ("mothers", "centroids", *(f"enclosures/{name}" for name in self.heads)):
-            self[name].extend_to(mother + 1)
+        self.mothers.extend_to(mother + 1)
+        self.centroids.extend_to(mother + 1)
         record = self.mothers[mother].copy()
+        for name in self.heads:
+            _draw(self[f"sketches/{name}"], slice(record[SLOT], record[SLOT] + record[SIZE]), None)
         vectors = self.space.take(rows) if len(rows) else NO_ROWS
         forks, fork_centroids = _forks(self.space, vectors, splits)
         slots = _reserve(record, SLOT, len(rows), [self.rows, self["splits"], *self.heads.values()])
@@ -115,7 +129,7 @@ class Tree:
         self["mother_of"].update(rows, mother)
         for name, projection in self.projections.items():
             self.heads[name][slots] = heads = projection.heads(vectors[:, self.space.columns[name]])
-            self[f"enclosures/{name}"][mother] = enclosure(heads)
+            _draw(self[f"sketches/{name}"], slots, sketches(heads))
 
     def stored_forks(self, mother: int) -> dict[tuple[int, int], tuple[int, int]]:
         if mother not in self._fork_cache:
@@ -134,6 +148,18 @@ def _reserve(record: Array, field: int, count: int, columns: list[Column]) -> sl
             column.extend_to(start + room)
     record[field : field + 3] = start, count, room
     return slice(start, start + count)
+
+
+def _draw(sheets: Column, slots: slice, values: Array | None) -> None:
+    """Write the sketches of these slots, or mark them empty by an infinite norm."""
+    empty = np.zeros(sheets.shape[0], np.float32)
+    empty[-2] = np.inf
+    touched = slice(slots.start // SHEET, -(-slots.stop // SHEET))
+    if touched.stop > len(sheets):
+        sheets.append(np.broadcast_to(empty[:, None], (touched.stop - len(sheets), *sheets.shape)))
+    by_slot = sheets[touched].transpose(0, 2, 1).copy().reshape(-1, len(empty))
+    by_slot[slots.start % SHEET :][: slots.stop - slots.start] = empty if values is None else values
+    sheets[touched] = by_slot.reshape(-1, SHEET, len(empty)).transpose(0, 2, 1)
 
 
 def _forks(space: Space, vectors: Array, splits: Array) -> tuple[Array, Array]:

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from cbir_core.arrays import NO_ROWS, Array, blocks, euclidean_table
-from cbir_core.index.heads import Enclosures
+from cbir_core.arrays import NO_ROWS, Array, blocks, euclidean_table, smallest
+from cbir_core.index.heads import sketch_probe
 from cbir_core.index.index import Index
 from cbir_core.index.prepared import Prepared
 from cbir_core.index.tree import SIZE, SLOT, Node, Tree
@@ -13,6 +13,7 @@ from cbir_core.search.query import Query
 
 _BLOCK = 512  # rows whose differences still fit in the processor's cache
 _FEW_MOTHERS = 256
+_FAR = 1e19  # beyond any row, yet short of the empty slots
 
 
 class Mothers:
@@ -44,10 +45,6 @@ class Mothers:
         columns = self.tree.space.columns
         return {name: each.heads(self.centroids[:, columns[name]]) for name, each in self.tree.projections.items()}
 
-    @functools.cached_property
-    def enclosures(self) -> dict[str, Enclosures]:
-        return {name: Enclosures(self.tree[f"enclosures/{name}"][self.numbers]) for name in self.tree.heads}
-
 
 class View:
     """Rows stand for images, or for their tiles. Mothers are numbered from 0 to `len(mother_sizes)`."""
@@ -67,7 +64,7 @@ class View:
             self._mothers, self._tree = mothers, mothers.tree
             projections = self._tree.projections
             self._probes = [
-                (name, projections[name].probe(vector), factor)
+                (name, projections[name].probe(vector, factor))
                 for name, _, vector, factor in self._terms
                 if name in projections
             ]
@@ -108,13 +105,25 @@ class View:
         if len(self.mother_sizes) <= _FEW_MOTHERS or len(self._probes) < len(self._terms):
             return self._to_centroids(self._mothers.centroids)
         heads = self._mothers.heads
-        return _total([_bound(heads[name].dot(probe), factor) for name, probe, factor in self._probes])
+        return _total([_bound(heads[name].dot(probe)) for name, probe in self._probes])
 
-    def mother_bounds(self) -> Array:
-        """For each mother, a distance that none of its rows is under."""
-        enclosures = self._mothers.enclosures
-        bounds = [enclosures[name].bounds(probe) * factor for name, probe, factor in self._probes]
-        return _total(bounds) if bounds else np.zeros(len(self.mother_sizes))
+    def nearest_mothers(self, count: int) -> Array:
+        """In no order."""
+        return smallest(self.mother_distances(), count)
+
+    def survivors(self, cutoff: float, searched: Array) -> tuple[Array, Array]:
+        """Like `candidates`, for every other mother than those searched, without the rows that are too far."""
+        parts = [self._tree.scan(name, sketch_probe(probe)) for name, probe in self._probes]
+        if len(parts) == 1:
+            possible = parts[0] <= min(cutoff, _FAR) ** 2
+        else:
+            with np.errstate(invalid="ignore"):  # a bound just under 0 becomes NaN, which is not too far
+                possible = ~(_total([np.sqrt(part, out=part) for part in parts]) > min(cutoff, _FAR))
+        for mother in searched.tolist():
+            possible[self._mothers.slots[mother]] = False
+        slots = possible.nonzero()[0]
+        bounds = [_bound(self._tree.heads[name][slots].dot(probe)) for name, probe in self._probes]
+        return self._only_allowed(self._tree.rows[slots], _total(bounds))
 
     def candidates(self, mothers: Array) -> tuple[Array, Array]:
         """The allowed rows of these mothers, and a lower bound on the distance of each."""
@@ -123,12 +132,10 @@ class View:
         slots = [self._mothers.slots[mother] for mother in mothers.tolist()]
         rows = np.concatenate(self._tree.rows.runs(slots))
         parts = [
-            _bound(np.concatenate([run.dot(probe) for run in self._tree.heads[name].runs(slots)]), factor)
-            for name, probe, factor in self._probes
+            _bound(np.concatenate([run.dot(probe) for run in self._tree.heads[name].runs(slots)]))
+            for name, probe in self._probes
         ]
-        bounds = _total(parts) if parts else np.zeros(len(rows), np.float32)
-        allowed = self._allowed(rows)
-        return (rows, bounds) if allowed is None else (rows[allowed], bounds[allowed])
+        return self._only_allowed(rows, _total(parts) if parts else np.zeros(len(rows), np.float32))
 
     def root(self, mother: int) -> Node:
         return Node(int(self._mothers.numbers[mother]), 0, int(self.mother_sizes[mother]))
@@ -146,6 +153,10 @@ class View:
         rows = self._tree.members(node)
         allowed = self._allowed(rows)
         return rows if allowed is None else rows[allowed]
+
+    def _only_allowed(self, rows: Array, bounds: Array) -> tuple[Array, Array]:
+        allowed = self._allowed(rows)
+        return (rows, bounds) if allowed is None else (rows[allowed], bounds[allowed])
 
     def _allowed(self, rows: Array) -> Array | None:
         allowed = None
@@ -173,9 +184,7 @@ def _from(vector: Array, feature: Prepared, rows: Array) -> Array:
     return np.min([feature.metric.distances(each, rows) for each in vector], axis=0)
 
 
-def _bound(squared: Array, factor: float) -> Array:
+def _bound(squared: Array) -> Array:
     if squared.ndim == 2:
         squared = squared.min(axis=1)
-    np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
-    squared *= factor
-    return squared
+    return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)

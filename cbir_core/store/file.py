@@ -114,7 +114,7 @@ class CatalogFile:
                     self._copy_access(file.fileno())
                     overlay = journal.Overlay(file.fileno(), 0)
                     _fill(overlay, layout.create, write)
-                    file.truncate(overlay.size)
+                    os.ftruncate(file.fileno(), overlay.size)
                     journal.write_all(file.fileno(), journal.fresh_header(), 0)
                     os.fsync(file.fileno())
                 self._move(draft, target)

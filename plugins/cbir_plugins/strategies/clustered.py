@@ -8,6 +8,8 @@ from cbir_core import Found, Node, Query, Range, Strategy, View
 from cbir_plugins.strategies.complete import Exhaustive
 from cbir_plugins.strategies.shortlist import Shortlist
 
+_FEW_ROWS = 500
+
 
 class Wide(Strategy):
     """Ranks the images of the nearest few mother clusters: by default, enough for recall@10 ≥ 0.95."""
@@ -18,17 +20,14 @@ class Wide(Strategy):
     def search(self, query: Query, view: View) -> Found:
         if not view.clustered:
             return Exhaustive().search(query, view)
-        distances = view.mother_distances()
-        count = self.clusters or view.suggested_mothers
-        best = Shortlist(query, view)
-        while True:
-            rows, bounds = view.candidates(
-                distances.argpartition(count)[:count] if count < len(distances) else np.arange(len(distances))
-            )
-            if len(rows) >= query.least or count >= len(distances):
-                best.offer(rows, bounds)
-                return best.found()
+        count, every = self.clusters or view.suggested_mothers, len(view.mother_sizes)
+        rows, bounds = view.candidates(view.nearest_mothers(count))
+        while len(rows) < query.least and count < every:
             count += 1 + count // 4
+            rows, bounds = view.candidates(view.nearest_mothers(count))
+        best = Shortlist(query, view)
+        best.offer(rows, bounds, hasty=count < every and len(rows) > _FEW_ROWS)
+        return best.found()
 
 
 class Narrow(Strategy):

@@ -1,7 +1,5 @@
 """The strategies that never miss a hit."""
 
-import numpy as np
-
 from cbir_core import Found, Query, Strategy, View
 from cbir_plugins.strategies.shortlist import Shortlist
 
@@ -19,7 +17,7 @@ class Exhaustive(Strategy):
 
 
 class Exact(Strategy):
-    """The hits of `exhaustive`, skipping the clusters and images that lower bounds rule out."""
+    """The hits of `exhaustive`, skipping the images that lower bounds rule out."""
 
     name = "exact"
 
@@ -27,9 +25,7 @@ class Exact(Strategy):
         if not view.bounded or query.least >= view.mother_sizes.sum():
             return Exhaustive().search(query, view)
         best = Shortlist(query, view)
-        nearest = view.mother_distances().argsort()[:_FIRST_MOTHERS]
+        nearest = view.nearest_mothers(_FIRST_MOTHERS + 2 * query.least // int(view.mother_sizes.mean()))
         best.offer(*view.candidates(nearest))
-        possible = view.mother_bounds() <= best.cutoff
-        possible[nearest] = False
-        best.offer(*view.candidates(np.flatnonzero(possible)))
+        best.offer(*view.survivors(best.cutoff, nearest))
         return best.found()

@@ -17,18 +17,23 @@ class Shortlist:
         """No row farther than this can be a hit."""
         self._compare(view.unclustered())
 
-    def offer(self, rows: Array, bounds: Array) -> None:
-        """Compare the most promising rows first, in growing rounds: each tightens the cutoff for the rest."""
-        step = self._k + _FIRST_ROUND
+    def offer(self, rows: Array, bounds: Array, hasty: bool = False) -> None:
+        """Compare the most promising rows first, in growing rounds: each tightens the cutoff for the rest.
+
+        `hasty` assumes that no bound is much tighter than the tightest seen so far, and so may miss a hit.
+        """
+        step, tightness = self._k + _FIRST_ROUND, 1.0
         while True:
             if self.cutoff < np.inf:
-                alive = (bounds <= self.cutoff).nonzero()[0]
+                alive = (bounds <= self.cutoff * tightness).nonzero()[0]
                 rows, bounds = rows[alive], bounds[alive]
             if len(rows) <= 2 * step or not self._view.bounded:
                 return self._compare(rows)
-            order = bounds.argpartition(step)
-            self._compare(rows[order[:step]])
-            bounds[order[:step]] = np.nan  # which fails every test against the cutoff
+            promising = bounds.argpartition(step)[:step]
+            self._compare(rows[promising])
+            if hasty:
+                tightness = float((bounds[promising] / (self._distances[-1] + 1e-30)).max()) ** 0.5
+            bounds[promising] = np.nan  # which fails every test against the cutoff
             step *= 8
 
     def found(self) -> Found:
