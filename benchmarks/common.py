@@ -4,13 +4,14 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 from cbir_core.images.formats import SUFFIXES, suffix_of
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-DATA = Path(os.environ.get("CBIR_DATA", REPOSITORY.parent / "shared" / "data"))
+DATA = Path(os.environ.get("CBIR_DATA", REPOSITORY.parent / "shared" / "data")).resolve()
 CACHE = Path(os.environ.get("CBIR_BENCHMARK_CACHE", REPOSITORY / "benchmarks" / "cache"))
 CBIR = Path(sys.executable).with_name("cbir")
 
@@ -42,3 +43,11 @@ def table(header, rows):
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
     sys.stdout.flush()
+
+
+def main(*benchmarks):
+    """Run those that the command line names, or all, each with a scratch folder."""
+    by_name = {benchmark.__name__: benchmark for benchmark in benchmarks}
+    for name in sys.argv[1:] or by_name:
+        with tempfile.TemporaryDirectory() as scratch:
+            by_name[name](Path(scratch).resolve())

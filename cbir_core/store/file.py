@@ -60,7 +60,9 @@ class CatalogFile:
         if not journal.is_ours(header):
             raise CatalogError(f"{self.path} is not a cbir catalog.\nName another file with -c.")
         if journal.is_pending(header):
-            return layout.open_to_read(journal.read_log(self._reader.fileno(), header))
+            applied = journal.read_log(self._reader.fileno(), header)
+            applied.pages[0] = bytes(journal.PAGE)  # the record is made to stop HDF5
+            return layout.open_to_read(applied)
         return layout.open_to_read(self._name)
 
     @contextlib.contextmanager

@@ -16,6 +16,7 @@ from cbir_core.errors import DamagedError
 from cbir_core.store import layout
 from cbir_core.store.column import Column
 from cbir_core.store.file import CatalogFile
+from cbir_core.store.locks import signals_deferred
 
 # The redo log holds overwritten pages in memory, so a larger change goes by way of a new file.
 _MOST_LOGGED_BYTES = 64 << 20
@@ -161,7 +162,8 @@ class Store:
 
     def _reload(self, header: bytes) -> None:
         self._header, self._current, self.derived = header, set(), {}
-        layout.inspect(self._hdf5(), str(self.path))
+        with signals_deferred():  # h5py calls back into Python here too
+            layout.inspect(self._hdf5(), str(self.path))
         self._saved_manifest = layout.read_manifest(self._hdf5())
         with layout.as_damage():
             self.manifest = json.loads(self._saved_manifest)

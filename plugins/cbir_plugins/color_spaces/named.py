@@ -42,5 +42,5 @@ class Colors9(ColorSpace):
         black, grey, white = 6, 7, 8
         hue, saturation, value = np.moveaxis(picture.to("hsv"), 2, 0)
         pale = saturation < 0.15
-        nearest_hue = (hue / 60 + 0.5).astype(np.uint8) % 6
+        nearest_hue = (hue / 60 + 0.5).astype(int) % 6
         return np.select([value < 0.2, pale & (value > 0.8), pale], [black, white, grey], nearest_hue)

@@ -1,0 +1,151 @@
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+from typer.testing import CliRunner
+
+from cbir_core import Catalog, Observer
+from cbir_core.cli import app
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+SWATCHES = REPOSITORY / "examples" / "swatches"
+DATA = Path(os.environ.get("CBIR_DATA", REPOSITORY.parent / "shared" / "data"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+def need(available, what):
+    """Skip without it, except where $CBIR_REQUIRE_ALL says that everything must run."""
+    if not available:
+        (pytest.fail if os.environ.get("CBIR_REQUIRE_ALL") else pytest.skip)(f"needs {what}")
+
+
+def need_module(name):
+    need(importlib.util.find_spec(name), f"the module {name}")
+
+
+@pytest.fixture(scope="session")
+def data():
+    need(DATA.is_dir(), "the real images: set CBIR_DATA (see docs/benchmarks.md)")
+    return DATA.resolve()
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("CBIR_CATALOG", "CBIR_PLUGINS", "CBIR_DISABLE", "CBIR_DEBUG"):
+        monkeypatch.delenv(name, raising=False)
+
+
+class Cli:
+    """The CLI in this process. `process` runs the real thing."""
+
+    def __call__(self, *arguments, code=0, input=None):
+        result = CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        assert "CBIR_DEBUG" not in result.stderr, result.stderr
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def error(self, *arguments, code=1):
+        message = self(*arguments, code=code).stderr
+        assert 1 <= len(message.splitlines()) <= 2, message
+        return message
+
+    def names(self, *arguments):
+        return [Path(hit["path"]).name for hit in self.json("search", *arguments)["hits"]]
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "cbir_core", *map(str, arguments)]
+
+    def process(self, *arguments, **options):
+        return subprocess.run(self.command(*arguments), capture_output=True, timeout=120, **options)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Cli()
+
+
+def picture(seed, size=(48, 40)):
+    """Smooth random colours: different for each seed, and at home in any format."""
+    coarse = np.random.default_rng(seed).integers(256, size=(4, 4, 3), dtype=np.uint8)
+    return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+
+
+def write_images(folder, seeds, suffix="png"):
+    folder = Path(folder).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{seed}.{suffix}" for seed in seeds]
+    for seed, path in zip(seeds, paths, strict=True):
+        picture(seed).save(path)
+    return paths
+
+
+def write_plugin(name, body, returns, hook="extractors"):
+    header = "import os, sys, time\nimport numpy as np\nfrom cbir_core import *\n"
+    footer = f"\n@hookimpl\ndef cbir_{hook}():\n    return [{returns}]\n"
+    Path(f"{name}.py").write_text(header + textwrap.dedent(body) + footer)
+    return f"{name}.py"
+
+
+class Watcher(Observer):
+    def __init__(self):
+        self.extracted, self.notices = 0, []
+
+    def progress(self, label, done, total):
+        self.extracted += label == "Extracting"
+
+    def notice(self, message):
+        self.notices.append(message)
+
+
+@pytest.fixture
+def watcher():
+    return Watcher()
+
+
+@pytest.fixture
+def catalog(watcher):
+    with Catalog.create("catalog.h5", observer=watcher) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def swatch_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("swatches") / "catalog.h5"
+    with Catalog.create(path) as made:
+        made.add(SWATCHES)
+    return path
+
+
+@pytest.fixture
+def swatches(swatch_file):
+    """The example swatches as catalog.h5, to change at will."""
+    with Catalog.open(shutil.copy(swatch_file, "catalog.h5")) as opened:
+        yield opened
+
+
+def clustered_vectors(count, width=24, seed=0):
+    rng = np.random.default_rng(seed)
+    centers = np.random.default_rng(99).normal(size=(30, width)) * 3
+    spread = 1 / np.sqrt(1 + np.arange(width) / 4)
+    return ((centers[rng.integers(30, size=count)] + rng.normal(size=(count, width))) * spread).astype(np.float32)
+
+
+def vector_catalog(vectors, metric="l2", path="vectors.h5"):
+    made = Catalog.create(path, f"vector:dim={vectors.shape[1]},metric={metric}")
+    made.add_vectors(map(str, range(len(vectors))), vectors)
+    return made
