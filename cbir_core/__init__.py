@@ -1,7 +1,8 @@
 """Content-based image retrieval. Everything that programs and plugins need is exported here."""
 
 from cbir_core.arrays import Array, distinct_rows
-from cbir_core.catalog import Catalog, Entry
+from cbir_core.catalog import Catalog
+from cbir_core.collection.images import Entry
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.errors import (
     CatalogError,

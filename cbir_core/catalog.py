@@ -1,20 +1,21 @@
 """The one door for the CLI, the web page and Python users. docs/python.md is its manual."""
 
+import contextlib
 import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, Self, cast
 
 from cbir_core.admin import export, info, verify
 from cbir_core.collection import folders, marks, schemes, supplied
-from cbir_core.collection.images import Images, State
+from cbir_core.collection.images import Entry, Images, State
 from cbir_core.collection.report import Report
 from cbir_core.collection.roots import locate
-from cbir_core.errors import CatalogError, DamagedError, UsageError, describe
+from cbir_core.errors import CatalogError, DamagedError, ImageError, UsageError, describe
 from cbir_core.extraction.vectors import Fingerprint, fingerprint
 from cbir_core.images.decode import Region
-from cbir_core.images.picture import DEFAULT_SIZE
+from cbir_core.images.picture import DEFAULT_SIZE, Picture
 from cbir_core.index.agglomerate import Linkage
 from cbir_core.index.index import Index, Indexes
 from cbir_core.index.statistics import try_metric
@@ -26,6 +27,7 @@ from cbir_core.plugin.scheme import Scheme, parse_scheme
 from cbir_core.search import duplicates
 from cbir_core.search.clusters import Cluster, list_clusters
 from cbir_core.search.engine import Engine
+from cbir_core.search.examples import read_pixels
 from cbir_core.search.hits import Hits, Ranking
 from cbir_core.search.request import Example, Request
 from cbir_core.store.store import Store
@@ -34,15 +36,6 @@ from cbir_core.writer import Workforce, Writer, require_some
 StrPath = str | os.PathLike[str]
 DEFAULT_WAIT = 60.0
 _SIZES = range(16, 8193)
-
-
-class Entry(NamedTuple):
-    id: int
-    path: str
-    name: str
-    """The path relative to its root, which can be shown without giving away where the images are."""
-    width: int
-    height: int
 
 
 class Catalog:
@@ -106,6 +99,10 @@ class Catalog:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def snapshot(self) -> contextlib.AbstractContextManager[object]:
+        """Reads inside it all see one state. Commits wait for it, so keep it short, and change nothing inside."""
+        return self._store
 
     def __len__(self) -> int:
         with self._store:
@@ -270,18 +267,23 @@ class Catalog:
 
     # Looking after it
 
-    def entries(self, ids: Iterable[int] | None = None, *, missing: bool = False) -> list[Entry]:
-        """The images with these ids; or all that are present, or all that are missing."""
+    def entries(self, ids: Iterable[int] | None = None, *, missing: bool = False, latest: int = 0) -> list[Entry]:
+        """The images with these ids; or those that are present, or missing: all, or only the `latest` added."""
         with self._store:
             images = Images.of(self._store)
-            rows = images.having(State.MISSING if missing else State.PRESENT) if ids is None else images.checked(ids)
-            columns = (
-                rows.tolist(),
-                images.paths(rows),
-                images.relative_paths(rows),
-                *images.get("size", rows).T.tolist(),
-            )
-            return list(map(Entry, *columns))
+            state = State.MISSING if missing else State.PRESENT
+            return images.entries(images.having(state)[-latest:] if ids is None else images.checked(ids))
+
+    def folders(self) -> dict[str, str]:
+        """The folders that hold images, each with a short name: its root's, then the rest of its path."""
+        with self._store:
+            return Images.of(self._store).folders
+
+    @property
+    def generation(self) -> str:
+        """A token that changes with every commit."""
+        with self._store:
+            return self._store.generation
 
     def thumbnail(self, id: int) -> bytes:
         """A small JPEG. Empty for a vector that was added by name."""
@@ -289,6 +291,17 @@ class Catalog:
             images = Images.of(self._store)
             self._store.release("images/thumbnail/bytes")
             return images.blobs("thumbnail").get(images.checked([id]))[0]
+
+    def preview(self, id: int, size: int = 1280) -> bytes:
+        """A larger JPEG made from the image's file; its thumbnail if the file is offline or is not what was added."""
+        with self._store:
+            images = Images.of(self._store)
+            path, digest = images.paths(images.checked([id]))[0], images.get("sha256", images.checked([id])).tobytes()
+        with contextlib.suppress(ImageError):
+            rgb, found = read_pixels(path, size)
+            if found == digest:
+                return Picture(rgb).jpeg(size, quality=88)
+        return self.thumbnail(id)
 
     @property
     def size(self) -> int:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pillow_heif
 import pytest
-from conftest import picture, write_images
 from PIL import Image, ImageCms, ImageDraw, ImageOps
 
 from cbir_core import ImageError, UsageError
 from cbir_core.images.decode import decode
+from conftest import picture, write_images
 
 pillow_heif.register_heif_opener()
 PLAIN = picture(3, (96, 64))

@@ -12,12 +12,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from conftest import SWATCHES, clustered_vectors, vector_catalog
 
 from benchmarks.durability import concurrency, crashes, damage, power
 from benchmarks.durability.workload import Workload, in_child, status_of
 from cbir_core import Catalog, CatalogError, DamagedError
 from cbir_core.store import store
+from conftest import SWATCHES, clustered_vectors, vector_catalog
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 

@@ -7,9 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import picture, write_images
 
 from cbir_core import Catalog, CbirError
+from conftest import picture, write_images
 
 
 def counts(report):

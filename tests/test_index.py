@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import SWATCHES, clustered_vectors, vector_catalog
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -17,6 +16,7 @@ from cbir_core import Catalog, UsageError
 from cbir_core.index.agglomerate import LINKAGES
 from cbir_core.plugin.registry import load_registry
 from cbir_core.writer import Writer
+from conftest import SWATCHES, clustered_vectors, vector_catalog
 
 EVERYTHING = 10**6
 

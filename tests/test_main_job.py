@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import REPOSITORY, SWATCHES, Watcher, picture, write_images
 from PIL import Image
 
 from cbir_core import Catalog, CatalogError, __version__
 from cbir_core.collection import fill
 from cbir_core.evaluation import evaluate
+from conftest import REPOSITORY, SWATCHES, Watcher, picture, write_images
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 

@@ -4,17 +4,17 @@ import colorsys
 
 import numpy as np
 import pytest
-import references
-from conftest import picture
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial import distance
 from skimage import color
 
+import references
 from cbir_core import Catalog, Picture, UsageError
 from cbir_core.plugin.registry import load_registry
 from cbir_core.plugin.scheme import parse_scheme
+from conftest import picture
 
 REGISTRY = load_registry()
 ALL_STATISTICS = "asm/idm/correlation/shade/prominence/entropy/homogeneity/contrast"

@@ -1,15 +1,17 @@
 """The table of images: where each is, what state it is in, and its thumbnail. An image's id is its row."""
 
 import enum
+import functools
 import os
 import sys
 from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
 from cbir_core.arrays import Array, sample
-from cbir_core.collection.roots import Roots, is_within, with_slash
+from cbir_core.collection.roots import Roots, ancestry, is_within, with_slash
 from cbir_core.errors import UsageError
 from cbir_core.store.blobs import Blobs
 from cbir_core.store.store import Store
@@ -39,6 +41,15 @@ class State(enum.IntEnum):
     """Not an image. Remembered, so that it is not decoded again."""
     REMOVED = 4
     """Still on disk. Remembered, so that a sync does not bring it back."""
+
+
+class Entry(NamedTuple):
+    id: int
+    path: str
+    name: str
+    """The path relative to its root, which can be shown without giving away where the images are."""
+    width: int
+    height: int
 
 
 class Images:
@@ -105,6 +116,25 @@ class Images:
         return [
             prefixes[root] + path for root, path in zip(self.root[ids].tolist(), self.relative_paths(ids), strict=True)
         ]
+
+    def entries(self, ids: Array) -> list[Entry]:
+        widths, heights = self.get("size", ids).T.tolist()
+        return list(map(Entry, ids.tolist(), self.paths(ids), self.relative_paths(ids), widths, heights))
+
+    @functools.cached_property
+    def folders(self) -> dict[str, str]:
+        ids = self.having(State.PRESENT)
+        places = set(
+            zip(self.root[ids].tolist(), (path.rpartition("/")[0] for path in self.relative_paths(ids)), strict=True)
+        )
+        found = {}
+        for number, folder in (place for place in places if place[0] != NO_ROOT):
+            root = self.roots[number].path
+            for step in ancestry(folder):
+                found[os.path.normpath(os.path.join(root, step))] = os.path.normpath(
+                    os.path.join(os.path.basename(root), step)
+                )
+        return dict(sorted(found.items()))
 
     def find(self, paths: Collection[str]) -> dict[str, int]:
         """The ids of those paths that are listed. Only rows with the same file name are read."""

@@ -4,7 +4,8 @@ import contextlib
 import os
 from collections.abc import Sequence
 
-from cbir_core.catalog import Catalog, Entry
+from cbir_core.catalog import Catalog
+from cbir_core.collection.images import Entry
 from cbir_core.errors import ImageError
 from cbir_core.images.decode import Region
 from cbir_core.images.picture import Picture

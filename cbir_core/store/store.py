@@ -100,6 +100,10 @@ class Store:
                 self.forget()
                 raise
 
+    @property
+    def generation(self) -> str:
+        return self._header.rstrip(b"\0")[-8:].hex()
+
     def __contains__(self, name: str) -> bool:
         return name in self._names
 

@@ -1,0 +1,1 @@
+"""The page that `cbir serve` shows, and the JSON API behind it."""

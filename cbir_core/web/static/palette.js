@@ -1,0 +1,39 @@
+// The colour picker, with a share for each colour.
+
+import { $, element, iconButton } from "./dom.js";
+import { fresh, go, state } from "./state.js";
+
+const MOST_COLORS = 8;
+const rows = () => [...$("#swatches").children];
+
+function swatch(hex, share) {
+  const row = element(
+    "div",
+    { class: "swatch" },
+    element("input", { type: "color", value: hex, "aria-label": "Colour" }),
+    element("input", { type: "number", min: 1, max: 100, value: share, "aria-label": "Share" }),
+    "%",
+    iconButton("close", "Remove this colour", () => show(rows().filter((other) => other !== row))),
+  );
+  return row;
+}
+
+function show(swatches) {
+  $("#swatches").replaceChildren(...swatches);
+  $("#add-color").disabled = swatches.length >= MOST_COLORS;
+  $("#find-colors").disabled = !swatches.length;
+}
+
+export function setUpPalette() {
+  show([swatch("#1f2f56", 70), swatch("#c9a227", 30)]);
+  $("#add-color").onclick = () => show([...rows(), swatch("#e9e2d0", 20)]);
+  $("#find-colors").onclick = () => {
+    const colors = rows().map(({ children: [color, share] }) => `${color.value}:${Math.max(1, share.value)}`);
+    go(fresh({ colors: colors.join() }));
+  };
+}
+
+export function showPalette() {
+  const colors = state().get("colors");
+  if (colors) show(colors.split(",").map((each) => swatch(...each.split(":"))));
+}
