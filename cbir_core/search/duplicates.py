@@ -9,7 +9,7 @@ from cbir_core.errors import UsageError
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store
 
-DEFAULT_THRESHOLD = 0.2
+DEFAULT_THRESHOLD = 0.25
 _SIDE = 32
 _CANDIDATES = 8
 _NOISE = 2.5  # grey levels: what recompression does even to a flat image

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbir_core.images.picture import Picture
 
-_CASTS = (1.0, 1.12, 1.25, 1.5)  # gains of red and blue, in linear light
+_CASTS = (1.0, 1.12, 1.22, 1.35, 1.6)  # gains of red and blue, in linear light
 _STOPS = (-0.25, 0.1, 0.45)
 _TURNS = (0, -12, 12, -20, 20, -28, 28)
 _SCALES = (0.5, 0.6, 0.72, 1.0)
@@ -29,7 +29,7 @@ def _lightings(picture: Picture) -> Iterator[Picture]:
 
 
 def _poses(picture: Picture) -> Iterator[Picture]:
-    """A photo shows part of a repeat, so it is made smaller and mirrored to fill the frame."""
+    """A photo shows part of a repeat, so it is made smaller and tiled. Mirroring would add directions it lacks."""
     side = 256
     for scale in _SCALES:
         small = picture.resized(round(side * scale))
@@ -38,5 +38,5 @@ def _poses(picture: Picture) -> Iterator[Picture]:
         for turn in _TURNS:
             matrix = cv2.getRotationMatrix2D(middle, turn, 1)
             matrix[:, 2] += (frame[0] - small.width) // 2, (frame[1] - small.height) // 2
-            turned = cv2.warpAffine(small.rgb, matrix, frame, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+            turned = cv2.warpAffine(small.rgb, matrix, frame, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
             yield picture.derive(turned)

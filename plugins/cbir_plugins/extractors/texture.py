@@ -8,6 +8,8 @@ from cbir_plugins.extractors.local_patterns import binary_patterns, gradients
 
 _THRESHOLDS = (3, 5, 7)  # grey levels, fine scale first: enough to ignore sensor and JPEG noise
 _GRADIENT_WEIGHT = 1.5
+_LUMA = np.array([0.299, 0.587, 0.114])
+_MOSTLY_LUMA = np.array([_LUMA, 0.3 * ((1, 0, 0) - _LUMA), 0.3 * ((0, 0, 1) - _LUMA)], np.float32)
 
 
 class Texture(Extractor):
@@ -34,7 +36,19 @@ class Pattern(Extractor):
     varies_with = ("pose",)
 
     def extract(self, picture: Picture) -> Array:
-        gray = picture.resized(256).resized(128).to("gray")
-        mean, deviation = (value.item() for value in cv2.meanStdDev(gray))
-        even = ((gray[..., 0] - mean) * (40 / (deviation + 0.5)) + 128).clip(0, 255).astype(np.uint8)
-        return np.concatenate([binary_patterns(even, 8), binary_patterns(cv2.pyrDown(even), 8)])
+        even = _even_contrast(picture.resized(256).resized(128).rgb.astype(np.float32))
+        return np.concatenate([binary_patterns(even, 5), binary_patterns(cv2.pyrDown(even), 5)])
+
+
+def _even_contrast(rgb: Array) -> Array:
+    """The axis along which the colours vary most, with a σ of 40 levels.
+
+    That is mostly luma, but two inks that are equally light still show their design.
+    """
+    some = rgb.reshape(-1, 3)[::7] @ _MOSTLY_LUMA.T
+    some -= some[0]
+    mean = some.mean(axis=0)
+    axis = np.linalg.eigh(some.T @ some / len(some) - np.outer(mean, mean))[1][:, -1]
+    plane: Array = cv2.transform(rgb, (axis @ _MOSTLY_LUMA)[None])
+    middle, deviation = (value.item() for value in cv2.meanStdDev(plane))
+    return ((plane - middle) * (40 / (deviation + 0.1)) + 128.5).clip(0, 255).astype(np.uint8)
