@@ -1,7 +1,9 @@
 """The changes that take several steps: find files, extract, then bring every index up to date."""
 
 import contextlib
+import importlib
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -25,6 +27,7 @@ from cbir_core.observer import Observer
 
 DEFAULT_TIMEOUT = 60.0
 _PRUNE_SHARE = 0.1
+_MANY_FILES = 50
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Writer:
             folders.report_scan(scan, report)
             changes = compare(self._store, scan.files, True, report, self._observer)
             changes.apply(self._store)
+            if len(changes.unknown) > _MANY_FILES:  # the tree will need scipy, which loads meanwhile
+                threading.Thread(target=importlib.import_module, args=["scipy.cluster.hierarchy"]).start()
             filler.extract(changes.unknown, executor, workforce.timeout)
             filler.catch_up(executor, workforce.timeout)
             return self.update_indexes(report)

@@ -14,7 +14,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from cbir_core import Catalog, Observer
-from cbir_core.cli import app
+from cbir_core.cli import make_app
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SWATCHES = REPOSITORY / "examples" / "swatches"
@@ -51,7 +51,7 @@ class Cli:
     """The CLI in this process. `process` runs the real thing."""
 
     def __call__(self, *arguments, code=0, input=None):
-        result = CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False)
+        result = CliRunner().invoke(make_app(), list(map(str, arguments)), input=input, catch_exceptions=False)
         assert result.exit_code == code, result.output
         assert "CBIR_DEBUG" not in result.stderr, result.stderr
         return result

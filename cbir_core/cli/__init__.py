@@ -1,21 +1,26 @@
 """The `cbir` command."""
 
+import gc
+import importlib
 import io
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from cbir_core.cli import admin, browsing, changing, evaluating, plugins, schemes, searching
 from cbir_core.cli.session import WRONG_USAGE, report_failure
 from cbir_core.version import __version__
 
-app = typer.Typer(no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
-for module in (changing, searching, browsing, admin, evaluating):
-    app.add_typer(module.app)
-app.add_typer(schemes.app, name="scheme")
-app.add_typer(plugins.app, name="plugins")
-app.add_typer(browsing.feedback, name="feedback")
+_PARTS = ("changing", "searching", "browsing", "admin", "evaluating", "schemes", "plugins", "feedback")
+
+
+def make_app(parts: Sequence[str] = _PARTS) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback()(_cbir)
+    for part in parts:
+        app.add_typer(importlib.import_module(f"{__name__}.{part}").app)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -24,7 +29,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _cbir(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -34,12 +38,17 @@ def _cbir(
 
 
 def main() -> None:
+    gc.freeze()  # the collector need not walk the imported modules again and again
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Building every command takes longer than a search does.
+    app = make_app({"search": ["searching"], "add": ["changing"]}.get("".join(sys.argv[1:2]), _PARTS))
     try:
-        code = app(standalone_mode=False)
+        code = app(prog_name="cbir", standalone_mode=False)
     except typer.TyperException as error:
-        # With no arguments typer has printed the help, and has no message.
-        message = error.format_message()
-        code = report_failure(f"{message}\nSee --help.", WRONG_USAGE, "--json" in sys.argv) if message else WRONG_USAGE
+        message = error.format_message()  # with no arguments typer has printed the help, and has none
+        code = WRONG_USAGE
+        if message:
+            report_failure(f"{message}\nSee --help.", code, "--json" in sys.argv)
+    gc.freeze()  # nor on the way out
     sys.exit(code or 0)

@@ -1,4 +1,4 @@
-"""clusters, duplicates, feedback and serve."""
+"""clusters, duplicates and serve."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -8,12 +8,11 @@ from typer import Argument, Option
 
 from cbir_core.cli.options import Html, Scheme
 from cbir_core.cli.session import Session, command
-from cbir_core.cli.terminal import count, say, say_json, say_table
+from cbir_core.cli.terminal import say_json, say_table
 from cbir_core.outputs import check_output
 from cbir_core.search.duplicates import DEFAULT_THRESHOLD
 
 app = typer.Typer()
-feedback = typer.Typer(help="Show or undo remembered marks.", no_args_is_help=True)
 
 
 @command(app)
@@ -79,24 +78,3 @@ def serve(
             print(f"Serving at {url}  (Ctrl-C stops it)", flush=True)
 
     run(session.open(), host, port, announce)
-
-
-@command(feedback, "list")
-def list_feedback(session: Session) -> None:
-    """List the remembered marks."""
-    saved = session.open().feedback()
-    if session.json:
-        return say_json({"feedback": saved})
-    for marks in saved:
-        say(marks["query"] or "(no first image)")
-        say_table(("", verdict, path) for verdict in ("like", "unlike") for path in marks[verdict])
-    return None if saved else session.progress.notice("No marks are remembered.")
-
-
-@command(feedback)
-def clear(
-    session: Session, image: Annotated[str | None, Argument(help="Only the searches with this image.")] = None
-) -> None:
-    """Forget remembered marks."""
-    cleared = session.open().clear_feedback(image)
-    session.conclude({"cleared": cleared}, f"Forgot {count(cleared, 'set')} of marks.")

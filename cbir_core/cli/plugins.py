@@ -14,7 +14,7 @@ from cbir_core.plugin.base import Preset, summary
 from cbir_core.plugin.parameters import REQUIRED, parameters_of, spell
 from cbir_core.plugin.registry import Entry, Failure, load_registry
 
-app = typer.Typer(help="List, check and start plugins.", no_args_is_help=True)
+app = typer.Typer(name="plugins", help="List, check and start plugins.", no_args_is_help=True)
 
 
 @command(app, "list")

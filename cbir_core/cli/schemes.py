@@ -11,7 +11,7 @@ from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say_json, say_table
 from cbir_core.writer import DEFAULT_TIMEOUT
 
-app = typer.Typer(help="Manage the catalog's schemes.", no_args_is_help=True)
+app = typer.Typer(name="scheme", help="Manage the catalog's schemes.", no_args_is_help=True)
 
 
 @command(app, "list")

@@ -59,7 +59,7 @@ class Prepared:
         if self._as_stored:
             self._raw.load(images)
         elif not (ready := self._ready[images]).all():
-            self._fill(np.unique(images[~ready]))
+            self._fill(np.array(sorted(set(images[~ready].tolist()))))
         return self._all().take(rows, axis=0)
 
     def load_all(self) -> None:

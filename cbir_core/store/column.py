@@ -145,7 +145,7 @@ class Column:
         pages = self._pages_of(rows)
         wanted = pages[~self._present[pages]]
         if len(wanted):
-            for number in np.unique(wanted).tolist():
+            for number in sorted(set(wanted.tolist())):
                 self._read(number, self._pages[number])
                 self._present[number] = True
                 self._absent -= 1

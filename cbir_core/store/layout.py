@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -15,7 +16,7 @@ from cbir_core.store.journal import PAGE, Overlay
 
 FORMAT_VERSION = 1
 _LIBVER = ("v110", "v110")
-_MOST_PAGE_BYTES = 1 << 28
+_MOST_PAGE_VALUES = 1 << 28
 
 
 def create(file: Overlay) -> h5py.File:
@@ -76,15 +77,22 @@ def encode(manifest: dict[str, Any]) -> bytes:
     return json.dumps(manifest, allow_nan=False).encode()
 
 
+def open_dataset(h5: h5py.File, name: str) -> Any:
+    """Through h5py's low level, which is several times as quick."""
+    with as_damage():
+        return h5py.h5d.open(h5.id, name.encode())
+
+
 def read_shape(h5: h5py.File, name: str) -> tuple[np.dtype[Any], tuple[int, ...], int, Array]:
     """A column's type, full shape, rows a page and checksums."""
+    dataset, sums = open_dataset(h5, name), open_dataset(h5, f"checksums/{name}")
     with as_damage():
-        dataset = h5[name]
-        checksums = h5[f"checksums/{name}"][:]
-        dtype, shape, chunks = dataset.dtype, dataset.shape, dataset.chunks
-        plain = dtype.kind in "uif" and chunks[1:] == shape[1:]
-        if not plain or np.prod(chunks) > _MOST_PAGE_BYTES or len(checksums) != -(-shape[0] // chunks[0]):
+        dtype, shape, chunks = dataset.dtype, dataset.shape, dataset.get_create_plist().get_chunk()
+        plain = dtype.kind in "uifb" and chunks[1:] == shape[1:] and math.prod(chunks) <= _MOST_PAGE_VALUES
+        if not plain or sums.shape != (-(-shape[0] // chunks[0]),):
             raise ValueError(name)
+        checksums = np.empty(sums.shape, np.uint64)
+        sums.read(h5py.h5s.ALL, h5py.h5s.ALL, checksums)
     return dtype, shape, chunks[0], checksums
 
 

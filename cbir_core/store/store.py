@@ -216,8 +216,7 @@ class Store:
 
     def _dataset(self, name: str) -> Any:
         if name not in self._datasets:
-            with layout.as_damage():
-                self._datasets[name] = h5py.h5d.open(self._hdf5().id, name.encode())
+            self._datasets[name] = layout.open_dataset(self._hdf5(), name)
         return self._datasets[name]
 
     def _close_hdf5(self) -> None:

@@ -66,15 +66,18 @@ def binary_patterns(gray: Array, threshold: int) -> Array:
     Light-on-dark and dark-on-light are counted together.
     """
     height, width = gray.shape
-    padded = cv2.copyMakeBorder(gray, 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
-    step = np.full_like(gray, threshold)
+    # Flattened, each neighbour is one contiguous slice. The two columns between rows are dropped at the end.
+    padded = cv2.copyMakeBorder(gray, 1, 2, 1, 1, cv2.BORDER_REFLECT_101).reshape(1, -1)
+    stride = width + 2
+    center, *around = (padded[:, y * stride + x :][:, : height * stride] for y, x in ((1, 1), *_NEIGHBORS))
+    step = np.full_like(center, threshold)
     counts = np.zeros(256, np.float32)
-    for limit, side in ((cv2.add(gray, step), cv2.CMP_GT), (cv2.subtract(gray, step), cv2.CMP_LT)):
-        codes = np.zeros_like(gray)
-        for bit, (y, x) in enumerate(_NEIGHBORS):
-            beyond: Array = cv2.compare(padded[y : y + height, x : x + width], limit, side)
-            codes |= beyond & np.uint8(1 << bit)
-        counts += cv2.calcHist([codes], [0], None, [256], [0, 256]).ravel()
+    for limit, side in ((cv2.add(center, step), cv2.CMP_GT), (cv2.subtract(center, step), cv2.CMP_LT)):
+        codes: Array = np.zeros_like(center)
+        for neighbor in reversed(around):
+            codes += codes
+            codes -= cv2.compare(neighbor, limit, side)  # true is 255, which is −1
+        counts += cv2.calcHist([codes.reshape(height, stride)[:, :width]], [0], None, [256], [0, 256]).ravel()
     return np.concatenate([_POOLS @ counts, np.abs(_AXES @ counts)]) / (2 * gray.size)
 
 

@@ -10,6 +10,7 @@ SWATCHES = 8
 _SAMPLES = 32  # across and down
 _SAME_COLOR = 9.0  # ΔE
 _ROUNDS = 3
+_STRAYS = 20  # fewer samples than this make no colour
 
 
 class DominantColors(Extractor):
@@ -46,18 +47,14 @@ _DOWN, _ACROSS = (0.5 + np.arange(_SAMPLES**2) * np.array([[0.7548776662], [0.56
 
 def _clusters(colors: Array) -> Array:
     """k-means from seeds that are both far from the others and common, so that small accents get one."""
-    seeds = [colors[len(colors) // 2]]
-    gaps = _squared_distances(colors, seeds[0][None])[:, 0]
-    while len(seeds) < SWATCHES:
-        outlier = np.argpartition(gaps, -20)[-20]
-        if gaps[outlier] < _SAME_COLOR**2:
-            break
-        seeds.append(colors[outlier])
-        gaps = np.minimum(gaps, _squared_distances(colors, seeds[-1][None])[:, 0])
-    labels = _squared_distances(colors, np.array(seeds)).argmin(axis=1).astype(np.int32)[:, None]
+    planes = np.ascontiguousarray(colors.T)
+    labels, gaps = np.zeros((len(colors), 1), np.int32), np.full(len(colors), np.inf, np.float32)
+    seed, seeds = len(colors) // 2, 0
+    while seeds < SWATCHES and gaps[seed] >= _SAME_COLOR**2:
+        offsets = planes - planes[:, seed, None]
+        distances = np.einsum("ij,ij->j", offsets, offsets)
+        labels[distances < gaps] = seeds
+        gaps = np.minimum(gaps, distances)
+        seed, seeds = int(gaps.argpartition(-_STRAYS)[-_STRAYS]), seeds + 1
     stop = (cv2.TERM_CRITERIA_MAX_ITER, _ROUNDS, 0.0)
-    return cv2.kmeans(colors, len(seeds), labels, stop, 1, cv2.KMEANS_USE_INITIAL_LABELS)[1].ravel()
-
-
-def _squared_distances(colors: Array, seeds: Array) -> Array:
-    return np.square(colors[:, None] - seeds) @ np.ones(3, np.float32)
+    return cv2.kmeans(colors, seeds, labels, stop, 1, cv2.KMEANS_USE_INITIAL_LABELS)[1].ravel()

@@ -1,12 +1,17 @@
 """Duaimi's two searches of the cluster tree."""
 
-from typing import Annotated
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from cbir_core import Found, Node, Query, Range, Strategy, View
+from cbir_core import Found, Query, Range, Strategy
 from cbir_plugins.strategies.complete import Exhaustive
 from cbir_plugins.strategies.shortlist import Shortlist
+
+if TYPE_CHECKING:
+    from cbir_core import Node, View
 
 _FEW_ROWS = 500
 

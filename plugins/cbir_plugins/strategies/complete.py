@@ -1,7 +1,14 @@
 """The strategies that never miss a hit."""
 
-from cbir_core import Found, Query, Strategy, View
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cbir_core import Found, Query, Strategy
 from cbir_plugins.strategies.shortlist import Shortlist
+
+if TYPE_CHECKING:
+    from cbir_core import View
 
 _FIRST_MOTHERS = 6
 

@@ -1,11 +1,16 @@
 """Mansoori and Jamzad's ranking."""
 
+from __future__ import annotations
+
 import math
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from cbir_core import Found, Query, Range, Strategy, View
+from cbir_core import Found, Query, Range, Strategy
+
+if TYPE_CHECKING:
+    from cbir_core import View
 
 _FLOOR = 1e-9
 

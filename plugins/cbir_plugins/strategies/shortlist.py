@@ -1,8 +1,15 @@
 """Finds the best rows among candidates while comparing only those whose lower bound leaves them a chance."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from cbir_core import Array, Found, Query, View
+from cbir_core import Array, Found, Query
+
+if TYPE_CHECKING:
+    from cbir_core import View
 
 _FIRST_ROUND = 24  # beyond k
 
