@@ -1,0 +1,62 @@
+"""The server on a catalog of 100,000 images: the cost of a click, and eight clients during an `add`.
+
+python -m benchmarks.web
+"""
+
+import itertools
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from benchmarks.common import CBIR, images, main, medians, run, table
+from benchmarks.speed import crop_catalog, distinct_copies
+from cbir_core import Catalog
+from tests.serving import Client, serving
+
+SECONDS = 60
+
+
+def browse(url, seed):
+    """Requests made. Any that fails raises."""
+    client, rng, end = Client(url), np.random.default_rng(seed), time.monotonic() + SECONDS
+    for rounds in itertools.count():
+        if time.monotonic() > end:
+            return 4 * rounds
+        for hit in client.json(f"/api/search?k=40&image={rng.integers(100_000)}")["hits"][:3]:
+            assert client.send(f"/api/images/{hit['id']}/thumbnail")[0] == 200
+
+
+def web(folder):
+    path = shutil.copy(crop_catalog(100_000)[0].path, folder)
+    distinct_copies(images("corel1k"), 20_000, folder / "more")
+    with Catalog.open(path) as catalog, serving(path) as (server, url):
+        client, ids, same_ids = Client(url), itertools.count(0, 97), itertools.count(0, 97)
+        click, search = medians(
+            lambda: client.json(f"/api/search?k=40&image={next(ids)}"),
+            lambda: catalog.search(next(same_ids), 40),
+            repeats=300,
+        )
+        table(
+            ["request, ms", "Catalog.search, ms", "limit: 3× + 5 ms"],
+            [(1000 * click, 1000 * search, 3000 * search + 5)],
+        )
+
+        with (
+            subprocess.Popen([CBIR, "add", folder / "more", "-c", path, "-q"]) as adding,
+            ThreadPoolExecutor(8) as clients,
+        ):
+            browsing, memory = [clients.submit(browse, url, seed) for seed in range(8)], []
+            for step in range(1, 7):
+                time.sleep(SECONDS / 6)
+                megabytes = int(run("ps", "-o", "rss=", "-p", server.pid)) // 1000
+                memory.append((step * SECONDS // 6, len(catalog), megabytes, adding.poll() is None))
+            print(f"\n{sum(each.result() for each in browsing):,} requests, no errors")
+        assert adding.returncode == 0
+        table(["second", "images", "server's memory, MB", "still adding"], memory)
+
+
+if __name__ == "__main__":
+    main(web)

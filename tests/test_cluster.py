@@ -1,0 +1,58 @@
+"""Extraction on a real Dask scheduler with two worker processes, all on loopback."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+from conftest import SWATCHES, Watcher, need_module, write_plugin
+
+from cbir_core import Catalog, PluginError
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    need_module("distributed")
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as running, Client(running, set_as_default=False) as client:
+        yield client
+
+
+def test_a_killed_worker_changes_nothing(cluster, swatches):
+    victim = next(iter(cluster.run(os.getpid).values()))
+
+    class Saboteur(Watcher):
+        def progress(self, label, done, total):
+            if (label, done) == ("Extracting", 2):
+                os.kill(victim, signal.SIGKILL)
+
+    with Catalog.create("cluster.h5", observer=Saboteur()) as catalog:
+        report = catalog.add(SWATCHES, scheduler=cluster.scheduler.address)
+        assert (report.added, report.skipped) == (48, []) and catalog.entries() == swatches.entries()
+        catalog.export("cluster.npz")
+    swatches.export("local.npz")
+    with np.load("cluster.npz") as theirs, np.load("local.npz") as ours:
+        assert all(np.array_equal(theirs[name], ours[name]) for name in ours)
+    cluster.wait_for_workers(2)
+    assert victim not in cluster.run(os.getpid).values()
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "message"),
+    [("name = 'other'", "lacks a plugin"), ("revision = 2", "other vectors"), ("gain = 2", "other vectors")],
+)
+def test_a_worker_with_another_plugin_is_an_error(cluster, elsewhere, message):
+    body = f"""
+        class Mine(Extractor):
+            name, gain = "mine", 1
+            if os.getpid() != {os.getpid()}:
+                {elsewhere}
+            def extract(self, picture):
+                return self.gain * picture.rgb.mean(axis=(0, 1))
+    """
+    with Catalog.create("catalog.h5", "mine", plugins=[write_plugin("mine", body, "Mine")]) as catalog:
+        with pytest.raises(PluginError, match=message):
+            catalog.add(SWATCHES, scheduler=cluster.scheduler.address)
+        assert len(catalog) == 0

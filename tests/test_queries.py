@@ -1,0 +1,175 @@
+"""The other ways to ask."""
+
+import itertools
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import SWATCHES, picture, write_images
+from PIL import Image, ImageColor, ImageOps
+
+from benchmarks import alterations
+from cbir_core import Catalog
+
+PLAID = SWATCHES / "plaid/navy-2.jpg"
+
+
+def pixels(path):
+    with Image.open(path) as image:
+        return np.asarray(image)
+
+
+def test_photo_sees_through_light_and_angle(swatches):
+    sources = sorted(SWATCHES.glob("*/*-2.jpg"))
+    photos = [alterations.phone_photo(pixels(path), np.random.default_rng(at)) for at, path in enumerate(sources)]
+    plain, retried = (swatches.search_many(photos, photo=photo) for photo in (False, True))
+    right = [
+        sum(
+            hits[0].path.match(f"{path.parent.name}/{path.name[:-6]}-*")
+            for hits, path in zip(each, sources, strict=True)
+        )
+        for each in (plain, retried)
+    ]
+    assert right[0] < right[1] and right[1] >= 14
+    assert retried[0] == swatches.search(photos[0], photo=True, strategy="exhaustive")
+
+
+@pytest.mark.parametrize(
+    "inks", [("gold", "black"), ((200, 80, 80), (40, 150, 140))], ids=["inverted", "equally light"]
+)
+def test_pattern_ignores_the_colourway(swatches, inks):
+    for design in ("plaid", "dots", "stripes", "weave"):
+        dyed = ImageOps.colorize(Image.open(SWATCHES / design / "rust-2.jpg").convert("L"), *inks)
+        hits = swatches.search(dyed, 3, pattern=True)
+        assert hits[0].path.name == "rust-2.jpg" and {hit.path.parent.name for hit in hits} == {design}
+
+
+@pytest.mark.parametrize("scheme", ["default", "duaimi-co-ch", "mansoori"])
+def test_feedback_with_any_scheme(swatches, scheme):
+    swatches.add_scheme(scheme)
+    like = [SWATCHES / f"plaid/{name}-1.jpg" for name in ("red", "sage")]
+    unlike = [SWATCHES / f"{design}/navy-2.jpg" for design in ("weave", "dots", "stripes")]
+
+    def mean_rank_of_plaids(**marks):
+        paths = [
+            hit.path for hit in swatches.search(PLAID, 48, scheme=scheme, **marks) if hit.path not in like + unlike
+        ]
+        return np.mean([rank for rank, path in enumerate(paths) if path.parent.name == "plaid"])
+
+    assert mean_rank_of_plaids(like=like, unlike=unlike) < mean_rank_of_plaids()
+    assert not {hit.path for hit in swatches.search(PLAID, 48, scheme=scheme, unlike=unlike)} & set(unlike)
+    assert swatches.search(like=[PLAID], scheme=scheme) == swatches.search(PLAID, scheme=scheme)
+
+
+def test_remembered_marks_follow_a_moved_file_until_cleared(cli):
+    query, liked, unliked, other, *_ = write_images("photos", range(9))
+    cli("add", "photos")
+    plain = cli.names(query)
+    marked = cli.json("search", query, "--like", liked, "--unlike", unliked, "--remember")["hits"]
+    later = cli("search", query)
+    assert "2 remembered marks" in later.stderr and cli.json("search", query)["hits"] == marked
+    assert cli.json("search", liked)["remembered"] == 2 and cli.json("search", other)["remembered"] == 0
+    moved = unliked.rename("photos/moved.png").absolute()
+    cli("sync")
+    cli("compact")
+    assert "moved.png" not in cli.names(query)
+    assert cli.json("feedback", "list")["feedback"] == [
+        {"query": str(query), "like": [str(liked)], "unlike": [str(moved)]}
+    ]
+    assert [cli.json("feedback", "clear", path)["cleared"] for path in (other, query)] == [0, 1]
+    assert cli.names(query) == [name.replace("2.png", "moved.png") for name in plain]
+
+
+def test_expand_follows_a_chain_of_neighbours():
+    line = np.column_stack([np.linspace(0, 6, 60), np.zeros(60)])
+    with Catalog.create("lines.h5", "vector:dim=2") as catalog:
+        catalog.add_vectors(map(str, range(120)), np.vstack([line, line + np.array([0, 2.5])]))
+        plain, expanded = (catalog.search(0, 40, expand=expand) for expand in (False, True))
+    assert sum(hit.id < 60 for hit in plain) + 4 < sum(hit.id < 60 for hit in expanded)
+    assert [hit.distance for hit in expanded] == sorted(hit.distance for hit in expanded)
+
+
+def test_regions_find_a_part_and_say_where(cli):
+    quilt = Image.new("RGB", (768, 768))
+    for at, name in enumerate(["dots/red-1", "plaid/navy-2", "weave/sage-3", "stripes/rust-2"]):
+        quilt.paste(Image.open(SWATCHES / f"{name}.jpg").resize((384, 384)), (at % 2 * 384, at // 2 * 384))
+    quilt.save("quilt.png")
+    cli("add", "quilt.png", SWATCHES, "--scheme", "regions")
+    hits = cli.json("search", PLAID, "-k", 49)["hits"]
+    assert len({hit["path"] for hit in hits}) == 49 and hits[1]["box"] == [384, 0, 384, 384]
+    assert (
+        cli.json("search", PLAID, "--strategy", "exhaustive")["hits"] == hits[:10] == cli.json("search", PLAID)["hits"]
+    )
+    assert cli.names("quilt.png", "--region", "0,384,384,384")[:2] == ["quilt.png", "sage-3.jpg"]
+    for strategy in ("wide", "narrow"):
+        assert len({hit["id"] for hit in cli.json("search", PLAID, "--strategy", strategy)["hits"]}) == 10
+
+
+def test_palette_tells_colours_shares_and_accents(catalog, cli):
+    inks = ["navy", "#c9a227", "crimson", "seagreen", "ivory"]
+    palettes = [
+        {main: share, other: 100 - share} for main, other in itertools.permutations(inks, 2) for share in (70, 90)
+    ]
+    palettes += [{ink: 100} for ink in inks]
+    for at, palette in enumerate(palettes):
+        threads = np.repeat(
+            [ImageColor.getrgb(ink) for ink in palette], [share // 10 for share in palette.values()], axis=0
+        )
+        Image.fromarray(np.tile(threads, (100, 10, 1)).astype(np.uint8)).save(f"{at}.png")
+    catalog.add(".")
+    for at, palette in enumerate(palettes):
+        hit = catalog.search(colors=",".join(f"{ink}:{share}" for ink, share in palette.items()))[0]
+        assert hit.path.name == f"{at}.png"
+        assert [ImageColor.getrgb(color.hex) for color in hit.colors] == list(map(ImageColor.getrgb, palette))
+        assert [100 * color.share for color in hit.colors] == pytest.approx(list(palette.values()), abs=2)
+    for spelling in ("midnightblue:70, goldenrod:30", "Navy:70%,C9A227", "navy:0.7,#c9a227", "navy:7,#c9a227:3"):
+        assert cli.names("--colors", spelling, "--html", "sheet.html")[0] == "0.png"
+    assert "background:#c9a227" in Path("sheet.html").read_text()
+
+
+def test_duplicates_are_copies_and_not_colourways(swatches, cli):
+    os.mkdir("copies")
+    shutil.copy(PLAID, "copies/same.jpg")
+    with Image.open(PLAID) as image:
+        image.resize((120, 120)).save("copies/small.jpg", quality=60)
+        image.rotate(90).save("copies/turned.png")
+        Image.merge("RGB", image.split()[::-1]).save("copies/colourway.png")
+        image.resize((384, 96)).save("copies/squashed.png")
+    for shade in ("red", "maroon"):
+        Image.new("RGB", (50, 50), shade).save(f"copies/{shade}.png")
+    assert cli.json("duplicates")["groups"] == []
+    swatches.add("copies")
+    (group,) = cli.json("duplicates", "--html", "copies.html")["groups"]
+    assert [Path(path).name for path in group] == [PLAID.name, "same.jpg", "turned.png", "small.jpg"]
+    assert [len(group) for group in cli.json("duplicates", "--threshold", 0)["groups"]] == [2]
+    assert len(os.listdir("copies")) == 7 and Path("copies.html").read_text().count("<img") == 4
+
+
+@pytest.mark.parametrize("strategy", ["exact", "exhaustive", "wide:clusters=1", "narrow", "reciprocal"])
+def test_under_still_returns_k_hits(swatches, strategy):
+    hits = swatches.search(PLAID, under=SWATCHES / "dots", strategy=strategy)
+    assert len(hits) == 10 and {hit.path.parent.name for hit in hits} == {"dots"}
+    if strategy == "exact":
+        assert hits == [hit for hit in swatches.search(PLAID, 48) if hit.path.parent.name == "dots"][:10]
+
+
+def test_questions_that_make_no_sense_get_one_line(swatches, cli):
+    picture(1).save("outside.png")
+    for arguments, cause in [
+        ((PLAID, "--region", "100,100,200,50"), "not inside the 192×192"),
+        ((PLAID, "--region", "1,2,3"), "X,Y,W,H"),
+        (("--colors", "navvy:70"), "Did you mean 'navy'"),
+        (("--colors", "navy:-1"), "share"),
+        ((PLAID, "--colors", "navy"), "cannot be combined"),
+        (("--colors", "navy", "--photo"), "need a query image"),
+        ((PLAID, "--pattern", "--weights", "color=1"), "give one of them"),
+        (("--unlike", PLAID), "nothing to search for"),
+        (("--text", "tartan"), "siglip"),
+        ((PLAID, "--under", SWATCHES / "dot"), "no images under"),
+        ((PLAID, "--unlike", "outside.png", "--remember"), "in the catalog"),
+        ((PLAID, "--within", "nan"), "0 or more"),
+    ]:
+        message = cli.error("search", *arguments, code=2)
+        assert cause in message and message.count("\n") == 1
