@@ -22,11 +22,12 @@ SECONDS = 60
 def browse(url, seed):
     """Requests made. Any that fails raises."""
     client, rng, end = Client(url), np.random.default_rng(seed), time.monotonic() + SECONDS
-    for rounds in itertools.count():
-        if time.monotonic() > end:
-            return 4 * rounds
+    requests = 0
+    while time.monotonic() < end:
+        requests += 4
         for hit in client.json(f"/api/search?k=40&image={rng.integers(100_000)}")["hits"][:3]:
             assert client.send(f"/api/images/{hit['id']}/thumbnail")[0] == 200
+    return requests
 
 
 def web(folder):

@@ -1,10 +1,12 @@
 """Small array helpers that every layer shares."""
 
+import math
+import mmap
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 NO_ROWS: Array = np.empty(0, np.int64)
@@ -50,3 +52,14 @@ def euclidean_table(left: Array, right: Array) -> Array:
 
 def distinct_rows(vectors: Array) -> Array:
     return vectors[list({hash(row.tobytes()): at for at, row in enumerate(vectors)}.values())]
+
+
+def reserved(shape: tuple[int, ...], dtype: DTypeLike, sparse: bool) -> Array:
+    """An empty array whose untouched parts take no memory.
+
+    numpy asks for 2 MB pages. They make a full array quick to search, but a sparse one slow to fill.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if not sparse or size < 1 << 22:
+        return np.empty(shape, dtype)
+    return np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE), dtype).reshape(shape)

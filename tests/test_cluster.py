@@ -5,9 +5,9 @@ import signal
 
 import numpy as np
 import pytest
-from conftest import SWATCHES, Watcher, need_module, write_plugin
 
 from cbir_core import Catalog, PluginError
+from conftest import SWATCHES, Watcher, need_module, write_plugin
 
 
 @pytest.fixture(scope="module")

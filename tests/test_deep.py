@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import SWATCHES, need_module, picture
 from PIL import Image
 
 from cbir_core import Catalog, Picture, PluginError
 from cbir_core.testing import assert_conforms
 from cbir_plugins import deep
+from conftest import SWATCHES, need_module, picture
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from conftest import REPOSITORY, SWATCHES
 
 from cbir_core import Catalog, Extractor, Metric, View
 from cbir_core.cli import make_app
 from cbir_core.plugin.hooks import KINDS
+from conftest import REPOSITORY, SWATCHES
 
 PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import SWATCHES, write_images
 from PIL import Image
 from scipy import stats
 
 from cbir_core import CbirError
 from cbir_core.evaluation import evaluate, measures
 from cbir_core.evaluation.judgments import read_judgments
+from conftest import SWATCHES, write_images
 
 
 def ranking(*ranks, length=14):

@@ -9,7 +9,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from conftest import REPOSITORY, SWATCHES, Watcher, write_images, write_plugin
 from PIL import Image
 
 from cbir_core import Catalog, PluginError, StaleError, UsageError
@@ -17,6 +16,7 @@ from cbir_core.plugin import hooks
 from cbir_core.plugin.registry import load_registry
 from cbir_core.plugin.scheme import parse_scheme
 from cbir_core.testing import assert_conforms, run_checks
+from conftest import REPOSITORY, SWATCHES, Watcher, write_images, write_plugin
 
 REGISTRY = load_registry()
 BUILT_IN = sorted(
@@ -269,7 +269,8 @@ def test_broken_plugins_fail_their_checks(cli):
             f"class M(Metric):\n name = 'm'; euclidean = True\n def distances(self, query, vectors): return {returns}"
         )
         assert check in failures("m", write_plugin(f"metric{number}", body, "M", "metrics"))
-    batch = "class B(Extractor):\n name = 'b'\n extract = lambda self, p: [1]\n extract_batch = lambda self, ps: [[len(ps)]] * len(ps)"
+    batch = "class B(Extractor):\n name = 'b'\n extract = lambda self, p: [1]"
+    batch += "\n extract_batch = lambda self, ps: [[len(ps)]] * len(ps)"
     assert failures("b", write_plugin("batch", batch, "B")) == {"batch equals single"}
     assert not cli.json("plugins", "check", "b", "--plugin", "batch.py", code=1)["ok"]
     with pytest.raises(AssertionError, match="batch equals single"):

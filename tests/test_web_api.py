@@ -4,11 +4,11 @@ import shutil
 from urllib.parse import urlsplit
 
 import pytest
-from conftest import SWATCHES, picture, write_images
 from PIL import Image
-from serving import Client, serving
 
 from cbir_core import Catalog
+from conftest import SWATCHES, picture, write_images
+from serving import Client, serving
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 

@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import SWATCHES, need, picture, write_images
 from playwright.sync_api import expect, sync_playwright
-from serving import serving
 
 from cbir_core import Catalog
+from conftest import SWATCHES, need, picture, write_images
+from serving import serving
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 HOSTILE = '<img src=x onerror="alert(1)">.png'
@@ -97,7 +97,8 @@ def test_upload(page, site, how):
         script = """([how, bytes]) => {
             const data = new DataTransfer();
             data.items.add(new File([new Uint8Array(bytes)], "query.jpg"));
-            document.dispatchEvent(how === "drop" ? new DragEvent(how, { dataTransfer: data }) : new ClipboardEvent(how, { clipboardData: data }));
+            const Event = how === "drop" ? DragEvent : ClipboardEvent;
+            document.dispatchEvent(new Event(how, { dataTransfer: data, clipboardData: data }));
         }"""
         page.evaluate(script, [how, list(PLAID.read_bytes())])
     shows(page, site[0].search(PLAID))

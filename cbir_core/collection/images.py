@@ -138,9 +138,11 @@ class Images:
 
     def find(self, paths: Collection[str]) -> dict[str, int]:
         """The ids of those paths that are listed. Only rows with the same file name are read."""
-        ids = self.listed()
-        if len(paths) < len(ids) // 4:
-            ids = ids[np.isin(self._store["images/name_hash"].whole()[ids], _name_hashes(paths))]
+        if len(paths) < len(self) // 4:
+            ids = np.flatnonzero(np.isin(self._store["images/name_hash"].whole(), _name_hashes(paths), kind="sort"))
+            ids = ids[self.state[ids] != State.FORGOTTEN]
+        else:
+            ids = self.listed()
         wanted = paths if isinstance(paths, set | dict) else set(paths)
         return {path: id for path, id in zip(self.paths(ids), ids.tolist(), strict=True) if path in wanted}
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cbir_core.arrays import Array, blocks
+from cbir_core.arrays import Array, blocks, reserved
 from cbir_core.collection.features import Status, StoredFeature
 from cbir_core.errors import PluginError
 from cbir_core.plugin.base import Metric
@@ -26,6 +26,7 @@ class Prepared:
         self._ready = np.zeros(0, bool)
         self._editions: Array = np.zeros(0, np.uint32)
         self._rows: Array | None = None
+        self._sparse = True
 
     def prepare(self, raw: Array) -> Array:
         if self._as_stored:
@@ -43,11 +44,10 @@ class Prepared:
             return
         shared = min(len(editions), len(self._editions))
         kept = self._ready[:shared] & (editions[:shared] == self._editions[:shared])
-        if len(editions) > len(self._cache):
-            old, self._cache = self._cache, np.empty((2 * len(editions), *self._cache.shape[1:]), np.float32)
-            np.copyto(self._cache[:shared], old[:shared], where=kept[:, None, None])
         self._ready = np.concatenate([kept, np.zeros(len(editions) - shared, bool)])
         self._editions = editions.copy()
+        if len(editions) > len(self._cache):
+            self._allocate(self._sparse)
 
     def take(self, rows: Array, tiles: int) -> Array:
         """Rows of a scheme with this many tiles an image. An untiled feature serves them all."""
@@ -67,8 +67,16 @@ class Prepared:
         if self._as_stored:
             self._raw.whole()
         elif self._rows is None:
+            if self._sparse:
+                self._allocate(sparse=False)
             self._fill(np.flatnonzero((self._feature.status.whole() == Status.DONE) & ~self._ready))
         self._rows = self._all()
+
+    def _allocate(self, sparse: bool) -> None:
+        old, kept, self._sparse = self._cache, np.flatnonzero(self._ready), sparse
+        self._cache = reserved((2 * len(self._ready), *old.shape[1:]), np.float32, sparse)
+        for block in blocks(len(kept), _BLOCK):
+            self._cache[kept[block]] = old[kept[block]]
 
     def _all(self) -> Array:
         return (self._raw.loaded() if self._as_stored else self._cache).reshape(-1, self.width)

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cbir_core.arrays import NO_ROWS, Array, blocks, groups, smallest
+from cbir_core.arrays import NO_ROWS, Array, blocks, groups
 from cbir_core.index.agglomerate import Linkage, agglomerate
+from cbir_core.index.planting import Layout, grafted, plant
 from cbir_core.index.tree import DRIFT, GRAFTS, SIZE, Tree
 
 _NEIGHBORS = 24
 """How many mothers around its own a row is compared with."""
-_DISTURBED_NEIGHBORS = 3
+_DISTURBED_NEIGHBORS = 4
 _DRIFT_SHARE = 0.03
 """A smaller change hardly moves a centroid, so relocation waits until this much has added up."""
 _REBUILD_SHARE = 0.25
@@ -28,6 +29,7 @@ class Regrouping:
         self._sizes = self._records[:, SIZE].copy()
         self._changed: dict[int, Array] = {}
         self._drift: Counter[int] = Counter()
+        self._left: dict[int, Array] = {}  # an edited row leaves and joins again, with another vector
         self._rebuilt: set[int] = set()
         self.relocated: set[int] = set()
 
@@ -43,10 +45,11 @@ class Regrouping:
         self._rebuilt.update(free)
         for mother, rows in zip(free, clusters, strict=True):
             self._assign(mother, rows, changes=len(rows))
+            self._centroids[mother] = self._space.center_of(rows)
 
     def leave(self, rows: Array) -> None:
         for mother, at in groups(self._tree.mother_of(rows)):
-            members = self._members(mother)
+            members, self._left[mother] = self._members(mother), rows[at]
             self._assign(mother, members[~np.isin(members, rows[at])], changes=len(at))
 
     def join(self, rows: Array) -> None:
@@ -63,21 +66,34 @@ class Regrouping:
             self.found(pieces)
 
     def relocate(self, rounds: int) -> None:
-        """Move rows that are now nearer to another mother, around the mothers that have drifted."""
+        """Move rows out of and into the mothers that have drifted, to whichever centroid is now nearer."""
         for _ in range(rounds):
-            due = [m for m in self._changed if self._sizes[m] and self._drifted(m) >= _DRIFT_SHARE * self._sizes[m]]
+            enough = _DRIFT_SHARE * np.maximum(self._sizes, self._sizes[self._sizes > 0].mean())
+            due = {
+                mother for mother in self._changed if self._sizes[mother] and self._drifted(mother) >= enough[mother]
+            }
+            self.settle(due)
             for mother in due:
-                self._records[mother, DRIFT] = self._drift[mother] = 0
-            disturbed = {int(near) for _, around in self._around(due, 1 + _DISTURBED_NEIGHBORS) for near in around}
-            moves = [self._strays(mother, around) for mother, around in self._around(sorted(disturbed), _NEIGHBORS)]
+                self._centroids[mother] = self._space.center_of(self._changed[mother])
+            choices: dict[int, list[int]] = {}
+            for mother, around in self._around(sorted(due)):
+                choices[mother] = around
+                for neighbor in set(around[1 : 1 + _DISTURBED_NEIGHBORS]) - due:
+                    choices.setdefault(neighbor, [neighbor]).append(mother)
+            moves = [self._strays(mother, np.array(around)) for mother, around in choices.items()]
             if not any(len(rows) for rows, _, _ in moves):
                 return
             self._move(*map(np.concatenate, zip(*moves, strict=True)))
 
+    def settle(self, mothers: Iterable[int] | None = None) -> None:
+        """Count drift afresh from here: for these mothers, or for all that have changed."""
+        for mother in self._changed if mothers is None else mothers:
+            self._records[mother, DRIFT] = self._drift[mother] = 0
+
     def save(self) -> Iterable[float]:
         """Write the changed mothers, yielding the share that is done."""
         for done, (mother, rows) in enumerate(sorted(self._changed.items()), 1):
-            self._tree.write(mother, *self._arranged(mother, rows), drift=self._drifted(mother))
+            plant(self._tree, mother, self._layout(mother, rows), self._drifted(mother))
             yield done / len(self._changed)
 
     def _members(self, mother: int) -> Array:
@@ -89,22 +105,21 @@ class Regrouping:
     def _assign(self, mother: int, rows: Array, changes: int) -> None:
         self._changed[mother], self._sizes[mother] = rows, len(rows)
         self._drift[mother] += changes
-        if len(rows):
-            self._centroids[mother] = self._space.center_of(rows)
 
     def _pieces(self, rows: Array, limit: int) -> list[Array]:
         """Ward's, whatever the linkage: the others may chip off one row at a time."""
         pieces = agglomerate(self._space, rows, "ward").cut(2 * len(rows) // limit)
         return [part for piece in pieces for part in np.array_split(piece, -(-len(piece) // limit))]
 
-    def _around(self, mothers: list[int], count: int) -> Iterable[tuple[int, Array]]:
-        """Each mother with the nearest ones, itself first."""
-        living = np.flatnonzero(self._sizes) if mothers else NO_ROWS
+    def _around(self, mothers: list[int]) -> Iterable[tuple[int, list[int]]]:
+        """Each mother with those around it: itself first, then by distance."""
+        living = np.flatnonzero(self._sizes)
         for block in blocks(len(mothers), 256):
             table = self._space.table(self._centroids[mothers[block]], self._centroids[living])
-            for mother, distances in zip(mothers[block], table, strict=True):
-                near = living[smallest(distances, count)]
-                yield mother, np.concatenate([[mother], near[near != mother]])
+            for mother, near in zip(
+                mothers[block], living[table.argsort(axis=1)[:, :_NEIGHBORS]].tolist(), strict=True
+            ):
+                yield mother, [mother, *(other for other in near if other != mother)]
 
     def _strays(self, mother: int, around: Array) -> tuple[Array, Array, Array]:
         rows = self._members(mother)
@@ -119,25 +134,15 @@ class Regrouping:
             members, left, joined = (self._members(mother), leaving.get(mother, NO_ROWS), joining.get(mother, NO_ROWS))
             self._assign(mother, np.concatenate([members[~np.isin(members, left)], joined]), len(left) + len(joined))
 
-    def _arranged(self, mother: int, rows: Array) -> tuple[Array, Array, int]:
-        """The rows in tree order, their splits, and how many grafts the tree has had."""
+    def _layout(self, mother: int, rows: Array) -> Layout:
         if not len(rows):
-            return NO_ROWS, NO_ROWS, 0
+            return Layout.fresh(NO_ROWS, NO_ROWS)
         if mother not in self._rebuilt:
-            root = self._tree.root(mother)
-            old = self._tree.members(root)
-            kept, new = np.flatnonzero(np.isin(old, rows)), rows[~np.isin(rows, old)]
+            old = self._tree.members(self._tree.root(mother))
+            kept = np.flatnonzero(np.isin(old, rows) & ~np.isin(old, self._left.get(mother, NO_ROWS)))
+            new = rows[~np.isin(rows, old[kept])]
             grafts = int(self._records[mother, GRAFTS]) + len(old) - len(kept) + len(new)
             if len(kept) and grafts <= max(4, _REBUILD_SHARE * len(rows)):
-                # Where rows have left, their neighbours meet at the highest split that lay between them.
-                splits = np.maximum.reduceat(np.append(self._tree.splits(root), 0), kept)[:-1]
-                return *self._grafted(old[kept], splits, new), grafts
+                return grafted(self._tree, mother, kept, new, grafts)
         dendrogram = agglomerate(self._space, rows, self._linkage)
-        return dendrogram.rows, dendrogram.splits, 0
-
-    def _grafted(self, rows: Array, splits: Array, new: Array) -> tuple[Array, Array]:
-        """Each new row becomes the sibling of its nearest."""
-        if not len(new):
-            return rows, splits
-        nearest = self._space.nearest(new, self._space.take(rows))
-        return np.insert(rows, nearest, new), np.insert(splits, nearest, splits.min(initial=0) - 1)
+        return Layout.fresh(dendrogram.rows, dendrogram.splits)

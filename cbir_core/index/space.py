@@ -9,6 +9,7 @@ from cbir_core.index.prepared import Prepared
 from cbir_core.plugin.base import Metric
 
 _TABLE_CELLS = 2_000_000
+_CENTER_ROWS = 8192
 
 
 def feature_table(metric: Metric, left: Array, right: Array) -> Array:
@@ -61,6 +62,7 @@ class Space:
         return np.concatenate(parts, dtype=np.float32)
 
     def center_of(self, rows: Array) -> Array:
-        parts = [rows[block] for block in blocks(len(rows), 8192)]
-        centers = [self.center(self.take(part)) for part in parts]
-        return centers[0] if len(parts) == 1 else self.center(np.array(centers), np.array([*map(len, parts)]))
+        if len(rows) <= _CENTER_ROWS:
+            return self.center(self.take(rows))
+        parts = [rows[block] for block in blocks(len(rows), _CENTER_ROWS)]
+        return self.center(np.array([*map(self.center_of, parts)]), np.array([*map(len, parts)]))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core.arrays import NO_ROWS, Array, blocks
-from cbir_core.index.heads import SKETCH_WIDTH, Projection, sketches
+from cbir_core.arrays import Array, blocks
+from cbir_core.index.heads import SKETCH_WIDTH, Projection
 from cbir_core.index.space import Space
 from cbir_core.store.column import Column
 from cbir_core.store.store import Store
@@ -106,75 +106,13 @@ class Tree:
     def mother_of(self, rows: Array) -> Array:
         return self["mother_of"][rows]
 
-    def write(self, mother: int, rows: Array, splits: Array, grafts: int = 0, drift: int = 0) -> None:
-        """Store a mother's rows in tree order, with everything that follows from them."""
-        self.mothers.extend_to(mother + 1)
-        self.centroids.extend_to(mother + 1)
-        record = self.mothers[mother].copy()
-        for name in self.heads:
-            _draw(self[f"sketches/{name}"], slice(record[SLOT], record[SLOT] + record[SIZE]), None)
-        vectors = self.space.take(rows) if len(rows) else NO_ROWS
-        forks, fork_centroids = _forks(self.space, vectors, splits)
-        slots = _reserve(record, SLOT, len(rows), [self.rows, self["splits"], *self.heads.values()])
-        fork_slots = _reserve(record, FORK, len(forks), [self["forks"], self["fork_centroids"]])
-        record[GRAFTS], record[DRIFT] = grafts, drift
-        self.mothers[mother] = record
-        self._fork_cache.pop(mother, None)
-        if not len(rows):
-            return
-        self.rows[slots], self["splits"][slots] = rows, np.append(splits, 0)
-        self["forks"][fork_slots], self["fork_centroids"][fork_slots] = forks, fork_centroids
-        self.centroids[mother] = self.space.center(vectors)
-        self["mother_of"].extend_to(int(rows.max()) + 1)
-        self["mother_of"].update(rows, mother)
-        for name, projection in self.projections.items():
-            self.heads[name][slots] = heads = projection.heads(vectors[:, self.space.columns[name]])
-            _draw(self[f"sketches/{name}"], slots, sketches(heads))
+    def forget_forks(self) -> None:
+        self._fork_cache.clear()
 
     def stored_forks(self, mother: int) -> dict[tuple[int, int], tuple[int, int]]:
+        """By start and stop: the middle, and where the children's centroids are."""
         if mother not in self._fork_cache:
             first, count = self.mothers[mother][FORK : FORKS + 1].tolist()
             forks = enumerate(self["forks"][first : first + count].tolist(), first)
             self._fork_cache[mother] = {(start, stop): (middle, at) for at, (start, middle, stop) in forks}
         return self._fork_cache[mother]
-
-
-def _reserve(record: Array, field: int, count: int, columns: list[Column]) -> slice:
-    """Room for `count` entries: where they were if they fit, else at the end, with some to spare."""
-    start, _, room = record[field : field + 3].tolist()
-    if count > room:
-        start, room = len(columns[0]), count + (count // 2 if room else count // 8)
-        for column in columns:
-            column.extend_to(start + room)
-    record[field : field + 3] = start, count, room
-    return slice(start, start + count)
-
-
-def _draw(sheets: Column, slots: slice, values: Array | None) -> None:
-    """Write the sketches of these slots, or mark them empty by an infinite norm."""
-    empty = np.zeros(sheets.shape[0], np.float32)
-    empty[-2] = np.inf
-    touched = slice(slots.start // SHEET, -(-slots.stop // SHEET))
-    if touched.stop > len(sheets):
-        sheets.append(np.broadcast_to(empty[:, None], (touched.stop - len(sheets), *sheets.shape)))
-    by_slot = sheets[touched].transpose(0, 2, 1).copy().reshape(-1, len(empty))
-    by_slot[slots.start % SHEET :][: slots.stop - slots.start] = empty if values is None else values
-    sheets[touched] = by_slot.reshape(-1, SHEET, len(empty)).transpose(0, 2, 1)
-
-
-def _forks(space: Space, vectors: Array, splits: Array) -> tuple[Array, Array]:
-    """Start, middle and stop of each node larger than a bucket, and the centroids of its two children."""
-    forks, waiting = [], [(0, len(vectors))]
-    while waiting:
-        start, stop = waiting.pop()
-        if stop - start > BUCKET:
-            middle = start + int(splits[start : stop - 1].argmax()) + 1
-            forks.append((start, middle, stop))
-            waiting += [(middle, stop), (start, middle)]
-    centroids = np.empty((len(forks), 2, space.width), np.float32)
-    known: dict[tuple[int, int], Array] = {}
-    for at, (start, middle, stop) in reversed(list(enumerate(forks))):
-        for side, (low, high) in enumerate(((start, middle), (middle, stop))):
-            centroids[at, side] = known[low, high] if high - low > BUCKET else space.center(vectors[low:high])
-        known[start, stop] = space.center(centroids[at], np.array([middle - start, stop - middle]))
-    return np.array(forks, np.int32).reshape(-1, 3), centroids

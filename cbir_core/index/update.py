@@ -83,6 +83,8 @@ def refit(indexes: Indexes, name: str, observer: Observer, clustering: Clusterin
     progress(0)
     _fit_statistics(indexes[name])
     index = indexes[name]
+    for feature in index.space.features.values():
+        feature.load_all()
     images = np.flatnonzero(index.covered)
     rows = index.rows_of(images)
     tree = Tree.create(index.store, f"{index.group}/tree", index.space, _projections(index.space, rows))
@@ -94,6 +96,7 @@ def refit(indexes: Indexes, name: str, observer: Observer, clustering: Clusterin
     if len(rows) > DIRECT_ROWS:
         regrouping.relocate(rounds=4)  # mends the seams between the parts
     regrouping.split(limit)
+    regrouping.settle()
     for share in regrouping.save():
         progress(0.65 + 0.3 * share)
     index.record["fit"] |= {

@@ -159,7 +159,8 @@ class Engine:
         if not all(marked) or len(Images.of(self._store).with_digests(set(marked))) < len(set(marked)):
             raise UsageError("Only images that are in the catalog can be remembered as liked or unliked.")
         query = samples[0].digest if request.image is not None else None
-        name = locate(examples[0]) if query and isinstance(examples[0], str | os.PathLike) else None
+        outside = query and not Images.of(self._store).with_digests({query})
+        name = locate(examples[0]) if outside and isinstance(examples[0], str | os.PathLike) else None
         like, unlike = (
             [each.hex() for each in part] for part in (marked[: len(request.like)], marked[len(request.like) :])
         )

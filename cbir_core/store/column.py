@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 from numpy.typing import DTypeLike
 
-from cbir_core.arrays import Array
+from cbir_core.arrays import Array, reserved
 from cbir_core.errors import DamagedError
 
 Rows = int | slice | Array
@@ -38,7 +38,9 @@ class Column:
         self.dirty: set[int] = set()
         self._dataset = dataset
         self._length = 0
-        self._allocate(0)
+        self._pages: Array = np.empty((0, self.page_rows, *shape), dtype)
+        self._present = np.zeros(0, bool)
+        self._allocate(sparse=False)
 
     def __len__(self) -> int:
         return self._length
@@ -46,7 +48,7 @@ class Column:
     def __getitem__(self, rows: Rows) -> Array:
         if self._absent:
             self.load(rows)
-        return self._rows[rows] if isinstance(rows, int | slice) else self._rows.take(rows, axis=0)
+        return self._rows.take(rows, axis=0) if isinstance(rows, np.ndarray) else self._rows[rows]
 
     def __setitem__(self, rows: Rows, values: Any) -> None:
         self.load(rows)
@@ -111,24 +113,25 @@ class Column:
     def release(self, allowance: int) -> None:
         """Give the memory back if more than this many bytes of saved pages are held."""
         if not self.dirty and (self.page_count - self._absent) * self.page_bytes > allowance:
-            self._allocate(self.page_count)
+            self._present[:] = False
+            self._allocate(sparse=True)
 
-    def _allocate(self, pages: int) -> None:
-        # Untouched pages take no memory, so room to grow is free.
-        self._pages: Array = np.empty((2 * pages + 1, self.page_rows, *self.shape), self.dtype)
-        self._present = np.zeros(len(self._pages), bool)
-        self._rows: Array = self._pages.reshape(-1, *self.shape)[: self._length]
+    def _allocate(self, sparse: bool) -> None:
+        """Move to new memory, with room to grow."""
+        old, kept = self._pages, np.flatnonzero(self._present)
+        self._pages = reserved((2 * self.page_count + 1, self.page_rows, *self.shape), self.dtype, sparse)
+        self._present, self._sparse = np.zeros(len(self._pages), bool), sparse
+        for number in kept.tolist():
+            self._pages[number] = old[number]
+        self._present[kept] = True
+        self._set_length(self._length)
         self._count_absent()
 
     def _set_length(self, length: int) -> None:
         self._length = length
         if self.page_count > len(self._pages):
-            pages, kept = self._pages, np.flatnonzero(self._present)
-            self._allocate(self.page_count)
-            for number in kept.tolist():
-                self._pages[number] = pages[number]
-            self._present[kept] = True
-        self._rows = self._pages.reshape(-1, *self.shape)[:length]
+            self._allocate(sparse=len(self.checksums) > self.page_count // 2)
+        self._rows: Array = self._pages.reshape(-1, *self.shape)[:length]
 
     def _count_absent(self) -> None:
         self._absent = self.page_count - int(np.count_nonzero(self._present[: self.page_count]))
@@ -145,6 +148,8 @@ class Column:
         pages = self._pages_of(rows)
         wanted = pages[~self._present[pages]]
         if len(wanted):
+            if self._sparse and isinstance(rows, slice) and len(wanted) > self.page_count // 2:
+                self._allocate(sparse=False)
             for number in sorted(set(wanted.tolist())):
                 self._read(number, self._pages[number])
                 self._present[number] = True

@@ -98,18 +98,11 @@ def read_shape(h5: h5py.File, name: str) -> tuple[np.dtype[Any], tuple[int, ...]
 
 def write_column(h5: h5py.File, column: Column, pages: Iterable[int]) -> Array:
     """Write these pages, and return the checksums of all."""
-    if column.name in h5:
-        dataset = h5[column.name]
-    else:
-        shape = column.shape
-        dataset = h5.create_dataset(
-            column.name, (0, *shape), column.dtype, maxshape=(None, *shape), chunks=(column.page_rows, *shape)
-        )
-    dataset.id.set_extent((len(column), *column.shape))
-    checksums = np.resize(column.checksums, column.page_count)
+    dataset = _sized(h5, column.name, column.dtype, (len(column), *column.shape), column.page_rows)
+    checksums = np.pad(column.checksums, (0, column.page_count - len(column.checksums)))
     for number in pages:
         page = column.page(number)
-        dataset.id.write_direct_chunk((number * column.page_rows, *(0 for _ in column.shape)), page.data)
+        dataset.write_direct_chunk((number * column.page_rows, *(0 for _ in column.shape)), page.data)
         checksums[number] = checksum(page)
     _write_small(h5, f"checksums/{column.name}", checksums)
     return checksums
@@ -123,11 +116,18 @@ def delete_column(h5: h5py.File, name: str) -> None:
 
 
 def _write_small(h5: h5py.File, name: str, values: Array) -> None:
-    if name in h5:
-        dataset = h5[name]
-    else:
-        chunks = (2048 // values.itemsize,)
-        dataset = h5.create_dataset(name, (0,), values.dtype, maxshape=(None,), chunks=chunks, fletcher32=True)
-    dataset.id.set_extent(values.shape)
-    if len(values):
-        dataset.id.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values))
+    dataset = _sized(h5, name, values.dtype, values.shape, 2048 // values.itemsize, fletcher32=True)
+    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, values)
+
+
+def _sized(h5: h5py.File, name: str, dtype: Any, shape: tuple[int, ...], page_rows: int, **filters: bool) -> Any:
+    """The dataset, made if need be, at this length."""
+    try:
+        dataset = h5py.h5d.open(h5.id, name.encode())
+    except KeyError:
+        rest = shape[1:]
+        dataset = h5.create_dataset(
+            name, (0, *rest), dtype, maxshape=(None, *rest), chunks=(page_rows, *rest), **filters
+        ).id
+    dataset.set_extent(shape)
+    return dataset

@@ -19,7 +19,7 @@ from cbir_core.store.file import CatalogFile
 from cbir_core.store.locks import signals_deferred
 
 # The redo log holds overwritten pages in memory, so a larger change goes by way of a new file.
-_MOST_LOGGED_BYTES = 64 << 20
+_MOST_LOGGED_BYTES = 256 << 20
 
 
 class Store:

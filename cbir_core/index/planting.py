@@ -1,0 +1,133 @@
+"""Writes one mother of the tree, computing again only what lies on the paths of its changed rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_core.arrays import Array, groups
+from cbir_core.index.heads import sketches
+from cbir_core.index.tree import BUCKET, DRIFT, FORK, GRAFTS, SHEET, SIZE, SLOT, Node, Tree
+from cbir_core.store.column import Column
+
+_NEW = -1
+
+
+class Layout(NamedTuple):
+    """A mother's rows in tree order."""
+
+    rows: Array
+    splits: Array
+    origins: Array
+    """Each row's position in the mother as it is stored, or _NEW."""
+    grafts: int
+
+    @classmethod
+    def fresh(cls, rows: Array, splits: Array) -> "Layout":
+        return cls(rows, splits, np.full(len(rows), _NEW), 0)
+
+
+def grafted(tree: Tree, mother: int, kept: Array, new: Array, grafts: int) -> Layout:
+    """The rows at the `kept` positions, and each new row as the sibling of the nearest in its bucket."""
+    root = tree.root(mother)
+    rows = tree.members(root)[kept]
+    # Where rows have left, their neighbours meet at the highest split that lay between them.
+    splits = np.maximum.reduceat(np.append(tree.splits(root), 0), kept)[:-1]
+    siblings = np.zeros(len(new), int)
+    waiting = [(root, np.arange(len(new)))] if len(new) else []
+    while waiting:
+        node, arriving = waiting.pop()
+        if node.size > BUCKET:
+            children = tree.children(node)
+            sides = tree.space.nearest(new[arriving], tree.child_centroids(*children))
+            waiting += [(children[side], arriving[at]) for side, at in groups(sides)]
+        else:
+            first = min(int(np.searchsorted(kept, node.start)), len(kept) - 1)
+            bucket = rows[first : max(int(np.searchsorted(kept, node.stop)), first + 1)]
+            siblings[arriving] = first + tree.space.nearest(new[arriving], tree.space.take(bucket))
+    lowest = splits.min(initial=0) - 1
+    return Layout(
+        np.insert(rows, siblings, new), np.insert(splits, siblings, lowest), np.insert(kept, siblings, _NEW), grafts
+    )
+
+
+def plant(tree: Tree, mother: int, layout: Layout, drift: int) -> None:
+    tree.mothers.extend_to(mother + 1)
+    tree.centroids.extend_to(mother + 1)
+    record, rows = tree.mothers[mother].copy(), layout.rows
+    old_slots = slice(record[SLOT], record[SLOT] + record[SIZE])
+    forks, fork_centroids, centroid = _centroids(tree, mother, layout)
+
+    slots = _reserve(record, SLOT, len(rows), [tree.rows, tree["splits"], *tree.heads.values()])
+    fork_slots = _reserve(record, FORK, len(forks), [tree["forks"], tree["fork_centroids"]])
+    record[GRAFTS], record[DRIFT] = layout.grafts, drift
+    tree.mothers[mother], tree.centroids[mother] = record, centroid
+    tree.forget_forks()
+    tree.rows[slots], tree["splits"][slots] = rows, np.append(layout.splits, 0)[: len(rows)]
+    tree["forks"][fork_slots], tree["fork_centroids"][fork_slots] = forks, fork_centroids
+
+    is_new = layout.origins == _NEW
+    tree["mother_of"].extend_to(int(rows.max(initial=0)) + 1)
+    tree["mother_of"].update(rows[is_new], mother)
+    for name, projection in tree.projections.items():
+        heads = np.empty((len(rows), projection.width), np.float32)
+        heads[~is_new] = tree.heads[name][old_slots][layout.origins[~is_new]]
+        heads[is_new] = projection.heads(tree.space.features[name].take(rows[is_new], tree.space.tiles))
+        tree.heads[name][slots] = heads
+        _draw(tree[f"sketches/{name}"], old_slots, None)
+        _draw(tree[f"sketches/{name}"], slots, sketches(heads))
+
+
+def _centroids(tree: Tree, mother: int, layout: Layout) -> tuple[Array, Array, Array]:
+    """Start, middle and stop of each node larger than a bucket; their children's centroids; and the root's."""
+    forks, waiting = [], [(0, len(layout.rows))]
+    while waiting:
+        start, stop = waiting.pop()
+        if stop - start > BUCKET:
+            middle = start + int(layout.splits[start : stop - 1].argmax()) + 1
+            forks.append((start, middle, stop))
+            waiting += [(middle, stop), (start, middle)]
+
+    stored: dict[Node, Array] = {}
+    for start, stop in tree.stored_forks(mother):
+        children = tree.children(Node(mother, start, stop))
+        stored |= dict(zip(children, tree.child_centroids(*children), strict=True))
+    joined: dict[tuple[int, int], Array] = {}
+
+    def centroid(start: int, stop: int) -> Array:
+        if (start, stop) in joined:
+            return joined[start, stop]
+        origins = layout.origins[start:stop]
+        before = Node(mother, int(origins[0]), int(origins[-1]) + 1)
+        if before in stored and before.size == stop - start and _NEW not in origins:
+            return stored[before]
+        return tree.space.center_of(layout.rows[start:stop])
+
+    pairs = np.empty((len(forks), 2, tree.space.width), np.float32)
+    for at, (start, middle, stop) in reversed(list(enumerate(forks))):
+        pairs[at] = centroid(start, middle), centroid(middle, stop)
+        joined[start, stop] = tree.space.center(pairs[at], np.array([middle - start, stop - middle]))
+    root = centroid(0, len(layout.rows)) if len(layout.rows) else np.zeros(tree.space.width)
+    return np.array(forks, np.int32).reshape(-1, 3), pairs, root
+
+
+def _reserve(record: Array, field: int, count: int, columns: list[Column]) -> slice:
+    """Room for `count` entries: where they were if they fit, else at the end, with some to spare."""
+    start, _, room = record[field : field + 3].tolist()
+    if count > room:
+        start, room = len(columns[0]), count + (count // 2 if room else count // 8)
+        for column in columns:
+            column.extend_to(start + room)
+    record[field : field + 3] = start, count, room
+    return slice(start, start + count)
+
+
+def _draw(sheets: Column, slots: slice, values: Array | None) -> None:
+    """Write the sketches of these slots, or mark them empty by an infinite norm."""
+    empty = np.zeros(sheets.shape[0], np.float32)
+    empty[-2] = np.inf
+    touched = slice(slots.start // SHEET, -(-slots.stop // SHEET))
+    if touched.stop > len(sheets):
+        sheets.append(np.broadcast_to(empty[:, None], (touched.stop - len(sheets), *sheets.shape)))
+    by_slot = sheets[touched].transpose(0, 2, 1).copy().reshape(-1, len(empty))
+    by_slot[slots.start % SHEET :][: slots.stop - slots.start] = empty if values is None else values
+    sheets[touched] = by_slot.reshape(-1, SHEET, len(empty)).transpose(0, 2, 1)
