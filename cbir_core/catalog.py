@@ -253,8 +253,7 @@ class Catalog:
 
     def duplicates(self, threshold: float = duplicates.DEFAULT_THRESHOLD) -> list[list[Entry]]:
         """Groups of identical and near-identical images, each with its largest first."""
-        groups = [self.entries(ids) for ids in duplicates.find(self._store, threshold, self._observer)]
-        return [sorted(group, key=lambda entry: -entry.width * entry.height) for group in groups]
+        return duplicates.find(self._store, threshold, self._observer)
 
     def feedback(self) -> list[dict[str, Any]]:
         with self._store:

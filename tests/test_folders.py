@@ -200,6 +200,8 @@ def test_pipes_and_cron(cli, catalog):
         for line in cli("search", "-", "-k", 1, input=f"{lines}nothing.png", code=1).stdout.splitlines()
     ]
     assert [answer["hits"][0]["path"] for answer in answers[:4]] == list(map(str, paths)) and "error" in answers[4]
+    assert cli("search", "-k", 1, "--paths", input=lines).stdout.split() == list(map(str, paths))
+    assert "nothing to search for" in cli.error("search", code=2)
     assert cli("search", paths[1], "-k", 1, "--paths").stdout == f"{paths[1]}\n"
     assert cli.json("remove", input=cli("search", paths[1], "-k", 2, "-0").stdout)["removed"] == 2
     assert cli.json("search", "nothing.png", code=1)["code"] == 1

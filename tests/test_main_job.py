@@ -157,6 +157,8 @@ def test_file_names_stay_text(cli, tmp_path):
     page = Path("sheet.html").read_text()
     assert "<script" not in page and "&lt;script&gt;" in page and str(tmp_path) not in page
     assert len(re.findall('src="data:image/jpeg', page)) == page.count("src=") == len(names) + 1
+    for name in names:
+        assert cli.process("search", f"photos/{name}", "-k1", "-0").stdout == os.fsencode(tmp_path / f"photos/{name}\0")
     listed = cli.process("list", "-0").stdout
     assert sorted(listed.split(b"\0")[:-1]) == sorted(os.fsencode(tmp_path / "photos" / name) for name in names)
     assert json.loads(cli.process("add", "-", "--json", input=listed).stdout)["unchanged"] == len(names)

@@ -205,6 +205,13 @@ def test_one_bad_image_is_skipped_and_the_run_goes_on(cli, trouble, reason):
     assert [(Path(each["path"]).name, reason in each["reason"]) for each in report["skipped"]] == [("5-red.png", True)]
 
 
+def test_a_worker_that_dies_once_loses_no_file():
+    Image.new("RGB", (9, 9), "red").save("red.png")
+    file = mean_color("os._exit(os.mkdir('died') or 1) if red and not os.path.exists('died') else [1]")
+    with Catalog.create("catalog.h5", "mine", plugins=[file]) as catalog:
+        assert catalog.add("red.png").added == 1 and os.path.exists("died")
+
+
 def test_a_changed_plugin_is_never_compared_until_refreshed():
     paths = write_images("photos", range(6))
     with Catalog.create("catalog.h5", "mine+moments", plugins=[mean_color()]) as catalog:

@@ -2,8 +2,10 @@
 
 import functools
 import hashlib
+import itertools
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import typer
@@ -59,7 +61,12 @@ def search(
     """Find the images that look like this one."""
     if (paths or null) and session.json:
         raise UsageError("--json cannot be combined with --paths or --null.")
-    if html and image == "-":
+    piped = None
+    if image == "-" or (
+        image is None and not (like or unlike or region) and colors is text is None and not sys.stdin.isatty()
+    ):
+        piped = piped_paths()
+    if html and piped:
         raise UsageError("--html shows one query, so it cannot take many from stdin.")
     if html:
         check_output(html)
@@ -70,8 +77,10 @@ def search(
         weights=None if weights is None else parse_weights(weights), like=like or (), unlike=unlike or (),
         remember=remember, colors=colors, text=text, photo=photo, pattern=pattern, expand=expand,
     )  # fmt: skip
+    if piped and (first := next(piped, None)):
+        return _search_each(ask, itertools.chain([first], piped), paths or null, null)
     if image == "-":
-        return _search_each(ask, paths or null, null)
+        return None
     hits = ask(image)
     if html:
         from cbir_core.report import sheets
@@ -97,10 +106,10 @@ def search(
     return None
 
 
-def _search_each(ask: Callable[[str], Hits], bare: bool, null: bool) -> None:
+def _search_each(ask: Callable[[str], Hits], queries: Iterable[str], bare: bool, null: bool) -> None:
     """A JSON line for each query. One that cannot be read does not stop the others."""
     failed = False
-    for path in piped_paths():
+    for path in queries:
         try:
             hits = ask(path)
         except ImageError as error:

@@ -138,7 +138,8 @@ def remove(images: Images, targets: Sequence[str], report: Report, dry_run: bool
             roots.forget(number)
         if (above := roots.covering(folder)) is not None:
             roots[above].removed.append(folder[len(with_slash(roots[above].path)) :])
-    returning = [path[:1] == "/" and roots.covering(path) is not None for path in images.paths(ids)]
+    covered = np.array([roots.covering(path) is not None for path in images.paths(ids)], bool)
+    returning = covered & (images.root[ids] != NO_ROOT)
     images.set(ids, state=np.where(returning, State.REMOVED, State.FORGOTTEN))
     images.save_roots()
 

@@ -111,11 +111,12 @@ class Images:
     def relative_paths(self, ids: Array) -> list[str]:
         return [path.decode(*_ENCODING) for path in self._paths.get(ids)]
 
+    def locations(self, ids: Array) -> tuple[list[str], list[bytes]]:
+        """Each image's root, which ends in a slash or is empty for a named vector; and the rest of its path."""
+        return [self._prefixes[root] for root in self.root[ids].tolist()], self._paths.get(ids)
+
     def paths(self, ids: Array) -> list[str]:
-        prefixes = self._prefixes
-        return [
-            prefixes[root] + path for root, path in zip(self.root[ids].tolist(), self.relative_paths(ids), strict=True)
-        ]
+        return [root + rest.decode(*_ENCODING) for root, rest in zip(*self.locations(ids), strict=True)]
 
     def entries(self, ids: Array) -> list[Entry]:
         widths, heights = self.get("size", ids).T.tolist()

@@ -31,8 +31,8 @@ def by_feature(vectors: Vectors, features: Mapping[str, StoredFeature], needed: 
         if name not in features:
             raise unknown("feature", name, features)
         try:
-            with np.errstate(over="ignore"):
-                array = arrays[name] = np.asarray(values, np.float32)
+            array = np.asarray(values)
+            array = array if array.dtype.kind == "f" else array.astype(np.float64)
         except (TypeError, ValueError):
             raise UsageError(f"The vectors for '{name}' are not an array of numbers.") from None
         if array.shape[-1:] != (features[name].width,):
@@ -41,6 +41,7 @@ def by_feature(vectors: Vectors, features: Mapping[str, StoredFeature], needed: 
             )
         if not is_usable(array):
             raise UsageError(f"The vectors for '{name}' hold NaN, or values beyond ±{LARGEST_VALUE:g}.")
+        arrays[name] = array.astype(np.float32, copy=False)
     return arrays
 
 

@@ -17,6 +17,7 @@ from cbir_core.images.picture import Picture
 
 _BATCH_SECONDS = 0.15
 _LARGEST_BATCH = 48
+_PIXELS_BATCH = 4  # for a heavy extractor whole pictures come back, and wait in memory
 _HEAVY_BATCH = 16
 _FILES_PER_WORKER = 8  # starting a process costs as much as several photos
 _LARGE_IMAGE_PATIENCE = 10
@@ -58,7 +59,7 @@ class _Feeder:
                 self._executor.close()
                 raise
 
-    def _batch(self, jobs: list[Job], alone: bool = False) -> list[Outcome]:
+    def _batch(self, jobs: list[Job], alone: bool = False, retrying: bool = False) -> list[Outcome]:
         if self._stopped:
             return []
         start = time.monotonic()
@@ -66,11 +67,11 @@ class _Feeder:
             timeout = self._timeout * (_LARGE_IMAGE_PATIENCE if alone else 1)
             done = self._executor.run(self._task, jobs, alone, timeout)
         except WorkerLostError as lost:
-            if len(jobs) == 1:
+            if retrying:  # only then is it the file's fault, and not a worker killed from outside
                 return [Outcome(jobs[0].path, error=str(lost))]
-            return [outcome for job in jobs for outcome in self._batch([job])]
+            return [outcome for job in jobs for outcome in self._batch([job], alone, retrying=True)]
         fitting = _BATCH_SECONDS * len(jobs) / (time.monotonic() - start + 1e-6)
-        self._batch_size = int(np.clip(fitting, 1, _LARGEST_BATCH))
+        self._batch_size = int(np.clip(fitting, 1, _PIXELS_BATCH if self._task.heavy else _LARGEST_BATCH))
         for at, outcome in enumerate(done):
             if outcome.too_large:
                 with self._one_large_image:

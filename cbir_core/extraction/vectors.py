@@ -51,7 +51,8 @@ def checked(extractor: Extractor, call: Callable[[], ArrayLike], count: int, wid
 
 
 def is_usable(vectors: Array) -> bool:
-    return bool(vectors.min(initial=0) >= -LARGEST_VALUE and vectors.max(initial=0) <= LARGEST_VALUE)
+    extremes = np.abs(vectors) if vectors.ndim == 1 else np.abs([vectors.min(initial=0), vectors.max(initial=0)])
+    return float(extremes.max()) <= LARGEST_VALUE
 
 
 @functools.lru_cache(maxsize=1024)

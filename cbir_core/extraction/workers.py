@@ -61,11 +61,11 @@ class LocalWorkers:
     def run(self, task: Task, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
         with self._lock:
             worker = self._idle.pop() if self._idle else None
-        if worker is None:
+        if worker is None or worker.process.poll() is not None:
             worker = _Worker()
             self._all.append(worker)
         try:
-            worker.pipe.send((task, jobs, alone))
+            worker.pipe.send((task, jobs, alone, timeout))
             if not worker.pipe.poll(timeout):
                 raise WorkerLostError(hung(timeout))
             answer = worker.pipe.recv()
@@ -92,11 +92,13 @@ def serve() -> None:
     try:
         pipe.send("ready")
         while True:
-            task, jobs, alone = pipe.recv()
+            task, jobs, alone, timeout = pipe.recv()
+            signal.alarm(int(timeout) + 10)  # in case it hangs after its parent has been killed
             try:
                 answer = task(jobs, alone)
             except Exception as error:
                 answer = error if isinstance(error, CbirError) else CbirError(f"A worker failed: {describe(error)}")
+            signal.alarm(0)
             pipe.send(answer)
     except (EOFError, ConnectionError):
         pass

@@ -67,6 +67,9 @@ class Index:
     def count(self) -> int:
         return int(np.count_nonzero(self.covered))
 
+    def can_answer(self, features: Iterable[str]) -> bool:
+        return self.count > 0 and all(self.has(name).any() for name in features if name not in self.scheme.weights)
+
     def rows_of(self, images: Array) -> Array:
         return images if self.tiles == 1 else (images[:, None] * self.tiles + np.arange(self.tiles)).ravel()
 

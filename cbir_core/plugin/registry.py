@@ -139,15 +139,18 @@ def _registry(files: tuple[str, ...], disabled: tuple[str, ...], edited: tuple[i
     return Registry(files, disabled)
 
 
-@contextlib.contextmanager
-def blame(name: str) -> Iterator[None]:
-    """Turn whatever a plugin raises into an error that names it."""
-    try:
-        yield
-    except CbirError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise PluginError(f"The plugin '{name}' failed: {describe(error)}") from error
+class blame:  # a class, since a generator would cost a search several microseconds
+    """A context that turns whatever a plugin raises into an error that names it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if error and isinstance(error, Exception | SystemExit) and not isinstance(error, CbirError):
+            raise PluginError(f"The plugin '{self._name}' failed: {describe(error)}") from error
 
 
 def split_spec(spec: str) -> tuple[str, dict[str, str]]:

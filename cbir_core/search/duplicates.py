@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from cbir_core.arrays import Array, blocks, groups
-from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.errors import UsageError
+from cbir_core.collection.images import NO_ROOT, Entry, Images, State
+from cbir_core.errors import CbirError, UsageError
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store
 
@@ -17,8 +17,8 @@ _COLOR_TOLERANCE = 18.0  # grey levels of chroma or brightness that count as a d
 _ASPECT_TOLERANCE = 0.04
 
 
-def find(store: Store, threshold: float, observer: Observer) -> list[list[int]]:
-    """Image ids. Two images are joined if their `difference` is at most the threshold."""
+def find(store: Store, threshold: float, observer: Observer) -> list[list[Entry]]:
+    """Each group has its largest first. Two images are joined if their `difference` is at most the threshold."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -29,7 +29,7 @@ def find(store: Store, threshold: float, observer: Observer) -> list[list[int]]:
         ids = images.having(State.PRESENT)
         ids = ids[images.root[ids] != NO_ROOT]
         _, first, content = np.unique(images.get("sha256", ids).view("V32"), return_index=True, return_inverse=True)
-        sizes = images.get("size", ids[first])
+        sizes, editions = images.get("size", ids[first]), images.get("edition", ids)
     if not len(ids):
         return []
     miniatures = _miniatures(store, ids[first], observer)
@@ -41,7 +41,13 @@ def find(store: Store, threshold: float, observer: Observer) -> list[list[int]]:
     graph = coo_array((np.ones(len(left)), (left, right)), shape=(len(first), len(first)))
     labels = connected_components(graph, directed=False)[1][content.ravel()]
     shared = np.bincount(labels)[labels] > 1
-    return sorted(ids[shared][at].tolist() for _, at in groups(labels[shared]))
+    with store:
+        images = Images.of(store)
+        if ids[-1] >= len(images) or not np.array_equal(images.get("edition", ids), editions):
+            raise CbirError("The catalog changed while its duplicates were being found.\nTry again.")
+        entries = images.entries(ids[shared])
+    found = sorted([entries[each] for each in at] for _, at in groups(labels[shared]))
+    return [sorted(group, key=lambda entry: -entry.width * entry.height) for group in found]
 
 
 def _miniatures(store: Store, ids: Array, observer: Observer) -> Array:

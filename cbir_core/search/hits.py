@@ -1,5 +1,6 @@
 """What a search returns."""
 
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
-from cbir_core.collection.images import NO_ROOT, Images
+from cbir_core.collection.images import Images
 from cbir_core.errors import CbirError
 from cbir_core.images.decode import Region
 from cbir_core.images.picture import pixel_box
@@ -21,10 +22,10 @@ class Color(NamedTuple):
 
 
 class Hit:
-    __slots__ = ("_is_file", "_palette", "_text", "box", "distance", "id")
+    __slots__ = ("_name", "_palette", "_root", "box", "distance", "id")
 
-    def __init__(self, id: int, distance: float, text: str, is_file: bool) -> None:
-        self.id, self.distance, self._text, self._is_file = id, distance, text, is_file
+    def __init__(self, id: int, distance: float, root: str, name: bytes) -> None:
+        self.id, self.distance, self._root, self._name = id, distance, root, name
         self.box: Region | None = None
         """In a tiled scheme, the best tile: left, top, width and height in the upright original's pixels."""
         self._palette: tuple[Extractor, Array] | None = None
@@ -32,7 +33,11 @@ class Hit:
     @property
     def path(self) -> Path | str:
         """The absolute path, or the name that a vector was added under."""
-        return Path(self._text) if self._is_file else self._text
+        return Path(self._text) if self._root else self._text
+
+    @property
+    def _text(self) -> str:
+        return self._root + os.fsdecode(self._name)
 
     @property
     def colors(self) -> list[Color]:
@@ -80,13 +85,13 @@ class Ranking(NamedTuple):
     ids: Array
     distances: Array
     compared: int
+    remembered: int
 
 
 def describe_hits(index: Index, ranking: Ranking) -> Hits:
     images, ids = Images.of(index.store), ranking.ids
-    is_file = [root != NO_ROOT for root in images.root[ids].tolist()]
-    hits = Hits(map(Hit, ids.tolist(), ranking.distances.tolist(), images.paths(ids), is_file))
-    hits.compared, hits.uncovered = ranking.compared, index.uncovered
+    hits = Hits(map(Hit, ids.tolist(), ranking.distances.tolist(), *images.locations(ids)))
+    hits.compared, hits.uncovered, hits.remembered = ranking.compared, index.uncovered, ranking.remembered
     if index.tiles > 1:
         for hit, row, size in zip(hits, ranking.rows.tolist(), images.get("size", ids).tolist(), strict=True):
             hit.box = pixel_box(index.boxes[row % index.tiles], *size)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -36,12 +37,17 @@ class Request(NamedTuple):
     expand: bool = False
     under: str | os.PathLike[str] | None = None
 
+    def examples(self) -> list[Example]:
+        """The image if there is one, then the likes, then the unlikes."""
+        marked = [*self.like, *self.unlike]
+        return marked if self.image is None else [self.image, *marked]
+
     def check(self) -> None:
-        if self.k is not None and not (isinstance(self.k, int | np.integer) and self.k >= 1):
+        if self.k is not None and not (isinstance(self.k, (int, np.integer)) and self.k >= 1):
             raise UsageError(f"k must be a whole number of at least 1, not {self.k}.")
         if self.within is not None and not 0 <= self.within <= math.inf:
             raise UsageError(f"The distance for --within must be 0 or more, not {self.within}.")
-        if isinstance(self.like, str | os.PathLike) or isinstance(self.unlike, str | os.PathLike):
+        if isinstance(self.like, (str, PurePath)) or isinstance(self.unlike, (str, PurePath)):
             raise UsageError("`like` and `unlike` take lists of images.")
         starts = (self.image is not None) + (self.colors is not None) + (self.text is not None)
         if starts > 1:

@@ -43,7 +43,10 @@ class Mothers:
     @functools.cached_property
     def heads(self) -> dict[str, Array]:
         columns = self.tree.space.columns
-        return {name: each.heads(self.centroids[:, columns[name]]) for name, each in self.tree.projections.items()}
+        return {
+            name: np.asfortranarray(each.heads(self.centroids[:, columns[name]]))
+            for name, each in self.tree.projections.items()
+        }
 
 
 class View:
@@ -69,6 +72,7 @@ class View:
                 if name in projections
             ]
             self.bounded = bool(self._probes)
+            self._estimates = len(mothers.sizes) > _FEW_MOTHERS and len(self._probes) == len(self._terms)
             self.mother_sizes = mothers.sizes
             self.suggested_mothers = mothers.suggested
             """How many mothers hold about 95% of a typical query's ten nearest."""
@@ -102,13 +106,16 @@ class View:
 
     def mother_distances(self) -> Array:
         """To each mother's centroid. Among many mothers, estimated from the leading components."""
-        if len(self.mother_sizes) <= _FEW_MOTHERS or len(self._probes) < len(self._terms):
+        if not self._estimates:
             return self._to_centroids(self._mothers.centroids)
         heads = self._mothers.heads
         return _total([_bound(heads[name].dot(probe)) for name, probe in self._probes])
 
     def nearest_mothers(self, count: int) -> Array:
         """In no order."""
+        if len(self._terms) == 1 and self._estimates and self._probes[0][1].ndim == 1:
+            name, probe = self._probes[0]
+            return smallest(self._mothers.heads[name].dot(probe), count)  # the squares rank alike
         return smallest(self.mother_distances(), count)
 
     def survivors(self, cutoff: float, searched: Array) -> tuple[Array, Array]:

@@ -44,10 +44,12 @@ class CatalogFile:
                 patience = self._patience("is being changed", at_least=10)
                 locks.pass_gate(self._gate, patience)
                 patience.lock(fd, fcntl.LOCK_SH)
-            with contextlib.suppress(OSError):
+            try:
                 now = os.stat(self._name)
-                if (now.st_dev, now.st_ino) == self._identity:
-                    return os.pread(fd, journal.HEADER, 0)
+            except OSError:
+                now = None
+            if now and (now.st_dev, now.st_ino) == self._identity:
+                return os.pread(fd, journal.HEADER, 0)
             self.close()  # it was replaced
 
     def unlock(self) -> None:

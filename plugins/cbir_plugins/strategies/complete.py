@@ -34,5 +34,5 @@ class Exact(Strategy):
         best = Shortlist(query, view)
         nearest = view.nearest_mothers(_FIRST_MOTHERS + 2 * query.least // int(view.mother_sizes.mean()))
         best.offer(*view.candidates(nearest))
-        best.offer(*view.survivors(best.cutoff, nearest))
+        best.offer(*view.survivors(best.cutoff(), nearest))
         return best.found()
