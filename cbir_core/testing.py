@@ -68,7 +68,8 @@ def run_checks(
 
 def _run(plugin: str, title: str, check: Callable[[], object]) -> CheckResult:
     try:
-        detail = check()
+        with np.errstate(all="ignore"):
+            detail = check()
     except (Exception, SystemExit) as error:
         return CheckResult(plugin, title, False, describe(error).removeprefix("AssertionError: "))
     return CheckResult(plugin, title, True, detail if isinstance(detail, str) else "")

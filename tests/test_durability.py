@@ -155,11 +155,13 @@ def test_compact_really_removes(swatches, cli):
         vector = exported["texture"][exported["paths"].tolist().index(str(PLAID))]
     traces = [swatches.thumbnail(hit.id)[700:764], vector.tobytes()[:64]]
     before = [each.path for each in swatches.search(PLAID, 3)]
+    thumbnails = {entry.path: swatches.thumbnail(entry.id) for entry in swatches.entries() if entry.id != hit.id}
     cli("remove", PLAID)
     assert all(trace in Path("catalog.h5").read_bytes() for trace in traces)
     assert "cbir compact" in cli.json("info")["todo"][0]
     cli("compact")
     assert not any(trace in Path("catalog.h5").read_bytes() for trace in traces)
+    assert thumbnails == {entry.path: swatches.thumbnail(entry.id) for entry in swatches.entries()}
     assert [each.path for each in swatches.search(PLAID, 2)] == before[1:]
     assert cli.json("info")["todo"] == [] and cli.json("sync")["added"] == 0 and cli.json("verify", "--files")["ok"]
     assert cli.json("add", PLAID)["added"] == 1

@@ -162,6 +162,17 @@ def test_scans_skip_junk_remember_exclusions_and_count_raw_files(catalog, cli):
     assert counts(catalog.sync()) == {"missing": 1}
 
 
+@pytest.mark.parametrize(
+    "glob", ["drafts/", "./drafts", "drafts/*", "*/drafts/*", "photos/drafts", "{}/drafts", "*RAFT*"]
+)
+def test_an_exclusion_may_be_written_in_many_ways(catalog, watcher, glob):
+    root = write_images("drafting/photos", [1])[0].parent
+    write_images(root / "drafts", [2])
+    assert catalog.add(root, exclude=[glob.format(root)]).added == 1
+    catalog.remove(root)
+    assert catalog.add(root).added == 2 == watcher.extracted
+
+
 def test_relink_follows_a_moved_root(catalog, watcher, photos, cli):
     os.rename("photos", "pictures")
     os.mkdir("wrong")

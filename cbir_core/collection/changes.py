@@ -154,7 +154,7 @@ def _vacated(
 
 def _likeliest(candidates: dict[str, list[int]], path: str) -> int:
     """Take one of several vanished twins: that of the same name, if there is one."""
-    name = os.path.basename(path) if os.path.basename(path) in candidates else max(candidates)
+    name = os.path.basename(path) if os.path.basename(path) in candidates else next(reversed(candidates))
     id = candidates[name].pop(0)
     if not candidates[name]:
         del candidates[name]

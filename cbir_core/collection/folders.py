@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbir_core.arrays import Array
+from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.collection.roots import Root, ancestry, is_within, locate, with_slash
@@ -21,15 +21,17 @@ from cbir_core.store.store import Store
 
 def scan_paths(store: Store, paths: Sequence[str], exclude: Sequence[str]) -> Scan:
     """Make roots of the folders that need one, and find the files at these paths."""
-    folders = sorted({path for path in paths if os.path.isdir(path)})
+    folders = {path for path in paths if os.path.isdir(path)}
+
+    def is_given(path: str) -> bool:
+        return not folders.isdisjoint(ancestry(path))
+
     with store.transaction():
         images = Images.of(store)
         roots, starts = images.roots, []
-        for folder in folders:
-            for root in roots.values():
-                root.removed = [
-                    each for each in root.removed if not is_within(f"{with_slash(root.path)}{each}", folder)
-                ]
+        for root in roots.values():
+            root.removed = [each for each in root.removed if not is_given(with_slash(root.path) + each)]
+        for folder in sorted(folders):
             number = roots.covering(folder)
             if number is None or exclude:
                 inherited = [] if number is None else roots[number].exclude
@@ -39,8 +41,8 @@ def scan_paths(store: Store, paths: Sequence[str], exclude: Sequence[str]) -> Sc
             starts.append((folder, roots[number]))
         images.save_roots()
         scan = Scan(roots.scanned())
-    scan.run([*starts, *((root.path, root) for root in scan.roots if any(is_within(root.path, f) for f in folders))])
-    _look_at(scan, [path for path in paths if not os.path.isdir(path)], missing_is_trouble=True)
+    scan.run([*starts, *((root.path, root) for root in scan.roots if is_given(root.path))])
+    _look_at(scan, [path for path in paths if path not in folders], missing_is_trouble=True)
     return scan
 
 
@@ -120,28 +122,38 @@ def remove(images: Images, targets: Sequence[str], report: Report, dry_run: bool
     roots = images.roots
     places = {target: locate(target) for target in targets}
     known = images.find({*targets, *places.values()})
-    files, folders = [], {}
-    for target, place in places.items():
-        if target in known or place in known:
-            files.append(known[target if target in known else place])
-        elif len(below := images.under(place)) or any(is_within(root.path, place) for root in roots.values()):
-            folders[place] = below
-        else:
-            report.skipped.append(Skipped(target, "not in the catalog"))
-    ids = np.unique(np.concatenate([np.array(files, int), *folders.values()]))
+    files = {target: known.get(target, known.get(place)) for target, place in places.items()}
+    others = {places[target] for target, id in files.items() if id is None}
+    below, folders = _below(images, others)
+    report.skipped += [
+        Skipped(target, "not in the catalog")
+        for target, id in files.items()
+        if id is None and places[target] not in folders
+    ]
+    ids = np.unique(np.array([id for id in files.values() if id is not None] + below, int))
     report.forgotten = images.paths(ids[np.isin(images.state[ids], (State.PRESENT, State.MISSING))])
     report.removed = len(report.forgotten)
     if dry_run:
         return
-    for folder in folders:
-        for number in [number for number, root in roots.items() if is_within(root.path, folder)]:
-            roots.forget(number)
+    for number in [number for number, root in roots.items() if not folders.isdisjoint(ancestry(root.path))]:
+        roots.forget(number)
+    for folder in sorted(folders):
         if (above := roots.covering(folder)) is not None:
             roots[above].removed.append(folder[len(with_slash(roots[above].path)) :])
     covered = np.array([roots.covering(path) is not None for path in images.paths(ids)], bool)
     returning = covered & (images.root[ids] != NO_ROOT)
     images.set(ids, state=np.where(returning, State.REMOVED, State.FORGOTTEN))
     images.save_roots()
+
+
+def _below(images: Images, places: set[str]) -> tuple[list[int], set[str]]:
+    """The images under any of these places, and the places that hold an image or a root."""
+    holding = functools.cache(lambda folder: places.intersection(ancestry(folder)))
+    ids = images.listed() if places else NO_ROWS
+    ids = ids[images.root[ids] != NO_ROOT]
+    parents = [os.path.dirname(path) for path in images.paths(ids)]
+    inside = [id for id, parent in zip(ids.tolist(), parents, strict=True) if holding(parent)]
+    return inside, set().union(*map(holding, {*parents, *(root.path for root in images.roots.values())}))
 
 
 def relink(images: Images, old: str, new: str) -> int:

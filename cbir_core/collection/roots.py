@@ -50,13 +50,13 @@ class Root:
     """Subfolders that scans leave out, because the user removed them."""
 
     def excluder(self) -> Callable[[str], bool] | None:
-        """A test for a path below the root. A glob matches any trailing part of the relative path."""
+        """A test for a path below the root. A glob with a slash may also match parts of the root's own path."""
         if not self.exclude and not self.removed:
             return None
-        globs = [fnmatch.translate(_composed(glob).removeprefix("./").strip("/")) for glob in self.exclude]
-        pattern = re.compile("(?s:.*/)?(?:" + ("|".join(globs) or "(?!)") + ")", re.IGNORECASE)
+        globs = [_composed(glob).removeprefix("./").rstrip("/") for glob in self.exclude]
+        relative, whole = _any_ending(globs), _any_ending([glob for glob in globs if "/" in glob])
         start, removed = len(with_slash(self.path)), set(self.removed)
-        return lambda path: path[start:] in removed or bool(pattern.match(_composed(path[start:])))
+        return lambda path: path[start:] in removed or bool(relative(_composed(path[start:])) or whole(_composed(path)))
 
     def reaches(self, path: str) -> bool:
         """Whether a scan of this root would come to the path."""
@@ -122,6 +122,11 @@ class Roots(dict[int, Root]):
             sum(os.path.exists(os.path.join(place, path)) for path in paths) for place in (nearby, record["path"])
         )
         return nearby if here and here >= there else record["path"]
+
+
+def _any_ending(globs: list[str]) -> Callable[[str], object]:
+    choices = "|".join(fnmatch.translate(glob.lstrip("/")) for glob in globs) or "(?!)"
+    return re.compile(f"(?s:.*/)?(?:{choices})", re.IGNORECASE).match
 
 
 def _composed(text: str) -> str:

@@ -33,6 +33,8 @@ def read_judgments(file: str, folder: str, images: Sequence[str]) -> dict[str, d
         value = _grade(grade, where)
         if judged.setdefault(query_path, {}).setdefault(image_path, value) != value:
             raise CbirError(f"{where}: '{query}' and '{image}' have another grade in an earlier row.")
+    if not judged:
+        raise CbirError(f"{file} holds no judgments.")
     return judged
 
 
@@ -71,8 +73,12 @@ def _rows(file: str) -> Iterator[tuple[int, list[str]]]:
         if [cell.lower() for cell in cells] == names:
             continue
         picked = [cells[at] if at < len(cells) else "" for at in map(names.index, _COLUMNS)]
-        if not all(picked) or any(cells[len(names) :]):
-            raise CbirError(f"{file}, row {row}: expected the three columns query, image and grade.")
+        if not all(picked):
+            raise CbirError(
+                f"{file}, row {row}: it has no {_COLUMNS[picked.index('')]}. Each row needs query, image and grade."
+            )
+        if any(cells[len(names) :]):
+            raise CbirError(f"{file}, row {row}: it has more than {len(names)} cells. Quote any that holds a comma.")
         yield row, picked
 
 

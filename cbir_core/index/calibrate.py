@@ -5,7 +5,8 @@ import numpy as np
 from cbir_core.arrays import Array, blocks, sample
 from cbir_core.index.tree import Tree
 
-_RECALL = 0.97  # above the promised 0.95, because this is an estimate
+# Above the promised 0.95, because this is an estimate; and well above in a small catalog, where it costs little.
+_RECALL, _SMALL_RECALL, _SMALL_ROWS = 0.97, 0.99, 10_000
 _NEIGHBORS = 10
 _QUERIES = 200
 
@@ -26,4 +27,4 @@ def clusters_to_search(tree: Tree, rows: Array) -> int:
         best, homes = np.take_along_axis(best, nearest, 1), np.take_along_axis(homes, nearest, 1)
     ranks = tree.space.table(queries, tree.centroids[living]).argsort(axis=1).argsort(axis=1)
     needed = np.take_along_axis(ranks, np.searchsorted(living, homes), 1)
-    return 1 + int(np.quantile(needed, _RECALL, method="higher"))
+    return 1 + int(np.quantile(needed, _SMALL_RECALL if len(rows) < _SMALL_ROWS else _RECALL, method="higher"))

@@ -37,6 +37,7 @@ class Column:
         """Of the pages on disk."""
         self.dirty: set[int] = set()
         self._dataset = dataset
+        self._source: Callable[[slice], Array] | None = None
         self._length = 0
         self._pages: Array = np.empty((0, self.page_rows, *shape), dtype)
         self._present = np.zeros(0, bool)
@@ -85,6 +86,12 @@ class Column:
             self.dirty.update(range(max(first - 1, 0), self.page_count))
             self._count_absent()
 
+    def stream_from(self, source: Callable[[slice], Array], length: int) -> None:
+        """Let a new column get each run of rows from a function when it is saved, instead of holding them all."""
+        self._source = source
+        self._set_length(length)
+        self._count_absent()
+
     @property
     def complete(self) -> bool:
         return not self._absent
@@ -107,7 +114,7 @@ class Column:
         self._count_absent()
 
     def saved(self, checksums: Array) -> None:
-        self.checksums = checksums
+        self.checksums, self._source = checksums, None
         self.dirty.clear()
 
     def release(self, allowance: int) -> None:
@@ -156,6 +163,11 @@ class Column:
                 self._absent -= 1
 
     def _read(self, number: int, into: Array) -> Array:
+        if self._source:
+            start = number * self.page_rows
+            rows = self._source(slice(start, min(start + self.page_rows, self._length)))
+            into[: len(rows)], into[len(rows) :] = rows, 0
+            return into
         try:
             origin = (number * self.page_rows, *(0 for _ in self.shape))
             self._dataset(self.name).read_direct_chunk(origin, out=into.reshape(-1).view(np.uint8))

@@ -135,15 +135,6 @@ class Store:
         page_rows = max(1, min(len(values), (1 << 20) // max(1, values[:1].nbytes)))
         self.add(name, values.dtype, values.shape[1:], page_rows).append(values)
 
-    def rename(self, old: str, new: str) -> None:
-        """Put a column that was added in this transaction in the place of another."""
-        self._drop(new)
-        column = self._columns[new] = self._columns.pop(old)
-        column.name = new
-        for names in (self._names, self._current):
-            names.remove(old)
-            names.add(new)
-
     def drop(self, prefix: str) -> None:
         for name in self.names(prefix):
             self._drop(name)
