@@ -15,7 +15,7 @@ h1 { font-size: 1.4rem } h2 { font-size: 1.05rem; margin: 2rem 0 .7rem }
 figure { margin: 0 } figcaption { font-size: .85rem; overflow-wrap: anywhere; margin-top: .3rem }
 figure img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain;
   background: var(--soft); border-radius: 6px }
-small { display: block; opacity: .7 }
+small { display: block; opacity: .7 } p { overflow-wrap: anywhere }
 .query img { outline: 3px solid #3b6fd4; outline-offset: 2px } .wrong img { outline: 3px solid #d4483b }
 .chips { display: flex; height: 10px; margin-top: 5px; border-radius: 3px; overflow: hidden }
 table { border-collapse: collapse; margin: 1rem 0; display: block; overflow-x: auto }
