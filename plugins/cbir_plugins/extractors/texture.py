@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from cbir_core import Array, Extractor, Picture
-from cbir_plugins.extractors.local_patterns import binary_patterns, gradients
+from cbir_plugins.extractors.local_patterns import binary_patterns, gradients, pyramid
 
 _THRESHOLDS = (3, 5, 7)  # grey levels, fine scale first: enough to ignore sensor and JPEG noise
 _GRADIENT_WEIGHT = 1.5
 _LUMA = np.array([0.299, 0.587, 0.114])
-_MOSTLY_LUMA = np.array([_LUMA, 0.3 * ((1, 0, 0) - _LUMA), 0.3 * ((0, 0, 1) - _LUMA)], np.float32)
+_MOSTLY_LUMA = np.array([_LUMA, 0.12 * ((1, 0, 0) - _LUMA), 0.12 * ((0, 0, 1) - _LUMA)], np.float32)
 
 
 class Texture(Extractor):
@@ -21,11 +21,8 @@ class Texture(Extractor):
 
     def extract(self, picture: Picture) -> Array:
         gray: Array = cv2.cvtColor(picture.resized(256).rgb, cv2.COLOR_RGB2GRAY)
-        parts = [_GRADIENT_WEIGHT * gradients(gray)]
-        for threshold in _THRESHOLDS:
-            parts.append(binary_patterns(gray, threshold))
-            gray = cv2.pyrDown(gray)
-        return np.concatenate(parts)
+        patterns = map(binary_patterns, pyramid(gray, len(_THRESHOLDS)), _THRESHOLDS)
+        return np.concatenate([_GRADIENT_WEIGHT * gradients(gray), *patterns])
 
 
 class Pattern(Extractor):
@@ -36,8 +33,8 @@ class Pattern(Extractor):
     varies_with = ("pose",)
 
     def extract(self, picture: Picture) -> Array:
-        even = _even_contrast(picture.resized(256).resized(128).rgb.astype(np.float32))
-        return np.concatenate([binary_patterns(even, 5), binary_patterns(cv2.pyrDown(even), 5)])
+        scales = pyramid(_even_contrast(picture.resized(256).resized(128).rgb.astype(np.float32)), 3)
+        return np.concatenate([gradients(scales[1]), *(binary_patterns(scale, 5) for scale in scales)])
 
 
 def _even_contrast(rgb: Array) -> Array:
