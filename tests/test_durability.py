@@ -1,5 +1,6 @@
 """Short, seeded forms of benchmarks/durability, and what else a catalog must survive."""
 
+import functools
 import json
 import os
 import signal
@@ -30,6 +31,15 @@ def workload(tmp_path_factory):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_signals_at_random_moments(workload, number):
     assert crashes.signals(workload, number, 12) == (12, 0)
+
+
+def test_a_ctrl_c_that_lands_in_a_finalizer_still_stops_the_command(cli):
+    Path("slow.py").write_text(
+        "import signal, time, weakref\nweakref.finalize(set(), signal.raise_signal, signal.SIGINT)\ntime.sleep(20)"
+    )
+    restore = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs inherit SIG_IGN
+    stopped = cli.process("plugins", "list", "--plugin", "slow.py", text=True, preexec_fn=restore)
+    assert stopped.returncode == 130 and stopped.stderr.startswith("Interrupted")
 
 
 def test_full_disks(workload):

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from cbir_core.cli.session import WRONG_USAGE, report_failure
+from cbir_core.cli.session import WRONG_USAGE, repeat_lost_interrupt, report_failure
 from cbir_core.version import __version__
 
 _PARTS = ("changing", "searching", "browsing", "admin", "evaluating", "schemes", "plugins", "feedback")
@@ -39,6 +39,7 @@ def _cbir(
 
 def main() -> None:
     gc.freeze()  # the collector need not walk the imported modules again and again
+    sys.unraisablehook = repeat_lost_interrupt
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Building every command takes longer than a search does.

@@ -4,7 +4,9 @@ import contextlib
 import functools
 import inspect
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -95,6 +97,16 @@ def report_failure(message: str, code: int, as_json: bool) -> int:
     if as_json:
         say_json({"error": message, "code": code})
     return code
+
+
+def repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finalizer, and h5py runs many. Sent at once, it would land there again."""
+    if lost.exc_type is KeyboardInterrupt:
+        again = threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT))
+        again.daemon = True
+        again.start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _guarded(session: Session, work: Callable[[], None]) -> None:
