@@ -1,11 +1,13 @@
 """What the benchmarks share: where the images are, and how to time and print."""
 
+import multiprocessing
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from cbir_core.images.formats import SUFFIXES, suffix_of
@@ -19,6 +21,11 @@ CBIR = Path(sys.executable).with_name("cbir")
 def images(*folders):
     found = sorted(p for folder in folders for p in (DATA / folder).rglob("*") if suffix_of(p.name) in SUFFIXES)
     return found or sys.exit(f"No images in {DATA}/{folders[0]}. Set CBIR_DATA: see docs/benchmarks.md.")
+
+
+def fresh_processes(count=None):
+    """Not forks, which hang in OpenCV once the parent has used its threads."""
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"))
 
 
 def seconds(work):

@@ -1,16 +1,15 @@
 """Colour and texture vectors of seeded crops of real images, made once and cached.
 
-python -m benchmarks.crops 1000000    # about 1.5 ms a crop and core
+python -m benchmarks.crops 1000000    # about 1 ms a crop and core
 """
 
 import functools
 import sys
-from concurrent.futures import ProcessPoolExecutor
 
 import cv2
 import numpy as np
 
-from benchmarks.common import CACHE, images
+from benchmarks.common import CACHE, fresh_processes, images
 from cbir_core import Picture
 from cbir_core.images.decode import decode
 from cbir_plugins.extractors.color import Color
@@ -55,7 +54,7 @@ def _part(seed, count=PART, held_out=False):
 
 def parts(count):
     """Matrices whose rows are a source number, a colour vector and a texture vector."""
-    with ProcessPoolExecutor() as pool:
+    with fresh_processes() as pool:
         files = list(pool.map(_part, range(-(-count // PART))))
     return (np.load(file)[: count - at * PART] for at, file in enumerate(files))
 

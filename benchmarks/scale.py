@@ -5,15 +5,13 @@ python -m benchmarks.scale [million growth]
 
 import contextlib
 import itertools
-import multiprocessing
 import resource
-from concurrent.futures import ProcessPoolExecutor
 from unittest import mock
 
 import numpy as np
 
 from benchmarks import crops
-from benchmarks.common import CBIR, main, medians, run, seconds, table
+from benchmarks.common import CBIR, fresh_processes, main, medians, run, seconds, table
 from cbir_core import Catalog
 from cbir_core.index.regroup import Regrouping
 
@@ -33,7 +31,7 @@ def build(path, count):
 def million(folder):
     paths, builds = {count: folder / f"{count}.h5" for count in (1000, 20_000, 1_000_000)}, []
     for count, path in paths.items():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        with fresh_processes(1) as fresh:
             builds.append((f"{count:,}", *fresh.submit(build, path, count).result()))
     table(["vectors", "build, s", "peak memory, GB", "file / raw vectors"], builds)
 

@@ -12,7 +12,7 @@ import cv2
 from PIL import Image
 
 from benchmarks import crops
-from benchmarks.common import CBIR, DATA, images, main, medians, run, table
+from benchmarks.common import CBIR, DATA, fresh_processes, images, main, medians, run, table
 from cbir_core import Catalog, Picture
 from cbir_core.images.decode import decode
 from cbir_core.plugin.registry import load_registry
@@ -97,7 +97,7 @@ def crop_catalog(count):
     """A catalog of this many small crops on disk, made once and cached."""
     folder, path = crops.CACHE / f"files-{count}", crops.CACHE / f"files-{count}.h5"
     if not folder.exists():
-        with ProcessPoolExecutor() as pool:
+        with fresh_processes() as pool:
             list(pool.map(write_crops, itertools.repeat(folder), range(0, count, 500), itertools.repeat(500)))
     catalog = Catalog.create(path, exist_ok=True)
     catalog.add(folder)
