@@ -4,11 +4,14 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from cbir_core.collection.roots import Root, is_junk, is_within
 from cbir_core.errors import describe
 from cbir_core.extraction.task import Stamp, stamp_of
 from cbir_core.images.formats import HEADER_BYTES, OTHER_SUFFIXES, RAW_SUFFIXES, SUFFIXES, format_of, suffix_of
+
+_USUAL_ENDINGS = (".jpg", ".JPG", ".png")  # a shortcut that a sync of many unchanged files feels
 
 
 @dataclass
@@ -42,7 +45,7 @@ class Scan:
                     if entry.is_symlink() and self._leads_into_root(entry.path):
                         continue
                     if entry.is_file():
-                        if self._is_image(entry):
+                        if entry.name.endswith(_USUAL_ENDINGS) or self._is_image(entry):
                             yield entry.path, stamp_of(entry.stat())
                     elif entry.is_dir():
                         # Linked folders come last, so that a folder goes by its own name if it can.
@@ -59,7 +62,7 @@ class Scan:
                 return []
             self._listed.add((status.st_dev, status.st_ino))
             with os.scandir(folder) as entries:
-                return sorted(entries, key=lambda entry: entry.name)
+                return sorted(entries, key=attrgetter("name"))
         except OSError as error:
             self.unreadable[folder] = f"the folder cannot be read: {describe(error)}"
             return []

@@ -128,6 +128,7 @@ def _draw(sheets: Column, slots: slice, values: Array | None) -> None:
     touched = slice(slots.start // SHEET, -(-slots.stop // SHEET))
     if touched.stop > len(sheets):
         sheets.append(np.broadcast_to(empty[:, None], (touched.stop - len(sheets), *sheets.shape)))
-    by_slot = sheets[touched].transpose(0, 2, 1).copy().reshape(-1, len(empty))
-    by_slot[slots.start % SHEET :][: slots.stop - slots.start] = empty if values is None else values
-    sheets[touched] = by_slot.reshape(-1, SHEET, len(empty)).transpose(0, 2, 1)
+    drawn = sheets[touched].copy()
+    sheet, place = np.divmod(np.arange(slots.start, slots.stop) - touched.start * SHEET, SHEET)
+    drawn[sheet, :, place] = empty if values is None else values
+    sheets[touched] = drawn

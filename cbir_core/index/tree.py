@@ -14,8 +14,8 @@ from cbir_core.store.store import Store
 BUCKET = 32
 """Centroids below nodes of this size are computed when needed: stored, they would double the file."""
 
-SHEET = 64
-"""Sketches lie in sheets of this many slots, component by component, which BLAS scans four times as fast."""
+SHEET = 1024
+"""Sketches lie in sheets of this many slots, component by component, which BLAS scans at the speed of memory."""
 
 SLOT, SIZE, SLOT_ROOM, FORK, FORKS, FORK_ROOM, GRAFTS, DRIFT = range(8)
 """The fields of `mothers`. Grafts count changes since its tree was built, drift since it was relocated."""
@@ -100,7 +100,7 @@ class Tree:
         with np.errstate(invalid="ignore"):  # BLAS multiplies the empty slots' infinity by its padding
             if len(probes) == 1:
                 return np.matmul(probes[0], sheets).ravel()
-            parts = [np.matmul(probes, sheets[block]).min(axis=1) for block in blocks(len(sheets), 64)]
+            parts = [np.matmul(probes, sheets[block]).min(axis=1) for block in blocks(len(sheets), 4)]
         return np.concatenate(parts, axis=None)
 
     def mother_of(self, rows: Array) -> Array:

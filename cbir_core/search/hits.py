@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import Images
@@ -97,7 +95,7 @@ def describe_hits(index: Index, ranking: Ranking) -> Hits:
             hit.box = pixel_box(index.boxes[row % index.tiles], *size)
     if source := _palette_source(index):
         feature = index.features[source[0]]
-        done = np.flatnonzero(feature.status[ids] == Status.DONE)
+        done = (feature.status[ids] == Status.DONE.value).nonzero()[0]  # numpy is slow to convert an enum
         for at, tiles in zip(done.tolist(), feature.vectors[ids[done]], strict=True):
             hits[at]._palette = source[1], tiles[0]
     return hits
