@@ -53,7 +53,7 @@ def pillow_alone(path):
 
 
 def adding(folder):
-    def compare(title, sources, count):
+    def compare(title, sources, count, repeats):
         files = distinct_copies(sources, count, folder / str(count))
 
         def ours():
@@ -64,10 +64,10 @@ def adding(folder):
             with ProcessPoolExecutor() as pool:
                 list(pool.map(pillow_alone, files, chunksize=count // 100))
 
-        return ratio(f"add {count:,} {title}", ours, baseline, repeats=3)
+        return ratio(f"add {count:,} {title}", ours, baseline, repeats)
 
     cameras = [path for path in images("camera") if path.suffix == ".jpg"]
-    table(HEADER, [compare("Corel JPEGs", images("corel1k"), 5000), compare("camera JPEGs", cameras, 200)])
+    table(HEADER, [compare("Corel JPEGs", images("corel1k"), 5000, 3), compare("camera JPEGs", cameras, 200, 9)])
 
 
 def starting(folder):

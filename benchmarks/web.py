@@ -1,4 +1,4 @@
-"""The server on a catalog of 100,000 images: the cost of a click, and eight clients during an `add`.
+"""The server on a catalog of 100,000 images: the cost of a click, and eight clients during and after an `add`.
 
 python -m benchmarks.web
 """
@@ -16,7 +16,7 @@ from benchmarks.speed import crop_catalog, distinct_copies
 from cbir_core import Catalog
 from tests.serving import Client, serving
 
-SECONDS = 60
+SECONDS = 180
 
 
 def browse(url, seed):
@@ -32,7 +32,7 @@ def browse(url, seed):
 
 def web(folder):
     path = shutil.copy(crop_catalog(100_000)[0].path, folder)
-    distinct_copies(images("corel1k"), 20_000, folder / "more")
+    distinct_copies(images("corel1k"), 15_000, folder / "more")
     with Catalog.open(path) as catalog, serving(path) as (server, url):
         client, ids, same_ids = Client(url), itertools.count(0, 97), itertools.count(0, 97)
         click, search = medians(
@@ -50,10 +50,10 @@ def web(folder):
             ThreadPoolExecutor(8) as clients,
         ):
             browsing, memory = [clients.submit(browse, url, seed) for seed in range(8)], []
-            for step in range(1, 7):
-                time.sleep(SECONDS / 6)
+            for step in range(1, 13):
+                time.sleep(SECONDS / 12)
                 megabytes = int(run("ps", "-o", "rss=", "-p", server.pid)) // 1000
-                memory.append((step * SECONDS // 6, len(catalog), megabytes, adding.poll() is None))
+                memory.append((step * SECONDS // 12, len(catalog), megabytes, adding.poll() is None))
             print(f"\n{sum(each.result() for each in browsing):,} requests, no errors")
         assert adding.returncode == 0
         table(["second", "images", "server's memory, MB", "still adding"], memory)

@@ -56,7 +56,7 @@ def stored_sample(index: Index, id: int, features: Sequence[str]) -> Sample:
     if not all(index.features[name].status[id] == Status.DONE for name in features):
         path = images.paths(np.array([id]))[0]
         raise NotCoveredError(f"The scheme '{index.name}' does not cover {path} yet.\nRun `cbir sync`.")
-    vectors = {name: index.features[name].vectors[id][0].copy() for name in features}
+    vectors = {name: index.features[name].vectors.peek(id)[0] for name in features}
     return Sample(vectors, images.get("sha256", np.array(id)).tobytes())
 
 

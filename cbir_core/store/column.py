@@ -104,6 +104,10 @@ class Column:
         """One page, without keeping it in memory."""
         return self._pages[number] if self._present[number] else self._read(number, np.empty_like(self._pages[0]))
 
+    def peek(self, row: int) -> Array:
+        """One row, without keeping its page in memory."""
+        return self.page(row // self.page_rows)[row % self.page_rows].copy()
+
     def follow(self, length: int, checksums: Array) -> None:
         """Adopt the state on disk, keeping the pages that it has not changed."""
         shared = min(len(checksums), len(self.checksums))
