@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import chain
 
 import numpy as np
 
@@ -85,7 +84,7 @@ def _by_stamp(images: Images, changes: Changes, revive: bool, report: Report) ->
     known = images.find(changes.found)
     paths, ids = list(known), np.fromiter(known.values(), int, len(known))
     changes.seen = ids.tolist()
-    stamps = np.fromiter(chain.from_iterable(map(changes.found.__getitem__, paths)), np.int64).reshape(-1, 3)
+    stamps = np.array([changes.found[path] for path in paths], np.int64).reshape(-1, 3)
     same, states = (images.get("stamp", ids) == stamps).all(axis=1), images.state[ids]
 
     report.unchanged += int((same & np.isin(states, (State.PRESENT, State.MISSING))).sum())

@@ -11,8 +11,6 @@ from cbir_core.errors import describe
 from cbir_core.extraction.task import Stamp, stamp_of
 from cbir_core.images.formats import HEADER_BYTES, OTHER_SUFFIXES, RAW_SUFFIXES, SUFFIXES, format_of, suffix_of
 
-_USUAL_ENDINGS = (".jpg", ".JPG", ".png")  # a shortcut that a sync of many unchanged files feels
-
 
 @dataclass
 class Scan:
@@ -45,7 +43,7 @@ class Scan:
                     if entry.is_symlink() and self._leads_into_root(entry.path):
                         continue
                     if entry.is_file():
-                        if entry.name.endswith(_USUAL_ENDINGS) or self._is_image(entry):
+                        if self._is_image(entry):
                             yield entry.path, stamp_of(entry.stat())
                     elif entry.is_dir():
                         # Linked folders come last, so that a folder goes by its own name if it can.
