@@ -15,7 +15,7 @@ from cbir_core.collection.roots import locate
 from cbir_core.errors import CatalogError, DamagedError, ImageError, UsageError, describe
 from cbir_core.extraction.vectors import Fingerprint, fingerprint
 from cbir_core.images.decode import Region
-from cbir_core.images.picture import DEFAULT_SIZE, Picture
+from cbir_core.images.picture import DEFAULT_SIZE, PREVIEW_QUALITY, PREVIEW_SIZE, Picture
 from cbir_core.index.agglomerate import Linkage
 from cbir_core.index.index import Index, Indexes
 from cbir_core.index.statistics import try_metric
@@ -291,15 +291,16 @@ class Catalog:
             self._store.release("images/thumbnail/bytes")
             return images.blobs("thumbnail").get(images.checked([id]))[0]
 
-    def preview(self, id: int, size: int = 1280) -> bytes:
+    def preview(self, id: int, size: int = PREVIEW_SIZE) -> bytes:
         """A larger JPEG made from the image's file; its thumbnail if the file is offline or is not what was added."""
         with self._store:
             images = Images.of(self._store)
-            path, digest = images.paths(images.checked([id]))[0], images.get("sha256", images.checked([id])).tobytes()
+            ids = images.checked([id])
+            path, digest = images.paths(ids)[0], images.get("sha256", ids).tobytes()
         with contextlib.suppress(ImageError):
             rgb, found = read_pixels(path, size)
             if found == digest:
-                return Picture(rgb).jpeg(size, quality=88)
+                return Picture(rgb).jpeg(size, PREVIEW_QUALITY)
         return self.thumbnail(id)
 
     @property

@@ -125,11 +125,10 @@ class Images:
     @functools.cached_property
     def folders(self) -> dict[str, str]:
         ids = self.having(State.PRESENT)
-        places = set(
-            zip(self.root[ids].tolist(), (path.rpartition("/")[0] for path in self.relative_paths(ids)), strict=True)
-        )
+        ids = ids[self.root[ids] != NO_ROOT]
+        parents = (path.rpartition("/")[0] for path in self.relative_paths(ids))
         found = {}
-        for number, folder in (place for place in places if place[0] != NO_ROOT):
+        for number, folder in set(zip(self.root[ids].tolist(), parents, strict=True)):
             root = self.roots[number].path
             for step in ancestry(folder):
                 found[os.path.normpath(os.path.join(root, step))] = os.path.normpath(

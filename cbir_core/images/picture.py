@@ -16,6 +16,7 @@ from cbir_core.plugin.registry import Registry, load_registry
 
 DEFAULT_SIZE = 384
 THUMBNAIL_SIZE = 160
+PREVIEW_SIZE, PREVIEW_QUALITY = 1280, 88
 Result = TypeVar("Result")
 
 

@@ -18,6 +18,7 @@ from starlette.routing import Route
 from cbir_core import Catalog, Cluster, Entry, Picture, UsageError
 from cbir_core.errors import unknown
 from cbir_core.images.decode import decode
+from cbir_core.images.picture import PREVIEW_QUALITY, PREVIEW_SIZE
 from cbir_core.report.text import printable
 from cbir_core.search.syntax import parse_region, parse_weights
 from cbir_core.web.uploads import Uploads
@@ -25,7 +26,6 @@ from cbir_core.web.uploads import Uploads
 MOST_HITS = 1000
 _MOST_MARKS = 200
 _MOST_FOLDERS = 2000
-_PREVIEW_SIZE = 1280
 _SWITCHES = ("photo", "pattern", "expand")
 _SEARCH_KEYS = {
     "image", "upload", "k", "within", "scheme", "strategy", "weights", "like", "unlike", "region", "colors", "text",
@@ -97,7 +97,7 @@ class Api:
 
     def upload_preview(self, request: Request) -> Response:
         with self._decoding, self._uploads.path(request.path_params["key"]).open("rb") as file:
-            return _jpeg(request, Picture(decode(file, _PREVIEW_SIZE).rgb).jpeg(_PREVIEW_SIZE, quality=88))
+            return _jpeg(request, Picture(decode(file, PREVIEW_SIZE).rgb).jpeg(PREVIEW_SIZE, PREVIEW_QUALITY))
 
     def image(self, request: Request) -> Response:
         return json_response(_shown(self._entry(request)))
@@ -107,7 +107,7 @@ class Api:
 
     def preview(self, request: Request) -> Response:
         with self._decoding:
-            return _jpeg(request, self._catalog.preview(self._entry(request).id, _PREVIEW_SIZE))
+            return _jpeg(request, self._catalog.preview(self._entry(request).id))
 
     def clusters(self, request: Request) -> Response:
         parameters, id = request.query_params, request.path_params.get("id")
