@@ -75,7 +75,7 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
         @functools.wraps(function)
         def run(**arguments: Any) -> None:
             session = Session(**{key: arguments.pop(key) for key in common})
-            _guarded(session, functools.partial(function, session, **arguments))
+            _guarded(session, functools.partial(function, session), arguments)
 
         parameters = [*list(inspect.signature(function).parameters.values())[1:], *common.values()]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -109,12 +109,20 @@ def repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(lost)
 
 
-def _guarded(session: Session, work: Callable[[], None]) -> None:
+def _refuse_empty(arguments: dict[str, Any]) -> None:
+    """An unset shell variable leaves an empty word, which must stand for neither the current folder nor a default."""
+    for name, value in arguments.items():
+        if "" in (value if isinstance(value, list | tuple) else [value]):
+            raise UsageError(f"An empty value was given for '{name}'.\nIs a shell variable unset?")
+
+
+def _guarded(session: Session, work: Callable[..., None], arguments: dict[str, Any]) -> None:
     try:
         with session.cleanup:
+            _refuse_empty(arguments | {"catalog": session.catalog, "plugin": session.plugin})
             session.mention_failed_files()
             try:
-                work()
+                work(**arguments)
             finally:
                 sys.stdout.flush()
     except BrokenPipeError:
