@@ -1,9 +1,11 @@
+import contextlib
 import importlib.util
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -22,6 +24,23 @@ DATA = Path(os.environ.get("CBIR_DATA", REPOSITORY.parent / "shared" / "data"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def _can_symlink():
+    """Windows asks for a privilege, and Wine reports success but makes nothing."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(OSError):
+        os.symlink("target", Path(folder, "link"))
+        return Path(folder, "link").is_symlink()
+    return False
+
+
+WINDOWS = sys.platform == "win32"
+SYMLINKS = _can_symlink()
+needs_symlinks = pytest.mark.skipif(not SYMLINKS, reason="symbolic links cannot be made here")
+
+
+def not_on_windows(reason):
+    return pytest.mark.skipif(WINDOWS, reason=reason)
 
 
 def need(available, what):
@@ -97,7 +116,7 @@ def write_images(folder, seeds, suffix="png"):
 def write_plugin(name, body, returns, hook="extractors"):
     header = "import os, sys, time\nimport numpy as np\nfrom cbir_core import *\n"
     footer = f"\n@hookimpl\ndef cbir_{hook}():\n    return [{returns}]\n"
-    Path(f"{name}.py").write_text(header + textwrap.dedent(body) + footer)
+    Path(f"{name}.py").write_text(header + textwrap.dedent(body) + footer, encoding="utf-8")
     return f"{name}.py"
 
 
