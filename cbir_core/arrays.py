@@ -1,12 +1,13 @@
 """Small array helpers that every layer shares."""
 
 import math
-import mmap
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from cbir_core.system import lazy_memory
 
 Array = NDArray[Any]
 NO_ROWS: Array = np.empty(0, np.int64)
@@ -62,4 +63,4 @@ def reserved(shape: tuple[int, ...], dtype: DTypeLike, sparse: bool) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if not sparse or size < 1 << 22:
         return np.empty(shape, dtype)
-    return np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE), dtype).reshape(shape)
+    return np.frombuffer(lazy_memory(size), dtype).reshape(shape)

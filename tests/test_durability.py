@@ -4,7 +4,6 @@ import functools
 import json
 import os
 import signal
-import stat
 import subprocess
 import tempfile
 import threading
@@ -15,12 +14,14 @@ import numpy as np
 import pytest
 
 from benchmarks.durability import concurrency, crashes, damage, power
-from benchmarks.durability.workload import Workload, in_child, status_of
-from cbir_core import Catalog, CatalogError, DamagedError
+from benchmarks.durability.workload import FORKS, Workload, in_child, status_of
+from cbir_core import Catalog, CatalogError, DamagedError, system
 from cbir_core.store import store
 from conftest import SWATCHES, clustered_vectors, vector_catalog
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
+TRIALS = 12 if FORKS else 4
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or users")
 
 
 @pytest.fixture(scope="module")
@@ -28,11 +29,34 @@ def workload(tmp_path_factory):
     return Workload(tmp_path_factory.mktemp("workload"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
-def test_signals_at_random_moments(workload, number):
-    assert crashes.signals(workload, number, 12) == (12, 0)
+def test_kills_at_random_moments(workload):
+    assert crashes.kills(workload, TRIALS) == (TRIALS, 0)
 
 
+@posix_only
+def test_ctrl_c_at_random_moments(workload):
+    assert crashes.interrupts(workload, TRIALS) == (TRIALS, 0)
+
+
+@pytest.mark.parametrize("number", system.STOP_SIGNALS)
+def test_a_signal_waits_until_the_commit_is_whole(number, monkeypatch):
+    def write_at(fd, data, offset, real=system.write_at):
+        if offset == 0:
+            signal.raise_signal(number)
+        return real(fd, data, offset)
+
+    with vector_catalog(clustered_vectors(50)) as catalog:
+        monkeypatch.setattr(system, "write_at", write_at)
+        before = signal.signal(number, signal.default_int_handler)
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                catalog.remove("3")
+        finally:
+            signal.signal(number, before)
+        assert len(catalog) == 49 and Path("vectors.h5").read_bytes().startswith(b"cbir catalog")
+
+
+@posix_only
 def test_a_ctrl_c_that_lands_in_a_finalizer_still_stops_the_command(cli):
     Path("slow.py").write_text(
         "import signal, time, weakref\nweakref.finalize(set(), signal.raise_signal, signal.SIGINT)\ntime.sleep(20)"
@@ -43,11 +67,18 @@ def test_a_ctrl_c_that_lands_in_a_finalizer_still_stops_the_command(cli):
 
 
 def test_full_disks(workload):
-    assert crashes.full_disks(workload, 10) == (10, 0)
+    assert crashes.full_disks(workload, TRIALS) == (TRIALS, 0)
 
 
 def test_power_cuts(workload):
     assert power.power_cuts(workload, power.record(workload), 40) == (40, 0)
+
+
+def test_power_cuts_where_a_whole_new_file_goes_through_the_log(workload, monkeypatch):
+    monkeypatch.setattr(system, "REPLACES_OPEN_FILES", False)
+    events = power.record(workload)
+    assert "rename" not in {kind for kind, _, _ in events}
+    assert power.power_cuts(workload, events, 40, seed=1) == (40, 0)
 
 
 def test_the_harness_fails_without_the_log_or_any_of_its_fsyncs(workload):
@@ -108,6 +139,7 @@ def test_files_that_reach_outside_or_are_newer_are_refused_untouched(swatches, c
     assert Path("catalog.h5").read_bytes() == before and os.listdir() == ["catalog.h5"]
 
 
+@posix_only
 def test_a_read_only_catalog_in_a_read_only_folder():
     def as_nobody():
         if os.geteuid() == 0:
@@ -130,14 +162,16 @@ def test_a_large_change_goes_by_a_new_file_that_others_follow(monkeypatch):
     vectors = clustered_vectors(300)
     with vector_catalog(vectors) as writer, Catalog.open("vectors.h5") as reader:
         before = reader.search(vectors[0])
-        os.chmod("vectors.h5", 0o600)
+        os.chmod("vectors.h5", 0o640)
+        mode = os.stat("vectors.h5").st_mode
         os.link("vectors.h5", "old.h5")
         monkeypatch.setattr(store, "_MOST_LOGGED_BYTES", 0)
         writer.remove("0")
         assert reader.search(vectors[0], 9) == before[1:] and not reader.verify()
-        assert stat.S_IMODE(os.stat("vectors.h5").st_mode) == 0o600
+        assert os.stat("vectors.h5").st_mode == mode
         writer.add_vectors(["0"], vectors[:1])
-        assert reader.search(vectors[0])[0].path == "0" and not os.path.samefile("vectors.h5", "old.h5")
+        assert reader.search(vectors[0])[0].path == "0"
+        assert os.path.samefile("vectors.h5", "old.h5") != system.REPLACES_OPEN_FILES
 
 
 def test_backups_are_consistent_during_writes():

@@ -1,6 +1,6 @@
-"""python -m benchmarks.durability"""
+"""python -m benchmarks.durability [kills [COUNT]]"""
 
-import signal
+import sys
 import tempfile
 from pathlib import Path
 
@@ -8,12 +8,13 @@ from benchmarks.common import table
 from benchmarks.durability import concurrency, crashes, damage, power
 from benchmarks.durability.workload import Workload
 
-with tempfile.TemporaryDirectory() as scratch:
-    workload = Workload(Path(scratch).resolve())
+
+def everything(workload):
     events = power.record(workload)
-    trials = {
-        "kill -9": crashes.signals(workload, signal.SIGKILL, 1000),
-        "Ctrl-C": crashes.signals(workload, signal.SIGINT, 200),
+    trials = {"kill -9": crashes.kills(workload, 1000)}
+    if sys.platform != "win32":
+        trials["Ctrl-C"] = crashes.interrupts(workload, 200)
+    trials |= {
         "full disk": crashes.full_disks(workload, 200),
         "power cut": power.power_cuts(workload, events, 1000),
         "power cut, without the log": power.power_cuts(workload, power.record(workload, without_log=True), 200),
@@ -24,8 +25,20 @@ with tempfile.TemporaryDirectory() as scratch:
         )
     table(["event", "trials", "failures"], [(name, *counts) for name, counts in trials.items()])
     table(["damaged catalog", "count"], damage.damaged_catalogs(workload, 500).items())
-    writers, readers = concurrency.readers_and_writers(Path(scratch, "shared.h5"), 60)
+    writers, readers = concurrency.readers_and_writers(workload.folder / "shared.h5", 60)
     table(
         ["process", "rounds", "longest, s"],
         [("writer", *each) for each in writers] + [("reader", *each) for each in readers],
     )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        match sys.argv[1:]:
+            case []:
+                everything(Workload(Path(scratch).resolve()))
+            case ["kills", *count]:
+                counts = crashes.kills(Workload(Path(scratch).resolve()), int(count[0]) if count else 200)
+                table(["event", "trials", "failures"], [("kill", *counts)])
+            case _:
+                sys.exit(__doc__)

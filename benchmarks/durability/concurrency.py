@@ -1,12 +1,12 @@
 """Four readers and two writers on one catalog, each in its own process."""
 
-import multiprocessing
 import time
 import zlib
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
+from benchmarks.durability.workload import PROCESSES
 from cbir_core import Catalog
 
 
@@ -14,8 +14,16 @@ def _vectors(names):
     return np.array([np.random.default_rng(zlib.crc32(name.encode())).normal(size=16) for name in names])
 
 
+def _meet(path, who):
+    """Processes that are spawned start seconds apart, and would not overlap."""
+    path.with_name(f"ready-{who}").touch()
+    while len(list(path.parent.glob("ready-*"))) < 6:
+        time.sleep(0.02)
+
+
 def _write(path, seconds, who):
     """Adds and removes names in pairs, so that a reader can tell half a commit. Returns (rounds, longest)."""
+    _meet(path, who)
     times, end = [], time.monotonic() + seconds
     with Catalog.open(path) as catalog:
         while (start := time.monotonic()) < end:
@@ -30,6 +38,7 @@ def _write(path, seconds, who):
 
 
 def _read(path, seconds, who):
+    _meet(path, who)
     rng, times, end = np.random.default_rng(who), [], time.monotonic() + seconds
     with Catalog.open(path) as catalog:
         while (start := time.monotonic()) < end:
@@ -49,7 +58,7 @@ def readers_and_writers(path, seconds):
     base = [f"base-{number}-{half}" for number in range(100) for half in "ab"]
     with Catalog.create(path, "vector:dim=16") as catalog:
         catalog.add_vectors(base, _vectors(base))
-        with ProcessPoolExecutor(6, multiprocessing.get_context("fork")) as pool:
+        with ProcessPoolExecutor(6, PROCESSES) as pool:
             catalog.close()
             running = [pool.submit(_write if who < 2 else _read, path, seconds, who) for who in range(6)]
             results = [each.result() for each in running]

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from benchmarks.durability.workload import in_child, status_of
+from benchmarks.durability.workload import guarded
 from cbir_core import Catalog, CatalogError
 
 VERDICTS = {0: "right answer", 1: "clear error", 2: "wrong answer", 3: "verify missed it"}
@@ -39,5 +39,5 @@ def damaged_catalogs(workload, count, seed=0):
         else:
             del content[rng.integers(len(content)) :]
         workload.reset(content)
-        verdicts[VERDICTS.get(status_of(in_child(judge)), "crash")] += 1
+        verdicts[VERDICTS.get(guarded(judge), "crash")] += 1
     return verdicts

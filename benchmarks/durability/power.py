@@ -8,6 +8,7 @@ from unittest import mock
 
 import numpy as np
 
+from cbir_core import system
 from cbir_core.store import journal
 
 SECTOR = 512
@@ -17,20 +18,20 @@ def record(workload, without_log=False):
     """The run as (kind, file, details) events. Files are numbered, with 0 for the first catalog."""
     workload.reset()
     events, numbers, kept_open = [], {}, contextlib.ExitStack()
-    real = {name: getattr(os, name) for name in ("pwrite", "ftruncate", "fsync", "replace")}
+    real = {"write_at": system.write_at, "ftruncate": os.ftruncate, "replace": os.replace}
 
     def number(file):
         return numbers.setdefault(os.stat(file).st_ino, len(numbers))
 
-    def pwrite(fd, data, offset):
+    def write_at(fd, data, offset):
         events.append(("write", number(fd), (offset, bytes(data))))
-        return real["pwrite"](fd, data, offset)
+        return real["write_at"](fd, data, offset)
 
     def ftruncate(fd, size):
         events.append(("truncate", number(fd), size))
         real["ftruncate"](fd, size)
 
-    def fsync(fd):
+    def sync(fd):
         caller = sys._getframe(1)
         file = "folder" if stat.S_ISDIR(os.fstat(fd).st_mode) else number(fd)
         events.append(("fsync", file, f"{caller.f_code.co_name}:{caller.f_lineno}"))
@@ -40,18 +41,19 @@ def record(workload, without_log=False):
         events.append(("rename", "folder", number(source)))
         real["replace"](source, target)
 
-    def write_in_place(overlay):
-        for page, data in overlay.pages.items():
-            journal.write_all(overlay.fd, data, page * journal.PAGE)
-        os.ftruncate(overlay.fd, overlay.size)
-        os.fsync(overlay.fd)
+    def write_in_place(fd, pages, count, size):
+        for page, data in pages:
+            journal.write_all(fd, data, page * journal.PAGE)
+        os.ftruncate(fd, size)
+        system.sync(fd)
         return journal.fresh_header()
 
     number(workload.path)
     unlogged = mock.patch.multiple(journal, append_log=write_in_place, replay=lambda fd, record: None)
     with (
         kept_open,
-        mock.patch.multiple(os, pwrite=pwrite, ftruncate=ftruncate, fsync=fsync, replace=replace),
+        mock.patch.multiple(os, ftruncate=ftruncate, replace=replace),
+        mock.patch.multiple(system, write_at=write_at, sync=sync),
         unlogged if without_log else contextlib.nullcontext(),
     ):
         workload.run(lambda: events.append(("acknowledged", None, None)))

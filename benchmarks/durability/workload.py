@@ -2,9 +2,8 @@
 
 import contextlib
 import hashlib
-import os
+import multiprocessing
 import shutil
-import signal
 import sys
 import traceback
 from unittest import mock
@@ -17,6 +16,8 @@ from cbir_core.extraction.workers import LocalWorkers
 from cbir_core.store.file import CatalogFile
 
 SCHEME = "histogram:space=rgb,metric=l2+moments"
+FORKS = "fork" in multiprocessing.get_all_start_methods()
+PROCESSES = multiprocessing.get_context("fork" if FORKS else "spawn")
 
 
 @contextlib.contextmanager
@@ -38,23 +39,31 @@ def instrumented(on_commit):
         yield
 
 
-def in_child(work, limit=60):
-    """Start `work` in a fork, whose exit status is what it returns."""
-    if pid := os.fork():
-        return pid
-    status = 99
+def in_child(work, *arguments):
+    """Start `work` in a process, whose exit status is what it returns."""
+    child = PROCESSES.Process(target=_exit_with, args=(work, arguments))
+    child.start()
+    return child
+
+
+def _exit_with(work, arguments):
     try:
-        signal.alarm(limit)
-        status = work()
+        sys.exit(work(*arguments))
     except Exception:
         traceback.print_exc()
-        sys.stderr.flush()
-    finally:
-        os._exit(status)
+        sys.exit(99)
 
 
-def status_of(pid):
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+def status_of(child, limit=60):
+    child.join(limit)
+    child.terminate()
+    child.join()
+    return child.exitcode
+
+
+def guarded(work):
+    """Call it in a fork, since a broken file may crash HDF5. Without forks, such a crash ends the whole run."""
+    return status_of(in_child(work)) if FORKS else work()
 
 
 class Workload:
@@ -110,7 +119,7 @@ class Workload:
             except CbirError:
                 return 1
 
-        return status_of(in_child(check)) == 0  # a fork, since a broken file may crash HDF5
+        return guarded(check) == 0
 
     def _state_of_copy(self):
         return self.state(shutil.copy(self.path, self.folder / "copy.h5"))

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 import xxhash
+from h5py._objects import phil
 from numpy.typing import DTypeLike
 
 from cbir_core.arrays import Array, reserved
 from cbir_core.errors import DamagedError
+from cbir_core.store.damage import H5PY_ERRORS, diagnose
 
 Rows = int | slice | Array
 PAGE_BYTES = 16384
@@ -174,9 +176,10 @@ class Column:
             return into
         try:
             origin = (number * self.page_rows, *(0 for _ in self.shape))
-            self._dataset(self.name).read_direct_chunk(origin, out=into.reshape(-1).view(np.uint8))
-        except (OSError, RuntimeError, ValueError) as error:
-            raise DamagedError(f"part of {self.name} cannot be read") from error
+            with phil:  # h5py's own lock, which this call omits, though other threads run while the file is read
+                self._dataset(self.name).read_direct_chunk(origin, out=into.reshape(-1).view(np.uint8))
+        except H5PY_ERRORS as error:
+            raise diagnose(error, f"part of {self.name} cannot be read") from error
         if checksum(into) != self.checksums[number]:
             raise DamagedError(f"part of {self.name} fails its checksum")
         return into

@@ -1,16 +1,16 @@
 """The catalog file: who may read and write it when, and the two ways to change it atomically."""
 
 import contextlib
-import fcntl
+import io
 import os
 import stat
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO
 
 import h5py
 
+from cbir_core import system
 from cbir_core.errors import CatalogError, describe
 from cbir_core.store import journal, layout, locks
 
@@ -19,177 +19,220 @@ Writer = Callable[[h5py.File], None]
 
 class CatalogFile:
     def __init__(self, path: Path, wait: float, notify: Callable[[str], None]) -> None:
-        self.path = path
-        self._name, self._gate = str(path), str(locks.beside(path, "gate"))
+        self.path, self._name = path, str(path)
         self._wait, self._notify = wait, notify
-        self._reader: IO[bytes] | None = None
+        self._reader: io.FileIO | None = None
         self._identity = (0, 0)
+        self._content: int | None = None
+        self._reading = False
+        self._source: io.FileIO | None = None
         self._writer: int | None = None
+        self._held = contextlib.ExitStack()
+        self._writable: io.FileIO | None = None
 
     def close(self) -> None:
+        self.unlock()
         if self._reader:
             self._reader.close()
             self._reader = None
 
     def lock_to_read(self) -> bytes:
         """Take the shared lock and return the header, which every commit changes."""
-        while True:
-            fd = (self._reader or self._open()).fileno()
-            try:
-                if os.access(self._gate, os.F_OK):
-                    raise BlockingIOError
-                fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                # A commit is brief, so even an impatient caller sits through one.
-                patience = self._patience("is being changed", at_least=10)
-                locks.pass_gate(self._gate, patience)
-                patience.lock(fd, fcntl.LOCK_SH)
-            try:
-                now = os.stat(self._name)
-            except OSError:
-                now = None
-            if now and (now.st_dev, now.st_ino) == self._identity:
-                return os.pread(fd, journal.HEADER, 0)
-            self.close()  # it was replaced
+        try:
+            while True:
+                fd = (self._reader or self._open()).fileno()
+                if not (self._reading or locks.try_to_read(fd, self._content)):
+                    # A commit is brief, so even an impatient caller sits through one.
+                    patience = self._patience("is being changed", at_least=10)
+                    while not locks.try_to_read(fd, self._content):
+                        patience.pause()
+                self._reading = True
+                try:
+                    now = os.stat(self._name)
+                except OSError:
+                    now = None
+                if now and (now.st_dev, now.st_ino) == self._identity:
+                    return system.read_at(fd, journal.HEADER, 0)
+                self.close()  # it was replaced
+        except OSError as error:
+            raise self._unreadable(error) from error
 
     def unlock(self) -> None:
-        if self._reader:
-            fcntl.flock(self._reader, fcntl.LOCK_UN)
+        """Whatever `open_hdf5` returned cannot be read after this."""
+        if self._source:
+            self._source.close()
+            self._source = None
+        if self._reader and self._reading:
+            self._reading = False
+            system.unlock(self._reader.fileno(), self._content)
 
     def open_hdf5(self, header: bytes) -> h5py.File:
         """Under the shared lock. After a crash this reads through the log, and writes nothing."""
         assert self._reader
         if not journal.is_ours(header):
-            raise CatalogError(f"{self.path} is not a cbir catalog.\nName another file with -c.")
-        if journal.is_pending(header):
-            applied = journal.read_log(self._reader.fileno(), header)
-            applied.pages[0] = bytes(journal.PAGE)  # the record is made to stop HDF5
-            return layout.open_to_read(applied)
-        return layout.open_to_read(self._name)
+            raise self._foreign()
+        try:
+            # A descriptor of its own, since a fork shares the position of the one that stays open.
+            self._source = self._source or io.FileIO(self._name)
+            fd = self._source.fileno()
+            if not os.path.sameopenfile(fd, self._reader.fileno()):
+                raise self._moved()
+            source = journal.Applied(fd, header) if journal.is_pending(header) else self._source
+        except OSError as error:
+            raise self._unreadable(error) from error
+        return layout.open_to_read(source)
 
     @contextlib.contextmanager
     def sole_writer(self) -> Iterator[None]:
-        """Keep other writers out. A thread may nest it."""
+        """Keep other writers out, by whatever name they come. A thread may nest it."""
         if self._writer == threading.get_ident():
             yield
             return
-        patience = self._patience("has another writer")
-        with contextlib.ExitStack() as held:
-            # Queueing first keeps a busy writer from taking the lock again ahead of one that waits.
-            with self._as_write_errors(), locks.holding(locks.beside(self.path, "queue"), patience):
-                held.enter_context(locks.holding(locks.beside(self.path, "lock"), patience))
+        patience, writable = self._patience("has another writer"), None
+        with contextlib.ExitStack() as reserved, contextlib.ExitStack() as held:
+            with self._as_write_errors():
+                if not self.path.exists():
+                    reserved.enter_context(locks.reserving(self.path, patience))
+                if self.path.exists():
+                    writable = held.enter_context(locks.writing(self.path, patience))
                 locks.beside(self.path, "new").unlink(missing_ok=True)
-            self._writer = threading.get_ident()
+            self._writer, self._held, self._writable = threading.get_ident(), held, writable
             try:
                 yield
             finally:
-                self._writer = None
+                self._writer = self._writable = None
 
     def change(self, write: Writer) -> None:
-        """Change the file in place, through the redo log."""
-        with self._as_write_errors(), open(self.path, "r+b", buffering=0) as file:
-            fd = file.fileno()
+        """Change the file in place, through the redo log. For the sole writer."""
+        with self._as_write_errors():
+            fd = self._locked_descriptor()
             self._recover(fd)
-            # The file-object driver bypasses HDF5's own lock, so this keeps outside writers away.
-            self._patience("is open in another program").lock(fd, fcntl.LOCK_SH)
-            size = os.fstat(fd).st_size
-            overlay = journal.Overlay(fd, size)
-            with contextlib.ExitStack() as held:
-                try:
-                    _fill(overlay, layout.open_to_write, write)
-                    record = journal.append_log(overlay)
-                    held.enter_context(self._readers_out(fd))
-                except BaseException:
-                    os.ftruncate(fd, size)
-                    raise
-                with locks.signals_deferred():
-                    journal.commit(fd, record)
+            with self._appending(fd) as commit:
+                overlay = journal.Overlay(fd, os.fstat(fd).st_size)
+                _fill(overlay, layout.open_to_write, write)
+                commit(sorted(overlay.pages.items()), len(overlay.pages), overlay.size)
 
     def replace(self, write: Writer, target: Path | None = None) -> None:
-        """Write a whole new file, then move it over the catalog or over `target`."""
-        target = target or self.path
+        """Write a whole new file, then put it in place of the catalog or of `target`. It ends the shared lock."""
+        target = Path(os.path.realpath(target or self.path))
+        place = self if target == self.path else CatalogFile(target, self._wait, self._notify)
         draft = locks.beside(target, "new")
-        with self._as_write_errors(target):
-            if target.exists():
-                open(target, "r+b").close()  # a rename would get around a read-only file
-            draft.unlink(missing_ok=True)
+        with place.sole_writer(), place._as_write_errors():
             try:
-                with open(draft, "x+b", buffering=0) as file:
-                    self._copy_access(file.fileno())
-                    overlay = journal.Overlay(file.fileno(), 0)
-                    _fill(overlay, layout.create, write)
-                    os.ftruncate(file.fileno(), overlay.size)
-                    journal.write_all(file.fileno(), journal.fresh_header(), 0)
-                    os.fsync(file.fileno())
-                self._move(draft, target)
+                model = os.fstat(self._reader.fileno()) if self._reader else None
+                with io.FileIO(draft, "x+", opener=system.open_private if model else None) as file:
+                    if model:
+                        system.copy_access(model, file.fileno())
+                    _fill_new(file.fileno(), write)
+                self.unlock()
+                if place._writable and not system.REPLACES_OPEN_FILES:
+                    place._copy_in(draft)
+                else:
+                    place._move_in(draft)
             finally:
                 draft.unlink(missing_ok=True)
 
-    def _move(self, draft: Path, target: Path) -> None:
-        with contextlib.ExitStack() as held:
-            if target.exists():  # a reader opens by name, so it must not meet the new file under its old lock
-                self.unlock()
-                held.enter_context(self._readers_out(held.enter_context(open(target, "rb")).fileno()))
-            os.replace(draft, target)
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    def _move_in(self, draft: Path) -> None:
+        patience = self._patience("has another writer")
+        with contextlib.ExitStack() as new:
+            if self._writable:
+                # The new file arrives locked, so that no writer comes between.
+                writable = new.enter_context(locks.writing(draft, patience))
+                with self._readers_out(self._writable.fileno()):  # a reader opens it again by name
+                    self._locked_descriptor()
+                    os.replace(draft, self.path)
+            else:
+                os.replace(draft, self.path)
+                writable = new.enter_context(locks.writing(self.path, patience))
+            self._held.close()
+            self._held.enter_context(new.pop_all())
+            self._writable = writable
+        system.sync_name(self.path)
 
-    def _copy_access(self, fd: int) -> None:
-        if self.path.exists():
-            old = self.path.stat()
-            for owner in ((-1, old.st_gid), (old.st_uid, -1)):
-                with contextlib.suppress(PermissionError):
-                    os.fchown(fd, *owner)
-            os.fchmod(fd, stat.S_IMODE(old.st_mode) | stat.S_IWUSR)
+    def _copy_in(self, draft: Path) -> None:
+        """Windows cannot rename over a file that anyone has open, so there every page goes through the log."""
+        with io.FileIO(draft) as file, self._appending(self._locked_descriptor()) as commit:
+            size = os.fstat(file.fileno()).st_size
+            count = (size - 1) // journal.PAGE
+            commit(journal.pages_of(file.fileno(), count), count, size)
+
+    @contextlib.contextmanager
+    def _appending(self, fd: int) -> Iterator[Callable[[Iterable[journal.Page], int, int], None]]:
+        """Yields the function that logs pages and commits them. An error before that takes back what was appended."""
+        with contextlib.ExitStack() as undo, contextlib.ExitStack() as shared:
+            # The file-object driver bypasses HDF5's own lock, so this keeps outside writers away.
+            shared.enter_context(self._patience("is open in another program").holding(fd, locks.content(fd), False))
+            undo.callback(os.ftruncate, fd, os.fstat(fd).st_size)
+
+            def commit(pages: Iterable[journal.Page], count: int, size: int) -> None:
+                record = journal.append_log(fd, pages, count, size)
+                shared.close()
+                with self._readers_out(fd), locks.signals_deferred():
+                    undo.pop_all()
+                    journal.commit(fd, record)
+
+            yield commit
+
+    def _locked_descriptor(self) -> int:
+        """The writer's, once it is sure to be the file that has the name, and the one that was read."""
+        if self._writable:
+            fd = self._writable.fileno()
+            if locks.is_at(fd, self.path) and (not self._reader or os.path.sameopenfile(fd, self._reader.fileno())):
+                return fd
+        raise self._moved()
 
     def _recover(self, fd: int) -> None:
-        header = os.pread(fd, journal.HEADER, 0)
+        header = system.read_at(fd, journal.HEADER, 0)
         if journal.is_pending(header):
             with self._readers_out(fd), locks.signals_deferred():
                 journal.replay(fd, header)
         else:
-            os.fsync(fd)  # a killed writer may have cleared its record in the page cache only
+            system.sync(fd)  # a killed writer may have cleared its record in the page cache only
 
-    @contextlib.contextmanager
-    def _readers_out(self, fd: int) -> Iterator[None]:
-        patience = self._patience("is being read", at_least=10)
-        with locks.holding(Path(self._gate), patience):
-            patience.lock(fd, fcntl.LOCK_EX)
-            try:
-                yield
-            finally:
-                fcntl.flock(fd, fcntl.LOCK_UN)
+    def _readers_out(self, fd: int) -> contextlib.AbstractContextManager[None]:
+        return locks.readers_out(fd, self._patience("is being read", at_least=10))
 
-    def _open(self) -> IO[bytes]:
-        if not os.path.isfile(self.path):
-            there = os.path.exists(self.path)
-            raise CatalogError(
-                f"{self.path} is not a cbir catalog.\nName another file with -c."
-                if there
-                else f"There is no catalog at {self.path}.\nMake one with `cbir add FOLDER`, or name one with -c."
-            )
+    def _open(self) -> io.FileIO:
         try:
-            self._reader = open(self.path, "rb", buffering=0)  # noqa: SIM115  # kept between searches
-        except OSError as error:
-            raise CatalogError(f"Cannot read {self.path}: {describe(error)}.") from error
+            if not stat.S_ISREG(os.stat(self._name).st_mode):
+                raise self._foreign()
+        except (FileNotFoundError, NotADirectoryError):
+            raise CatalogError(
+                f"There is no catalog at {self.path}.\nMake one with `cbir add FOLDER`, or name one with -c."
+            ) from None
+        self._reader = io.FileIO(self._name)  # kept between searches
         opened = os.fstat(self._reader.fileno())
-        self._identity = opened.st_dev, opened.st_ino
+        self._identity, self._content = (opened.st_dev, opened.st_ino), locks.content(self._reader.fileno())
         return self._reader
 
     def _patience(self, reason: str, at_least: float = 0) -> locks.Patience:
         return locks.Patience(max(self._wait, at_least), self._notify, f"{self.path} {reason}")
 
+    def _foreign(self) -> CatalogError:
+        return CatalogError(f"{self.path} is not a cbir catalog.\nName another file with -c.")
+
+    def _moved(self) -> CatalogError:
+        return CatalogError(f"{self.path} was moved or replaced while in use.\nWhatever was saved before is intact.")
+
+    def _unreadable(self, error: OSError) -> CatalogError:
+        return CatalogError(f"Cannot read {self.path}: {describe(error)}.")
+
     @contextlib.contextmanager
-    def _as_write_errors(self, path: Path | None = None) -> Iterator[None]:
+    def _as_write_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             raise CatalogError(
-                f"Cannot write {path or self.path}: {describe(error)}.\nWhatever was saved before is intact."
+                f"Cannot write {self.path}: {describe(error)}.\nWhatever was saved before is intact."
             ) from error
+
+
+def _fill_new(fd: int, write: Writer) -> None:
+    overlay = journal.Overlay(fd, 0)
+    _fill(overlay, layout.create, write)
+    os.ftruncate(fd, overlay.size)
+    journal.write_all(fd, journal.fresh_header(), 0)
+    system.sync(fd)
 
 
 def _fill(overlay: journal.Overlay, start: Callable[[journal.Overlay], h5py.File], write: Writer) -> None:

@@ -2,10 +2,13 @@
 
 import hashlib
 import io
+import itertools
 import os
 import struct
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from cbir_core import system
 from cbir_core.errors import DamagedError
 
 PAGE = 4096
@@ -16,7 +19,10 @@ HEADER = 512
 _COMMIT = b"\x89HDF\r\n\x1a\n\xffcbirlog"
 _RECORD = struct.Struct("<16sQQQ32s")  # magic, log offset, page count, new size, SHA-256
 _AT_REST = b"cbir catalog\n\0\0\0"
-_PAGE_NUMBER = struct.Struct("<Q")
+_ENTRY = struct.Struct(f"<Q{PAGE}s")  # of the log: a page's number and content
+_BATCH = 256  # pages; a log may be as long as the catalog, so it is never held whole
+
+Page = tuple[int, bytes]
 
 
 def fresh_header() -> bytes:
@@ -38,8 +44,9 @@ class Overlay(io.RawIOBase):
     An exception inside h5py's driver can crash it or be lost, so the first one is kept in `error`.
     """
 
-    def __init__(self, fd: int, size: int, pages: dict[int, bytes] | None = None) -> None:
-        self.fd, self.size, self.pages = fd, size, pages or {}
+    def __init__(self, fd: int, size: int) -> None:
+        self.fd, self.size = fd, size
+        self.pages: dict[int, bytes] = {}
         self.error: BaseException | None = None
         self._protected = -(-size // PAGE)
         self._position = 0
@@ -57,9 +64,9 @@ class Overlay(io.RawIOBase):
         start, stop = self._position, self._position + len(view)
         view[:] = self._read(start, len(view))
         for number in range(start // PAGE, -(-stop // PAGE)):
-            if number in self.pages:
+            if page := self._changed(number):
                 low, high = max(start, number * PAGE), min(stop, (number + 1) * PAGE)
-                view[low - start : high - start] = self.pages[number][low % PAGE :][: high - low]
+                view[low - start : high - start] = page[low % PAGE :][: high - low]
         self._position = stop
         return len(view)
 
@@ -70,7 +77,7 @@ class Overlay(io.RawIOBase):
             number, offset = divmod(self._position, PAGE)
             if number >= self._protected and not self.error:
                 try:
-                    written = os.pwrite(self.fd, rest, self._position)
+                    written = system.write_at(self.fd, rest, self._position)
                 except OSError as error:
                     self.error = error  # from here on pages stay in memory, so h5py can close cleanly
                     continue
@@ -85,24 +92,55 @@ class Overlay(io.RawIOBase):
         self.size = max(self.size, self._position)
         return length
 
+    def _changed(self, number: int) -> bytes | None:
+        return self.pages.get(number)
+
     def _read(self, offset: int, length: int) -> bytes:
         try:
-            return os.pread(self.fd, length, offset).ljust(length, b"\0")
+            return system.read_at(self.fd, length, offset).ljust(length, b"\0")
         except (OSError, OverflowError) as error:
             self.error = self.error or error
             return bytes(length)
 
 
-def append_log(overlay: Overlay) -> bytes:
-    """Put the changed pages safely on disk, past the data. Returns the record that would commit them."""
-    if overlay.error:
-        raise overlay.error
-    log = b"".join(_PAGE_NUMBER.pack(number) + page for number, page in sorted(overlay.pages.items()))
-    offset = -(-max(overlay.size, os.fstat(overlay.fd).st_size) // PAGE) * PAGE
-    write_all(overlay.fd, log, offset)
-    os.fsync(overlay.fd)
-    fields = offset, len(overlay.pages), overlay.size
-    return _RECORD.pack(_COMMIT, *fields, _digest(fields, log)).ljust(HEADER, b"\0")
+class Applied(Overlay):
+    """The file as it is once a committed log is applied, for reading."""
+
+    def __init__(self, fd: int, record: bytes) -> None:
+        offset, count, size = _verified(fd, record)
+        super().__init__(fd, size)
+        numbers = (number for batch in _batches(fd, offset, count) for number, _ in _ENTRY.iter_unpack(batch))
+        self._places = dict(zip(numbers, itertools.count(offset + _ENTRY.size - PAGE, _ENTRY.size)))
+
+    def _changed(self, number: int) -> bytes | None:
+        if number == 0:
+            return bytes(PAGE)  # the record is made to stop HDF5
+        return self._read(self._places[number], PAGE) if number in self._places else None
+
+    def _read(self, offset: int, length: int) -> bytes:
+        """Errors go up as from a plain file: with nothing to write, h5py survives them."""
+        return system.read_at(self.fd, length, offset).ljust(length, b"\0")
+
+
+def pages_of(fd: int, count: int) -> Iterator[Page]:
+    """The pages from 1 to `count` of a file: all but its header."""
+    for first in range(1, count + 1, _BATCH):
+        batch = system.read_at(fd, _BATCH * PAGE, first * PAGE)
+        yield from enumerate((batch[at : at + PAGE] for at in range(0, len(batch), PAGE)), first)
+
+
+def append_log(fd: int, pages: Iterable[Page], count: int, size: int) -> bytes:
+    """Put `count` pages safely on disk, past the data. Returns the record that commits them and a `size` in bytes."""
+    offset = end = -(-max(size, os.fstat(fd).st_size) // PAGE) * PAGE
+    digest, entries = _digest(offset, count, size), itertools.starmap(_ENTRY.pack, pages)
+    while batch := b"".join(itertools.islice(entries, _BATCH)):
+        write_all(fd, batch, end)
+        digest.update(batch)
+        end += len(batch)
+    if end != offset + count * _ENTRY.size:
+        raise OSError("the new content was cut short")
+    system.sync(fd)
+    return _RECORD.pack(_COMMIT, offset, count, size, digest.digest()).ljust(HEADER, b"\0")
 
 
 def commit(fd: int, record: bytes) -> None:
@@ -113,37 +151,42 @@ def commit(fd: int, record: bytes) -> None:
 
 def replay(fd: int, record: bytes) -> None:
     """Write a committed log in place and clear it. Safe to repeat after a crash at any point."""
-    os.fsync(fd)
-    overlay = read_log(fd, record)
-    for number, page in overlay.pages.items():
-        write_all(fd, page, number * PAGE)
-    os.fsync(fd)
+    system.sync(fd)
+    offset, count, size = _verified(fd, record)
+    for batch in _batches(fd, offset, count):
+        # Neighbours go in one write.
+        for _, run in itertools.groupby(enumerate(_ENTRY.iter_unpack(batch)), lambda each: each[1][0] - each[0]):
+            numbers, pages = zip(*(entry for _, entry in run), strict=True)
+            write_all(fd, b"".join(pages), numbers[0] * PAGE)
+    system.sync(fd)
     write_all(fd, fresh_header(), 0)
-    os.fsync(fd)
-    os.ftruncate(fd, overlay.size)
-
-
-def read_log(fd: int, record: bytes) -> Overlay:
-    """The file as it is once the log is applied."""
-    _, offset, count, size, digest = _RECORD.unpack_from(record.ljust(HEADER))
-    entry = _PAGE_NUMBER.size + PAGE
-    whole = offset + count * entry <= os.fstat(fd).st_size
-    log = os.pread(fd, count * entry, offset) if whole else b""
-    if _digest((offset, count, size), log) != digest:
-        raise DamagedError("its last commit is incomplete")
-    pages = {
-        _PAGE_NUMBER.unpack_from(log, at)[0]: log[at + _PAGE_NUMBER.size : at + entry]
-        for at in range(0, len(log), entry)
-    }
-    return Overlay(fd, size, pages)
+    system.sync(fd)
+    os.ftruncate(fd, size)
 
 
 def write_all(fd: int, data: bytes, offset: int) -> None:
     rest = memoryview(data)
     while rest:
-        written = os.pwrite(fd, rest, offset)
+        written = system.write_at(fd, rest, offset)
         rest, offset = rest[written:], offset + written
 
 
-def _digest(fields: tuple[int, int, int], log: bytes) -> bytes:
-    return hashlib.sha256(struct.pack("<3Q", *fields) + log).digest()
+def _verified(fd: int, record: bytes) -> tuple[int, int, int]:
+    """The log's offset and page count, and the file's new size."""
+    _, offset, count, size, expected = _RECORD.unpack_from(record.ljust(HEADER))
+    digest = _digest(offset, count, size)
+    if offset + count * _ENTRY.size <= os.fstat(fd).st_size:
+        for batch in _batches(fd, offset, count):
+            digest.update(batch)
+    if digest.digest() != expected:
+        raise DamagedError("its last commit is incomplete")
+    return offset, count, size
+
+
+def _batches(fd: int, offset: int, count: int) -> Iterator[bytes]:
+    for first in range(0, count, _BATCH):
+        yield system.read_at(fd, min(_BATCH, count - first) * _ENTRY.size, offset + first * _ENTRY.size)
+
+
+def _digest(offset: int, count: int, size: int) -> "hashlib._Hash":
+    return hashlib.sha256(struct.pack("<3Q", offset, count, size))

@@ -1,17 +1,19 @@
 """How the manifest and the columns lie in HDF5."""
 
-import contextlib
+import io
 import json
 import math
-from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from collections.abc import Iterable
+from typing import Any
 
 import h5py
 import numpy as np
+from h5py._objects import phil
 
 from cbir_core.arrays import Array
-from cbir_core.errors import CatalogError, DamagedError
+from cbir_core.errors import CatalogError
 from cbir_core.store.column import Column, checksum
+from cbir_core.store.damage import as_damage
 from cbir_core.store.journal import PAGE, Overlay
 
 FORMAT_VERSION = 1
@@ -29,18 +31,10 @@ def open_to_write(file: Overlay) -> h5py.File:
     return h5py.File(file, "r+", libver=_LIBVER)
 
 
-def open_to_read(file: str | IO[bytes] | Overlay) -> h5py.File:
+def open_to_read(file: io.RawIOBase) -> h5py.File:
+    """Never by name: HDF5 would then share state with other handles in this process, and may take its own lock."""
     with as_damage():
-        return h5py.File(file, "r", locking=False if isinstance(file, str) else None)
-
-
-@contextlib.contextmanager
-def as_damage() -> Iterator[None]:
-    """h5py reports a broken file in many ways."""
-    try:
-        yield
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise DamagedError("its structure cannot be read") from error
+        return h5py.File(file, "r", locking=False)
 
 
 def inspect(h5: h5py.File, name: str) -> None:
@@ -102,7 +96,8 @@ def write_column(h5: h5py.File, column: Column, pages: Iterable[int]) -> Array:
     checksums = np.pad(column.checksums, (0, column.page_count - len(column.checksums)))
     for number in pages:
         page = column.page(number)
-        dataset.write_direct_chunk((number * column.page_rows, *(0 for _ in column.shape)), page.data)
+        with phil:  # see Column._read
+            dataset.write_direct_chunk((number * column.page_rows, *(0 for _ in column.shape)), page.data)
         checksums[number] = checksum(page)
     _write_small(h5, f"checksums/{column.name}", checksums)
     return checksums

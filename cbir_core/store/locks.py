@@ -1,7 +1,7 @@
-"""File locks, and holding back signals while the file is being changed."""
+"""Locks on an open file, whatever its name, and holding back signals while the file is being changed."""
 
 import contextlib
-import fcntl
+import io
 import os
 import signal
 import threading
@@ -9,8 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from cbir_core import system
 from cbir_core.errors import LockTimeoutError
 
+# Each lock is one byte, far past any data, since Windows refuses to read or write what another has locked.
+WRITER, QUEUE, GATE, _CONTENT = range(1 << 62, (1 << 62) + 4)
 _POLL = 0.002
 
 
@@ -22,14 +25,19 @@ class Patience:
         self._seconds, self._notify, self._what = seconds, notify, what
         self._told = False
 
-    def lock(self, fd: int, mode: int) -> None:
-        while True:
-            try:
-                return fcntl.flock(fd, mode | fcntl.LOCK_NB)
-            except BlockingIOError:
-                self._pause()
+    def lock(self, fd: int, byte: int | None, exclusive: bool = True) -> None:
+        while not system.try_lock(fd, byte, exclusive):
+            self.pause()
 
-    def _pause(self) -> None:
+    @contextlib.contextmanager
+    def holding(self, fd: int, byte: int | None, exclusive: bool = True) -> Iterator[None]:
+        self.lock(fd, byte, exclusive)
+        try:
+            yield
+        finally:
+            system.unlock(fd, byte)
+
+    def pause(self) -> None:
         waited = time.monotonic() - self._start
         if waited >= self._seconds:
             raise LockTimeoutError(
@@ -42,32 +50,60 @@ class Patience:
         time.sleep(_POLL)
 
 
-def beside(catalog: Path, suffix: str) -> Path:
-    return catalog.with_name(f".{catalog.name}.{suffix}")
+def content(fd: int) -> int | None:
+    """The lock that readers share and a commit takes. It must meet the one that HDF5 takes in other programs."""
+    return None if system.has_separate_flock(fd) else _CONTENT
+
+
+def try_to_read(fd: int, lock: int | None) -> bool:
+    """Share the content lock, by way of the gate: without it, overlapping readers would starve the writer."""
+    if not system.try_lock(fd, GATE, False):
+        return False
+    try:
+        return system.try_lock(fd, lock, False)
+    finally:
+        system.unlock(fd, GATE)
 
 
 @contextlib.contextmanager
-def holding(path: Path, patience: Patience) -> Iterator[None]:
-    """Hold a lock file, which exists only while it is held or after a crash."""
+def readers_out(fd: int, patience: Patience) -> Iterator[None]:
+    with patience.holding(fd, GATE), patience.holding(fd, content(fd)):
+        yield
+
+
+@contextlib.contextmanager
+def writing(path: Path, patience: Patience, mode: str = "r+") -> Iterator[io.FileIO]:
+    """The file at this path, open for its one writer."""
     while True:
-        fd = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-        try:
-            patience.lock(fd, fcntl.LOCK_EX)
-            if is_at(fd, path):  # else its holder removed it while we waited
-                try:
-                    yield
-                finally:
-                    with contextlib.suppress(OSError):
-                        path.unlink()
+        with io.FileIO(path, mode, opener=system.open_unfollowed) as file, contextlib.ExitStack() as held:
+            # Queueing first keeps a busy writer from taking the lock again ahead of one that waits.
+            with patience.holding(file.fileno(), QUEUE):
+                held.enter_context(patience.holding(file.fileno(), WRITER))
+            if is_at(file.fileno(), path):  # else it was replaced while we waited
+                yield file
                 return
-        finally:
-            os.close(fd)
 
 
-def pass_gate(path: str, patience: Patience) -> None:
-    """Wait while a writer holds the gate. Without it, overlapping readers would starve the writer."""
-    with contextlib.suppress(FileNotFoundError, PermissionError), open(path, "rb") as gate:
-        patience.lock(gate.fileno(), fcntl.LOCK_SH)
+@contextlib.contextmanager
+def reserving(path: Path, patience: Patience) -> Iterator[None]:
+    """Hold a name that has no file to lock yet, by a lock file that lasts only as long."""
+    lock, ours = beside(path, "lock"), False
+    try:
+        with writing(lock, patience, "a"):
+            ours = True
+            try:
+                yield
+            finally:
+                if system.REPLACES_OPEN_FILES:
+                    lock.unlink(missing_ok=True)
+    finally:
+        if ours and not system.REPLACES_OPEN_FILES:
+            with contextlib.suppress(OSError):  # the next in line has it open, and removes it in turn
+                lock.unlink()
+
+
+def beside(catalog: Path, suffix: str) -> Path:
+    return catalog.with_name(f".{catalog.name}.{suffix}")
 
 
 def is_at(fd: int, path: str | Path) -> bool:
@@ -81,7 +117,7 @@ def is_at(fd: int, path: str | Path) -> bool:
 def signals_deferred() -> Iterator[None]:
     """Ctrl-C inside h5py's file-object driver can crash it, or make it write bad data."""
     caught: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    numbers = system.STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
     handlers = {number: handler for number in numbers if (handler := signal.getsignal(number)) is not None}
     for number in handlers:
         signal.signal(number, lambda number, _: caught.append(number))

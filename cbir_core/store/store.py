@@ -15,6 +15,7 @@ from cbir_core.arrays import Array
 from cbir_core.errors import DamagedError
 from cbir_core.store import layout
 from cbir_core.store.column import Column
+from cbir_core.store.damage import as_damage
 from cbir_core.store.file import CatalogFile
 from cbir_core.store.locks import signals_deferred
 
@@ -146,7 +147,13 @@ class Store:
                 column.release(allowance)
 
     def copy_to(self, target: Path, manifest: dict[str, Any]) -> None:
-        self.file.replace(lambda h5: self._write(h5, manifest, everything=True), target)
+        """The last thing to do in a snapshot."""
+
+        def write(h5: h5py.File) -> None:
+            self._write(h5, manifest, everything=True)
+            self._close_hdf5()
+
+        self.file.replace(write, target)
 
     def _drop(self, name: str) -> None:
         column = self[name]
@@ -160,7 +167,7 @@ class Store:
         with signals_deferred():  # h5py calls back into Python here too
             layout.inspect(self._hdf5(), str(self.path))
         self._saved_manifest = layout.read_manifest(self._hdf5())
-        with layout.as_damage():
+        with as_damage():
             self.manifest = json.loads(self._saved_manifest)
             self._names = set(self.manifest["columns"])
         self._columns = {name: column for name, column in self._columns.items() if name in self._names}
@@ -174,7 +181,7 @@ class Store:
             column.page_bytes * sum(page < len(column.checksums) for page in column.dirty) for column in changed
         )
         if rewrite or overwritten > _MOST_LOGGED_BYTES:
-            self.file.replace(lambda h5: self._write(h5, self.manifest, everything=True))
+            self.copy_to(self.path, self.manifest)
         else:
             for column in changed:
                 for page in column.dirty:
@@ -182,7 +189,6 @@ class Store:
             self._close_hdf5()
             self.file.unlock()
             self.file.change(lambda h5: self._write(h5, self.manifest, everything=False))
-        self._close_hdf5()
         self._saved_manifest, self._dropped, self.derived = layout.encode(self.manifest), {}, {}
         self._header = self.file.lock_to_read()  # no other writer can have come between
 

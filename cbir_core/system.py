@@ -1,0 +1,211 @@
+"""What differs between Linux, macOS and Windows."""
+
+import contextlib
+import ctypes
+import errno
+import glob
+import mmap
+import os
+import signal
+import stat
+import struct
+import sys
+from pathlib import Path
+from typing import Any
+
+if sys.platform == "win32":
+    import msvcrt
+    from ctypes import wintypes
+
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+    REPLACES_OPEN_FILES = False
+
+    class _Overlapped(ctypes.Structure):
+        _fields_ = (("internal", ctypes.c_size_t * 2), ("offset", ctypes.c_uint64), ("event", wintypes.HANDLE))
+
+    _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+    _FAIL_IMMEDIATELY, _EXCLUSIVE, _LOCK_VIOLATION = 1, 2, 33
+
+    def try_lock(fd: int, byte: int | None, exclusive: bool) -> bool:
+        """Lock one byte for this open file, unless another has it. portalocker cannot choose the byte."""
+        handle, flags = wintypes.HANDLE(msvcrt.get_osfhandle(fd)), _FAIL_IMMEDIATELY | _EXCLUSIVE * exclusive
+        if _kernel.LockFileEx(handle, flags, 0, 1, 0, ctypes.byref(_Overlapped(offset=byte))):
+            return True
+        if ctypes.get_last_error() != _LOCK_VIOLATION:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return False
+
+    def unlock(fd: int, byte: int | None) -> None:
+        handle = wintypes.HANDLE(msvcrt.get_osfhandle(fd))
+        if not _kernel.UnlockFileEx(handle, 0, 1, 0, ctypes.byref(_Overlapped(offset=byte))):
+            raise ctypes.WinError(ctypes.get_last_error())
+
+    def has_separate_flock(fd: int) -> bool:
+        return False
+
+    def read_at(fd: int, length: int, offset: int) -> bytes:
+        os.lseek(fd, offset, os.SEEK_SET)
+        return os.read(fd, length)
+
+    def write_at(fd: int, data: bytes | memoryview, offset: int) -> int:
+        os.lseek(fd, offset, os.SEEK_SET)
+        return os.write(fd, data)
+
+    def sync_name(path: Path) -> None:
+        """A folder cannot be flushed here, but flushing a file takes its name along."""
+        with open(path, "r+b") as file:
+            sync(file.fileno())
+
+    def open_private(path: str, flags: int) -> int:
+        return os.open(path, flags)
+
+    def open_unfollowed(path: str, flags: int) -> int:
+        return os.open(path, flags)
+
+    def copy_access(model: os.stat_result, fd: int) -> None:
+        """A new file takes its access from its folder."""
+
+    def lazy_memory(size: int) -> mmap.mmap:
+        return mmap.mmap(-1, size)
+
+else:
+    import fcntl
+
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+    REPLACES_OPEN_FILES = True
+
+    _NETWORK_FILE_SYSTEMS = (0x6969, 0x517B, 0xFF534D42, 0xFE534D42)  # NFS and three of SMB, from statfs(2)
+    _libc = ctypes.CDLL(None)
+
+    def try_lock(fd: int, byte: int | None, exclusive: bool) -> bool:
+        """Lock one byte for this open file, or with None take its flock. To be exclusive it must be writable."""
+        try:
+            if byte is None:
+                fcntl.flock(fd, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+            else:
+                _set_lock(fd, byte, fcntl.F_WRLCK if exclusive else fcntl.F_RDLCK)
+        except (BlockingIOError, PermissionError):  # POSIX allows either
+            return False
+        return True
+
+    def unlock(fd: int, byte: int | None) -> None:
+        if byte is None:
+            fcntl.flock(fd, fcntl.LOCK_UN)
+        else:
+            _set_lock(fd, byte, fcntl.F_UNLCK)
+
+    def _set_lock(fd: int, byte: int, kind: int) -> None:
+        # Not lockf: its locks belong to the process, so threads share them and closing any descriptor drops them.
+        if sys.platform == "darwin":
+            fcntl.fcntl(fd, 90, struct.pack("qqihh", byte, 1, 0, kind, os.SEEK_SET))  # F_OFD_SETLK
+        else:
+            fcntl.fcntl(fd, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", kind, os.SEEK_SET, byte, 1, 0))
+
+    def has_separate_flock(fd: int) -> bool:
+        """Whether flock and byte locks ignore each other. Elsewhere a flock is a lock on every byte."""
+        if sys.platform != "linux":
+            return False
+        facts = (ctypes.c_ulong * 32)()  # a struct statfs, which begins with the type
+        return _libc.fstatfs(fd, facts) != 0 or facts[0] not in _NETWORK_FILE_SYSTEMS
+
+    read_at, write_at = os.pread, os.pwrite
+
+    def sync_name(path: Path) -> None:
+        """Make a rename to this path durable."""
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            sync(folder)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # some shares cannot flush a folder
+                raise
+        finally:
+            os.close(folder)
+
+    def open_private(path: str, flags: int) -> int:
+        return os.open(path, flags, 0o600)
+
+    def open_unfollowed(path: str, flags: int) -> int:
+        return os.open(path, flags | os.O_NOFOLLOW, 0o666)
+
+    def copy_access(model: os.stat_result, fd: int) -> None:
+        """As far as allowed: a rootless container cannot name every owner, and FAT has none."""
+        for owner in ((-1, model.st_gid), (model.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.fchown(fd, *owner)
+        with contextlib.suppress(OSError):
+            os.fchmod(fd, stat.S_IMODE(model.st_mode) | stat.S_IWUSR)
+
+    def lazy_memory(size: int) -> mmap.mmap:
+        """`size` bytes that take memory only as they are touched, 4 KB at a time."""
+        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+
+
+def sync(fd: int) -> None:
+    """Return once everything written is on the medium."""
+    if sys.platform == "darwin":  # its fsync leaves the data in the drive's cache, to land in any order
+        try:
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(fd)
+
+
+# Processes, and the shell that starts this one.
+if sys.platform == "win32":
+    STREAM_ENCODING: str | None = "utf-8"  # a pipe or a file would get a code page, which lacks most names
+
+    def worker_options(pipe: int) -> dict[str, Any]:
+        """For `Popen`: a child that inherits this pipe, and that Ctrl-C does not reach."""
+        import subprocess
+
+        os.set_handle_inheritable(pipe, True)
+        inherited = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [pipe]})
+        return {"startupinfo": inherited, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+
+    def become_worker(pipe: int) -> Any:
+        """In that child: its end of the pipe."""
+        from multiprocessing.connection import PipeConnection
+
+        return PipeConnection(pipe)
+
+    def interrupt_self() -> None:
+        signal.raise_signal(signal.SIGINT)  # os.kill would end the process
+
+    def is_closed_pipe(error: Exception) -> bool:
+        """The C runtime has no better word for it than "invalid argument"."""
+        unexplained = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
+        return unexplained or isinstance(error, BrokenPipeError)
+
+    def expand_home(word: str) -> str:
+        return os.path.expanduser(word) if word[:2] in ("~", "~/", "~\\") else word
+
+    def expand_wildcards(word: str) -> list[str]:
+        """The shells here leave `*` and `?` to the program. No name can hold those, but many hold brackets."""
+        matches = glob.glob(word.replace("[", "[[]")) if {"*", "?"} & set(word) else []
+        return sorted(matches) or [word]
+
+else:
+    STREAM_ENCODING: str | None = None
+
+    def worker_options(pipe: int) -> dict[str, Any]:
+        return {"pass_fds": [pipe], "process_group": 0}
+
+    def become_worker(pipe: int) -> Any:
+        from multiprocessing.connection import Connection
+
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it may write to the terminal from the background
+        return Connection(pipe)
+
+    def interrupt_self() -> None:
+        os.kill(os.getpid(), signal.SIGINT)
+
+    def is_closed_pipe(error: Exception) -> bool:
+        return isinstance(error, BrokenPipeError)
+
+    def expand_home(word: str) -> str:
+        return word
+
+    def expand_wildcards(word: str) -> list[str]:
+        return [word]
