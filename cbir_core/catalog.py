@@ -1,17 +1,16 @@
 """The one door for the CLI, the web page and Python users. docs/python.md is its manual."""
 
 import contextlib
-import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, cast
 
 from cbir_core.admin import export, info, verify
-from cbir_core.collection import folders, marks, schemes, supplied
+from cbir_core.collection import marks, relinking, removal, schemes, supplied
 from cbir_core.collection.images import Entry, Images, State
+from cbir_core.collection.paths import StrPath, listed, nonempty
 from cbir_core.collection.report import Report
-from cbir_core.collection.roots import locate
 from cbir_core.errors import CatalogError, DamagedError, ImageError, UsageError, describe
 from cbir_core.extraction.vectors import Fingerprint, fingerprint
 from cbir_core.images.decode import Region
@@ -21,7 +20,7 @@ from cbir_core.index.index import Index, Indexes
 from cbir_core.index.statistics import try_metric
 from cbir_core.index.update import Clustering, refit
 from cbir_core.observer import Observer
-from cbir_core.outputs import check_output, output_file
+from cbir_core.outputs import BACKUP, VECTORS, check_output, output_file
 from cbir_core.plugin.registry import load_registry
 from cbir_core.plugin.scheme import Scheme, parse_scheme
 from cbir_core.search import duplicates
@@ -33,7 +32,6 @@ from cbir_core.search.request import Example, Request
 from cbir_core.store.store import Store
 from cbir_core.writer import Workforce, Writer, require_some
 
-StrPath = str | os.PathLike[str]
 DEFAULT_WAIT = 60.0
 _SIZES = range(16, 8193)
 
@@ -49,7 +47,7 @@ class Catalog:
         wait: float = DEFAULT_WAIT,
         observer: Observer | None = None,
     ) -> None:
-        self.path = Path(os.path.realpath(path))
+        self.path = Path(os.path.realpath(nonempty(path)))
         self.registry = load_registry(plugins)
         self._observer = observer or Observer()
         self._store = Store(self.path, wait, self._observer.notice)
@@ -114,14 +112,14 @@ class Catalog:
         self, paths: StrPath | Iterable[StrPath], *, exclude: Sequence[str] = (), scheme: str | None = None, **work: Any
     ) -> Report:
         """Add files and folders. A `scheme` that the catalog lacks is added to it."""
-        names, workforce = _listed(paths), Workforce(**work)
+        names, workforce = listed(paths), Workforce(**work)
         require_some(names)
         with self._store.file.sole_writer():
             with self._store:
                 lacking = schemes.find_scheme(self._store, self.registry, scheme) is None
             if scheme and lacking:
                 self._hold(None, scheme)
-            return self._writer.add(names, _listed(exclude), workforce)
+            return self._writer.add(names, listed(exclude), workforce)
 
     def add_vectors(self, names: Iterable[StrPath], vectors: supplied.Vectors, *, scheme: str | None = None) -> Report:
         """Add embeddings made elsewhere, one row a name. Bad input writes nothing."""
@@ -130,7 +128,7 @@ class Catalog:
                 index = self._index(scheme)
                 arrays = supplied.by_feature(vectors, index.features, list(index.scheme.weights))
                 matrices = {index.features[name]: array for name, array in arrays.items()}
-                report = supplied.add_vectors(self._store, _listed(names), matrices)
+                report = supplied.add_vectors(self._store, listed(names), matrices)
             return self._writer.update_indexes(report)
 
     def sync(self, *, prune: bool = False, force: bool = False, dry_run: bool = False, **work: Any) -> Report:
@@ -140,15 +138,12 @@ class Catalog:
         """Forget files, folders or named vectors. No image file is touched."""
         report = Report()
         with self._store if dry_run else self._store.transaction():
-            folders.remove(Images.of(self._store), _listed(paths), report, dry_run)
+            removal.remove(Images.of(self._store), listed(paths), report, dry_run)
         return report if dry_run else self._writer.update_indexes(report)
 
     def relink(self, old: StrPath, new: StrPath) -> Report:
         with self._store.transaction():
-            images = Images.of(self._store)
-            # The old place may by now be a link to the new one.
-            was = os.path.abspath(old) if len(images.under(os.path.abspath(old))) else locate(old)
-            report = Report(moved=folders.relink(images, was, locate(new)))
+            report = Report(moved=relinking.relink(Images.of(self._store), old, new))
         return self._writer.update_indexes(report)
 
     # Schemes
@@ -214,7 +209,7 @@ class Catalog:
         photo: bool = False,
         pattern: bool = False,
         expand: bool = False,
-        under: StrPath | None = None,
+        under: StrPath | Sequence[StrPath] | None = None,
     ) -> Hits:
         """The `k` nearest images (10 unless `within` is given), no farther than `within`."""
         request = Request(
@@ -262,7 +257,7 @@ class Catalog:
     def clear_feedback(self, image: StrPath | None = None) -> int:
         """Forget all saved marks, or those of the searches that this image is part of. Returns how many."""
         with self._store.transaction():
-            return marks.clear(self._store, None if image is None else locate(image))
+            return marks.clear(self._store, image)
 
     # Looking after it
 
@@ -328,19 +323,19 @@ class Catalog:
         self._writer.compact()
 
     def backup(self, target: StrPath, *, portable: bool = False) -> Path:
-        """A consistent copy. A `portable` one records its roots only relative to itself."""
-        place = check_output(target)
-        with self._store:
-            manifest = copy.copy(self._store.manifest)
-            manifest["roots"] = Images.of(self._store).roots.records(str(place.parent), portable)
-            self._store.copy_to(place, manifest)
+        """A consistent copy. A `portable` one has no absolute path, and no name or picture of a removed image."""
+        place = check_output(target, BACKUP)
+        self._writer.backup(place, portable)
+        if portable:
+            with self.open(place, plugins=self.registry.files, observer=self._observer) as copy:
+                copy._writer.update_indexes(Report())
         return place
 
     def export(self, target: StrPath, *, scheme: str | None = None) -> int:
         """Write paths and raw vectors as .npz. Returns how many images."""
         with self._store:
             index = self._index(scheme)
-            with output_file(target) as file:
+            with output_file(target, VECTORS) as file:
                 return export.export(index, file)
 
     def _index(self, scheme: str | None) -> Index:
@@ -359,8 +354,3 @@ class Catalog:
         with self._store.transaction():
             name = name or schemes.name_for(spec, scheme, self._store.manifest["schemes"])
             schemes.hold_scheme(self._store, self.registry, name, scheme, prints)
-
-
-def _listed(paths: StrPath | Iterable[StrPath]) -> list[str]:
-    items = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return [os.fsdecode(item) if isinstance(item, bytes | os.PathLike) else str(item) for item in items]

@@ -1,6 +1,7 @@
 """Errors meant for users: each message gives the cause, then what to do."""
 
 import difflib
+import errno
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
@@ -58,6 +59,16 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return f"{type(error).__name__}: {text}".removesuffix(": ")
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether this error, or one that caused it, is a failed allocation: Python's, the system's or OpenCV's."""
+    return error is not None and (
+        isinstance(error, MemoryError)
+        or getattr(error, "errno", None) == errno.ENOMEM
+        or any(words in str(error) for words in ("Insufficient memory", "bad_alloc"))
+        or is_out_of_memory(error.__cause__)
+    )
 
 
 def require(module: str, extra: str) -> ModuleType:

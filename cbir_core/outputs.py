@@ -1,37 +1,54 @@
-"""Files that commands write. None ever replaces a catalog or an image."""
+"""Files that commands write. Each replaces only an empty file, or an earlier output of its own kind."""
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
+from cbir_core.collection.paths import StrPath, nonempty
 from cbir_core.errors import CbirError, describe
-from cbir_core.images.formats import HEADER_BYTES, RAW_SUFFIXES, SUFFIXES, format_of, suffix_of
-from cbir_core.store.journal import is_ours
 
 
-def check_output(path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> Path:
+class Kind(NamedTuple):
+    """Known by the bytes at its two ends. One with neither is never replaced."""
+
+    name: str
+    start: bytes = b""
+    end: bytes = b""
+
+    def describes(self, path: Path) -> bool:
+        with path.open("rb") as file:
+            start = file.read(len(self.start))
+            file.seek(max(path.stat().st_size - len(self.end), 0))
+            return bool(self.start or self.end) and (start, file.read()) == (self.start, self.end)
+
+
+PAGE = Kind(
+    "a page that cbir wrote",
+    b'<!doctype html><html lang="en"><meta charset="utf-8">'
+    b'<meta name="viewport" content="width=device-width, initial-scale=1">'
+    b'<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; img-src data:; '
+    b"style-src 'unsafe-inline'\">",
+)
+VECTORS = Kind("an earlier export", b"PK", b"cbir export")
+BACKUP = Kind("empty")  # an earlier backup is a catalog, which someone may have worked in since
+
+
+def check_output(path: StrPath, kind: Kind) -> Path:
     """The resolved path, if writing there loses nothing that matters."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(nonempty(path)))
     if not target.parent.is_dir() or target.is_dir():
         raise CbirError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
-    if str(target) in map(os.path.realpath, inputs):
-        raise CbirError(f"{path} is an input of this command, and will not be overwritten.")
-    if target.is_file():
-        with target.open("rb") as file:
-            header = file.read(HEADER_BYTES)
-        is_image = format_of(header) or suffix_of(target.name) in SUFFIXES | RAW_SUFFIXES
-        if is_image or is_ours(header) or header.startswith(b"\x89HDF") or suffix_of(target.name) == "h5":
-            kind = "an image" if is_image else "a catalog"
-            raise CbirError(f"{path} is {kind}, and will not be overwritten.\nChoose another name.")
+    if target.is_file() and target.stat().st_size and not kind.describes(target):
+        raise CbirError(f"{path} is not {kind.name}, and will not be overwritten.\nChoose another name, or delete it.")
     return target
 
 
 @contextlib.contextmanager
-def output_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    check_output(path)
+def output_file(path: StrPath, kind: Kind) -> Iterator[IO[bytes]]:
     try:
+        check_output(path, kind)
         with open(path, "wb") as file:
             yield file
     except OSError as error:

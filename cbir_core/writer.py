@@ -6,17 +6,18 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from cbir_core.admin.compact import compact
+from cbir_core.admin.compact import anonymize, compact
 from cbir_core.collection import folders
-from cbir_core.collection.changes import compare
+from cbir_core.collection.absences import find_absences
 from cbir_core.collection.features import Status, StoredFeature, stored_features
-from cbir_core.collection.fill import NEW, Filler
+from cbir_core.collection.fill import Filler
 from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.recognition import compare
 from cbir_core.collection.report import Report
-from cbir_core.collection.roots import locate
 from cbir_core.errors import CbirError, PluginError, StaleError, UsageError
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.vectors import fingerprint
@@ -42,6 +43,13 @@ class Workforce:
         if (self.jobs is not None and self.jobs < 1) or not 0 < self.timeout < 1e6:
             raise UsageError("--jobs must be at least 1, and --timeout a number of seconds above 0.")
 
+    def check_cluster(self) -> None:
+        """Raise if it cannot be reached."""
+        if self.scheduler:
+            from cbir_core.extraction.cluster import ClusterWorkers
+
+            ClusterWorkers(self.scheduler).close()
+
 
 class Writer:
     """Each method holds the writer lock from start to end, and commits in short transactions."""
@@ -58,25 +66,26 @@ class Writer:
         report = Report()
         with self._store.file.sole_writer(), self._executor(workforce) as executor:
             filler = self._filler(report)
-            scan = folders.scan_paths(self._store, list(dict.fromkeys(map(locate, paths))), exclude)
+            scan, named = folders.scan_paths(self._store, paths, exclude)
             folders.report_scan(scan, report)
-            changes = compare(self._store, scan.files, True, report, self._observer)
+            changes = compare(self._store, scan.files, named, report, self._observer)
             changes.apply(self._store)
             if len(changes.unknown) > _MANY_FILES:  # the tree will need scipy, which loads meanwhile
                 threading.Thread(target=importlib.import_module, args=["scipy.cluster.hierarchy"]).start()
-            filler.extract(changes.unknown, executor, workforce.timeout)
+            filler.extract(changes, executor, workforce.timeout)
             filler.catch_up(executor, workforce.timeout)
             return self.update_indexes(report)
 
     def sync(self, prune: bool, force: bool, dry_run: bool, workforce: Workforce) -> Report:
         report = Report()
         with contextlib.nullcontext() if dry_run else self._store.file.sole_writer():
-            scan = folders.scan_everything(self._store)
+            scan = folders.scan_everything(self._store, dry_run)
             folders.report_scan(scan, report)
-            changes = compare(self._store, scan.files, False, report, self._observer)
+            changes = compare(self._store, scan.files, None, report, self._observer)
             with self._store:
                 images = Images.of(self._store)
-                absences = folders.find_absences(images, changes.seen, scan)
+                absences = find_absences(images, changes.seen, scan.unreadable)
+                edited = np.isin([*changes.unknown.values()], images.having(State.PRESENT, State.MISSING)).sum()
                 total = len(images.having(State.PRESENT, State.MISSING))
                 report.forgotten = images.paths(absences.vanished) if prune else []
             report.offline, report.removed = absences.offline, len(report.forgotten)
@@ -87,8 +96,8 @@ class Writer:
                     raise CbirError(f"{warning}\nNothing was changed. Check with --dry-run, then add --force.")
                 self._observer.notice(f"{warning} That needs --force.")
             if dry_run:
-                new = sum(id == NEW for id in changes.unknown.values())
-                report.added, report.updated = report.added + new, report.updated + len(changes.unknown) - new
+                report.added += len(changes.unknown) - int(edited)
+                report.updated += int(edited)
                 return report
             filler = self._filler(report)
             changes.apply(self._store)
@@ -96,7 +105,7 @@ class Writer:
                 Images.of(self._store).state.update(absences.vanished, State.FORGOTTEN if prune else State.MISSING)
                 Images.of(self._store).set(absences.broken, state=State.FORGOTTEN)
             with self._executor(workforce) as executor:
-                filler.extract(changes.unknown, executor, workforce.timeout)
+                filler.extract(changes, executor, workforce.timeout)
                 filler.catch_up(executor, workforce.timeout)
             return self.update_indexes(report)
 
@@ -121,11 +130,27 @@ class Writer:
 
     def compact(self) -> None:
         with self._store.transaction(rewrite=True):
-            compact(self._store)
-            # Centroids and statistics are made of the removed vectors too.
-            for name in self._store.manifest["schemes"]:
-                self._indexes[name].discard()
+            self._compact()
         self.update_indexes(Report())
+
+    def backup(self, target: Path, portable: bool) -> None:
+        """A portable copy is compacted, and is left for its own writer to index."""
+        with self._store:
+            try:
+                whereabouts = Images.of(self._store).whereabouts
+                if portable:
+                    anonymize(self._store)
+                    self._compact()
+                roots = whereabouts.records(str(target.parent), portable)
+                self._store.copy_to(target, self._store.manifest | {"roots": roots, "columns": self._store.names()})
+            finally:
+                self._store.forget()
+
+    def _compact(self) -> None:
+        compact(self._store)
+        # Centroids and statistics are made of the removed vectors too.
+        for name in self._store.manifest["schemes"]:
+            self._indexes[name].discard()
 
     def update_indexes(self, report: Report) -> Report:
         with self._store.file.sole_writer():

@@ -8,12 +8,14 @@ import numpy as np
 from cbir_core.arrays import blocks
 from cbir_core.collection.images import Images
 from cbir_core.index.index import Index
+from cbir_core.outputs import VECTORS
 
 
 def export(index: Index, file: IO[bytes]) -> int:
     """`paths`, and a matrix for each feature that all those images have. Returns how many images."""
     ids = np.flatnonzero(index.covered)
     with zipfile.ZipFile(file, "w") as archive:
+        archive.comment = VECTORS.end
         with archive.open("paths.npy", "w", force_zip64=True) as member:
             np.lib.format.write_array(member, np.array(Images.of(index.store).paths(ids), str))
         for name, feature in index.features.items():

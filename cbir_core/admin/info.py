@@ -27,7 +27,7 @@ def info(indexes: Indexes) -> dict[str, Any]:
         for number, root in images.roots.items()
         if root.scanned or counts[number]
     ]
-    gone = images.having(State.FORGOTTEN, State.REMOVED)
+    gone = images.having(State.FORGOTTEN, State.REMOVED, State.UNPLACED)
     summary: dict[str, Any] = {
         "path": str(store.path),
         "format": FORMAT_VERSION,

@@ -7,8 +7,7 @@ import numpy as np
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.errors import DamagedError, ImageError, PluginError, describe
-from cbir_core.extraction.task import digest_of
-from cbir_core.images.decode import open_file
+from cbir_core.images.files import digest_of, open_file
 from cbir_core.index.index import Index, Indexes
 from cbir_core.index.tree import Node, Tree
 from cbir_core.observer import Observer
@@ -60,6 +59,8 @@ def _tables(store: Store) -> Iterator[str]:
         yield "Some images have no root."
     elif len(set(paths := images.paths(images.listed()))) < len(paths):
         yield "Some files are listed twice."
+    if len(images.roots.numbers) < len(images.roots):
+        yield "Two roots are at one folder. Run `cbir sync`."
     for feature in stored_features(store):
         status = feature.status.whole()
         if len(status) != len(images) or (status[len(feature.vectors) :] == Status.DONE).any():

@@ -111,7 +111,7 @@ def compact(session: Session) -> None:
 def backup(
     session: Session,
     file: str,
-    portable: Annotated[bool, Option("--portable", help="Record folders only relative to the copy.")] = False,
+    portable: Annotated[bool, Option("--portable", help="To hand over: no absolute paths, and nothing of removed images.")] = False,
 ) -> None:
     """Write a consistent copy to a new FILE, even while the catalog is being changed."""
     path = session.open().backup(file, portable=portable)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from cbir_core.cli.options import Html, Scheme
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say_json, say_table
-from cbir_core.outputs import check_output
+from cbir_core.outputs import PAGE, check_output
 from cbir_core.search.duplicates import DEFAULT_THRESHOLD
 
 app = typer.Typer()
@@ -46,7 +46,7 @@ def duplicates(
 ) -> None:
     """Find groups of identical and near-identical images. Nothing is deleted."""
     if html:
-        check_output(html)
+        check_output(html, PAGE)
     catalog = session.open()
     groups = catalog.duplicates(threshold)
     if html:

@@ -11,10 +11,10 @@ from cbir_core.cli.session import OFFLINE, Session, command
 from cbir_core.cli.terminal import count, say, say_json, warn, with_stdin
 from cbir_core.collection.report import Report
 from cbir_core.errors import CbirError, UsageError
-from cbir_core.images.decode import RAW_REASON
+from cbir_core.images.files import RAW_REASON
 from cbir_core.images.picture import DEFAULT_SIZE
 from cbir_core.report.text import printable
-from cbir_core.writer import DEFAULT_TIMEOUT, require_some
+from cbir_core.writer import DEFAULT_TIMEOUT, Workforce, require_some
 
 app = typer.Typer()
 _COUNTS = ("added", "updated", "moved", "unchanged", "filled", "missing", "removed", "relocated")
@@ -39,10 +39,9 @@ def add(
     """Add images, creating the catalog if there is none. Run again, it resumes."""
     names = _required(paths)
     require_some(names)
-    catalog = Catalog.create(
-        session.catalog, scheme or "default", size=size or DEFAULT_SIZE, exist_ok=True, **session.options
-    )
-    with catalog:
+    Workforce(jobs, scheduler, timeout).check_cluster()  # before there is a catalog to leave behind
+    wanted = DEFAULT_SIZE if size is None else size
+    with Catalog.create(session.catalog, scheme or "default", size=wanted, exist_ok=True, **session.options) as catalog:
         if size not in (None, catalog.size):
             raise UsageError(f"This catalog's size is fixed at {catalog.size}.\nUse a new catalog for another.")
         work = {"jobs": jobs, "scheduler": scheduler, "timeout": timeout}

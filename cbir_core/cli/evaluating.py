@@ -10,7 +10,7 @@ from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say, say_json, say_table
 from cbir_core.errors import require
 from cbir_core.images.picture import DEFAULT_SIZE
-from cbir_core.outputs import check_output
+from cbir_core.outputs import PAGE, check_output
 
 app = typer.Typer()
 
@@ -36,9 +36,10 @@ def evaluate_command(
     from cbir_core.evaluation import evaluate
     from cbir_core.report import scores
 
-    for output in filter(None, (csv, html)):
-        check_output(output, inputs=[judgments] if judgments else [])
+    if csv:
+        check_output(csv, scores.TABLE)
     if html:
+        check_output(html, PAGE)
         require("matplotlib", "plot")
     evaluation = evaluate(
         folder, scheme or ["default"], strategy or (), variants=variants, judgments=judgments, expand=expand,

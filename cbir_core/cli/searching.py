@@ -16,8 +16,9 @@ from cbir_core.cli.changing import show_skipped
 from cbir_core.cli.options import Html, Null, Scheme
 from cbir_core.cli.session import FAILURE, Session, command
 from cbir_core.cli.terminal import count, piped_paths, say_json, say_paths, say_table, warn
+from cbir_core.collection.paths import locate
 from cbir_core.errors import CbirError, DamagedError, ImageError, UsageError
-from cbir_core.outputs import check_output
+from cbir_core.outputs import PAGE, check_output
 from cbir_core.search.hits import Hits
 from cbir_core.search.syntax import parse_region, parse_weights
 
@@ -41,7 +42,9 @@ def search(
         str | None, Option(metavar="SPEC", help="exact, exhaustive, wide, narrow or reciprocal.")
     ] = None,
     weights: Annotated[str | None, Option(metavar="color=3,texture=1", help="The features' weights.")] = None,
-    under: Annotated[str | None, Option(metavar="DIR", help="Return only images in this folder.")] = None,
+    under: Annotated[
+        list[str] | None, Option(metavar="DIR", help="Return only images in this folder. Repeatable.")
+    ] = None,
     folder: Annotated[
         str | None, Option("--in", metavar="DIR", help="Index and search this folder, not the catalog.")
     ] = None,
@@ -69,7 +72,7 @@ def search(
     if html and piped:
         raise UsageError("--html shows one query, so it cannot take many from stdin.")
     if html:
-        check_output(html)
+        check_output(html, PAGE)
     box = None if region is None else parse_region(region)
     catalog = session.open() if folder is None else _folder_catalog(session, folder, scheme)
     ask = functools.partial(
@@ -134,7 +137,7 @@ def _folder_catalog(session: Session, folder: str, scheme: str | None) -> Catalo
         raise CbirError(f"There is no folder at {folder}.")
     cache = user_cache_path("cbir")
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds thumbnails
-    key = os.fsencode(f"{os.path.realpath(folder)}\0{scheme or 'default'}")
+    key = os.fsencode(f"{locate(folder)}\0{scheme or 'default'}")
     path = cache / f"{hashlib.sha256(key).hexdigest()[:24]}.h5"
 
     def updated() -> Catalog:

@@ -9,8 +9,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from cbir_core.arrays import Array
+from cbir_core.collection.changes import Changes
 from cbir_core.collection.features import Status, stored_features
-from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.images import NEW, NO_ROOT, Images, State
+from cbir_core.collection.removal import KEPT_OUT, blur, looks_the_same
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.collection.schemes import held_schemes
 from cbir_core.errors import CbirError, PluginError, StaleError, UsageError
@@ -23,7 +25,6 @@ from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
 
 COMMIT_SECONDS = 3.0
-NEW = -1
 
 
 class Filler:
@@ -32,6 +33,7 @@ class Filler:
     def __init__(self, store: Store, registry: Registry, observer: Observer, report: Report) -> None:
         self._store, self._registry, self._observer, self._report = store, registry, observer, report
         self._tried: set[str] = set()
+        self._rewritten: set[str] = set()
         self._obstacles: list[CbirError] = []
         with store:
             self._size: int = store.manifest["size"]
@@ -56,8 +58,9 @@ class Filler:
                 self._observer.notice(str(obstacle))
         return prints
 
-    def extract(self, files: Mapping[str, int], executor: Executor, timeout: float) -> None:
-        """Extract every feature of these files, each for its image id or as NEW."""
+    def extract(self, changes: Changes, executor: Executor, timeout: float) -> None:
+        """Extract every feature of the unknown files."""
+        files, self._rewritten = changes.unknown, changes.rewritten
         if files and not any(needs <= self._prints.keys() for needs in self._needs):
             raise next(iter(self._obstacles), UsageError("This catalog takes vectors, through Catalog.add_vectors."))
         self._run([Job(path, tuple(self._prints)) for path in files], files, executor, timeout)
@@ -97,10 +100,14 @@ class Filler:
 
     def _record(self, batch: list[Outcome], known: Mapping[str, int]) -> None:
         images = Images.of(self._store)
-        batch = [outcome for outcome in batch if self._worth_recording(outcome, images, known[outcome.path])]
+        batch = [each for each in batch if not self._stays_removed(each, images, known[each.path])]
+        batch = [each for each in batch if self._worth_recording(each, images, known[each.path])]
         ids = np.array([known[outcome.path] for outcome in batch], int)
+        replaced = np.array([outcome.path in self._rewritten for outcome in batch], bool)
+        images.displace(ids[replaced])
+        ids[replaced] = NEW
         new = ids == NEW
-        ids[new] = images.new_ids(int(new.sum()))
+        ids[new] = images.new_rows(int(new.sum()))
         images.place(ids[new], [outcome.path for outcome, is_new in zip(batch, new, strict=True) if is_new])
 
         digests = np.frombuffer(b"".join(outcome.digest for outcome in batch), np.uint8).reshape(-1, 32)
@@ -118,6 +125,21 @@ class Filler:
             failed = [at for at, outcome in enumerate(batch) if feature.spec in outcome.failures]
             feature.write(ids[done], np.array([batch[at].vectors[feature.spec] for at in done]))
             feature.status[ids[failed]] = Status.FAILED
+
+    def _stays_removed(self, outcome: Outcome, images: Images, row: int) -> bool:
+        """Whether a removed file that has been written to still shows the picture that was removed."""
+        if outcome.path not in self._rewritten:
+            return False
+        if outcome.error:
+            return True
+        rows = np.array([row])
+        (before,), recorded = images.blobs("thumbnail").get(rows), images.get("stamp", rows).any()
+        if recorded and not (before and looks_the_same(before, outcome.thumbnail)):
+            return False
+        self._report.skipped += [Skipped(outcome.path, KEPT_OUT)] if recorded else []
+        images.set(rows, sha256=np.frombuffer(outcome.digest, np.uint8), stamp=outcome.stamp, size=0)
+        images.blobs("thumbnail").put(rows, [blur(outcome.thumbnail)])
+        return True
 
     def _worth_recording(self, outcome: Outcome, images: Images, id: int) -> bool:
         """Report any trouble. What may go better next time leaves the catalog as it is."""

@@ -3,21 +3,24 @@
 import enum
 import functools
 import os
-import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
 from cbir_core.arrays import Array, sample
-from cbir_core.collection.roots import Roots, ancestry, is_within, with_slash
+from cbir_core.collection.paths import below, decoded, forward, is_within, with_slash
+from cbir_core.collection.whereabouts import Whereabouts, Witness
 from cbir_core.errors import UsageError
 from cbir_core.store.blobs import Blobs
+from cbir_core.store.column import Column
 from cbir_core.store.store import Store
 
 NO_ROOT = -1
 """The root of a vector that was added under a name."""
+NEW = -1
+"""Stands for the row of a file that has none yet."""
 
 COLUMNS = {
     "state": (np.uint8, ()),
@@ -30,7 +33,7 @@ COLUMNS = {
 }
 BLOBS = ("path", "thumbnail", "reason")
 _PER_IMAGE = tuple(f"/{name}" for name in (*COLUMNS, "spans", "status"))
-_ENCODING = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+_WITNESSES = 12
 
 
 class State(enum.IntEnum):
@@ -41,6 +44,8 @@ class State(enum.IntEnum):
     """Not an image. Remembered, so that it is not decoded again."""
     REMOVED = 4
     """Still on disk. Remembered, so that a sync does not bring it back."""
+    UNPLACED = 5
+    """Removed, and no longer at any known path. Remembered by its content alone."""
 
 
 class Entry(NamedTuple):
@@ -59,7 +64,8 @@ class Images:
         self._store = store
         self.state, self.root = store["images/state"], store["images/root"]
         self._paths = Blobs(store, "images/path")
-        self.roots = Roots(store, self._sample_paths)
+        self.whereabouts = Whereabouts(store.manifest["roots"], str(store.path.parent), self._witnesses_of_roots)
+        self.roots = self.whereabouts.roots
         self._prefixes = {number: with_slash(root.path) for number, root in self.roots.items()} | {NO_ROOT: ""}
 
     @classmethod
@@ -77,6 +83,9 @@ class Images:
 
     def __len__(self) -> int:
         return len(self.state)
+
+    def column(self, name: str) -> Column:
+        return self._store[f"images/{name}"]
 
     def get(self, column: str, ids: Array) -> Array:
         return self._store[f"images/{column}"][ids]
@@ -105,18 +114,29 @@ class Images:
         return np.array(wanted, int)
 
     def listed(self) -> Array:
-        """Every image that is not forgotten."""
-        return np.flatnonzero(self.state.whole())
+        """Every row that has a path or a name."""
+        return np.flatnonzero(_is_listed(self.state.whole()))
+
+    def is_removed(self, row: int) -> bool:
+        return bool(self.state[row] == State.REMOVED)
+
+    def has_data(self, row: int) -> bool:
+        """Whether its thumbnail and vectors are those of its content. `compact` drops those of removed images."""
+        return bool(self.column("size")[row][0])
 
     def relative_paths(self, ids: Array) -> list[str]:
-        return [path.decode(*_ENCODING) for path in self._paths.get(ids)]
+        """With forward slashes."""
+        return list(map(decoded, self._paths.get(ids)))
 
     def locations(self, ids: Array) -> tuple[list[str], list[bytes]]:
         """Each image's root, which ends in a slash or is empty for a named vector; and the rest of its path."""
-        return [self._prefixes[root] for root in self.root[ids].tolist()], self._paths.get(ids)
+        roots, rests = [self._prefixes[root] for root in self.root[ids].tolist()], self._paths.get(ids)
+        if os.sep != "/":
+            rests = [rest.replace(b"/", b"\\") if root else rest for root, rest in zip(roots, rests, strict=True)]
+        return roots, rests
 
     def paths(self, ids: Array) -> list[str]:
-        return [root + rest.decode(*_ENCODING) for root, rest in zip(*self.locations(ids), strict=True)]
+        return [root + decoded(rest) for root, rest in zip(*self.locations(ids), strict=True)]
 
     def entries(self, ids: Array) -> list[Entry]:
         widths, heights = self.get("size", ids).T.tolist()
@@ -129,30 +149,29 @@ class Images:
         parents = (path.rpartition("/")[0] for path in self.relative_paths(ids))
         found = {}
         for number, folder in set(zip(self.root[ids].tolist(), parents, strict=True)):
-            root = self.roots[number].path
-            for step in ancestry(folder):
-                found[os.path.normpath(os.path.join(root, step))] = os.path.normpath(
-                    os.path.join(os.path.basename(root), step)
-                )
+            root, parts = self.roots[number].path, folder.split("/") if folder else []
+            for depth in range(len(parts) + 1):
+                found[os.path.join(root, *parts[:depth])] = "/".join([os.path.basename(root) or root, *parts[:depth]])
         return dict(sorted(found.items()))
 
     def find(self, paths: Collection[str]) -> dict[str, int]:
         """The ids of those paths that are listed. Only rows with the same file name are read."""
-        if len(paths) < len(self) // 4:
-            ids = np.flatnonzero(np.isin(self._store["images/name_hash"].whole(), _name_hashes(paths), kind="sort"))
-            ids = ids[self.state[ids] != State.FORGOTTEN]
-        else:
-            ids = self.listed()
+        ids = self.namesakes(paths) if len(paths) < len(self) // 4 else self.listed()
         wanted = paths if isinstance(paths, set | dict) else set(paths)
         return {path: id for path, id in zip(self.paths(ids), ids.tolist(), strict=True) if path in wanted}
+
+    def namesakes(self, paths: Collection[str]) -> Array:
+        """The listed rows with the file name of one of these paths, and by chance a few more."""
+        ids = np.flatnonzero(np.isin(self.column("name_hash").whole(), _name_hashes(paths), kind="sort"))
+        return ids[_is_listed(self.state[ids])]
 
     def under(self, folder: str) -> Array:
         """The listed images below a folder."""
         ids = self.listed()
         roots = self.root.whole()[ids]
-        below = [number for number, root in self.roots.items() if is_within(root.path, folder)]
+        within = [number for number, root in self.roots.items() if is_within(root.path, folder)]
         above = [number for number, root in self.roots.items() if is_within(folder, root.path)]
-        inside = np.isin(roots, below)
+        inside = np.isin(roots, within)
         doubtful = np.flatnonzero(np.isin(roots, above) & ~inside)
         prefix = with_slash(folder)
         inside[doubtful] = [path.startswith(prefix) for path in self.paths(ids[doubtful])]
@@ -168,7 +187,7 @@ class Images:
                 found.setdefault(stored[id].tobytes(), []).append(id)
         return {digest: found[digest] for digest in digests if digest in found}
 
-    def new_ids(self, count: int) -> Array:
+    def new_rows(self, count: int) -> Array:
         """Add forgotten rows, to every column that has one for each image."""
         start = len(self)
         for name in self._store.names():
@@ -184,22 +203,43 @@ class Images:
             for path, root in zip(paths, roots, strict=True)
         ]
         self.save_roots()
-        starts = (len(self._prefixes[number]) for number in numbers)
-        self.name(ids, [path[start:] for path, start in zip(paths, starts, strict=True)], numbers)
+        self.name(ids, [below(path, self.roots[n].path) for path, n in zip(paths, numbers, strict=True)], numbers)
+
+    def displace(self, rows: Array) -> None:
+        """Give up their paths to other pictures. A removal is still remembered."""
+        removed = rows[(self.state[rows] == State.REMOVED) & self.get("sha256", rows).any(axis=1)]
+        self.set(rows, state=State.FORGOTTEN)
+        self.set(removed, state=State.UNPLACED)
+        self.name(removed, [""] * len(removed))
 
     def name(self, ids: Array, names: Sequence[str], roots: Sequence[int] | int = NO_ROOT) -> None:
         self.set(ids, root=roots, name_hash=_name_hashes(names))
         self._paths.put(ids, [os.fsencode(name) for name in names])
 
     def save_roots(self) -> None:
-        self.roots.save()
+        self._store.manifest["roots"] = self.whereabouts.records(str(self._store.path.parent))
         self._prefixes |= {number: with_slash(root.path) for number, root in self.roots.items()}
 
-    def _sample_paths(self, root: int) -> list[str]:
-        here = (self.root.whole() == root) & (self.state.whole() == State.PRESENT)
-        return self.relative_paths(sample(np.flatnonzero(here), 20))
+    def witnesses(self, rows: Array, relative: Callable[[int], str]) -> list[Witness]:
+        """A few of these images, each under the path that the function gives for its row."""
+        some = sample(rows, _WITNESSES)
+        facts = zip(some.tolist(), self.get("stamp", some)[:, 0].tolist(), self.get("sha256", some), strict=True)
+        return [Witness(relative(row), size, digest.tobytes()) for row, size, digest in facts]
+
+    def _witnesses_of_roots(self, prefixes: dict[int, str]) -> list[Witness]:
+        known = np.isin(self.state.whole(), (State.PRESENT, State.REMOVED)) & (self.column("stamp").whole()[:, 0] > 0)
+        rows = np.flatnonzero(np.isin(self.root.whole(), list(prefixes)) & known)
+        present = rows[self.state[rows] == State.PRESENT]
+        return self.witnesses(
+            present if len(present) else rows,
+            lambda row: prefixes[int(self.root[row])] + self.relative_paths(np.array([row]))[0],
+        )
+
+
+def _is_listed(states: Array) -> Array:
+    return (states != State.FORGOTTEN.value) & (states != State.UNPLACED.value)
 
 
 def _name_hashes(paths: Collection[str]) -> Array:
-    names = (os.fsencode(path[path.rfind("/") + 1 :]) for path in paths)
+    names = (os.fsencode(path[path.rfind("/") + 1 :]) for path in map(forward, paths))
     return np.fromiter(map(xxhash.xxh32_intdigest, names), np.uint32, len(paths))

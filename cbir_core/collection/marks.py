@@ -1,12 +1,18 @@
 """Remembered feedback. Images are named by content, so marks follow a file wherever it moves."""
 
+import contextlib
 import json
+import os
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbir_core.collection.images import Images, State
+from cbir_core.collection.paths import StrPath
+from cbir_core.collection.places import Places
+from cbir_core.errors import ImageError
+from cbir_core.images.files import digest_of, open_file
 from cbir_core.store.store import Store
 
 _COLUMN = "feedback"
@@ -67,14 +73,17 @@ def describe(store: Store) -> list[dict[str, Any]]:
     ]
 
 
-def clear(store: Store, path: str | None) -> int:
+def clear(store: Store, path: StrPath | None) -> int:
     """Inside a transaction, forget every saved search or those with this image. Returns how many."""
-    saved = saved_marks(store)
-    kept = [
-        marks
-        for marks, shown in zip(saved, describe(store), strict=True)
-        if path and path not in (shown["query"], *shown["like"], *shown["unlike"])
-    ]
+    saved, kept = saved_marks(store), []
+    if path is not None:
+        images = Images.of(store)
+        names = Places(images.roots).names(path)
+        rows = np.array([*images.find({os.fspath(path), *names}).values()], int)
+        digests = {digest.tobytes().hex() for digest in images.get("sha256", rows)}
+        with contextlib.suppress(OSError, ImageError), open_file(path) as file:
+            digests.add(digest_of(file).hex())
+        kept = [m for m in saved if m.query_name not in names and digests.isdisjoint([*m.alike, *m.unlike])]
     if len(kept) < len(saved):
         save_marks(store, kept)
     return len(saved) - len(kept)

@@ -4,40 +4,16 @@ import fnmatch
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
-from cbir_core.store.store import Store
+from cbir_core.collection.paths import ancestry, below, forward, is_within, native, rebased, with_slash
 
 _JUNK = frozenset({"@eadir", "#recycle", "$recycle.bin"})
 
 
 def is_junk(name: str) -> bool:
     return name[0] == "." or name.lower() in _JUNK
-
-
-def with_slash(folder: str) -> str:
-    return folder.rstrip("/") + "/"
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(with_slash(folder))
-
-
-def ancestry(path: str) -> Iterator[str]:
-    """The path, then each folder above it."""
-    yield path
-    while path != (path := os.path.dirname(path)):
-        yield path
-
-
-def locate(path: str | os.PathLike[str]) -> str:
-    """A path as the catalog spells it: absolute, through no linked folder. A file keeps its own name."""
-    if os.path.isdir(path):
-        return os.path.realpath(path)
-    folder, name = os.path.split(os.fspath(path).rstrip("/"))
-    return os.path.normpath(os.path.join(os.path.realpath(folder), name))
 
 
 @dataclass
@@ -48,6 +24,17 @@ class Root:
     exclude: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     """Subfolders that scans leave out, because the user removed them."""
+    links: list[str] = field(default_factory=list)
+    """Linked subfolders that scans have followed."""
+
+    def join(self, relative: str) -> str:
+        return with_slash(self.path) + native(relative)
+
+    def move(self, path: str) -> None:
+        """Take along the globs that spell out where it was."""
+        old, new = (forward(with_slash(each)) for each in (self.path, path))
+        self.exclude = [new + glob[len(old) :] if glob.startswith(old) else glob for glob in self.exclude]
+        self.path = path
 
     def excluder(self) -> Callable[[str], bool] | None:
         """A test for a path below the root. A glob with a slash may also match parts of the root's own path."""
@@ -55,8 +42,13 @@ class Root:
             return None
         globs = [_composed(glob).removeprefix("./").rstrip("/") for glob in self.exclude]
         relative, whole = _any_ending(globs), _any_ending([glob for glob in globs if "/" in glob])
-        start, removed = len(with_slash(self.path)), set(self.removed)
-        return lambda path: path[start:] in removed or bool(relative(_composed(path[start:])) or whole(_composed(path)))
+        removed = set(self.removed)
+
+        def excluded(path: str) -> bool:
+            rest = below(path, self.path)
+            return rest in removed or bool(relative(_composed(rest)) or whole(_composed(forward(path))))
+
+        return excluded
 
     def reaches(self, path: str) -> bool:
         """Whether a scan of this root would come to the path."""
@@ -66,62 +58,88 @@ class Root:
 
 
 class Roots(dict[int, Root]):
-    """By number. Each is stored both absolutely and relative to the catalog, so that either may move."""
+    """By number. No two are at one folder."""
 
-    def __init__(self, store: Store, sample_paths: Callable[[int], list[str]]) -> None:
-        self._store, self._home = store, str(store.path.parent)
-        for number, record in store.manifest["roots"].items():
-            place = self._place(record, lambda number=int(number): sample_paths(number))  # type: ignore[misc]
-            self[int(number)] = Root(place, record["scanned"], list(record["exclude"]), list(record["removed"]))
-        self._number()
+    def __init__(self, roots: dict[int, Root]) -> None:
+        super().__init__(roots)
+        self.renumber()
 
-    def save(self) -> None:
-        self._store.manifest["roots"] = self.records(self._home)
-        self._number()
-
-    def records(self, home: str, portable: bool = False) -> dict[str, Any]:
-        """As the manifest of a catalog in the folder `home` holds them."""
-        hidden = {"path": None} if portable else {}
-        return {
-            str(number): vars(root) | {"relative": os.path.relpath(root.path, home)} | hidden
-            for number, root in self.items()
-        }
+    def renumber(self) -> None:
+        """After roots have moved. Until twins are merged, the scanned one stands for their folder."""
+        self.numbers = {root.path: number for number, root in sorted(self.items(), key=lambda each: each[1].scanned)}
 
     def at(self, folder: str) -> int:
         """The number of the root at this folder, which is made, unscanned, if there is none."""
-        if folder not in self._numbers:
-            self._numbers[folder] = max(self, default=-1) + 1
-            self[self._numbers[folder]] = Root(folder, scanned=False)
-        return self._numbers[folder]
+        if folder not in self.numbers:
+            self.numbers[folder] = max(self, default=-1) + 1
+            self[self.numbers[folder]] = Root(folder, scanned=False)
+        return self.numbers[folder]
 
     def forget(self, number: int) -> None:
-        self._numbers.pop(self.pop(number).path, None)
+        path = self.pop(number).path
+        if self.numbers.get(path) == number:
+            del self.numbers[path]
+
+    def above(self, path: str) -> int | None:
+        """The innermost scanned root that is the path or holds it."""
+        numbers = (self.numbers.get(folder) for folder in ancestry(path))
+        return next((number for number in numbers if number is not None and self[number].scanned), None)
 
     def covering(self, path: str) -> int | None:
         """The scanned root whose scan comes to this path, if any."""
-        for folder in ancestry(path):
-            number = self._numbers.get(folder)
-            if number is not None and self[number].scanned:
-                return number if self[number].reaches(path) else None
-        return None
+        number = self.above(path)
+        return number if number is not None and self[number].reaches(path) else None
 
     def scanned(self) -> list[Root]:
         return sorted((root for root in self.values() if root.scanned), key=lambda root: root.path)
 
-    def _number(self) -> None:
-        """A relink can bring two roots to one folder: the scanned one then stands for it."""
-        self._numbers = {root.path: number for number, root in sorted(self.items(), key=lambda each: each[1].scanned)}
+    def removed_folders(self) -> list[str]:
+        return [root.join(folder) for root in self.values() for folder in root.removed]
 
-    def _place(self, record: dict[str, Any], sample_paths: Callable[[], list[str]]) -> str:
-        nearby = os.path.normpath(os.path.join(self._home, record["relative"]))
-        if record["path"] in (None, nearby):
-            return nearby
-        # The catalog has moved. Whether the images came along shows in where they can be found.
-        paths = sample_paths()
-        here, there = (
-            sum(os.path.exists(os.path.join(place, path)) for path in paths) for place in (nearby, record["path"])
-        )
-        return nearby if here and here >= there else record["path"]
+    def keep_out(self, folder: str) -> None:
+        """Have scans leave out this folder, if any comes to it."""
+        number = self.covering(folder)
+        if number is not None and self[number].path != folder:
+            self[number].removed.append(below(folder, self[number].path))
+
+    def let_in(self, test: Callable[[str], bool]) -> None:
+        """Undo `keep_out` for the folders that pass the test."""
+        for root in self.values():
+            root.removed = [folder for folder in root.removed if not test(root.join(folder))]
+
+    def carry(self, old: str, new: str) -> None:
+        """Follow a folder that has moved: with the roots within it, and with what scans leave out of it."""
+        kept_out = [rebased(folder, old, new) for folder in self.removed_folders() if is_within(folder, old)]
+        self.let_in(lambda folder: is_within(folder, old))
+        outer = self.covering(old)
+        around = None if outer is None or self[outer].path == old else self[outer]
+        for root in self.values():
+            if is_within(root.path, old):
+                root.move(rebased(root.path, old, new))
+        self.renumber()
+        if around:
+            self._scan_like(around, old, new)
+        for folder in kept_out:
+            self.keep_out(folder)
+
+    def _scan_like(self, around: Root, old: str, new: str) -> None:
+        """Have a subfolder scanned at its new place as it was at its old one."""
+        starts = {forward(with_slash(old)), below(old, around.path) + "/"}
+        anchored = [glob[len(start) :] for glob in around.exclude for start in starts if glob.startswith(start)]
+        globs = [*around.exclude, *(forward(with_slash(new)) + glob for glob in anchored)]
+        covering = self.covering(new)
+        present = [] if covering is None else self[covering].exclude
+        if covering is None or not set(globs) <= set(present):
+            root = self[self.at(new)]
+            root.scanned, root.exclude = True, list(dict.fromkeys([*present, *globs]))
+            self.adopt_removed(root)
+
+    def adopt_removed(self, inner: Root) -> None:
+        """A root that is made inside another takes over the removed folders below it."""
+        inside = [folder for folder in self.removed_folders() if is_within(folder, inner.path)]
+        self.let_in(inside.__contains__)
+        for folder in sorted(inside):
+            self.keep_out(folder)
 
 
 def _any_ending(globs: list[str]) -> Callable[[str], object]:

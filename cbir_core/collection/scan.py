@@ -3,26 +3,33 @@
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
 
-from cbir_core.collection.roots import Root, is_junk, is_within
+from cbir_core.collection.paths import Locator, is_link, is_within
+from cbir_core.collection.roots import Root, is_junk
 from cbir_core.errors import describe
-from cbir_core.extraction.task import Stamp, stamp_of
+from cbir_core.images.files import Stamp, stamp_of
 from cbir_core.images.formats import HEADER_BYTES, OTHER_SUFFIXES, RAW_SUFFIXES, SUFFIXES, format_of, suffix_of
 
 
-@dataclass
 class Scan:
-    """One pass over some folders. Each folder is listed once, however many links or roots lead to it."""
+    """One pass over some folders. Each is listed once, however many links or roots lead to it.
 
-    roots: Sequence[Root] = ()
-    """Every scanned root, since each has its own exclusions."""
-    files: dict[str, Stamp] = field(default_factory=dict)
-    unreadable: dict[str, str] = field(default_factory=dict)
-    unsupported: list[str] = field(default_factory=list)
-    ignored: int = 0
-    _listed: set[tuple[int, int]] = field(default_factory=set)
+    Folders are told apart by their true names: inode numbers repeat on some file systems.
+    """
+
+    def __init__(self, roots: Sequence[Root] = ()) -> None:
+        """Give every scanned root, since each has its own exclusions."""
+        self.roots = roots
+        self.files: dict[str, Stamp] = {}
+        self.unreadable: dict[str, str] = {}
+        self.unsupported: list[str] = []
+        self.links: list[str] = []
+        """The linked folders that were followed."""
+        self.ignored = 0
+        self._locate = Locator()
+        self._removed = [self._locate.resolve(root.join(folder)) for root in roots for folder in root.removed]
+        self._listed: set[str] = set()
 
     def run(self, starts: Sequence[tuple[str, Root]]) -> None:
         self.files.update(self.walk(starts))
@@ -30,46 +37,49 @@ class Scan:
     def walk(self, starts: Sequence[tuple[str, Root]]) -> Iterator[tuple[str, Stamp]]:
         """The image files below each folder, under the exclusions of the root that goes with it."""
         nested = {root.path: root for root in self.roots}
-        waiting = deque(starts)
+        waiting = deque((folder, self._locate.resolve(folder), root, False) for folder, root in starts)
         while waiting:
-            folder, root = waiting.popleft()
+            folder, true, root, by_link = waiting.popleft()
+            if true in self._listed:
+                continue
+            self._listed.add(true)
+            self.links += [folder] * by_link
             root = nested.get(folder, root)
             excluded = root.excluder()
-            folders: list[tuple[str, Root]] = []
+            subfolders = []
             for entry in self._entries(folder):
                 if is_junk(entry.name) or (excluded and excluded(entry.path)):
                     continue
                 try:
-                    if entry.is_symlink() and self._leads_into_root(entry.path):
-                        continue
+                    target = self._locate.resolve(entry.path) if is_link(entry) else None
+                    if target and (is_within(folder, target) or is_within(true, target) or self._is_taken(target)):
+                        continue  # it would list far too much, or something twice
                     if entry.is_file():
                         if self._is_image(entry):
                             yield entry.path, stamp_of(entry.stat())
+                    elif entry.is_dir() and target:
+                        waiting.append((entry.path, target, root, True))  # last: a folder goes by its own name if it can
                     elif entry.is_dir():
-                        # Linked folders come last, so that a folder goes by its own name if it can.
-                        (waiting if entry.is_symlink() else folders).append((entry.path, root))
+                        inner = os.path.join(true, entry.name)
+                        if true == folder or not self._is_taken(inner):
+                            subfolders.append((entry.path, inner, root, False))
                 except OSError as error:
                     if not entry.is_symlink():
                         self.unreadable[entry.path] = f"cannot be read: {describe(error)}"
-            waiting.extendleft(reversed(folders))
+            waiting.extendleft(reversed(subfolders))
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
-            status = os.stat(folder)
-            if (status.st_dev, status.st_ino) in self._listed:
-                return []
-            self._listed.add((status.st_dev, status.st_ino))
             with os.scandir(folder) as entries:
                 return sorted(entries, key=attrgetter("name"))
         except OSError as error:
             self.unreadable[folder] = f"the folder cannot be read: {describe(error)}"
             return []
 
-    def _leads_into_root(self, link: str) -> bool:
-        """Such a link would list something twice. One that leads above its root would list far too much."""
-        target = os.path.realpath(link)
-        return is_within(link, target) or any(
-            is_within(target, root.path) and root.reaches(target) for root in self.roots
+    def _is_taken(self, true: str) -> bool:
+        """Whether a place that a link leads to is scanned under its own name, or was removed."""
+        return any(is_within(true, folder) for folder in self._removed) or any(
+            is_within(true, root.path) and root.reaches(true) for root in self.roots
         )
 
     def _is_image(self, entry: os.DirEntry[str]) -> bool:

@@ -61,7 +61,7 @@ def add_vectors(store: Store, names: Sequence[str], matrices: Mapping[StoredFeat
     changed = new.copy()
     for feature, matrix in matrices.items():
         changed[~new] |= _differs(feature, ids[~new], matrix[~new])
-    ids[new] = images.new_ids(int(new.sum()))
+    ids[new] = images.new_rows(int(new.sum()))
     fresh = [name for name, is_new in zip(names, new, strict=True) if is_new]
     images.name(ids[new], fresh)
     images.set(ids[new], state=State.PRESENT)

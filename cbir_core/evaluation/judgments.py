@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cbir_core.collection.roots import locate
+from cbir_core.collection.paths import locate
 from cbir_core.errors import CbirError, describe
 
 MOST_BYTES = 200_000_000

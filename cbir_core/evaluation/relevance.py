@@ -23,7 +23,7 @@ class Question:
 
 def class_of(path: str, folder: str) -> str:
     """The subfolder just below `folder` that holds the file, or '' if there is none."""
-    top, slash, _ = os.path.relpath(path, folder).partition("/")
+    top, slash, _ = os.path.relpath(path, folder).partition(os.sep)
     return top if slash and top != ".." else ""
 
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array, groups
-from cbir_core.catalog import Catalog, StrPath
+from cbir_core.catalog import Catalog
+from cbir_core.collection.paths import StrPath, locate
 from cbir_core.collection.report import Report
 from cbir_core.collection.roots import Root
 from cbir_core.collection.scan import Scan
@@ -107,8 +108,8 @@ def evaluate(
     for strategy in strategies:
         registry.strategy(strategy)
     with tempfile.TemporaryDirectory(prefix="cbir-eval-") as scratch:
-        place = Path(scratch).resolve()
-        collection = _Collection(os.path.realpath(folder), variants, judgments, place, seed, observer)
+        place = Path(locate(scratch))
+        collection = _Collection(locate(folder), variants, judgments, place, seed, observer)
         with Catalog.create(
             place / "eval.h5", schemes[0], size=size, plugins=registry.files, observer=observer
         ) as catalog:

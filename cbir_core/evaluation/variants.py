@@ -9,7 +9,8 @@ from PIL import Image
 
 from cbir_core.arrays import Array
 from cbir_core.errors import ImageError, describe
-from cbir_core.images.decode import decode, open_file
+from cbir_core.images.decode import decode
+from cbir_core.images.files import open_file
 from cbir_core.observer import Observer
 
 SMALLEST_SIDE = 128

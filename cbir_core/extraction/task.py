@@ -1,8 +1,6 @@
 """The one unit of extraction: files in, vectors or reasons out. It runs wherever an executor sends it."""
 
-import hashlib
 import math
-import os
 import time
 from dataclasses import dataclass, field
 from typing import IO
@@ -10,26 +8,16 @@ from typing import IO
 import numpy as np
 
 from cbir_core.arrays import Array
-from cbir_core.errors import CbirError, ImageError, PluginError, describe
+from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
 from cbir_core.extraction.vectors import Fingerprint, extract, fingerprint
-from cbir_core.images.decode import MAX_PIXELS, TooLargeHereError, decode, open_file
+from cbir_core.images.decode import MAX_PIXELS, TooLargeHereError, decode
+from cbir_core.images.files import ChangingError, Stamp, steady
 from cbir_core.images.picture import Picture
 from cbir_core.plugin.base import WHOLE, Box, Extractor
 from cbir_core.plugin.registry import Registry
 
-Stamp = tuple[int, int, int]
-"""Size, modification time and change time: while these stand, a file is taken to be unchanged."""
-
 _SHARED_PIXELS = 64_000_000  # larger images wait their turn, so that only one is in memory
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def digest_of(file: IO[bytes]) -> bytes:
-    file.seek(0)
-    return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
+_READINGS = 3
 
 
 @dataclass(frozen=True)
@@ -79,21 +67,32 @@ class Task:
         return extractor
 
     def _run(self, job: Job, extractors: dict[str, Extractor], most_pixels: int) -> Outcome:
+        """Trouble that is not the file's own fault gets no stamp, and so is not remembered."""
+        for _ in range(_READINGS):
+            try:
+                return self._read(job, extractors, most_pixels)
+            except TooLargeHereError:
+                return Outcome(job.path, too_large=True)
+            except Exception as error:
+                if is_out_of_memory(error):
+                    return Outcome(job.path, error="there was not enough memory for it")
+                if not isinstance(error, OSError | ImportError):
+                    raise
+                failure = Outcome(job.path, error=f"cannot be read: {describe(error)}")
+                if not isinstance(error, ChangingError):
+                    break
+        return failure
+
+    def _read(self, job: Job, extractors: dict[str, Extractor], most_pixels: int) -> Outcome:
         outcome = Outcome(job.path)
         try:
-            with open_file(job.path) as file:
-                outcome.stamp = stamp_of(os.fstat(file.fileno()))
+            with steady(job.path) as (file, outcome.stamp, outcome.digest):
                 decoded = decode(file, self.size, most_pixels=most_pixels)
                 whole = Picture(decoded.rgb, self.registry)
                 grids = {spec: tuple(extractors[spec].boxes()) for spec in job.specs}
                 cut = {grid: self._tiles(file, whole, grid, decoded.width) for grid in {*grids.values()}}
-                outcome.digest = digest_of(file)
-        except TooLargeHereError:
-            return Outcome(job.path, too_large=True)
         except ImageError as error:
             return Outcome(job.path, outcome.stamp, str(error))
-        except (OSError, MemoryError) as error:
-            return Outcome(job.path, error=f"cannot be read: {describe(error)}")
         outcome.size, outcome.thumbnail = (decoded.width, decoded.height), whole.jpeg()
         for spec, grid in grids.items():
             tiles = cut[grid]
@@ -104,6 +103,8 @@ class Task:
             try:
                 outcome.vectors[spec] = extract(extractors[spec], tiles, len(self.expected[spec].probe))
             except CbirError as error:
+                if is_out_of_memory(error):
+                    raise
                 outcome.failures[spec] = describe(error)
             outcome.seconds[spec] = time.perf_counter() - start
         return outcome

@@ -3,8 +3,6 @@
 import contextlib
 import importlib
 import math
-import os
-import stat
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,20 +12,20 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from cbir_core.arrays import Array
-from cbir_core.errors import CbirError, ImageError, UsageError, describe
+from cbir_core.errors import CbirError, ImageError, UsageError, describe, is_out_of_memory
 from cbir_core.images import color
-from cbir_core.images.formats import HEADER_BYTES, RAW_SUFFIXES, format_of, suffix_of
+from cbir_core.images.formats import HEADER_BYTES, format_of
 from cbir_core.images.picture import resize
 
 REVISION = 1
 """Raised whenever the same file would decode to other pixels."""
 MAX_PIXELS = 400_000_000
-RAW_REASON = "camera RAW is not supported"
 
 Region = tuple[int, int, int, int]
 """Left, top, width and height in the upright original's pixels."""
 
 _STRIP_PIXELS = 4_000_000
+_CODEC_BYTES, _CODEC_THREAD_BYTES = 16, 128 << 20  # the most that one needs: for a pixel, and to start
 _ORIENTATION_TAG = 0x0112
 # For each EXIF orientation: transpose, then flip left to right, then flip top to bottom.
 _UPRIGHT = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
@@ -50,15 +48,6 @@ class TooLargeHereError(CbirError):
     """The image is valid, but has more pixels than this caller wants to hold."""
 
 
-def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
-    """Open a regular file. A FIFO or a device would block or never end."""
-    if not stat.S_ISREG(os.stat(path).st_mode):
-        raise ImageError("not a regular file")
-    if suffix_of(os.fspath(path)) in RAW_SUFFIXES:
-        raise ImageError(RAW_REASON)
-    return open(path, "rb")
-
-
 def decode(
     source: IO[bytes] | Image.Image, size: int, region: Region | None = None, most_pixels: int = MAX_PIXELS
 ) -> Decoded:
@@ -72,7 +61,14 @@ def decode(
                 raise Image.DecompressionBombError
             if pixels > most_pixels:
                 raise TooLargeHereError
-            return _render(image, size, region, own=True)
+            try:
+                return _render(image, size, region, own=True)
+            except UsageError:
+                raise
+            except Exception:
+                # Codecs report a failed allocation as broken data. This raises MemoryError if that may be the cause.
+                np.empty(_CODEC_BYTES * pixels + _CODEC_THREAD_BYTES, np.uint8)
+                raise
 
 
 @contextlib.contextmanager
@@ -80,15 +76,16 @@ def _as_image_errors() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (CbirError, MemoryError):
+    except (CbirError, ImportError):
         raise
     except Image.DecompressionBombError:
         raise ImageError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except UnidentifiedImageError:
         raise ImageError("damaged image: its header cannot be read") from None
     except Exception as error:
-        if isinstance(error, OSError) and error.errno not in (None, 22):  # 22: a seek to a bad offset
-            raise  # the disk's fault, not the image's
+        # 22 is a seek to a bad offset.
+        if is_out_of_memory(error) or (isinstance(error, OSError) and error.errno not in (None, 22)):
+            raise  # the machine's fault, not the image's
         raise ImageError(f"damaged or truncated image: {' '.join(str(error).split()) or describe(error)}") from error
 
 

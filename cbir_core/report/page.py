@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Iterable, Sequence
 
-from cbir_core.outputs import output_file
+from cbir_core.outputs import PAGE, output_file
 from cbir_core.report.text import for_html
 
 _STYLE = """
@@ -23,18 +23,12 @@ th, td { padding: .25rem .7rem; text-align: right; border-bottom: 1px solid var(
 th:first-child, td:first-child { text-align: left; overflow-wrap: anywhere }
 .plot { max-width: 100%; background: white; border-radius: 6px; margin: .3rem }
 """
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def write_page(path: str, title: str, parts: Iterable[str]) -> None:
-    page = (
-        '<!doctype html><html lang="en"><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f"<title>{for_html(title)}</title><style>{_STYLE}</style><h1>{for_html(title)}</h1>\n"
-    ) + "\n".join(parts)
-    with output_file(path) as file:
-        file.write(page.encode())
+    page = f"<title>{for_html(title)}</title><style>{_STYLE}</style><h1>{for_html(title)}</h1>\n" + "\n".join(parts)
+    with output_file(path, PAGE) as file:
+        file.write(PAGE.start + page.encode())
 
 
 def heading(text: str) -> str:

@@ -9,11 +9,12 @@ import numpy as np
 
 from cbir_core.evaluation import Evaluation, Result
 from cbir_core.evaluation.measures import RECALL_LEVELS
-from cbir_core.outputs import output_file
+from cbir_core.outputs import Kind, output_file
 from cbir_core.report import page
 from cbir_core.report.text import for_spreadsheet, printable
 
 Table = tuple[list[str], list[list[object]]]
+TABLE = Kind("a table of scores that cbir wrote", b"scheme,strategy,class,map,")
 _HEADLINE = {
     "MAP": "map", "duaimi_map": "duaimi_map", "R-prec": "r_precision", "nDCG": "ndcg", "P@10": "precision_at_10",
     "R@10": "recall_at_10", "F@10": "f_at_10", "M P@100": "mansoori_precision_at_100", "mean rank": "mean_rank",
@@ -67,7 +68,7 @@ def write_csv(path: str, evaluation: Evaluation) -> None:
     writer.writerows(
         {key: for_spreadsheet(cell) if isinstance(cell, str) else cell for key, cell in row.items()} for row in rows
     )
-    with output_file(path) as file:
+    with output_file(path, TABLE) as file:
         file.write(text.getvalue().encode())
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import Images, State
-from cbir_core.collection.roots import locate
+from cbir_core.collection.paths import listed
+from cbir_core.collection.places import Places
 from cbir_core.errors import UsageError
 from cbir_core.extraction.vectors import checked
 from cbir_core.index.index import Index
@@ -70,14 +71,17 @@ def centered(index: Index, name: str, liked: list[Sample]) -> Array:
 
 
 def allowed_images(index: Index, request: Request, unliked: list[Sample]) -> Array | None:
-    if request.under is None and not unliked:
+    folders = [] if request.under is None else listed(request.under)
+    if not folders and not unliked:
         return None
     images = Images.of(index.store)
-    allowed = np.full(len(images), request.under is None)
-    if request.under is not None:
-        allowed[images.under(folder := locate(request.under))] = True
-        if not (allowed & (images.state.whole() == State.PRESENT)).any():
-            raise UsageError(f"The catalog has no images under {folder}.")
+    allowed, places = np.full(len(images), not folders), Places(images.roots)
+    for folder in folders:
+        names = places.names(folder)
+        rows = np.concatenate([images.under(name) for name in names])
+        if not (images.state[rows] == State.PRESENT).any():
+            raise UsageError(f"The catalog has no images under {names[0]}.")
+        allowed[rows] = True
     for twins in images.with_digests({sample.digest for sample in unliked if sample.digest}).values():
         allowed[twins] = False
     return allowed

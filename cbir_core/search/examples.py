@@ -1,10 +1,9 @@
 """Turns whatever a user shows us into raw vectors."""
 
-import contextlib
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -12,12 +11,13 @@ from PIL import Image
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.roots import locate
+from cbir_core.collection.paths import nonempty
+from cbir_core.collection.places import Places
 from cbir_core.collection.supplied import by_feature
 from cbir_core.errors import ImageError, NotCoveredError, UsageError, describe
-from cbir_core.extraction.task import digest_of, stamp_of
 from cbir_core.extraction.vectors import extract
-from cbir_core.images.decode import Region, decode, open_file
+from cbir_core.images.decode import Region, decode
+from cbir_core.images.files import digest_of, stamp_of, steady
 from cbir_core.images.picture import Picture
 from cbir_core.index.index import Index
 from cbir_core.plugin.base import Extractor
@@ -72,14 +72,15 @@ def _stored_id(index: Index, example: Any, features: Sequence[str], pixels_neede
     if isinstance(example, int | np.integer):
         images.checked([int(example)])
         return None if pixels_needed else int(example)
-    name = os.fspath(example)
+    name = nonempty(example)
     extractors = [index.features[feature].extractor(index.registry) for feature in features]
     reachable = os.path.exists(name) and not any(extractor.supplied_width() for extractor in extractors)
     # A file is extracted afresh, unless that would load a model.
     if pixels_needed or (reachable and not any(extractor.heavy for extractor in extractors)):
         return None
-    known = images.find({name, locate(name)})
-    id = known.get(name, known.get(locate(name)))
+    names = [name, *Places(images.roots).names(name)]
+    known = images.find(names)
+    id = next((known[each] for each in names if each in known), None)
     if id is None or images.state[id] not in (State.PRESENT, State.MISSING):
         return None
     if reachable and images.root[id] != NO_ROOT:
@@ -131,9 +132,9 @@ def read_pixels(example: Any, size: int, region: Region | None = None) -> tuple[
     if not is_path and not hasattr(example, "read"):
         raise UsageError(f"Cannot search with a {type(example).__name__}: give a path, an image or a vector.")
     try:
-        opened: contextlib.AbstractContextManager[IO[bytes]]
-        opened = open_file(example) if is_path else contextlib.nullcontext(example)
-        with opened as file:
-            return decode(file, size, region).rgb, digest_of(file)
+        if not is_path:
+            return decode(example, size, region).rgb, digest_of(example)
+        with steady(example) as (file, _, digest):
+            return decode(file, size, region).rgb, digest
     except (ImageError, OSError) as error:
         raise ImageError(f"Cannot read {os.fspath(example) if is_path else 'the image'}: {describe(error)}.") from error

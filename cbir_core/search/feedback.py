@@ -7,7 +7,7 @@ import numpy as np
 
 from cbir_core.collection.images import Images
 from cbir_core.collection.marks import Marks, recall, save_marks, saved_marks
-from cbir_core.collection.roots import locate
+from cbir_core.collection.paths import locate
 from cbir_core.errors import UsageError
 from cbir_core.index.index import Index
 from cbir_core.search.examples import Sample, stored_sample

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from cbir_core.collection.paths import StrPath
 from cbir_core.errors import UsageError
 from cbir_core.images.decode import Region
 
@@ -35,7 +36,7 @@ class Request(NamedTuple):
     photo: bool = False
     pattern: bool = False
     expand: bool = False
-    under: str | os.PathLike[str] | None = None
+    under: StrPath | Sequence[StrPath] | None = None
 
     def examples(self) -> list[Example]:
         """The image if there is one, then the likes, then the unlikes."""

@@ -1,0 +1,235 @@
+"""Compares the files that a scan found with the catalog, without decoding any of them.
+
+A file is known by its stamp if that has not changed, and otherwise by its content. Its path decides only
+what content cannot: that a file with new content is an edit of the image that was there.
+"""
+
+import contextlib
+import os
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from cbir_core.collection.absences import Outages
+from cbir_core.collection.changes import Changes
+from cbir_core.collection.images import NEW, NO_ROOT, Images, State
+from cbir_core.collection.moves import Trace, kept_its_date, pair
+from cbir_core.collection.paths import Locator, is_within
+from cbir_core.collection.removal import KEPT_OUT
+from cbir_core.collection.report import Report, Skipped
+from cbir_core.errors import ImageError
+from cbir_core.images.files import Stamp, digest_of, open_file
+from cbir_core.observer import Observer
+from cbir_core.store.store import Store
+
+_LIVING = (State.PRESENT, State.MISSING)
+_REMOVED = (State.REMOVED, State.UNPLACED)
+
+
+def compare(
+    store: Store, found: Mapping[str, Stamp], named: Collection[str] | None, report: Report, observer: Observer
+) -> Changes:
+    """`named` is None for a sync. An `add` brings removed files back, and tries again those that it names."""
+    changes = Changes(found)
+    with store:
+        doubtful = _by_stamp(Images.of(store), changes, named, report)
+        sizes = set(Images.of(store).column("stamp").whole()[:, 0].tolist()) if doubtful else set()
+    # Only a file of a known size can have known content.
+    digests = _digests([path for path in doubtful if found[path][0] in sizes], observer)
+    digests |= {path: b"" for path in doubtful if found[path][0] not in sizes}
+    if doubtful:
+        with store:
+            _ByContent(Images.of(store), changes, named is not None, report).settle(doubtful, digests)
+    return changes
+
+
+def _by_stamp(images: Images, changes: Changes, named: Collection[str] | None, report: Report) -> dict[str, int]:
+    """Settle the files that look as they did. Returns the others, with their rows or NEW."""
+    known = images.find(changes.found)
+    if len(known) < len(changes.found):
+        changes.moved = _respelt(images, [path for path in changes.found if path not in known], set(known.values()))
+        known |= changes.moved
+    paths, rows = list(known), np.fromiter(known.values(), int, len(known))
+    changes.seen, changes.retried = rows.tolist(), [known[path] for path in named or () if path in known]
+    stamps = np.array([changes.found[path] for path in paths], np.int64).reshape(-1, 3)
+    same, states = (images.get("stamp", rows) == stamps).all(axis=1), images.state[rows]
+    if named is not None:
+        same &= (states != State.REMOVED) & ~((states == State.FAILED) & np.isin(rows, changes.retried))
+
+    living = same & np.isin(states, _LIVING)
+    respelt = int(np.isin(rows[living], [*changes.moved.values()]).sum()) if changes.moved else 0
+    report.moved, report.unchanged = report.moved + respelt, report.unchanged + int(living.sum()) - respelt
+    changes.confirmed = {paths[at]: int(rows[at]) for at in np.flatnonzero(same & (states == State.MISSING))}
+    failed = np.flatnonzero(same & (states == State.FAILED))
+    reasons = images.blobs("reason").get(rows[failed])
+    report.skipped += [Skipped(paths[at], reason.decode()) for at, reason in zip(failed, reasons, strict=True)]
+
+    unsettled = {paths[at] for at in np.flatnonzero(~same)}
+    if not unsettled and len(known) == len(changes.found):
+        return {}
+    return {path: known.get(path, NEW) for path in changes.found if path in unsettled or path not in known}
+
+
+def _respelt(images: Images, paths: list[str], seen: set[int]) -> dict[str, int]:
+    """The files that are listed already, by way of another link to their folder."""
+    rows = np.array([row for row in images.namesakes(paths).tolist() if row not in seen], int)
+    rows, locate = rows[images.root[rows] != NO_ROOT], Locator()
+
+    def true_name(path: str) -> tuple[str, str]:
+        return locate.resolve(os.path.dirname(path)), os.path.basename(path)
+
+    listed = dict(zip(map(true_name, images.paths(rows)), rows.tolist(), strict=True))
+    return {path: listed.pop(name) for path in paths if listed and (name := true_name(path)) in listed}
+
+
+def _digests(paths: list[str], observer: Observer) -> dict[str, bytes]:
+    digests = {}
+    for done, path in enumerate(paths, 1):
+        # Extraction will meet the same trouble, and report it.
+        with contextlib.suppress(OSError, ImageError), open_file(path) as file:
+            digests[path] = digest_of(file)
+        observer.progress("Recognising", done, len(paths))
+    return digests
+
+
+class _ByContent:
+    def __init__(self, images: Images, changes: Changes, revive: bool, report: Report) -> None:
+        self._images, self._changes, self._revive, self._report = images, changes, revive, report
+        self._outages, self._locate = Outages(images.roots), Locator()
+
+    def settle(self, doubtful: dict[str, int], digests: dict[str, bytes]) -> None:
+        """`digests` lacks the files that cannot be read, and is empty for those whose content is surely new."""
+        self._holders = self._images.with_digests(set(filter(None, digests.values())))
+        intact = {path: row for path, row in doubtful.items() if row in self._holders.get(digests.get(path, b""), ())}
+        self._arrived = {
+            path: Trace(path, digest, self._changes.found[path][1])
+            for path, digest in digests.items()
+            if digest in self._holders and path not in intact
+        }
+        self._left = self._departures({doubtful[path] for path in digests if path not in intact})
+        moves = self._moves(doubtful)
+        gone = set(moves.values())
+        self._changes.moved = {path: row for path, row in self._changes.moved.items() if row not in gone}
+        for path, row in doubtful.items():
+            if path in intact:
+                self._keep(path, row, "unchanged")
+            elif path in moves:
+                self._move(path, moves[path], row, row in gone)
+            else:
+                self._take_in(path, NEW if row in gone else row)
+        self._follow_removed_folders(moves)
+
+    def _state(self, row: int) -> State:
+        return State.FORGOTTEN if row == NEW else State(int(self._images.state[row]))
+
+    def _departures(self, overwritten: set[int]) -> dict[int, Trace]:
+        """Of the rows that hold an arrival's content, those that are no longer where the catalog has them."""
+        images, seen, left = self._images, set(self._changes.seen), {}
+        for digest in {trace.digest for trace in self._arrived.values()}:
+            for row in (row for row in self._holders[digest] if row in overwritten or row not in seen):
+                state, at = self._state(row), np.array([row])
+                placed = state not in (State.FORGOTTEN, State.UNPLACED)
+                path = images.paths(at)[0] if placed else ""
+                if not placed or (images.root[row] != NO_ROOT and (row in overwritten or self._is_vacated(path))):
+                    left[row] = Trace(path, digest, int(images.get("stamp", at)[0, 1]), state)
+        return dict(sorted(left.items()))
+
+    def _is_vacated(self, path: str) -> bool:
+        """A name may still lead to the file, if the disk ignores letter case or it is a link."""
+        return not os.path.exists(path) or self._locate.resolve(path) in self._changes.found
+
+    def _moves(self, doubtful: dict[str, int]) -> dict[str, int]:
+        moves = {path: row for path, row in pair(self._left, self._arrived).items() if self._is_move(path, row)}
+        # An image that was overwritten, and has not gone elsewhere, was edited: it keeps its row.
+        takers = {row: path for path, row in moves.items()}
+        paths = {row: path for path, row in doubtful.items()}
+        waiting = list(moves)
+        while waiting:
+            path = waiting.pop()
+            edited = self._state(doubtful[path]) in _LIVING and doubtful[path] not in takers
+            if path in moves and edited and (self._revive or self._left[moves[path]].state not in _REMOVED):
+                del takers[row := moves.pop(path)]
+                waiting += [paths[row]] if row in paths else []
+        return moves
+
+    def _is_move(self, path: str, row: int) -> bool:
+        """A removal goes with its own file, and not with a copy of it or of a twin."""
+        was = self._left[row]
+        if was.state not in _REMOVED or kept_its_date(was, self._arrived[path]):
+            return True
+        return not self._may_be_offline(row) and not self._has_living_twin(was)
+
+    def _has_living_twin(self, trace: Trace) -> bool:
+        return any(self._state(row) in _LIVING for row in self._holders[trace.digest])
+
+    def _may_be_offline(self, row: int) -> bool:
+        was = self._left[row]
+        return was.state == State.REMOVED and bool(self._outages.hiding(was.path, int(self._images.root[row])))
+
+    def _keep(self, path: str, row: int, count: str) -> None:
+        """The file holds this row's content."""
+        changes, state = self._changes, self._state(row)
+        if state in _REMOVED and not self._revive:
+            changes.confirmed[path] = row
+            changes.kept_out.add(path)
+        elif self._images.has_data(row):
+            changes.confirmed[path] = row
+            self._count(count if state in _LIVING else "added")
+        else:
+            changes.unknown[path] = row
+
+    def _move(self, path: str, source: int, own: int, own_has_gone: bool) -> None:
+        changes, was = self._changes, self._left[source]
+        if own != NEW and not own_has_gone:
+            changes.displaced.append(own)
+        stays_out, offline = was.state in _REMOVED and not self._revive, self._may_be_offline(source)
+        if stays_out:
+            plainly_moved = kept_its_date(was, self._arrived[path]) and not self._has_living_twin(was)
+            if offline or not plainly_moved or self._state(own) in _LIVING:
+                self._report.skipped.append(Skipped(path, KEPT_OUT))
+        if not offline:
+            changes.moved[path] = source
+            changes.seen.append(source)
+            self._keep(path, source, "updated" if self._state(own) in _LIVING else "moved")
+        elif stays_out:  # it may be a copy, so the removal stands at both places
+            changes.copied[path] = source, NEW
+            changes.kept_out.add(path)
+        else:
+            self._take_in(path, NEW)
+
+    def _take_in(self, path: str, row: int) -> None:
+        """The file is new, or holds something else than its row does."""
+        changes, state = self._changes, self._state(row)
+        holders = self._holders[self._arrived[path].digest] if path in self._arrived else []
+        source = next((each for each in holders if self._images.has_data(each)), None)
+        if state == State.REMOVED and source is None and not self._revive:
+            changes.rewritten.add(path)
+        elif state == State.REMOVED:
+            changes.displaced.append(row)
+            row = NEW
+        if source is None:
+            changes.unknown[path] = row
+        else:
+            changes.copied[path] = source, row
+            self._count("updated" if state in _LIVING else "added")
+
+    def _follow_removed_folders(self, moves: dict[str, int]) -> None:
+        """A removed folder that was renamed, or moved under its name, stays out with whatever is new in it."""
+        changes = self._changes
+        removed = {path: self._left[row].path for path, row in moves.items() if path in changes.kept_out}
+        for old in self._images.roots.removed_folders() if removed else ():
+            rests = {path: was[len(old) :] for path, was in removed.items() if is_within(was, old)}
+            for new in {path.removesuffix(rest) for path, rest in rests.items() if path.endswith(rest)}:
+                same_folder = os.path.basename(new) == os.path.basename(old) or _are_siblings(new, old)
+                inside = [path for path in changes.found if is_within(path, new) and path not in changes.kept_out]
+                if same_folder and not os.path.lexists(old) and all(changes.unknown.get(p) == NEW for p in inside):
+                    changes.kept_out_folders.add(new)
+                    for path in inside:
+                        del changes.unknown[path]
+
+    def _count(self, name: str) -> None:
+        setattr(self._report, name, getattr(self._report, name) + 1)
+
+
+def _are_siblings(one: str, other: str) -> bool:
+    return os.path.dirname(one) == os.path.dirname(other)

@@ -1,0 +1,122 @@
+"""Where the roots are now. Each is stored both absolutely and relative to the catalog, so that either may move."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from cbir_core.collection.paths import forward, is_within, native, rebased, with_slash
+from cbir_core.collection.roots import Root, Roots
+from cbir_core.errors import ImageError
+from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
+
+Record = dict[str, Any]
+
+
+class Witness(NamedTuple):
+    """A catalogued file, by which to recognise the folder that holds it."""
+
+    relative: str
+    size: int
+    digest: bytes
+
+
+class Testimony(NamedTuple):
+    same: int
+    different: int
+    """Files under the witnesses' names that hold something else."""
+
+    @property
+    def convincing(self) -> bool:
+        return self.same > 0 and self.same >= self.different
+
+
+def testimony(folder: str, witnesses: Iterable[Witness]) -> Testimony:
+    verdicts = []
+    for relative, size, digest in witnesses:
+        path = with_slash(folder) + native(relative)
+        with contextlib.suppress(OSError, ImageError):
+            now = stamp_of(os.stat(path))
+            verdicts.append(now[0] == size and _digest(path, now) == digest)
+    return Testimony(sum(verdicts), len(verdicts) - sum(verdicts))
+
+
+@functools.lru_cache(maxsize=1024)
+def _digest(path: str, _stamp: Stamp) -> bytes:
+    with open_file(path) as file:
+        return digest_of(file)
+
+
+class Whereabouts:
+    """Turns the manifest's records into roots, and back."""
+
+    def __init__(
+        self, records: Mapping[str, Record], home: str, witnesses: Callable[[dict[int, str]], Sequence[Witness]]
+    ) -> None:
+        """`home` is the catalog's folder. `witnesses` draws from roots, given by number with a prefix for each."""
+        self._witnesses = witnesses
+        self._records = {int(number): record for number, record in records.items()}
+        self._nearby = {
+            number: os.path.normpath(os.path.join(home, native(record["relative"] or "")))
+            for number, record in self._records.items()
+        }
+        self._unfound: dict[int, str] = {}
+        roots = {
+            number: Root(
+                record["path"] or self._nearby[number],
+                record["scanned"],
+                *(list(record.get(key, ())) for key in ("exclude", "removed", "links")),
+            )
+            for number, record in self._records.items()
+        }
+        doubtful = [n for n, root in roots.items() if self._records[n]["relative"] and root.path != self._nearby[n]]
+        for number in self._came_along(doubtful):
+            roots[number].move(self._nearby[number])
+        self.roots = Roots(roots)
+
+    def records(self, home: str, portable: bool = False) -> dict[str, Record]:
+        """As the manifest of a catalog in the folder `home` holds them."""
+        records = {}
+        for number, root in self.roots.items():
+            # A root that is in neither place may yet turn up in either.
+            waiting = self._unfound.get(number) == root.path
+            relative = _relative(self._nearby[number] if waiting else root.path, home)
+            records[str(number)] = vars(root) | {
+                "path": None if portable and relative else root.path,
+                "relative": relative,
+            }
+        return records
+
+    def _came_along(self, doubtful: list[int]) -> list[int]:
+        """The catalog has moved. Which roots moved with it shows in where their images' content is found."""
+        verdicts = {number: self._verdict(number, doubtful) for number in doubtful}
+        along = [number for number, verdict in verdicts.items() if verdict]
+        for number in (number for number, verdict in verdicts.items() if verdict is None):
+            # With no image to go by, a root does as the others, or goes where there is a folder.
+            if os.path.isdir(self._nearby[number]) and (along or not os.path.isdir(self._records[number]["path"])):
+                along.append(number)
+        return along
+
+    def _verdict(self, number: int, doubtful: list[int]) -> bool | None:
+        old, nearby = self._records[number]["path"], self._nearby[number]
+        inner = [each for each in doubtful if is_within(self._nearby[each], nearby)]
+        prefixes = {each: forward(with_slash(rebased(self._nearby[each], nearby, os.sep)))[1:] for each in inner}
+        witnesses = self._witnesses(prefixes)
+        if not witnesses:
+            return None
+        here = testimony(nearby, witnesses)
+        if here.same == len(witnesses):
+            return True
+        there = testimony(old, witnesses)
+        if not there.same and not here.convincing:
+            self._unfound[number] = old
+        return here.convincing if not there.same else here.same > max(here.different, there.same / 2)
+
+
+def _relative(path: str, home: str) -> str | None:
+    """None for a path on another Windows drive."""
+    try:
+        return forward(os.path.relpath(path, home))
+    except ValueError:
+        return None

@@ -1,0 +1,61 @@
+"""Image files as bytes: opening, stamping and hashing them."""
+
+import contextlib
+import hashlib
+import io
+import os
+import stat
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+from cbir_core.errors import ImageError
+from cbir_core.images.formats import RAW_SUFFIXES, suffix_of
+
+Stamp = tuple[int, int, int]
+"""Size, modification time and change time: while these stand, a file is taken to be unchanged."""
+RAW_REASON = "camera RAW is not supported"
+_HELD_BYTES = 64 << 20
+
+
+class ChangingError(OSError):
+    def __init__(self) -> None:
+        super().__init__(0, "it was being changed")
+
+
+class Content(NamedTuple):
+    file: IO[bytes]
+    stamp: Stamp
+    digest: bytes
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def digest_of(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
+
+
+def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
+    """Open a regular file. A FIFO or a device would block or never end."""
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise ImageError("not a regular file")
+    if suffix_of(os.fspath(path)) in RAW_SUFFIXES:
+        raise ImageError(RAW_REASON)
+    return open(path, "rb")
+
+
+@contextlib.contextmanager
+def steady(path: str | os.PathLike[str]) -> Iterator[Content]:
+    """A file whose digest is that of the very bytes read from it. Raises `ChangingError` if it is written meanwhile."""
+    with open_file(path) as file:
+        stamp = stamp_of(os.fstat(file.fileno()))
+        held = stamp[0] <= _HELD_BYTES
+        source = io.BytesIO(file.read(stamp[0])) if held else file
+        digest = digest_of(source)
+        try:
+            yield Content(source, stamp, digest)
+        finally:  # a half-written file may also fail to decode
+            if stamp_of(os.fstat(file.fileno())) != stamp or (not held and digest_of(file) != digest):
+                raise ChangingError
