@@ -18,7 +18,7 @@ from cbir_core.collection.paths import Locator, is_within
 from cbir_core.collection.removal import KEPT_OUT
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.errors import ImageError
-from cbir_core.images.files import Stamp, digest_of, open_file
+from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store
 
@@ -108,7 +108,7 @@ class _ByContent:
         }
         self._left = self._departures({doubtful[path] for path in digests if path not in intact})
         moves = self._moves(doubtful)
-        gone = set(moves.values())
+        gone = {row for row in moves.values() if not self._may_still_be_there(row)}
         self._changes.moved = {path: row for path, row in self._changes.moved.items() if row not in gone}
         for path, row in doubtful.items():
             if path in intact:
@@ -130,13 +130,22 @@ class _ByContent:
                 state, at = self._state(row), np.array([row])
                 placed = state not in (State.FORGOTTEN, State.UNPLACED)
                 path = images.paths(at)[0] if placed else ""
-                if not placed or (images.root[row] != NO_ROOT and (row in overwritten or self._is_vacated(path))):
+                if not placed or (images.root[row] != NO_ROOT and (row in overwritten or self._has_left(path, row))):
                     left[row] = Trace(path, digest, int(images.get("stamp", at)[0, 1]), state)
         return dict(sorted(left.items()))
 
-    def _is_vacated(self, path: str) -> bool:
-        """A name may still lead to the file, if the disk ignores letter case or it is a link."""
-        return not os.path.exists(path) or self._locate.resolve(path) in self._changes.found
+    def _has_left(self, path: str, row: int) -> bool:
+        """For a file that the scan did not come to."""
+        try:
+            stamp = stamp_of(os.stat(path))
+        except OSError:
+            return True
+        rewritten = self._images.is_removed(row) and list(stamp[:2]) != self._images.column("stamp")[row][:2].tolist()
+        return rewritten or self._is_alias(path)
+
+    def _is_alias(self, path: str) -> bool:
+        """A name may still lead to a file that has another, if the disk ignores letter case or it is a link."""
+        return path not in self._changes.found and self._locate.resolve(path) in self._changes.found
 
     def _moves(self, doubtful: dict[str, int]) -> dict[str, int]:
         moves = {path: row for path, row in pair(self._left, self._arrived).items() if self._is_move(path, row)}
@@ -155,16 +164,23 @@ class _ByContent:
     def _is_move(self, path: str, row: int) -> bool:
         """A removal goes with its own file, and not with a copy of it or of a twin."""
         was = self._left[row]
-        if was.state not in _REMOVED or kept_its_date(was, self._arrived[path]):
+        if was.state not in _REMOVED:
             return True
-        return not self._may_be_offline(row) and not self._has_living_twin(was)
+        if self._may_still_be_there(row):
+            return not self._revive and kept_its_date(was, self._arrived[path])
+        return kept_its_date(was, self._arrived[path]) or not self._has_living_twin(was)
 
     def _has_living_twin(self, trace: Trace) -> bool:
         return any(self._state(row) in _LIVING for row in self._holders[trace.digest])
 
-    def _may_be_offline(self, row: int) -> bool:
+    def _may_still_be_there(self, row: int) -> bool:
+        """Whether a removed picture's place is offline, or holds a file that may be the same one retouched."""
         was = self._left[row]
-        return was.state == State.REMOVED and bool(self._outages.hiding(was.path, int(self._images.root[row])))
+        if was.state != State.REMOVED:
+            return False
+        if os.path.exists(was.path):
+            return not self._is_alias(was.path)
+        return bool(self._outages.hiding(was.path, int(self._images.root[row])))
 
     def _keep(self, path: str, row: int, count: str) -> None:
         """The file holds this row's content."""
@@ -182,20 +198,18 @@ class _ByContent:
         changes, was = self._changes, self._left[source]
         if own != NEW and not own_has_gone:
             changes.displaced.append(own)
-        stays_out, offline = was.state in _REMOVED and not self._revive, self._may_be_offline(source)
-        if stays_out:
+        doubled = self._may_still_be_there(source)
+        if was.state in _REMOVED and not self._revive:
             plainly_moved = kept_its_date(was, self._arrived[path]) and not self._has_living_twin(was)
-            if offline or not plainly_moved or self._state(own) in _LIVING:
+            if doubled or not plainly_moved or self._state(own) in _LIVING:
                 self._report.skipped.append(Skipped(path, KEPT_OUT))
-        if not offline:
-            changes.moved[path] = source
-            changes.seen.append(source)
-            self._keep(path, source, "updated" if self._state(own) in _LIVING else "moved")
-        elif stays_out:  # it may be a copy, so the removal stands at both places
+        if doubled:  # the removal stands at both places
             changes.copied[path] = source, NEW
             changes.kept_out.add(path)
         else:
-            self._take_in(path, NEW)
+            changes.moved[path] = source
+            changes.seen.append(source)
+            self._keep(path, source, "updated" if self._state(own) in _LIVING else "moved")
 
     def _take_in(self, path: str, row: int) -> None:
         """The file is new, or holds something else than its row does."""

@@ -58,7 +58,9 @@ class Scan:
                         if self._is_image(entry):
                             yield entry.path, stamp_of(entry.stat())
                     elif entry.is_dir() and target:
-                        waiting.append((entry.path, target, root, True))  # last: a folder goes by its own name if it can
+                        waiting.append(
+                            (entry.path, target, root, True)
+                        )  # last: a folder goes by its own name if it can
                     elif entry.is_dir():
                         inner = os.path.join(true, entry.name)
                         if true == folder or not self._is_taken(inner):

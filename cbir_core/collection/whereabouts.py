@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from cbir_core.collection.paths import forward, is_within, native, rebased, with_slash
+from cbir_core.collection.paths import below, forward, is_within, native, with_slash
 from cbir_core.collection.roots import Root, Roots
 from cbir_core.errors import ImageError
 from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
@@ -90,28 +90,33 @@ class Whereabouts:
 
     def _came_along(self, doubtful: list[int]) -> list[int]:
         """The catalog has moved. Which roots moved with it shows in where their images' content is found."""
-        verdicts = {number: self._verdict(number, doubtful) for number in doubtful}
+        witnesses = {number: self._witnesses_within(number, doubtful) for number in doubtful}
+        verdicts = {number: self._verdict(number, witnesses[number]) for number in doubtful}
         along = [number for number, verdict in verdicts.items() if verdict]
         for number in (number for number, verdict in verdicts.items() if verdict is None):
-            # With no image to go by, a root does as the others, or goes where there is a folder.
-            if os.path.isdir(self._nearby[number]) and (along or not os.path.isdir(self._records[number]["path"])):
+            # With nothing to go by, a root does as the others. An empty one goes where there is a folder.
+            old = self._records[number]["path"]
+            if os.path.isdir(self._nearby[number]) and (along or not (witnesses[number] or os.path.isdir(old))):
                 along.append(number)
+            elif not os.path.isdir(old):
+                self._unfound[number] = old
         return along
 
-    def _verdict(self, number: int, doubtful: list[int]) -> bool | None:
-        old, nearby = self._records[number]["path"], self._nearby[number]
-        inner = [each for each in doubtful if is_within(self._nearby[each], nearby)]
-        prefixes = {each: forward(with_slash(rebased(self._nearby[each], nearby, os.sep)))[1:] for each in inner}
-        witnesses = self._witnesses(prefixes)
-        if not witnesses:
-            return None
-        here = testimony(nearby, witnesses)
-        if here.same == len(witnesses):
+    def _witnesses_within(self, number: int, doubtful: list[int]) -> Sequence[Witness]:
+        """A root's own, and those of the roots inside it."""
+        top = self._nearby[number]
+        inner = {each: with_slash(self._nearby[each]) for each in doubtful if is_within(self._nearby[each], top)}
+        return self._witnesses({each: below(folder, top) for each, folder in inner.items()})
+
+    def _verdict(self, number: int, witnesses: Sequence[Witness]) -> bool | None:
+        """Whether the root is now beside the catalog. None if its images are in neither place."""
+        here = testimony(self._nearby[number], witnesses)
+        if witnesses and here.same == len(witnesses):
             return True
-        there = testimony(old, witnesses)
-        if not there.same and not here.convincing:
-            self._unfound[number] = old
-        return here.convincing if not there.same else here.same > max(here.different, there.same / 2)
+        there = testimony(self._records[number]["path"], witnesses)
+        if there.same:
+            return here == there or here.same > max(here.different, there.same / 2)
+        return here.convincing or (None if here == there or not here.different else False)
 
 
 def _relative(path: str, home: str) -> str | None:
