@@ -17,11 +17,11 @@ from benchmarks.durability import concurrency, crashes, damage, power
 from benchmarks.durability.workload import FORKS, Workload, in_child, status_of
 from cbir_core import Catalog, CatalogError, DamagedError, system
 from cbir_core.store import store
-from conftest import SWATCHES, clustered_vectors, vector_catalog
+from conftest import SWATCHES, clustered_vectors, not_on_windows, vector_catalog
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 TRIALS = 12 if FORKS else 4
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or users")
+posix_only = not_on_windows("needs POSIX signals or users")
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,10 +17,10 @@ import h5py
 import pytest
 
 from cbir_core import Catalog, CatalogError, DamagedError, LockTimeoutError, Observer, system
-from conftest import clustered_vectors, vector_catalog
+from conftest import clustered_vectors, needs_symlinks, not_on_windows, vector_catalog
 
 VECTORS = clustered_vectors(200)
-posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no such call, or keeps an open file in place")
+posix_only = not_on_windows("Windows has no such call, or keeps an open file in place")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="imitates another system on Linux")
 
 
@@ -46,7 +47,7 @@ def assert_locked(path):
         other.remove("1")
 
 
-@pytest.mark.parametrize("link", [os.link, pytest.param(os.symlink, marks=posix_only)])
+@pytest.mark.parametrize("link", [os.link, pytest.param(os.symlink, marks=needs_symlinks)])
 def test_a_writer_keeps_out_one_that_comes_by_another_name(held, cli, link):
     os.mkdir("elsewhere")
     link(held.path, "elsewhere/b.h5")
@@ -103,6 +104,28 @@ def test_only_one_of_several_creates_a_catalog():
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(create, range(4))) == 1
     assert os.listdir() == ["a.h5"]
+
+
+def test_a_backup_waits_for_the_writer_of_the_file_that_it_replaces(held):
+    with Catalog.open(held.backup("b.h5")) as earlier, Catalog.open("a.h5", wait=0.05) as impatient:
+        held.remove("1")
+        with writing(earlier), pytest.raises(LockTimeoutError):
+            impatient.backup("b.h5")
+        impatient.backup("b.h5")
+        assert len(earlier) == 49 and not earlier.verify()
+
+
+def test_a_snapshot_outlasts_a_backup_made_in_it(held):
+    class Listener(Observer):
+        def notice(self, message):
+            waiting.set()
+
+    waiting = threading.Event()
+    with Catalog.open("a.h5", observer=Listener()) as writer, ThreadPoolExecutor() as pool, held.snapshot():
+        held.backup("b.h5")
+        pool.submit(writer.remove, "3")
+        assert waiting.wait(30) and held.search(VECTORS[3])[0].path == "3"
+    assert len(held) == 49
 
 
 def test_a_read_only_catalog_is_searched(held):

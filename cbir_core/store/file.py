@@ -106,25 +106,26 @@ class CatalogFile:
         """Change the file in place, through the redo log. For the sole writer."""
         with self._as_write_errors():
             fd = self._locked_descriptor()
-            self._recover(fd)
             with self._appending(fd) as commit:
                 overlay = journal.Overlay(fd, os.fstat(fd).st_size)
                 _fill(overlay, layout.open_to_write, write)
                 commit(sorted(overlay.pages.items()), len(overlay.pages), overlay.size)
 
     def replace(self, write: Writer, target: Path | None = None) -> None:
-        """Write a whole new file, then put it in place of the catalog or of `target`. It ends the shared lock."""
+        """Write a whole new file, then put it in place of the catalog or of `target`."""
         target = Path(os.path.realpath(target or self.path))
         place = self if target == self.path else CatalogFile(target, self._wait, self._notify)
         draft = locks.beside(target, "new")
         with place.sole_writer(), place._as_write_errors():
+            if place._writable:
+                place._locked_descriptor()  # or the draft's name may be another writer's
             try:
                 model = os.fstat(self._reader.fileno()) if self._reader else None
                 with io.FileIO(draft, "x+", opener=system.open_private if model else None) as file:
                     if model:
                         system.copy_access(model, file.fileno())
                     _fill_new(file.fileno(), write)
-                self.unlock()
+                place.unlock()
                 if place._writable and not system.REPLACES_OPEN_FILES:
                     place._copy_in(draft)
                 else:
@@ -159,6 +160,7 @@ class CatalogFile:
     @contextlib.contextmanager
     def _appending(self, fd: int) -> Iterator[Callable[[Iterable[journal.Page], int, int], None]]:
         """Yields the function that logs pages and commits them. An error before that takes back what was appended."""
+        self._recover(fd)
         with contextlib.ExitStack() as undo, contextlib.ExitStack() as shared:
             # The file-object driver bypasses HDF5's own lock, so this keeps outside writers away.
             shared.enter_context(self._patience("is open in another program").holding(fd, locks.content(fd), False))

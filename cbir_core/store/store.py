@@ -64,7 +64,7 @@ class Store:
     def __enter__(self) -> "Store":
         self._mutex.acquire()
         self._depth += 1
-        if self._depth == 1:
+        if self._depth == 1 or not self._header:  # it may have been forgotten inside a snapshot
             try:
                 header = self.file.lock_to_read()
                 if header != self._header or not header:
@@ -147,8 +147,6 @@ class Store:
                 column.release(allowance)
 
     def copy_to(self, target: Path, manifest: dict[str, Any]) -> None:
-        """The last thing to do in a snapshot."""
-
         def write(h5: h5py.File) -> None:
             self._write(h5, manifest, everything=True)
             self._close_hdf5()
