@@ -16,7 +16,7 @@ import pytest
 from benchmarks.durability import concurrency, crashes, damage, power
 from benchmarks.durability.workload import FORKS, Workload, in_child, status_of
 from cbir_core import Catalog, CatalogError, DamagedError, system
-from cbir_core.store import store
+from cbir_core.store import journal, store
 from conftest import SWATCHES, clustered_vectors, not_on_windows, vector_catalog
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
@@ -79,6 +79,21 @@ def test_power_cuts_where_a_whole_new_file_goes_through_the_log(workload, monkey
     events = power.record(workload)
     assert "rename" not in {kind for kind, _, _ in events}
     assert power.power_cuts(workload, events, 40, seed=1) == (40, 0)
+
+
+def test_a_long_log_that_was_never_applied_is_read_and_then_recovered(monkeypatch):
+    vectors = clustered_vectors(1000, width=700)
+    with vector_catalog(vectors) as catalog:
+        catalog.remove("0")
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr(system, "REPLACES_OPEN_FILES", False)
+            patch.setattr(journal, "replay", lambda fd, record: 1 / 0)
+            catalog.compact()
+    with Catalog.open("vectors.h5") as catalog:
+        for header in (b"\x89HDF", b"cbir"):
+            assert Path("vectors.h5").read_bytes().startswith(header) and not catalog.verify()
+            assert [(hit.path, hit.id) for hit in catalog.search(vectors[999], 1)] == [("999", 998)]
+            catalog.reindex()
 
 
 def test_the_harness_fails_without_the_log_or_any_of_its_fsyncs(workload):

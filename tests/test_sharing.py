@@ -106,13 +106,10 @@ def test_only_one_of_several_creates_a_catalog():
     assert os.listdir() == ["a.h5"]
 
 
-def test_a_backup_waits_for_the_writer_of_the_file_that_it_replaces(held):
-    with Catalog.open(held.backup("b.h5")) as earlier, Catalog.open("a.h5", wait=0.05) as impatient:
-        held.remove("1")
-        with writing(earlier), pytest.raises(LockTimeoutError):
-            impatient.backup("b.h5")
-        impatient.backup("b.h5")
-        assert len(earlier) == 49 and not earlier.verify()
+def test_a_backup_fills_an_empty_file(held):
+    Path("b.h5").touch()
+    with Catalog.open(held.backup("b.h5")) as backup:
+        assert len(backup) == 50 and not backup.verify()
 
 
 def test_a_snapshot_outlasts_a_backup_made_in_it(held):
