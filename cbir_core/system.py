@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import errno
+import functools
 import glob
 import mmap
 import os
@@ -155,6 +156,7 @@ def sync(fd: int) -> None:
 # Processes, and the shell that starts this one.
 if sys.platform == "win32":
     STREAM_ENCODING: str | None = "utf-8"  # a pipe or a file would get a code page, which lacks most names
+    _EXTENDED_LIMITS, _NO_CRASH_DIALOG, _KILL_ON_CLOSE = 9, 0x400, 0x2000
 
     def worker_options(pipe: int) -> dict[str, Any]:
         """For `Popen`: a child that inherits this pipe, and that Ctrl-C does not reach."""
@@ -164,8 +166,24 @@ if sys.platform == "win32":
         inherited = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [pipe]})
         return {"startupinfo": inherited, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
+    @functools.cache
+    def _job() -> wintypes.HANDLE:
+        """Never closed, so Windows closes it when this process ends, however that happens."""
+        job = wintypes.HANDLE(_kernel.CreateJobObjectW(None, None))
+        limits = struct.pack("16xI124x", _KILL_ON_CLOSE | _NO_CRASH_DIALOG)  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+        if not _kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, len(limits)):
+            raise ctypes.WinError(ctypes.get_last_error())
+        return job
+
+    def adopt(child: Any) -> None:
+        """Have this `Popen` end when we do. One that is refused still ends when it next finds its pipe closed."""
+        _kernel.AssignProcessToJobObject(_job(), wintypes.HANDLE(child._handle))
+
+    def end_in(seconds: int) -> None:
+        """`adopt` sees to it."""
+
     def become_worker(pipe: int) -> Any:
-        """In that child: its end of the pipe."""
+        """In a child of `worker_options`: its end of the pipe."""
         from multiprocessing.connection import PipeConnection
 
         return PipeConnection(pipe)
@@ -191,6 +209,13 @@ else:
 
     def worker_options(pipe: int) -> dict[str, Any]:
         return {"pass_fds": [pipe], "process_group": 0}
+
+    def adopt(child: Any) -> None:
+        """`end_in` sees to it."""
+
+    def end_in(seconds: int) -> None:
+        """End this process then, even inside C code. 0 calls it off."""
+        signal.alarm(seconds)
 
     def become_worker(pipe: int) -> Any:
         from multiprocessing.connection import Connection

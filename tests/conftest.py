@@ -37,6 +37,7 @@ def _can_symlink():
 WINDOWS = sys.platform == "win32"
 SYMLINKS = _can_symlink()
 needs_symlinks = pytest.mark.skipif(not SYMLINKS, reason="symbolic links cannot be made here")
+only_on_windows = pytest.mark.skipif(not WINDOWS, reason="it is about Windows: .ci/wine runs it")
 
 
 def not_on_windows(reason):
@@ -64,6 +65,23 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("CBIR_CATALOG", "CBIR_PLUGINS", "CBIR_DISABLE", "CBIR_DEBUG"):
         monkeypatch.delenv(name, raising=False)
+
+
+# Wine has no Ctrl-C without a console. So a thread raises the signal that stdin names, as Windows' own thread would.
+_PRESSED = """
+import os, signal, threading, cbir_core.cli
+threading.Thread(target=lambda: signal.raise_signal(os.read(0, 1)[0]), daemon=True).start()
+cbir_core.cli.main()
+"""
+PRESSABLE = [sys.executable, "-c", _PRESSED] if WINDOWS else [sys.executable, "-m", "cbir_core"]
+
+
+def press(process, number):
+    """Send a signal to a `PRESSABLE` command whose stdin is a pipe."""
+    if WINDOWS:
+        os.write(process.stdin.fileno(), bytes([number]))
+    else:
+        process.send_signal(number)
 
 
 class Cli:

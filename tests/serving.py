@@ -4,15 +4,16 @@ import contextlib
 import http.client
 import json
 import subprocess
-import sys
 from urllib.parse import urlsplit
+
+from conftest import PRESSABLE
 
 
 @contextlib.contextmanager
-def serving(catalog, *options):
+def serving(catalog, *options, **process_options):
     """The process, and the address that it printed."""
-    command = [sys.executable, "-m", "cbir_core", "serve", "-c", str(catalog), "--port", "0", "--json", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    command = [*PRESSABLE, "serve", "-c", str(catalog), "--port", "0", "--json", *options]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **process_options) as process:
         try:
             yield process, json.loads(process.stdout.readline())["url"]
         finally:

@@ -15,7 +15,7 @@ from PIL import Image
 from cbir_core import Catalog, CatalogError, __version__
 from cbir_core.collection import fill
 from cbir_core.evaluation import evaluate
-from conftest import REPOSITORY, SWATCHES, Watcher, picture, write_images
+from conftest import REPOSITORY, SWATCHES, SYMLINKS, WINDOWS, Watcher, not_on_windows, picture, write_images
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 
@@ -128,7 +128,7 @@ def test_no_command_creates_or_overwrites_what_it_should_not(cli):
     cli("add", "photos")
     with pytest.raises(CatalogError, match="exists"):
         Catalog.create("catalog.h5")
-    os.symlink("catalog.h5", "link.html")
+    (os.symlink if SYMLINKS else os.link)("catalog.h5", "link.html")
     for target in ("catalog.h5", "link.html", image):
         before = Path(target).read_bytes()
         for command in (
@@ -145,17 +145,20 @@ def test_no_command_creates_or_overwrites_what_it_should_not(cli):
 def test_file_names_stay_text(cli, tmp_path):
     names = ["<script>alert(1)<.png", "[red]x[red].png", "\x1b[31mesc\n.png", "cafe\u0301.png", '"quote".png']
     names += [os.fsdecode(b"caf\xe9.png")] * (sys.platform == "linux")
+    if WINDOWS:  # which allows no control character, <, > or " in a name
+        names = ["&lt;script.png", "[red]x[red].png", "\u202eesc.png", "cafe\u0301.png", "'quote'.png"]
+    control, escaped = ("\u202e", "&amp;lt;script") if WINDOWS else ("\x1b", "&lt;script&gt;")
     os.mkdir("photos")
     for seed, name in enumerate(names):
         picture(seed).save(Path("photos", name))
-    Path("photos/\x1b[2Jbad.png").touch()
-    assert "\x1b" not in cli("add", "photos").stderr
+    Path(f"photos/{control}[2Jbad.png").touch()
+    assert control not in cli("add", "photos").stderr
     query = Path("photos", names[0])
     assert sorted(cli.names(query)) == sorted(names)
     shown = cli("search", query, "--html", "sheet.html").stdout
-    assert "\x1b" not in shown and "[red]x[red]" in shown and len(shown.splitlines()) == len(names)
-    page = Path("sheet.html").read_text()
-    assert "<script" not in page and "&lt;script&gt;" in page and str(tmp_path) not in page
+    assert control not in shown and "[red]x[red]" in shown and len(shown.splitlines()) == len(names)
+    page = Path("sheet.html").read_text(encoding="utf-8")
+    assert "<script" not in page and escaped in page and str(tmp_path) not in page
     assert len(re.findall('src="data:image/jpeg', page)) == page.count("src=") == len(names) + 1
     for name in names:
         assert cli.process("search", f"photos/{name}", "-k1", "-0").stdout == os.fsencode(tmp_path / f"photos/{name}\0")
@@ -169,9 +172,10 @@ def test_a_script_needs_no_main_guard():
     Path("script.py").write_text(
         "import cbir_core\nprint(cbir_core.Catalog.create('c.h5').add('photos', jobs=2).added)"
     )
-    assert subprocess.check_output([sys.executable, "script.py"]) == b"20\n"
+    assert subprocess.check_output([sys.executable, "script.py"], text=True) == "20\n"
 
 
+@not_on_windows("it completes for bash")
 def test_shell_completion(cli):
     shell = {"_CBIR_COMPLETE": "complete_bash", "COMP_WORDS": "cbir se", "COMP_CWORD": "1"}
     offered = subprocess.check_output([Path(sys.executable).with_name("cbir")], env=os.environ | shell)

@@ -1,13 +1,15 @@
 import io
 import os
 import shutil
+import signal
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
 
 from cbir_core import Catalog
-from conftest import SWATCHES, picture, write_images
+from conftest import SWATCHES, WINDOWS, picture, press, write_images
 from serving import Client, serving
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
@@ -33,7 +35,9 @@ def test_it_answers_as_the_catalog_does(client, swatches):
         (str(hit.path), hit.distance) for hit in expected
     ]
     folder = next(each["id"] for each in client.json("/api/folders")["folders"] if each["name"] == "swatches/dots")
-    assert all("/dots/" in hit["path"] for hit in client.json(f"/api/search?image=20&folder={folder}")["hits"])
+    assert {Path(hit["path"]).parent.name for hit in client.json(f"/api/search?image=20&folder={folder}")["hits"]} == {
+        "dots"
+    }
 
 
 def test_other_hosts_and_sites_are_refused(client, url):
@@ -111,3 +115,31 @@ def test_it_follows_the_catalog_and_outlives_an_offline_drive():
         assert preview_width() == 160  # no longer the file that was catalogued
         shutil.rmtree("photos")
         assert preview_width() == 160 and len(client.json("/api/search?image=0")["hits"]) == 2
+
+
+def test_the_page_has_its_types_whatever_the_system_calls_them(swatch_file):
+    Path("sitecustomize.py").write_text("import mimetypes\nmimetypes.add_type('text/plain', '.js')")
+    with serving(swatch_file, env=os.environ | {"PYTHONPATH": os.getcwd()}) as (_, address):
+        client = Client(address)
+        for path, kind in {"/": "text/html", "/main.js": "text/javascript", "/style.css": "text/css"}.items():
+            assert client.send(path)[0] == 200 and client.headers.get_content_type() == kind
+
+
+def test_an_upload_that_is_being_read_can_be_sent_again_and_pushed_out(swatch_file):
+    with serving(swatch_file, env=os.environ | {"TMPDIR": os.getcwd()}) as (_, address):
+        client = Client(address)
+        key = client.json("/api/uploads", PLAID.read_bytes())["upload"]
+        with next(Path().glob(f"cbir-uploads-*/{key}")).open("rb"):
+            assert client.json("/api/uploads", PLAID.read_bytes())["upload"] == key
+            for number in range(200):
+                client.json("/api/uploads", b"%d" % number, status=400)
+            client.json(f"/api/search?upload={key}", status=404)
+        assert client.json("/api/uploads", PLAID.read_bytes())["upload"] == key
+
+
+def test_stopping_it_clears_the_uploads_away(swatch_file):
+    with serving(swatch_file, env=os.environ | {"TMPDIR": os.getcwd()}) as (process, address):
+        Client(address).json("/api/uploads", PLAID.read_bytes())
+        assert os.listdir()
+        press(process, signal.SIGBREAK if WINDOWS else signal.SIGTERM)
+        assert process.wait(60) == 0 and os.listdir() == []

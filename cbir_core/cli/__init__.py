@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from cbir_core import system
 from cbir_core.cli.session import WRONG_USAGE, repeat_lost_interrupt, report_failure
 from cbir_core.version import __version__
 
@@ -40,12 +41,15 @@ def _cbir(
 def main() -> None:
     gc.freeze()  # the collector need not walk the imported modules again and again
     sys.unraisablehook = repeat_lost_interrupt
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=system.STREAM_ENCODING, errors="backslashreplace")
+    sys.argv[1:] = map(system.expand_home, sys.argv[1:])
     # Building every command takes longer than a search does.
     app = make_app({"search": ["searching"], "add": ["changing"]}.get("".join(sys.argv[1:2]), _PARTS))
     try:
-        code = app(prog_name="cbir", standalone_mode=False)
+        # typer's expansion would turn `--exclude *.tmp` into file names, and a[1].jpg into a1.jpg.
+        code = app(prog_name="cbir", standalone_mode=False, windows_expand_args=False)
     except typer.TyperException as error:
         message = error.format_message()  # with no arguments typer has printed the help, and has none
         code = WRONG_USAGE

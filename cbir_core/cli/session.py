@@ -4,7 +4,6 @@ import contextlib
 import functools
 import inspect
 import os
-import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cbir_core import system
 from cbir_core.catalog import DEFAULT_WAIT, Catalog
 from cbir_core.cli.terminal import Progress, say, say_json, warn
 from cbir_core.errors import CbirError, LockTimeoutError, UsageError, describe
@@ -102,7 +102,7 @@ def report_failure(message: str, code: int, as_json: bool) -> int:
 def repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops a Ctrl-C that lands in a finalizer, and h5py runs many. Sent at once, it would land there again."""
     if lost.exc_type is KeyboardInterrupt:
-        again = threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT))
+        again = threading.Timer(0.01, system.interrupt_self)
         again.daemon = True
         again.start()
     else:
@@ -125,15 +125,15 @@ def _guarded(session: Session, work: Callable[..., None], arguments: dict[str, A
                 work(**arguments)
             finally:
                 sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
-        raise typer.Exit(CLOSED_PIPE) from None
     except KeyboardInterrupt:
         message = "Interrupted. What was saved is kept: run the command again to go on."
         raise typer.Exit(report_failure(message, INTERRUPTED, session.json)) from None
     except (typer.Exit, typer.Abort):
         raise
     except Exception as error:
+        if system.is_closed_pipe(error):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+            raise typer.Exit(CLOSED_PIPE) from None
         if os.environ.get("CBIR_DEBUG"):
             raise
         message = str(error) if isinstance(error, CbirError) else f"{describe(error)}\nCBIR_DEBUG=1 shows where."

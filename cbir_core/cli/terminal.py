@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from cbir_core import system
+from cbir_core.errors import UsageError
 from cbir_core.observer import Observer
 from cbir_core.report.text import printable
 
@@ -58,15 +60,22 @@ def piped_paths() -> Iterator[str]:
         *complete, pending = (pending + (chunk or separator)).split(separator)
         for path in complete:
             if path := path if separator == b"\0" else path.removesuffix(b"\r").removeprefix(b"\xef\xbb\xbf"):
-                yield os.fsdecode(path)
+                yield _decoded(path)
         if not chunk:
             return
+
+
+def _decoded(path: bytes) -> str:
+    try:
+        return os.fsdecode(path)
+    except UnicodeDecodeError:  # only on Windows, where names are not bytes
+        raise UsageError("The paths on stdin are not UTF-8.\nIn cmd, run `chcp 65001` first.") from None
 
 
 def with_stdin(paths: Sequence[str] | None) -> list[str]:
     """`-`, or no path at all at the end of a pipe, stands for the paths on stdin."""
     paths = paths or ([] if sys.stdin.isatty() else ["-"])
-    return [each for path in paths for each in (piped_paths() if path == "-" else [path])]
+    return [each for path in paths for each in (piped_paths() if path == "-" else system.expand_wildcards(path))]
 
 
 def count(number: int, noun: str) -> str:

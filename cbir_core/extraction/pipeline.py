@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import numpy as np
 
@@ -52,6 +52,8 @@ class _Feeder:
                         size = min(self._batch_size, 1 + (len(jobs) - sent) // (2 * slots))
                         running.append(threads.submit(self._batch, list(jobs[sent : sent + size])))
                         sent += size
+                    while not wait([running[0]], 0.1).done:
+                        pass  # on Windows, Ctrl-C gets through only between waits
                     yield from running.popleft().result()
             except BaseException:
                 self._stopped = True

@@ -5,14 +5,14 @@ They are fresh interpreters that import nothing of the caller's, so a notebook o
 """
 
 import os
-import signal
 import subprocess
 import sys
 import threading
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Pipe
 
 import cv2
 
+from cbir_core import system
 from cbir_core.errors import CbirError, describe
 from cbir_core.extraction.executor import CRASHED, WorkerLostError, hung
 from cbir_core.extraction.task import Job, Outcome, Task
@@ -25,6 +25,7 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
+_GRACE_SECONDS = 4
 
 
 def usable_cores() -> int:
@@ -38,12 +39,13 @@ class _Worker:
             command = [sys.executable, "-c", _START, str(theirs.fileno()), *map(os.path.abspath, sys.path)]
             # Whatever a plugin prints goes to stderr: stdout may be carrying JSON.
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=2, pass_fds=[theirs.fileno()],
-                env=os.environ | _ENVIRONMENT, process_group=0,
+                command, stdin=subprocess.DEVNULL, stdout=2, env=os.environ | _ENVIRONMENT,
+                **system.worker_options(theirs.fileno()),
             )  # fmt: skip
+        system.adopt(self.process)
         try:
             self.pipe.recv()
-        except EOFError:
+        except (EOFError, ConnectionError):
             raise CbirError("A worker process could not start. Its error is above.") from None
 
     def stop(self) -> None:
@@ -86,19 +88,18 @@ class LocalWorkers:
 
 def serve() -> None:
     """A worker's whole life: it ends when its parent's end of the pipe closes."""
-    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it may write to the terminal from the background
+    pipe = system.become_worker(int(sys.argv[1]))
     cv2.setNumThreads(1)
-    pipe: Connection = Connection(int(sys.argv[1]))
     try:
         pipe.send("ready")
         while True:
             task, jobs, alone, timeout = pipe.recv()
-            signal.alarm(int(timeout) + 10)  # in case it hangs after its parent has been killed
+            system.end_in(int(timeout) + _GRACE_SECONDS)  # in case it hangs after its parent has been killed
             try:
                 answer = task(jobs, alone)
             except Exception as error:
                 answer = error if isinstance(error, CbirError) else CbirError(f"A worker failed: {describe(error)}")
-            signal.alarm(0)
+            system.end_in(0)
             pipe.send(answer)
     except (EOFError, ConnectionError):
         pass

@@ -84,5 +84,5 @@ def write_package(name: str, parent: Path, registry: Registry) -> Path:
         f"{module}.py": _MODULE,
         f"tests/test_{module}.py": _TEST,
     }.items():
-        (folder / file).write_text(template.format(**values))
+        (folder / file).write_text(template.format(**values), encoding="utf-8")
     return folder

@@ -1,6 +1,8 @@
 """Puts the API and the page behind the guard, and runs them."""
 
+import asyncio
 import contextlib
+import mimetypes
 import secrets
 import signal
 import socket
@@ -16,16 +18,19 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from cbir_core import Catalog, CatalogError, CbirError, ImageError, UsageError
+from cbir_core import Catalog, CatalogError, CbirError, ImageError, UsageError, system
 from cbir_core.errors import describe
 from cbir_core.web.api import Api, json_response
 from cbir_core.web.guard import Guard, is_loopback
 from cbir_core.web.uploads import Uploads
 
 _STATUSES = {UsageError: 400, ImageError: 400, ClientDisconnect: 400, CatalogError: 503}
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def application(catalog: Catalog, uploads: Uploads, token: str | None) -> ASGIApp:
+    for suffix, kind in _TYPES.items():
+        mimetypes.add_type(kind, suffix)  # Windows' registry often calls a script text/plain, and browsers refuse it
     page = Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     handlers = dict.fromkeys((CbirError, HTTPException, ClientDisconnect), _failure)
     return Guard(Starlette(routes=[*Api(catalog, uploads).routes(), page], exception_handlers=handlers), token)
@@ -41,12 +46,15 @@ def run(catalog: Catalog, host: str, port: int, announce: Callable[[str], None])
     address, port = listener.getsockname()[:2]
     token = None if is_loopback(address) else secrets.token_urlsafe(24)
     name = socket.gethostname() if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads are cleared away
+    for number in system.STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)  # so that uploads are cleared away
     with listener, contextlib.closing(Uploads()) as uploads, contextlib.suppress(KeyboardInterrupt):
         app = application(catalog, uploads, token)
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3)
         announce(f"http://{name}:{port}/" + (f"?token={token}" if token else ""))
-        uvicorn.Server(config).run([listener])
+        # Windows' default loop prints a traceback when a browser drops a connection.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(uvicorn.Server(config).serve([listener]))
 
 
 def _failure(request: Request, error: Exception) -> Response:

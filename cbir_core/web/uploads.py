@@ -1,5 +1,6 @@
 """Query images that the page sent, kept for a while so that reloading and refining a search work."""
 
+import contextlib
 import hashlib
 import tempfile
 from pathlib import Path
@@ -16,7 +17,7 @@ class Uploads:
     """On disk, in a private folder that goes when the server does."""
 
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="cbir-uploads-")
+        self._folder = tempfile.TemporaryDirectory(prefix="cbir-uploads-", ignore_cleanup_errors=True)
         self._sizes: dict[str, int] = {}
 
     async def receive(self, request: Request) -> str:
@@ -32,13 +33,15 @@ class Uploads:
                     digest.update(chunk)
                     file.write(chunk)
             key = digest.hexdigest()[:32]
-            Path(scratch, "body").replace(Path(self._folder.name, key))
+            if not (kept := Path(self._folder.name, key)).exists():  # Windows replaces no file that is being read
+                Path(scratch, "body").rename(kept)
         self._sizes.pop(key, None)
         self._sizes[key] = size
         while len(self._sizes) > _KEPT_FILES or sum(self._sizes.values()) > _KEPT_BYTES:
             oldest = next(iter(self._sizes))
             del self._sizes[oldest]
-            Path(self._folder.name, oldest).unlink()
+            with contextlib.suppress(PermissionError):  # nor deletes one: it goes with the folder
+                Path(self._folder.name, oldest).unlink()
         return key
 
     def path(self, key: str) -> Path:
