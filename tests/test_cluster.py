@@ -2,12 +2,14 @@
 
 import os
 import signal
+import time
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from cbir_core import Catalog, PluginError
-from conftest import SWATCHES, Watcher, need_module, write_plugin
+from conftest import SWATCHES, Watcher, need_module, write_images, write_plugin
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +58,30 @@ def test_a_worker_with_another_plugin_is_an_error(cluster, elsewhere, message):
         with pytest.raises(PluginError, match=message):
             catalog.add(SWATCHES, scheduler=cluster.scheduler.address)
         assert len(catalog) == 0
+
+
+def test_time_in_the_queue_is_not_held_against_a_file(cluster):
+    write_images("photos", [1])
+    others = [cluster.submit(time.sleep, 5, workers=[each], priority=1, pure=False) for each in cluster.nthreads()]
+    with Catalog.create("catalog.h5") as catalog:
+        report = catalog.add("photos", scheduler=cluster.scheduler.address, timeout=1.5)
+    assert (report.added, report.skipped) == (1, []) and any(each.done() for each in others)
+
+
+@pytest.mark.parametrize(("trouble", "reason"), [("time.sleep(600)", "hung"), ("os._exit(1)", "crashed")])
+def test_a_bad_file_is_skipped_and_costs_the_cluster_no_worker(cluster, trouble, reason):
+    body = f"""
+        class Mine(Extractor):
+            name = "mine"
+            def extract(self, picture):
+                if (picture.rgb == (255, 0, 0)).all():
+                    {trouble}
+                return picture.rgb.mean(axis=(0, 1))
+    """
+    write_images("photos", range(4))
+    Image.new("RGB", (9, 9), "red").save("photos/0-red.png")
+    before = cluster.run(os.getpid)
+    with Catalog.create("catalog.h5", "mine", plugins=[write_plugin("mine", body, "Mine")]) as catalog:
+        report = catalog.add("photos", scheduler=cluster.scheduler.address, timeout=1.5)
+    assert report.added == 4 and [reason in each.reason for each in report.skipped] == [True]
+    assert cluster.run(os.getpid) == before

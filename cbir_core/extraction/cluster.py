@@ -1,10 +1,17 @@
 """Extraction on a Dask cluster whose workers see the images at the same paths."""
 
 from cbir_core.errors import CbirError, describe, require
-from cbir_core.extraction.executor import CRASHED, WorkerLostError, hung
+from cbir_core.extraction.executor import CRASHED, WorkerLostError
 from cbir_core.extraction.task import Job, Outcome, Task
+from cbir_core.extraction.workers import LocalWorkers
 
 _CONNECT_SECONDS = 15
+_children = LocalWorkers(1)
+
+
+def _extract(task: Task, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
+    """On a Dask worker. The clock starts here, after the queue, and a child that hangs can be killed."""
+    return _children.run(task, jobs, alone, timeout)
 
 
 class ClusterWorkers:
@@ -18,16 +25,16 @@ class ClusterWorkers:
         self.slots = self._threads()
 
     def run(self, task: Task, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
-        future = self._client.submit(Task.__call__, task, jobs, alone, pure=False)
+        future = self._client.submit(_extract, task, jobs, alone, timeout, pure=False)
         try:
-            return future.result(timeout)
+            while True:
+                try:
+                    return future.result(_CONNECT_SECONDS)
+                except TimeoutError:
+                    self._threads()  # a queue is worth waiting in only while there are workers
         except self._dask.KilledWorker:
             raise WorkerLostError(CRASHED) from None
-        except TimeoutError:
-            future.cancel()
-            self._threads()  # with no workers left, the file is not to blame
-            raise WorkerLostError(hung(timeout)) from None
-        except CbirError:
+        except (CbirError, WorkerLostError):
             raise
         except Exception as error:
             raise CbirError(f"The cluster at {self._address} failed: {describe(error)}") from error
