@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from cbir_core import Catalog, PluginError
-from conftest import SWATCHES, Watcher, need_module, write_images, write_plugin
+from conftest import SWATCHES, WINDOWS, Watcher, need_module, write_images, write_plugin
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def test_a_killed_worker_changes_nothing(cluster, swatches):
     class Saboteur(Watcher):
         def progress(self, label, done, total):
             if (label, done) == ("Extracting", 2):
-                os.kill(victim, signal.SIGKILL)
+                os.kill(victim, signal.SIGTERM if WINDOWS else signal.SIGKILL)
 
     with Catalog.create("cluster.h5", observer=Saboteur()) as catalog:
         report = catalog.add(SWATCHES, scheduler=cluster.scheduler.address)
