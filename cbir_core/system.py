@@ -69,6 +69,18 @@ if sys.platform == "win32":
     def lazy_memory(size: int) -> mmap.mmap:
         return mmap.mmap(-1, size)
 
+    _kernel.CreateFileW.restype = ctypes.c_ssize_t
+    _READ_ATTRIBUTES, _SHARE_ALL, _OPEN_EXISTING, _TICKS_BEFORE_1970 = 0x80, 7, 3, 116_444_736 * 10**9
+
+    def change_time(path: str | os.PathLike[str], status: os.stat_result) -> int:
+        """In ns. NTFS keeps one, but Python's st_ctime is the creation time here."""
+        facts = (ctypes.c_int64 * 5)()  # a FILE_BASIC_INFO
+        handle = _kernel.CreateFileW(os.fspath(path), _READ_ATTRIBUTES, _SHARE_ALL, None, _OPEN_EXISTING, 0, None)
+        if handle != -1:
+            _kernel.GetFileInformationByHandleEx(wintypes.HANDLE(handle), 0, facts, ctypes.sizeof(facts))
+            _kernel.CloseHandle(wintypes.HANDLE(handle))
+        return (facts[3] - _TICKS_BEFORE_1970) * 100 if facts[3] else status.st_ctime_ns
+
 else:
     import fcntl
 
@@ -139,6 +151,9 @@ else:
     def lazy_memory(size: int) -> mmap.mmap:
         """`size` bytes that take memory only as they are touched, 4 KB at a time."""
         return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+
+    def change_time(path: str | os.PathLike[str], status: os.stat_result) -> int:
+        return status.st_ctime_ns
 
 
 def sync(fd: int) -> None:

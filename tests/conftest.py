@@ -131,6 +131,10 @@ def write_images(folder, seeds, suffix="png"):
     return paths
 
 
+def listed(catalog):
+    return sorted(Path(os.path.relpath(entry.path)).as_posix() for entry in catalog.entries())
+
+
 def write_plugin(name, body, returns, hook="extractors"):
     header = "import os, sys, time\nimport numpy as np\nfrom cbir_core import *\n"
     footer = f"\n@hookimpl\ndef cbir_{hook}():\n    return [{returns}]\n"

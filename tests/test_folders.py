@@ -9,16 +9,12 @@ from pathlib import Path
 import pytest
 
 from cbir_core import Catalog, CbirError
-from conftest import picture, write_images
+from conftest import listed, needs_symlinks, picture, write_images
 
 
 def counts(report):
     names = ("added", "updated", "moved", "missing", "removed")
     return {name: getattr(report, name) for name in names if getattr(report, name)}
-
-
-def listed(catalog):
-    return sorted(os.path.relpath(entry.path) for entry in catalog.entries())
 
 
 def finds_itself(catalog, *paths):
@@ -64,7 +60,7 @@ def test_an_edit_that_keeps_size_and_date_is_noticed(catalog):
 def test_vanished_files_are_missing_until_pruned(catalog, watcher, photos, cli):
     os.rename(photos / "0.png", "aside")
     assert counts(catalog.sync()) == {"missing": 1} and len(catalog.search(picture(0), 99)) == 11
-    assert cli("list", "--missing").stdout == f"{photos}/0.png\n"
+    assert cli("list", "--missing").stdout == f"{photos / '0.png'}\n"
     os.rename("aside", photos / "0.png")
     assert counts(catalog.sync()) == {} and finds_itself(catalog, photos / "0.png") and watcher.extracted == 0
     shutil.rmtree(photos / "trip")
@@ -81,7 +77,10 @@ def test_a_file_that_breaks_leaves_the_results_and_returns_when_mended(catalog, 
     assert counts(catalog.sync()) == {"added": 1} and finds_itself(catalog, photos / "0.png")
 
 
-@pytest.mark.parametrize("how", ["absent root", "empty root", "empty subfolder", "dangling link", "unreadable"])
+@pytest.mark.parametrize(
+    "how",
+    ["absent root", "empty root", "empty subfolder", pytest.param("dangling link", marks=needs_symlinks), "unreadable"],
+)
 def test_offline_folders_stay_as_they_are(catalog, watcher, photos, cli, monkeypatch, how):
     folder = photos if "root" in how else photos / "trip"
     if how == "unreadable":
@@ -123,6 +122,7 @@ def test_one_file_does_not_make_its_folder_a_root(catalog):
     assert counts(catalog.sync()) == {"missing": 1}
 
 
+@needs_symlinks
 def test_overlapping_roots_and_links_list_a_file_once(catalog):
     write_images("photos/a", [1])
     write_images("photos/b", [2])
@@ -137,7 +137,8 @@ def test_overlapping_roots_and_links_list_a_file_once(catalog):
     ]:
         os.symlink(target, f"photos/{link}")
     os.symlink("photos", "shortcut")
-    os.mkfifo("photos/pipe.jpg")
+    if hasattr(os, "mkfifo"):
+        os.mkfifo("photos/pipe.jpg")
     for path in ("photos/a", "photos/b/2.png", "shortcut", "photos/b", "photos/../photos"):
         assert not catalog.add(path).skipped
     assert counts(catalog.sync()) == {} and listed(catalog) == ["photos/a/1.png", "photos/b/2.png", "photos/out/3.png"]

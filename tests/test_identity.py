@@ -14,11 +14,7 @@ from benchmarks import housekeeping
 from cbir_core import Catalog, CbirError, UsageError
 from cbir_core.extraction import task
 from cbir_core.extraction.workers import LocalWorkers
-from conftest import needs_symlinks, picture, write_images
-
-
-def listed(catalog):
-    return sorted(Path(os.path.relpath(entry.path)).as_posix() for entry in catalog.entries())
+from conftest import listed, needs_symlinks, picture, write_images
 
 
 def shows(catalog, path, seed):
@@ -210,8 +206,11 @@ def test_an_output_replaces_only_its_own_kind(catalog, cli):
     image, *_ = write_images("p/a", [1, 2]) + write_images("p/b", [3, 4])
     catalog.add("p")
     commands = {
-        "page": ("search", image, "--html"), "export": ("export",), "backup": ("backup",), "table": ("eval", "p", "--csv"),
-    }  # fmt: skip
+        "page": ("search", image, "--html"),
+        "export": ("export",),
+        "backup": ("backup",),
+        "table": ("eval", "p", "--csv"),
+    }
     Path("notes").write_text("<!doctype html>precious")
     np.savez("arrays", paths=[1])
     for kind, command in commands.items():

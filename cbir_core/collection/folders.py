@@ -100,7 +100,7 @@ def _note_links(roots: Roots, followed: Iterable[str], was_looked_at: Callable[[
 def _look_at(scan: Scan, files: Iterable[str], missing_is_trouble: bool) -> None:
     for path in files:
         try:
-            stamp = stamp_of(os.stat(path))
+            stamp = stamp_of(path)
         except OSError as error:
             if missing_is_trouble or not isinstance(error, FileNotFoundError | NotADirectoryError):
                 scan.unreadable[path] = f"cannot be read: {describe(error)}"

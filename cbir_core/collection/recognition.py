@@ -137,7 +137,7 @@ class _ByContent:
     def _has_left(self, path: str, row: int) -> bool:
         """For a file that the scan did not come to."""
         try:
-            stamp = stamp_of(os.stat(path))
+            stamp = stamp_of(path)
         except OSError:
             return True
         rewritten = self._images.is_removed(row) and list(stamp[:2]) != self._images.column("stamp")[row][:2].tolist()

@@ -56,11 +56,10 @@ class Scan:
                         continue  # it would list far too much, or something twice
                     if entry.is_file():
                         if self._is_image(entry):
-                            yield entry.path, stamp_of(entry.stat())
+                            yield entry.path, stamp_of(entry.path, entry.stat())
                     elif entry.is_dir() and target:
-                        waiting.append(
-                            (entry.path, target, root, True)
-                        )  # last: a folder goes by its own name if it can
+                        # Linked folders come last, so that a folder goes by its own name if it can.
+                        waiting.append((entry.path, target, root, True))
                     elif entry.is_dir():
                         inner = os.path.join(true, entry.name)
                         if true == folder or not self._is_taken(inner):

@@ -37,7 +37,7 @@ def testimony(folder: str, witnesses: Iterable[Witness]) -> Testimony:
     for relative, size, digest in witnesses:
         path = with_slash(folder) + native(relative)
         with contextlib.suppress(OSError, ImageError):
-            now = stamp_of(os.stat(path))
+            now = stamp_of(path)
             verdicts.append(now[0] == size and _digest(path, now) == digest)
     return Testimony(sum(verdicts), len(verdicts) - sum(verdicts))
 

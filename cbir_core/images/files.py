@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 
 from cbir_core.errors import ImageError
 from cbir_core.images.formats import RAW_SUFFIXES, suffix_of
+from cbir_core.system import change_time
 
 Stamp = tuple[int, int, int]
 """Size, modification time and change time: while these stand, a file is taken to be unchanged."""
@@ -28,8 +29,9 @@ class Content(NamedTuple):
     digest: bytes
 
 
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def stamp_of(path: str | os.PathLike[str], status: os.stat_result | None = None) -> Stamp:
+    status = status or os.stat(path)
+    return status.st_size, status.st_mtime_ns, change_time(path, status)
 
 
 def digest_of(file: IO[bytes]) -> bytes:
@@ -50,12 +52,12 @@ def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
 def steady(path: str | os.PathLike[str]) -> Iterator[Content]:
     """A file whose digest is that of the very bytes read from it. Raises `ChangingError` if it is written meanwhile."""
     with open_file(path) as file:
-        stamp = stamp_of(os.fstat(file.fileno()))
+        stamp = stamp_of(path, os.fstat(file.fileno()))
         held = stamp[0] <= _HELD_BYTES
         source = io.BytesIO(file.read(stamp[0])) if held else file
         digest = digest_of(source)
         try:
             yield Content(source, stamp, digest)
         finally:  # a half-written file may also fail to decode
-            if stamp_of(os.fstat(file.fileno())) != stamp or (not held and digest_of(file) != digest):
+            if stamp_of(path, os.fstat(file.fileno())) != stamp or (not held and digest_of(file) != digest):
                 raise ChangingError

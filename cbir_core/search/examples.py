@@ -84,7 +84,7 @@ def _stored_id(index: Index, example: Any, features: Sequence[str], pixels_neede
     if id is None or images.state[id] not in (State.PRESENT, State.MISSING):
         return None
     if reachable and images.root[id] != NO_ROOT:
-        unchanged = list(stamp_of(os.stat(name))) == images.get("stamp", np.array(id)).tolist()
+        unchanged = list(stamp_of(name)) == images.get("stamp", np.array(id)).tolist()
         return id if unchanged and all(index.has(feature)[id] for feature in features) else None
     return id
 
