@@ -83,7 +83,7 @@ def test_an_interrupted_add_resumes_and_an_unchanged_folder_decodes_nothing(monk
                 raise KeyboardInterrupt
 
     paths = write_images("photos", range(12))
-    monkeypatch.setattr(fill, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(fill, "COMMIT_SECONDS", -1)
     with Catalog.create("catalog.h5", observer=Impatient()) as catalog, pytest.raises(KeyboardInterrupt):
         catalog.add("photos")
     watcher = Watcher()
@@ -144,7 +144,7 @@ def test_no_command_creates_or_overwrites_what_it_should_not(cli):
 
 def test_file_names_stay_text(cli, tmp_path):
     names = ["<script>alert(1)<.png", "[red]x[red].png", "\x1b[31mesc\n.png", "cafe\u0301.png", '"quote".png']
-    names += [os.fsdecode(b"caf\xe9.png")] * (sys.platform == "linux")
+    names += [os.fsdecode(b"caf\xe9.png")] if sys.platform == "linux" else []
     if WINDOWS:  # which allows no control character, <, > or " in a name
         names = ["&lt;script.png", "[red]x[red].png", "\u202eesc.png", "cafe\u0301.png", "'quote'.png"]
     control, escaped = ("\u202e", "&amp;lt;script") if WINDOWS else ("\x1b", "&lt;script&gt;")
