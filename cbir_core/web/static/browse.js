@@ -5,11 +5,15 @@ import { card, nameLine, pagedGrid } from "./cards.js";
 import { counted, element, heading, message } from "./dom.js";
 import { currentScheme, fresh, link, state } from "./state.js";
 
+/** @param {string | string[]} trail */
 const clusterAddress = (trail) => fresh({ view: "clusters", cluster: trail });
+/** @param {Entry[]} images */
 const smallGrid = (images) => element("div", { class: "grid small" }, images.map((image) => card(image)));
 
+/** @param {Catalog} catalog */
 export async function collection(catalog) {
   const { clusters } = await api("clusters", { scheme: currentScheme(catalog).name });
+  /** @param {Cluster} cluster */
   const representative = ({ id, size, images: [image] }) =>
     card(image, nameLine(image), element("div", { class: "row" }, link(clusterAddress(id), {}, `Group of ${size.toLocaleString()}`)));
   const latest = element("section", { id: "latest" }, element("h2", { class: "title" }, "Added last"), smallGrid(catalog.latest));
@@ -20,10 +24,12 @@ export async function collection(catalog) {
   ];
 }
 
+/** @param {Catalog} catalog */
 export async function clusters(catalog) {
   const [trail, scheme] = [state().getAll("cluster"), currentScheme(catalog).name];
-  const path = trail.length ? `clusters/${encodeURIComponent(trail.at(-1))}` : "clusters";
-  const { cluster, clusters: children } = await api(path, { scheme, images: trail.length ? 40 : 4 });
+  const below = trail.slice(-1).map((id) => `/${encodeURIComponent(id)}`);
+  const { cluster, clusters: children } = await api(`clusters${below}`, { scheme, images: trail.length ? "40" : "4" });
+  /** @param {string} title @param {Cluster} cluster */
   const panel = (title, { id, size, images }) => {
     const open = size > 1 && link(clusterAddress([...trail, id]), { "aria-label": `Open ${title}` }, "Open");
     const top = element("div", { class: "title" }, element("h2", {}, title), element("small", {}, counted(size, "image")), open);
@@ -46,8 +52,10 @@ export async function clusters(catalog) {
 export async function duplicates() {
   const { groups } = await api("duplicates");
   if (!groups.length) return [message("No duplicates", "No two images are copies of each other.")];
+  /** @param {Entry} image */
   const copy = (image) =>
     card(image, element("div", { class: "name", title: image.path }, image.name), element("small", {}, `${image.width} × ${image.height}`));
+  /** @param {Entry[]} group */
   const panel = (group) =>
     element("section", {}, element("h2", { class: "title" }, `${group.length} copies`), element("div", { class: "grid" }, group.map(copy)));
   const intro = heading("Duplicates", `${counted(groups.length, "group")}, each with its largest first. Nothing here deletes a file.`);

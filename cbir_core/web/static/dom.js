@@ -1,15 +1,24 @@
 // Elements are built, never parsed from strings, so a file name can only ever be text.
 
-export const $ = (selector) => document.querySelector(selector);
+/**
+ * @template {keyof Page} Selector
+ * @param {Selector} selector
+ */
+export const $ = (selector) => /** @type {Page[Selector]} */ (document.querySelector(selector));
 
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Properties} properties
+ * @param {(Child | Child[])[]} children
+ */
 export function element(tag, properties = {}, ...children) {
   const made = document.createElement(tag);
-  for (const [key, value] of Object.entries(properties)) {
-    if (key === "style") Object.entries(value).forEach((entry) => made.style.setProperty(...entry));
-    else if (key.startsWith("on")) made[key] = value;
-    else if (value !== undefined) made.setAttribute(key, value);
-  }
-  made.append(...children.flat().filter(Boolean));
+  const { style = {}, onclick = null, ...attributes } = properties;
+  for (const [key, value] of Object.entries(style)) made.style.setProperty(key, `${value}`);
+  for (const [key, value] of Object.entries(attributes)) if (value !== undefined) made.setAttribute(key, `${value}`);
+  made.onclick = onclick;
+  made.append(...children.flat().flatMap((child) => child || []));
   return made;
 }
 
@@ -22,6 +31,7 @@ const ICONS = {
   next: "M9 5l7 7-7 7",
 };
 
+/** @param {keyof typeof ICONS} icon @param {string} label @param {() => void} onclick @param {Properties} properties */
 export function iconButton(icon, label, onclick, properties = {}) {
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.setAttribute("viewBox", "0 0 24 24");
@@ -30,22 +40,26 @@ export function iconButton(icon, label, onclick, properties = {}) {
   return element("button", { class: "icon", title: label, "aria-label": label, onclick, ...properties }, svg);
 }
 
+/** @param {number} number @param {string} noun */
 export function counted(number, noun) {
   return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+/** @param {string} title @param {Child[]} note */
 export function heading(title, ...note) {
   return [element("h1", {}, title), element("p", { class: "note" }, ...note)];
 }
 
+/** @param {string} title @param {string} text @param {string} [role] */
 export function message(title, text, role) {
   return element("div", { class: "message", role }, element("h1", {}, title), element("p", {}, text));
 }
 
-let statusTimer;
+let statusTimer = 0;
 
+/** @param {string} text */
 export function announce(text) {
   $("#status").textContent = text;
   clearTimeout(statusTimer);
-  statusTimer = setTimeout(() => ($("#status").textContent = ""), 5000);
+  statusTimer = setTimeout(() => $("#status").replaceChildren(), 5000);
 }

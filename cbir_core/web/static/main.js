@@ -7,21 +7,23 @@ import { changed, fresh, isSearch, link, state } from "./state.js";
 
 const VIEWS = new Map(Object.entries({ collection, clusters, duplicates }));
 const POLL_MILLISECONDS = 5000;
-let catalog = null;
+/** @type {Catalog | undefined} */
+let catalog;
 let latestRender = 0;
 
-const currentView = () => (isSearch() ? results : (VIEWS.get(state().get("view")) ?? collection));
+const currentView = () => (isSearch() ? results : (VIEWS.get(state().get("view") ?? "") ?? collection));
 
-/** Whether the catalog has changed since it was last loaded. */
+/** The same object until the catalog changes. */
 async function loadCatalog() {
   const next = await api("catalog");
-  if (next.generation === catalog?.generation) return false;
+  if (next.generation === catalog?.generation) return catalog;
   catalog = { ...next, ...(await api("folders")) };
   $("#count").textContent = `${catalog.name} · ${counted(catalog.images, "image")}`;
-  return true;
+  return catalog;
 }
 
 function showNavigation() {
+  /** @param {[string, unknown]} entry */
   const tab = ([name, view]) =>
     link(fresh({ view: view === collection ? null : name }), { "aria-current": view === currentView() ? "page" : undefined }, name[0].toUpperCase() + name.slice(1));
   $("nav").replaceChildren(...[...VIEWS].map(tab));
@@ -29,11 +31,11 @@ function showNavigation() {
 
 async function content() {
   try {
-    if (!catalog) await loadCatalog();
+    catalog ??= await loadCatalog();
     showControls(catalog);
     return catalog.images ? await currentView()(catalog) : [message("No images yet", "Run cbir add FOLDER, and they will appear here.")];
   } catch (error) {
-    const failure = message("That did not work", error.message, "alert");
+    const failure = message("That did not work", /** @type {Error} */ (error).message, "alert");
     failure.append(element("button", { onclick: () => render() }, "Try again"));
     return [failure];
   }
@@ -49,19 +51,20 @@ async function render({ keepPlace = false } = {}) {
   const focused = main.contains(document.activeElement) && document.activeElement;
   main.replaceChildren(...parts);
   main.ariaBusy = "false";
-  if (focused) (document.getElementById(focused.id) ?? main.querySelector("a, button"))?.focus({ preventScroll: true });
+  if (focused) (document.getElementById(focused.id) ?? /** @type {HTMLElement?} */ (main.querySelector("a, button")))?.focus({ preventScroll: true });
   if (!keepPlace) scrollTo(0, 0);
 }
 
 async function poll() {
-  if (document.hidden || !(await loadCatalog().catch(() => false))) return;
+  const known = catalog;
+  if (document.hidden || (await loadCatalog().catch(() => known)) === known) return;
   // Only an overview at rest is redrawn: results must not move under the pointer.
   if (currentView() === collection && !scrollY) render({ keepPlace: true });
 }
 
 if (state().has("token")) history.replaceState(null, "", changed({ token: null }));
 setUpControls();
-addEventListener("statechange", ({ detail }) => render(detail));
+addEventListener("statechange", (event) => render(/** @type {CustomEvent} */ (event).detail));
 addEventListener("popstate", () => render({ keepPlace: true }));
 setInterval(poll, POLL_MILLISECONDS);
 render({ keepPlace: true });

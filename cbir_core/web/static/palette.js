@@ -6,6 +6,7 @@ import { fresh, go, state } from "./state.js";
 const MOST_COLORS = 8;
 const rows = () => [...$("#swatches").children];
 
+/** @param {string} hex @param {string | number} share */
 function swatch(hex, share) {
   const row = element(
     "div",
@@ -18,6 +19,7 @@ function swatch(hex, share) {
   return row;
 }
 
+/** @param {Element[]} swatches */
 function show(swatches) {
   $("#swatches").replaceChildren(...swatches);
   $("#add-color").disabled = swatches.length >= MOST_COLORS;
@@ -28,12 +30,13 @@ export function setUpPalette() {
   show([swatch("#1f2f56", 70), swatch("#c9a227", 30)]);
   $("#add-color").onclick = () => show([...rows(), swatch("#e9e2d0", 20)]);
   $("#find-colors").onclick = () => {
-    const colors = rows().map(({ children: [color, share] }) => `${color.value}:${Math.max(1, share.value)}`);
+    const inputs = rows().map((row) => [...row.querySelectorAll("input")]);
+    const colors = inputs.map(([color, share]) => `${color.value}:${Math.max(1, Number(share.value))}`);
     go(fresh({ colors: colors.join() }));
   };
 }
 
 export function showPalette() {
   const colors = state().get("colors");
-  if (colors) show(colors.split(",").map((each) => swatch(...each.split(":"))));
+  if (colors) show(colors.split(",").map((each) => each.split(":")).map(([hex, share]) => swatch(hex, share)));
 }

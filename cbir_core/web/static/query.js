@@ -5,14 +5,19 @@ import { $, element } from "./dom.js";
 import { refine, state } from "./state.js";
 
 const SMALLEST_SHARE = 0.03;
+/** @param {number} value @param {number} low @param {number} high */
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+/** @type {{path: string | null} & Partial<ReturnType<typeof framed>>} */
 let shown = { path: null };
 
-/** Where the API describes the query image, if there is one. */
+/**
+ * Where the API describes the query image, if there is one.
+ * @returns {`${"uploads" | "images"}/${string}` | null}
+ */
 export function queryPath() {
-  const now = state();
-  if (now.has("upload")) return `uploads/${encodeURIComponent(now.get("upload"))}`;
-  return now.has("image") ? `images/${encodeURIComponent(now.get("image"))}` : null;
+  const [upload, image] = [state().get("upload"), state().get("image")];
+  if (upload) return `uploads/${encodeURIComponent(upload)}`;
+  return image ? `images/${encodeURIComponent(image)}` : null;
 }
 
 export async function showQuery() {
@@ -20,7 +25,7 @@ export async function showQuery() {
   if (path !== shown.path) {
     const image = path && (await api(path).catch(() => null));
     if (path !== queryPath()) return;
-    shown = image ? { path, ...framed(path, image) } : { path: null };
+    shown = path && image ? { path, ...framed(path, image) } : { path: null };
     $("#query").replaceChildren(...(shown.parts ?? []));
   }
   shown.draw?.(currentRegion());
@@ -28,6 +33,7 @@ export async function showQuery() {
 
 const currentRegion = () => state().get("region")?.split(",").map(Number);
 
+/** @param {string} path @param {{width: number, height: number}} size */
 function framed(path, { width, height }) {
   const size = [width, height];
   const box = element("i");
@@ -37,30 +43,34 @@ function framed(path, { width, height }) {
   const hint = element("small", {}, "Drag on it to search with a part");
   const clear = element("button", { onclick: () => refine({ region: null }) }, "Use the whole image");
 
+  /** @param {number[]} [region] */
   const draw = (region) => {
     box.hidden = clear.hidden = !region;
     hint.hidden = Boolean(region);
-    region?.forEach((value, at) => (box.style[["left", "top", "width", "height"][at]] = `${(100 * value) / size[at % 2]}%`));
+    for (const [at, key] of ["left", "top", "width", "height"].entries()) box.style.setProperty(key, `${(100 * (region?.[at] ?? 0)) / size[at % 2]}%`);
   };
+  /** @param {PointerEvent} event */
   const point = (event) => {
     const bounds = frame.getBoundingClientRect();
     const shares = [(event.clientX - bounds.left) / bounds.width, (event.clientY - bounds.top) / bounds.height];
     return shares.map((share, axis) => Math.round(clamp(share, 0, 1) * size[axis]));
   };
 
+  /** @type {number[] | null} */
   let start = null;
-  const dragged = (event) => {
+  /** @param {number[]} from @param {PointerEvent} event */
+  const dragged = (from, event) => {
     const end = point(event);
-    return [...start.map((value, axis) => Math.min(value, end[axis])), ...start.map((value, axis) => Math.abs(value - end[axis]))];
+    return [...from.map((value, axis) => Math.min(value, end[axis])), ...from.map((value, axis) => Math.abs(value - end[axis]))];
   };
   frame.onpointerdown = (event) => {
     start = point(event);
     frame.setPointerCapture(event.pointerId);
   };
-  frame.onpointermove = (event) => start && draw(dragged(event));
+  frame.onpointermove = (event) => start && draw(dragged(start, event));
   frame.onpointerup = (event) => {
     if (!start) return;
-    const region = dragged(event);
+    const region = dragged(start, event);
     start = null;
     refine({ region: size.every((side, axis) => region[2 + axis] > SMALLEST_SHARE * side) ? region.join() : null });
   };
@@ -69,12 +79,13 @@ function framed(path, { width, height }) {
     const move = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [1, -1], ArrowDown: [1, 1] }[event.key];
     if (!move) return;
     event.preventDefault();
-    refine({ region: nudged(currentRegion(), size, ...move, event.shiftKey).join() });
+    refine({ region: nudged(currentRegion(), size, move, event.shiftKey).join() });
   };
   return { parts: [frame, element("p", {}, hint, clear)], draw };
 }
 
-function nudged(region, size, axis, direction, resizing) {
+/** @param {number[] | undefined} region @param {number[]} size @param {number[]} move @param {boolean} resizing */
+function nudged(region, size, [axis, direction], resizing) {
   if (!region) return [...size.map((side) => Math.floor(side / 4)), ...size.map((side) => Math.ceil(side / 2))];
   const step = Math.ceil(size[axis] / 12);
   const [at, other] = resizing ? [axis + 2, axis] : [axis, axis + 2];
