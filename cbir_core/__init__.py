@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from cbir_core.arrays import Array, distinct_rows
+from cbir_core.arrays import NO_ROWS, Array, blocks, distinct_rows, groups, sample, smallest, squared_norms
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.errors import (
     CatalogError,
@@ -16,31 +16,35 @@ from cbir_core.errors import (
     UsageError,
     require,
 )
-from cbir_core.images.picture import Picture
 from cbir_core.observer import Observer
-from cbir_core.plugin.base import Box, Channel, ColorSpace, Extractor, Metric, Palette, Preset, Statistics, Strategy
+from cbir_core.plugin.base import Preset
+from cbir_core.plugin.dataset import Backlog, Dataset, FeatureInfo, Storage, StoredArray
+from cbir_core.plugin.extractor import Extractor, Model, Palette
 from cbir_core.plugin.hooks import hookimpl
+from cbir_core.plugin.index import Bounds, Clusters, Index, Node, QueryBounds, Term
+from cbir_core.plugin.metric import Metric, Statistics
 from cbir_core.plugin.parameters import Range
-from cbir_core.search.query import Found, Query
+from cbir_core.plugin.picture import Box, Channel, ColorSpace, Picture
+from cbir_core.plugin.shortlist import Description, Shortlist
+from cbir_core.plugin.space import Space
+from cbir_core.plugin.stages import Question, Reranker, Variant
+from cbir_core.plugin.strategy import Found, Strategy
+from cbir_core.plugin.view import Query, View
 from cbir_core.version import __version__
 
 if TYPE_CHECKING:
     from cbir_core.catalog import Catalog
     from cbir_core.collection.images import Entry
-    from cbir_core.index.tree import Node
     from cbir_core.search.clusters import Cluster
     from cbir_core.search.hits import Hit, Hits
-    from cbir_core.search.view import View
 else:
     # These bring HDF5 with them, which a worker process starts faster without.
     _LATE = {
         "Catalog": "catalog",
         "Entry": "collection.images",
-        "Node": "index.tree",
         "Cluster": "search.clusters",
         "Hit": "search.hits",
         "Hits": "search.hits",
-        "View": "search.view",
     }
 
     def __getattr__(name: str) -> object:
@@ -50,23 +54,32 @@ else:
 
 
 __all__ = [
+    "NO_ROWS",
     "Array",
+    "Backlog",
+    "Bounds",
     "Box",
     "Catalog",
     "CatalogError",
     "CbirError",
     "Channel",
     "Cluster",
+    "Clusters",
     "ColorSpace",
     "DamagedError",
+    "Dataset",
+    "Description",
     "Entry",
     "Extractor",
+    "FeatureInfo",
     "Found",
     "Hit",
     "Hits",
     "ImageError",
+    "Index",
     "LockTimeoutError",
     "Metric",
+    "Model",
     "Node",
     "Observer",
     "Palette",
@@ -74,16 +87,30 @@ __all__ = [
     "PluginError",
     "Preset",
     "Query",
+    "QueryBounds",
+    "Question",
     "Range",
     "Report",
+    "Reranker",
+    "Shortlist",
     "Skipped",
+    "Space",
     "StaleError",
     "Statistics",
+    "Storage",
+    "StoredArray",
     "Strategy",
+    "Term",
     "UsageError",
+    "Variant",
     "View",
     "__version__",
+    "blocks",
     "distinct_rows",
+    "groups",
     "hookimpl",
     "require",
+    "sample",
+    "smallest",
+    "squared_norms",
 ]

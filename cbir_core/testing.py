@@ -14,10 +14,15 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.catalog import Catalog
 from cbir_core.errors import describe, unknown
-from cbir_core.extraction.vectors import extract, probe_pixels
-from cbir_core.images.picture import Picture
+from cbir_core.extraction.fingerprint import probe_pixels
+from cbir_core.extraction.values import extract
 from cbir_core.index.statistics import try_metric
-from cbir_core.plugin.base import ColorSpace, Extractor, Metric, Plugin, Preset, Strategy
+from cbir_core.plugin.base import Plugin, Preset
+from cbir_core.plugin.extractor import Extractor
+from cbir_core.plugin.metric import Metric
+from cbir_core.plugin.picture import ColorSpace
+from cbir_core.plugin.strategy import Strategy
+from cbir_core.plugin.picture import Picture
 from cbir_core.plugin.registry import Registry, load_registry, split_spec
 from cbir_core.plugin.scheme import parse_scheme
 
@@ -106,7 +111,7 @@ def _pixels() -> dict[str, Array]:
 
 def _extractor_checks(extractor: Extractor, registry: Registry) -> Checks:
     if width := extractor.supplied_width():
-        yield "default metric", lambda: try_metric(registry.metric(extractor.metric), np.ones(width, np.float32))
+        yield "default metric", lambda: try_metric(Metric.installed(registry, extractor.metric), np.ones(width, np.float32))
         return
     pixels = _pixels()
 
@@ -143,7 +148,7 @@ def _extractor_checks(extractor: Extractor, registry: Registry) -> Checks:
     yield "deterministic", deterministic
     yield "input untouched", input_untouched
     yield "batch equals single", batch_equals_single
-    yield "default metric", lambda: try_metric(registry.metric(extractor.metric), vector("ordinary"))
+    yield "default metric", lambda: try_metric(Metric.installed(registry, extractor.metric), vector("ordinary"))
     yield "speed", lambda: _speed(lambda: vector("noisy"), "a 384×256 picture")
 
 
@@ -222,7 +227,7 @@ def _strategy_checks(strategy: Strategy, registry: Registry) -> Checks:
         vectors = np.random.default_rng(0).normal(size=(300, 8))
         with (
             tempfile.TemporaryDirectory() as folder,
-            Catalog.create(Path(folder, "check.h5"), "vector:dim=8", plugins=registry.files) as catalog,
+            Catalog.create(Path(folder, "check.h5"), "vector:dim=8", plugins=registry.sources) as catalog,
         ):
             catalog.add_vectors(map(str, range(len(vectors))), vectors)
             for k in (1, 10, 300):
@@ -234,7 +239,7 @@ def _strategy_checks(strategy: Strategy, registry: Registry) -> Checks:
 
 
 def _preset_checks(preset: Preset, registry: Registry) -> Checks:
-    yield "spec and strategy", lambda: registry.strategy(parse_scheme(preset.name, registry).strategy)
+    yield "spec and strategy", lambda: Strategy.installed(registry, parse_scheme(preset.name, registry).strategy)
 
 
 _CHECKS: dict[type, Callable[[Any, Registry], Checks]] = {

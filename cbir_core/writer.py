@@ -1,30 +1,38 @@
-"""The changes that take several steps: find files, extract, then bring every index up to date."""
+"""Every change to a catalog: find files, extract, then bring the indexes up to date."""
 
 import contextlib
 import importlib
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from cbir_core.admin.compact import anonymize, compact
-from cbir_core.collection import folders
+from cbir_core.collection import folders, marks, relinking, removal, schemes, supplied
 from cbir_core.collection.absences import find_absences
 from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fill import Filler
+from cbir_core.collection.fitting import fit_models
 from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.paths import StrPath
 from cbir_core.collection.recognition import compare
+from cbir_core.collection.references import Reference
 from cbir_core.collection.report import Report
-from cbir_core.errors import CbirError, PluginError, StaleError, UsageError
+from cbir_core.errors import CatalogError, CbirError, PluginError, StaleError, UsageError
 from cbir_core.extraction.executor import Executor
-from cbir_core.extraction.vectors import fingerprint
+from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, probe_size
 from cbir_core.extraction.workers import LocalWorkers, usable_cores
-from cbir_core.index.index import Indexes
-from cbir_core.index.update import update
+from cbir_core.index.dataset import Schemes
+from cbir_core.index.statistics import try_metric
+from cbir_core.index.update import configure, refit, update
 from cbir_core.observer import Observer
+from cbir_core.plugin.extractor import Extractor
+from cbir_core.plugin.metric import Metric
+from cbir_core.plugin.scheme import Scheme, parse_scheme
+from cbir_core.store.manifest import empty_manifest
 
 DEFAULT_TIMEOUT = 60.0
 _PRUNE_SHARE = 0.1
@@ -54,17 +62,33 @@ class Workforce:
 class Writer:
     """Each method holds the writer lock from start to end, and commits in short transactions."""
 
-    def __init__(self, indexes: Indexes, observer: Observer) -> None:
-        self._indexes, self._store, self._registry = indexes, indexes.store, indexes.registry
+    def __init__(self, held: Schemes, observer: Observer) -> None:
+        self._schemes, self._store, self._registry = held, held.store, held.registry
         self._observer = observer
         self._workers = LocalWorkers(1)
 
     def close(self) -> None:
         self._workers.close()
 
-    def add(self, paths: Sequence[str], exclude: Sequence[str], workforce: Workforce) -> Report:
+    def create(self, spec: str, size: int, exist_ok: bool) -> None:
+        store = self._store
+        scheme, fingerprints = self._parsed(spec, size)
+        with store.file.sole_writer():
+            if not store.path.exists():
+                with store.creation(empty_manifest(size)):
+                    Images.create(store)
+                    schemes.hold_scheme(store, self._registry, schemes.name_for(spec, scheme), scheme, fingerprints)
+            elif not exist_ok:
+                raise CatalogError(f"{store.path} already exists.\nOpen it, or choose another name.")
+
+    def add(self, paths: Sequence[str], exclude: Sequence[str], scheme: str | None, workforce: Workforce) -> Report:
         report = Report()
+        require_some(paths)
         with self._store.file.sole_writer(), self._executor(workforce) as executor:
+            with self._store:
+                lacking = schemes.find_scheme(self._store, self._registry, scheme) is None
+            if scheme and lacking:
+                self._hold(None, scheme)
             filler = self._filler(report)
             scan, named = folders.scan_paths(self._store, paths, exclude)
             folders.report_scan(scan, report)
@@ -109,29 +133,70 @@ class Writer:
                 filler.catch_up(executor, workforce.timeout)
             return self.update_indexes(report)
 
-    def catch_up(self, workforce: Workforce) -> Report:
+    def add_vectors(self, keys: Sequence[Reference], vectors: supplied.Vectors, scheme: str | None) -> Report:
+        with self._store.file.sole_writer():
+            with self._store.transaction():
+                data = self._schemes.called(scheme)
+                needed = [name for name in data.weights if data.stored[name].is_supplied]
+                needed = needed or [name for name, each in data.stored.items() if each.is_supplied] or [*data.weights]
+                arrays = supplied.by_feature(vectors, data.stored, needed)
+                report = supplied.add_vectors(self._store, keys, {data.stored[name]: arrays[name] for name in arrays})
+            return self.update_indexes(report)
+
+    def remove(self, paths: Sequence[str], dry_run: bool) -> Report:
+        report = Report()
+        with self._store if dry_run else self._store.transaction():
+            removal.remove(Images.of(self._store), paths, report, dry_run)
+        return report if dry_run else self.update_indexes(report)
+
+    def relink(self, old: StrPath, new: StrPath) -> Report:
+        with self._store.transaction():
+            report = Report(moved=relinking.relink(Images.of(self._store), old, new))
+        return self.update_indexes(report)
+
+    def clear_feedback(self, image: StrPath | None) -> int:
+        with self._store.transaction():
+            return marks.clear(self._store, image)
+
+    def add_schemes(self, specs: Mapping[str, str], workforce: Workforce) -> Report:
         report = Report()
         with self._store.file.sole_writer(), self._executor(workforce) as executor:
+            for name, spec in specs.items():
+                self._hold(name, spec)
+            fit_models(self._store, self._registry, (), executor, workforce.timeout, self._observer)
             self._filler(report).catch_up(executor, workforce.timeout)
             return self.update_indexes(report)
 
-    def refresh(self, workforce: Workforce) -> Report:
+    def drop_scheme(self, name: str) -> None:
+        with self._store.transaction():
+            schemes.drop_scheme(self._store, name)
+
+    def refresh(self, force: bool, workforce: Workforce) -> Report:
         with self._store.file.sole_writer():
             with self._store.transaction():
                 for feature in stored_features(self._store):
                     try:
                         feature.verified(self._registry)
                         feature.status.update(np.flatnonzero(feature.status.whole() == Status.FAILED), Status.ABSENT)
+                        if force and not self._has_supplied_values(feature):
+                            self._renew(feature)
                     except StaleError:
                         self._renew(feature)
                     except PluginError:
                         continue  # its data waits for the plugin's return
-            return self.catch_up(workforce)
+            return self.add_schemes({}, workforce)
+
+    def reindex(self, scheme: str | None, options: Mapping[str, object]) -> None:
+        with self._store.transaction():
+            for name in [self._schemes.called(scheme).name] if scheme else self._store.manifest["schemes"]:
+                configure(self._schemes[name], options)
+                refit(self._schemes, name, self._observer)
 
     def compact(self) -> None:
-        with self._store.transaction(rewrite=True):
-            self._compact()
-        self.update_indexes(Report())
+        with self._store.file.sole_writer():
+            with self._store.transaction(rewrite=True):
+                compact(self._store)
+            self.update_indexes(Report())
 
     def backup(self, target: Path, portable: bool) -> None:
         """A portable copy is compacted, and is left for its own writer to index."""
@@ -140,17 +205,11 @@ class Writer:
                 whereabouts = Images.of(self._store).whereabouts
                 if portable:
                     anonymize(self._store)
-                    self._compact()
+                    compact(self._store)
                 roots = whereabouts.records(str(target.parent), portable)
-                self._store.copy_to(target, self._store.manifest | {"roots": roots, "columns": self._store.names()})
+                self._store.copy_to(target, self._store.manifest | {"roots": roots})
             finally:
                 self._store.forget()
-
-    def _compact(self) -> None:
-        compact(self._store)
-        # Centroids and statistics are made of the removed vectors too.
-        for name in self._store.manifest["schemes"]:
-            self._indexes[name].discard()
 
     def update_indexes(self, report: Report) -> Report:
         with self._store.file.sole_writer():
@@ -159,19 +218,41 @@ class Writer:
             for name in names:
                 try:
                     with self._store.transaction():
-                        report.relocated += update(self._indexes, name, self._observer)
+                        report.relocated += update(self._schemes, name, self._observer)
                 except PluginError as error:
                     self._observer.notice(str(error))
         return report
 
+    def _has_supplied_values(self, feature: StoredFeature) -> bool:
+        owners = Images.of(self._store).root.whole()[feature.status.whole() == Status.DONE]
+        return len(owners) > 0 and (feature.is_supplied or bool((owners == NO_ROOT).any()))
+
     def _renew(self, feature: StoredFeature) -> None:
-        if (Images.of(self._store).root.whole()[feature.status.whole() == Status.DONE] == NO_ROOT).any():
+        if self._has_supplied_values(feature):
             raise StaleError(f"{feature.spec} is stale, but holds supplied vectors that cannot be extracted again.")
-        made_by = fingerprint(self._registry.make("extractors", feature.spec), self._registry)
-        for name in self._store.manifest["schemes"]:
-            if any(each.spec == feature.spec for each in self._indexes[name].features.values()):
-                self._indexes[name].discard()
+        made_by = self._fingerprint(feature.spec, self._store.manifest["size"])
+        schemes.discard_derived(self._store, feature.spec)
         StoredFeature.create(self._store, self._registry, feature.spec, made_by)
+
+    def _fingerprint(self, spec: str, size: int) -> Fingerprint:
+        extractor = Extractor.installed(self._registry, spec)
+        return fingerprint(extractor, self._registry, probe_size(extractor, size), None)
+
+    def _parsed(self, spec: str, size: int) -> tuple[Scheme, dict[str, Fingerprint]]:
+        scheme = parse_scheme(spec, self._registry)
+        fingerprints = {feature.extractor: self._fingerprint(feature.extractor, size) for feature in scheme.features}
+        for feature in scheme.features:
+            if (probe := fingerprints[feature.extractor].probe).ndim == 1:
+                try_metric(Metric.installed(self._registry, feature.metric), probe)
+        return scheme, fingerprints
+
+    def _hold(self, name: str | None, spec: str) -> None:
+        with self._store:
+            size = self._store.manifest["size"]
+        scheme, fingerprints = self._parsed(spec, size)
+        with self._store.transaction():
+            name = name or schemes.name_for(spec, scheme, self._store.manifest["schemes"])
+            schemes.hold_scheme(self._store, self._registry, name, scheme, fingerprints)
 
     def _filler(self, report: Report) -> Filler:
         return Filler(self._store, self._registry, self._observer, report)

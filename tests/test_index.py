@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cbir_core.index.agglomerate import LINKAGES
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -13,7 +14,6 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist
 
 from cbir_core import Catalog, UsageError
-from cbir_core.index.agglomerate import LINKAGES
 from cbir_core.plugin.registry import load_registry
 from cbir_core.writer import Writer
 from conftest import SWATCHES, clustered_vectors, vector_catalog

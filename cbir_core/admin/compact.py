@@ -1,17 +1,17 @@
-"""Restates the tables without what was removed, page by page as the new file is written. Images get new ids."""
+"""Restates the tables without what was removed, page by page as the new file is written. Ids stay."""
 
 import numpy as np
 
 from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
-from cbir_core.collection.images import BLOBS, COLUMNS, Images, State
+from cbir_core.collection.images import COLUMNS, TABLE, Images, State
 from cbir_core.collection.marks import save_marks, saved_marks
 from cbir_core.collection.paths import forward, with_slash
 from cbir_core.collection.removal import blur
-from cbir_core.store.blobs import Blobs
+from cbir_core.collection.schemes import discard_derived
+from cbir_core.store.column import Column
+from cbir_core.store.ragged import Ragged
 from cbir_core.store.store import Store
-
-_HELD_BYTES = 32 << 20
 
 
 def compact(store: Store) -> None:
@@ -33,15 +33,20 @@ def compact(store: Store) -> None:
         images.roots.forget(number)
     images.save_roots()
 
+    wanted = dict.fromkeys(COLUMNS, np.ones(len(kept), bool)) | {"size": has_content, "version": has_content}
+    wanted |= {"path/spans": states != State.UNPLACED, "reason/spans": states == State.FAILED}
+    wanted["thumbnail/spans"] = has_content | (states == State.REMOVED)
+    masks = {f"images/{name}": mask for name, mask in wanted.items()}
     for feature in stored_features(store):
-        _select(store, f"{feature.group}/vectors", kept, has_content & (feature.status[kept] == Status.DONE))
-        _select(store, f"{feature.group}/status", kept, has_content)
-    blobs = states != State.UNPLACED, has_content | (states == State.REMOVED), states == State.FAILED
-    for name, wanted in zip(BLOBS, blobs, strict=True):
-        _select_blobs(store, f"images/{name}", kept, wanted)
-    for name in COLUMNS:
-        _select(store, f"images/{name}", kept, has_content if name in ("size", "edition") else np.ones(len(kept), bool))
-    store.derived.clear()
+        done = has_content & (feature.status[kept] == Status.DONE)
+        if feature.ragged:
+            masks[f"{feature.group}/spans"] = done
+        else:
+            _select(store, store[f"{feature.group}/vectors"], kept, done)
+    for column in store.table(TABLE):
+        select = _select_ragged if column.name.endswith("/spans") else _select
+        select(store, column, kept, masks.get(column.name, has_content))
+    discard_derived(store)  # centroids and statistics are made of the removed vectors too
 
 
 def anonymize(store: Store) -> None:
@@ -56,32 +61,28 @@ def anonymize(store: Store) -> None:
         save_marks(store, [each._replace(query_name=None) for each in marks])
 
 
-def _select(store: Store, name: str, kept: Array, wanted: Array) -> None:
+def _select(store: Store, old: Column, kept: Array, wanted: Array) -> None:
     """Keep these rows of a column, as zeros where they are not wanted."""
-    old = store[name]
 
     def rows(run: slice) -> Array:
         values = np.zeros((run.stop - run.start, *old.shape), old.dtype)
         values[wanted[run]] = old[kept[run][wanted[run]]]
-        old.release(_HELD_BYTES)
         return values
 
-    store.add(name, old.dtype, old.shape, old.page_rows).stream_from(rows, len(kept))
+    store.restate(old.name, old, rows, len(kept))
 
 
-def _select_blobs(store: Store, name: str, kept: Array, wanted: Array) -> None:
-    old, old_bytes = Blobs(store, name), store[f"{name}/bytes"]
-    lengths = np.diff(store[f"{name}/spans"][kept]).ravel() * wanted
+def _select_ragged(store: Store, spans: Column, kept: Array, wanted: Array) -> None:
+    old = Ragged(store, spans.name.removesuffix("/spans"))
+    lengths = np.diff(spans[kept]).ravel() * wanted
     stops = np.cumsum(lengths)
     starts, filled = stops - lengths, np.flatnonzero(lengths)
     filled_stops = stops[filled]
 
     def rows(run: slice) -> Array:
         first, last = np.searchsorted(filled_stops, (run.start, run.stop - 1), side="right")
-        joined = np.frombuffer(b"".join(old.get(kept[filled[first : last + 1]])), np.uint8)
-        old_bytes.release(_HELD_BYTES)
+        joined = np.concatenate(old.arrays(kept[filled[first : last + 1]]))
         return joined[run.start - starts[filled[first]] :][: run.stop - run.start]
 
-    Blobs.create(store, name)
-    store[f"{name}/spans"].append(np.column_stack([starts, stops]))
-    store[f"{name}/bytes"].stream_from(rows, int(lengths.sum()))
+    store.restate(spans.name, spans, lambda run: np.column_stack([starts[run], stops[run]]), len(kept))
+    store.restate(old.values.name, old.values, rows, int(lengths.sum()))

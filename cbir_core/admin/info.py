@@ -1,5 +1,6 @@
 """The state of a catalog, and what needs doing."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,14 @@ from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.marks import saved_marks
 from cbir_core.collection.scan import has_images
 from cbir_core.errors import CbirError, describe
-from cbir_core.index.index import Index, Indexes
-from cbir_core.index.tree import SIZE
-from cbir_core.search.hits import capable
-from cbir_core.store.layout import FORMAT_VERSION
+from cbir_core.index.dataset import SchemeData, Schemes
+from cbir_core.plugin.index import Clusters
+from cbir_core.plugin.registry import split_spec
+from cbir_core.search.plan import offered_stages
 
 
-def info(indexes: Indexes) -> dict[str, Any]:
-    store = indexes.store
+def info(schemes: Schemes) -> dict[str, Any]:
+    store = schemes.store
     images = Images.of(store)
     states = np.bincount(images.state.whole(), minlength=len(State))
     owners = images.root[images.having(State.PRESENT)]
@@ -30,56 +31,66 @@ def info(indexes: Indexes) -> dict[str, Any]:
     gone = images.having(State.FORGOTTEN, State.REMOVED, State.UNPLACED)
     summary: dict[str, Any] = {
         "path": str(store.path),
-        "format": FORMAT_VERSION,
+        "format": store.format,
         "bytes": store.path.stat().st_size,
         "size": store.manifest["size"],
         "images": int(states[State.PRESENT]),
         "missing": int(states[State.MISSING]),
         "unreadable": int(states[State.FAILED]),
-        "reclaimable": int(np.count_nonzero(images.get("edition", gone))),
+        "reclaimable": int(np.count_nonzero(images.get("version", gone))),
         "feedback": len(saved_marks(store)),
         "roots": roots,
-        "schemes": [describe_scheme(indexes[name]) for name in store.manifest["schemes"]],
+        "schemes": [describe_scheme(schemes[name]) for name in store.manifest["schemes"]],
         "features": [],
     }
     for feature in stored_features(store):
-        record = {"spec": feature.spec} | {key: feature.record[key] for key in ("revisions", "provider", "width")}
+        record: dict[str, Any] = {
+            "spec": feature.spec,
+            "revisions": feature.record["revisions"],
+            "width": feature.width,
+        }
+        record["provider"] = feature.record["provider"]
         record["failed"] = int((feature.status[images.having(State.PRESENT)] == Status.FAILED).sum())
         try:
-            extractor = feature.extractor(indexes.registry)
+            extractor = feature.extractor(schemes.registry)
             if not extractor.heavy:
-                feature.verified(indexes.registry)
+                feature.verified(schemes.registry)
         except CbirError as error:
             record["problem"] = describe(error)
         summary["features"].append(record)
     return summary | {"todo": _todo(summary)}
 
 
-def describe_scheme(index: Index) -> dict[str, Any]:
-    tree = None
-    if "fit" in index.record:
-        sizes = index.store[f"{index.group}/tree/mothers"].whole()[:, SIZE]
-        sizes = sizes[sizes > 0]
-        tree = {
-            "linkage": index.record["clustering"]["linkage"],
-            "clusters": len(sizes),
-            "smallest": int(sizes.min()),
-            "median": int(np.median(sizes)),
-            "largest": int(sizes.max()),
-            "balance": round(float(sizes.max() / sizes.mean()), 2),
-        }
-    abilities = {"text": capable(index, "from_text"), "colors": capable(index, "from_palette")}
+def describe_scheme(data: SchemeData) -> dict[str, Any]:
+    abilities = {"text": data.capable("from_text"), "colors": data.capable("from_palette")}
     return {
-        "name": index.name,
-        "spec": index.scheme.spec,
-        "strategy": index.scheme.strategy,
-        "weights": {name: index.scheme.weights.get(name, 0.0) for name in index.features},
-        "can": [name for name, able in (abilities | {"pattern": "pattern" in index.features}).items() if able],
-        "images": index.count,
-        "uncovered": index.uncovered,
-        "unclustered": len(index.backlog[1]),
-        "tree": tree,
+        "name": data.name,
+        "spec": data.scheme.spec,
+        "strategy": data.scheme.strategy,
+        "weights": {name: data.weights.get(name, 0.0) for name, feature in data.features.items() if not feature.ragged},
+        "can": [*(name for name, able in abilities.items() if able), *offered_stages(data)],
+        "images": data.count,
+        "uncovered": data.uncovered,
+        "supplied": any(data.stored[name].is_supplied for name in data.weights),
+        "unclustered": len(data.backlog.joining),
+        "indexes": [record["spec"] for record in data.record["indexes"].values() if record["revision"] is not None],
+        "tree": _describe_clusters(data),
     }
+
+
+def _describe_clusters(data: SchemeData) -> dict[str, Any] | None:
+    with contextlib.suppress(CbirError):  # a plugin is away
+        for name, record in data.record["indexes"].items():
+            if (index := data.built(name)) and index.offers is Clusters:
+                sizes = data.index(name).sizes
+                return split_spec(record["spec"])[1] | {
+                    "clusters": len(sizes),
+                    "smallest": int(sizes.min()),
+                    "median": int(np.median(sizes)),
+                    "largest": int(sizes.max()),
+                    "balance": round(float(sizes.max() / sizes.mean()), 2),
+                }
+    return None
 
 
 def _todo(summary: dict[str, Any]) -> list[str]:
@@ -91,7 +102,8 @@ def _todo(summary: dict[str, Any]) -> list[str]:
     todo += [feature["problem"] for feature in summary["features"] if "problem" in feature]
     for scheme in summary["schemes"]:
         if scheme["uncovered"]:
-            todo.append(f"'{scheme['name']}' does not cover {scheme['uncovered']} images yet. Run `cbir sync`.")
+            remedy = "Attach their vectors" if scheme["supplied"] else "Run `cbir sync`"
+            todo.append(f"'{scheme['name']}' does not cover {scheme['uncovered']} images yet. {remedy}.")
         elif scheme["unclustered"]:
             todo.append(f"{scheme['unclustered']} images are not in the tree of '{scheme['name']}'. Run `cbir sync`.")
     if failed := max((feature["failed"] for feature in summary["features"]), default=0):

@@ -9,7 +9,6 @@ from cbir_core.cli.options import Null, Scheme
 from cbir_core.cli.session import FAILURE, Session, command
 from cbir_core.cli.terminal import count, say, say_json, say_paths, say_table
 from cbir_core.errors import DamagedError, describe
-from cbir_core.index.agglomerate import LINKAGES
 
 app = typer.Typer()
 
@@ -41,9 +40,7 @@ def tree_summary(scheme: dict[str, Any]) -> str:
     if not (tree := scheme["tree"]):
         return "no tree yet"
     sizes = f"{tree['smallest']} to {tree['largest']}, median {tree['median']}"
-    return (
-        f"{count(tree['clusters'], tree['linkage'] + ' cluster')} of {sizes}; balance {tree['balance']:g} (1 is even)"
-    )
+    return f"{count(tree['clusters'], (tree.get('linkage', '') + ' cluster').strip())} of {sizes}; balance {tree['balance']:g} (1 is even)"
 
 
 @command(app, "list")
@@ -84,13 +81,15 @@ def verify(
 def reindex(
     session: Session,
     scheme: Annotated[str | None, Option(metavar="NAME", help="Only this scheme.")] = None,
-    linkage: Annotated[str, Option(metavar="NAME", help=f"{', '.join(LINKAGES)}.")] = "ward",
+    linkage: Annotated[
+        str | None, Option(metavar="NAME", help="ward (the default), single, complete, average, centroid or median.")
+    ] = None,
     clusters: Annotated[int | None, Option(metavar="N", help="Stop at this many clusters.")] = None,
     threshold: Annotated[
         float | None, Option(metavar="PCT", help="Stop at this percentage of the largest distance.")
     ] = None,
 ) -> None:
-    """Refit the statistics and rebuild the cluster tree. It is never required."""
+    """Refit the statistics and rebuild the indexes. It is never required."""
     catalog = session.open()
     catalog.reindex(scheme, linkage=linkage, clusters=clusters, threshold=threshold)
     schemes = catalog.schemes()
@@ -111,7 +110,9 @@ def compact(session: Session) -> None:
 def backup(
     session: Session,
     file: str,
-    portable: Annotated[bool, Option("--portable", help="To hand over: no absolute paths, and nothing of removed images.")] = False,
+    portable: Annotated[
+        bool, Option("--portable", help="To hand over: no absolute paths, and nothing of removed images.")
+    ] = False,
 ) -> None:
     """Write a consistent copy to a new FILE, even while the catalog is being changed."""
     path = session.open().backup(file, portable=portable)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from cbir_core.cli.options import Html, Scheme
 from cbir_core.cli.session import Session, command
-from cbir_core.cli.terminal import say_json, say_table
+from cbir_core.cli.terminal import say, say_json, say_table
 from cbir_core.outputs import PAGE, check_output
 from cbir_core.search.duplicates import DEFAULT_THRESHOLD
 
@@ -27,13 +27,15 @@ def clusters(
     node, children = catalog.clusters(id, scheme=scheme, images=8)
     shown = [node, *children] if node else children
     if html:
-        from cbir_core.report import sheets
+        from cbir_core.rendering import sheets
 
         sheets.write_clusters(html, catalog, shown)
     if session.json:
         say_json({"cluster": node and asdict(node), "clusters": [asdict(child) for child in children]})
     elif shown:
-        say_table(((each.id, each.size, "".join(each.paths[:1])) for each in shown), ("id", "size", "most central"))
+        say_table(
+            ((each.id, each.size, "".join(map(str, each.paths[:1]))) for each in shown), ("id", "size", "most central")
+        )
     else:
         session.progress.notice("There are no clusters yet.")
 
@@ -50,7 +52,7 @@ def duplicates(
     catalog = session.open()
     groups = catalog.duplicates(threshold)
     if html:
-        from cbir_core.report import sheets
+        from cbir_core.rendering import sheets
 
         sheets.write_duplicates(html, catalog, groups)
     if session.json:
@@ -75,6 +77,6 @@ def serve(
         if session.json:
             say_json({"url": url})
         else:
-            print(f"Serving at {url}  (Ctrl-C stops it)", flush=True)
+            say(f"Serving at {url}  (Ctrl-C stops it)", flush=True)
 
     run(session.open(), host, port, announce)

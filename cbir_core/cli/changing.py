@@ -12,8 +12,8 @@ from cbir_core.cli.terminal import count, say, say_json, warn, with_stdin
 from cbir_core.collection.report import Report
 from cbir_core.errors import CbirError, UsageError
 from cbir_core.images.files import RAW_REASON
-from cbir_core.images.picture import DEFAULT_SIZE
-from cbir_core.report.text import printable
+from cbir_core.plugin.picture import DEFAULT_SIZE
+from cbir_core.rendering.text import printable
 from cbir_core.writer import DEFAULT_TIMEOUT, Workforce, require_some
 
 app = typer.Typer()

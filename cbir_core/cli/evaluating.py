@@ -9,8 +9,8 @@ from cbir_core.cli.options import Html, Jobs
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say, say_json, say_table
 from cbir_core.errors import require
-from cbir_core.images.picture import DEFAULT_SIZE
 from cbir_core.outputs import PAGE, check_output
+from cbir_core.plugin.picture import DEFAULT_SIZE
 
 app = typer.Typer()
 
@@ -23,6 +23,9 @@ def evaluate_command(
     strategy: Annotated[list[str] | None, Option(metavar="SPEC", help="A strategy to score. Repeatable.")] = None,
     variants: Annotated[bool, Option("--variants", help="Make a family of six variants of each image.")] = False,
     judgments: Annotated[str | None, Option(metavar="FILE.csv", help="Rows of query, image and grade.")] = None,
+    vectors: Annotated[
+        str | None, Option(metavar="FILE.npz", help="Embeddings made elsewhere, with their paths.")
+    ] = None,
     expand: Annotated[bool, Option("--expand", help="Search with --expand.")] = False,
     size: Annotated[int, Option(help="The longest side of the pictures.")] = DEFAULT_SIZE,
     seed: Annotated[int, Option(min=0, help="For the variants' noise and the bootstrap.")] = 0,
@@ -34,7 +37,7 @@ def evaluate_command(
 ) -> None:
     """Score schemes and strategies on labelled images. No catalog of yours is touched."""
     from cbir_core.evaluation import evaluate
-    from cbir_core.report import scores
+    from cbir_core.rendering import scores
 
     if csv:
         check_output(csv, scores.TABLE)
@@ -43,7 +46,8 @@ def evaluate_command(
         require("matplotlib", "plot")
     evaluation = evaluate(
         folder, scheme or ["default"], strategy or (), variants=variants, judgments=judgments, expand=expand,
-        size=size, seed=seed, beta=beta, jobs=jobs, plugins=session.plugin or (), observer=session.progress,
+        size=size, seed=seed, beta=beta, jobs=jobs, vectors=vectors,
+        plugins=session.plugin or (), observer=session.progress,
     )  # fmt: skip
     if csv:
         scores.write_csv(csv, evaluation)

@@ -12,7 +12,7 @@ from cbir_core.cli.terminal import say, say_json, say_table
 from cbir_core.errors import describe
 from cbir_core.plugin.base import Preset, summary
 from cbir_core.plugin.parameters import REQUIRED, parameters_of, spell
-from cbir_core.plugin.registry import Entry, Failure, load_registry
+from cbir_core.plugin.registry import Failure, Registered, load_registry
 
 app = typer.Typer(name="plugins", help="List, check and start plugins.", no_args_is_help=True)
 
@@ -41,7 +41,7 @@ def list_plugins(session: Session) -> None:
     return say_table(("", failure.name, failure.provider, failure.error) for failure in failed)
 
 
-def _describe(entry: Entry, failed: list[Failure]) -> dict[str, Any]:
+def _describe(entry: Registered, failed: list[Failure]) -> dict[str, Any]:
     plugin = entry.plugin
     record = {"name": plugin.name, "description": summary(plugin), "provider": entry.provider, "parameters": {}}
     if isinstance(plugin, Preset):

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 from cbir_core.cli.changing import show_report
 from cbir_core.cli.options import Jobs, Scheduler, Timeout
@@ -47,7 +47,11 @@ def drop(session: Session, name: str) -> None:
 
 @command(app)
 def refresh(
-    session: Session, jobs: Jobs = None, scheduler: Scheduler = None, timeout: Timeout = DEFAULT_TIMEOUT
+    session: Session,
+    force: Annotated[bool, Option("--force", help="Extract every feature again, and fit its model again.")] = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
     """Extract again the features whose plugins have changed."""
-    show_report(session, session.open().refresh(jobs=jobs, scheduler=scheduler, timeout=timeout))
+    show_report(session, session.open().refresh(force=force, jobs=jobs, scheduler=scheduler, timeout=timeout))

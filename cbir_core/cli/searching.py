@@ -57,6 +57,9 @@ def search(
     photo: Annotated[bool, _asking("--photo", help="The image is a phone photo of the real thing.")] = False,
     pattern: Annotated[bool, _asking("--pattern", help="Find the same design in any colourway.")] = False,
     expand: Annotated[bool, _asking("--expand", help="Re-rank through the neighbours' own neighbours.")] = False,
+    stage: Annotated[
+        list[str] | None, _asking(metavar="SPEC", help="Run this query variant or re-ranker. Repeatable.")
+    ] = None,
     html: Html = None,
     paths: Annotated[bool, Option("--paths", help="Print bare paths, one a line.")] = False,
     null: Null = False,
@@ -78,7 +81,8 @@ def search(
     ask = functools.partial(
         catalog.search, k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
         weights=None if weights is None else parse_weights(weights), like=like or (), unlike=unlike or (),
-        remember=remember, colors=colors, text=text, photo=photo, pattern=pattern, expand=expand,
+        remember=remember, colors=colors, text=text, stages=stage or (),
+        photo=photo or None, pattern=pattern or None, expand=expand or None,
     )  # fmt: skip
     if piped and (first := next(piped, None)):
         return _search_each(ask, itertools.chain([first], piped), paths or null, null)
@@ -86,13 +90,15 @@ def search(
         return None
     hits = ask(image)
     if html:
-        from cbir_core.report import sheets
+        from cbir_core.rendering import sheets
 
         sheets.write_hits(html, catalog, hits, image or next(iter(like or ()), None), box, colors or text)
     if hits.uncovered:
         session.progress.notice(f"The scheme does not yet cover {count(hits.uncovered, 'image')}. Run `cbir sync`.")
     if hits.remembered:
         session.progress.notice(f"Used {count(hits.remembered, 'remembered mark')}. See `cbir feedback list`.")
+    for note in hits.notes:
+        session.progress.notice(note)
     if session.json:
         say_json(hits.to_json())
     elif paths or null:

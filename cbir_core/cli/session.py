@@ -14,7 +14,7 @@ import typer
 
 from cbir_core import system
 from cbir_core.catalog import DEFAULT_WAIT, Catalog
-from cbir_core.cli.terminal import Progress, say, say_json, warn
+from cbir_core.cli.terminal import Progress, say, say_json, stdout_reserved, warn
 from cbir_core.errors import CbirError, LockTimeoutError, UsageError, describe
 from cbir_core.plugin.registry import load_registry
 
@@ -120,9 +120,10 @@ def _guarded(session: Session, work: Callable[..., None], arguments: dict[str, A
     try:
         with session.cleanup:
             _refuse_empty(arguments | {"catalog": session.catalog, "plugin": session.plugin})
-            session.mention_failed_files()
             try:
-                work(**arguments)
+                with stdout_reserved():
+                    session.mention_failed_files()
+                    work(**arguments)
             finally:
                 sys.stdout.flush()
     except KeyboardInterrupt:

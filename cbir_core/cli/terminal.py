@@ -1,20 +1,38 @@
 """Everything the CLI prints or reads. Users' text stays text."""
 
+import contextlib
 import json
 import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from cbir_core import system
 from cbir_core.errors import UsageError
 from cbir_core.observer import Observer
-from cbir_core.report.text import printable
+from cbir_core.rendering.text import printable
+
+_answers: list[TextIO] = []
 
 
-def say(text: str = "") -> None:
-    print(printable(text))
+@contextlib.contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Whatever a plugin prints goes to stderr, since stdout may be carrying JSON. Only the functions here reach it."""
+    _answers.append(sys.stdout)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _answers.pop()
+
+
+def _stdout() -> TextIO:
+    return _answers[-1] if _answers else sys.stdout
+
+
+def say(text: str = "", flush: bool = False) -> None:
+    print(printable(text), file=_stdout(), flush=flush)
 
 
 def warn(text: str) -> None:
@@ -23,7 +41,7 @@ def warn(text: str) -> None:
 
 
 def say_json(document: object) -> None:
-    print(json.dumps(document, allow_nan=False), flush=True)
+    print(json.dumps(document, allow_nan=False, default=os.fspath), file=_stdout(), flush=True)
 
 
 def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] | None = None) -> None:
@@ -37,18 +55,19 @@ def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] | None = N
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = zip(line, widths, numeric, strict=True)
-        print("  ".join(cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells).rstrip())
+        say("  ".join(cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells).rstrip())
 
 
 def say_paths(paths: Iterable[str | os.PathLike[str]], null: bool) -> None:
     """Byte for byte, unless a person is reading."""
-    sys.stdout.flush()
+    stdout = _stdout()
+    stdout.flush()
     for path in paths:
-        if sys.stdout.isatty() and not null:
+        if stdout.isatty() and not null:
             say(os.fspath(path))
         else:
-            sys.stdout.buffer.write(os.fsencode(path) + (b"\0" if null else b"\n"))
-    sys.stdout.buffer.flush()
+            stdout.buffer.write(os.fsencode(path) + (b"\0" if null else b"\n"))
+    stdout.buffer.flush()
 
 
 def piped_paths() -> Iterator[str]:

@@ -66,7 +66,7 @@ class Changes:
         new = targets == NEW
         targets[new] = images.new_rows(int(new.sum()))
         images.place(targets[new], [path for path, is_new in zip(paths, new, strict=True) if is_new])
-        images.set(targets, **{name: images.get(name, sources) for name in ("sha256", "edition", "size")})
+        images.set(targets, **{name: images.get(name, sources) for name in ("sha256", "version", "size")})
         images.blobs("thumbnail").copy(sources, targets)
         for feature in stored_features(store):
             feature.copy(sources, targets)

@@ -1,16 +1,19 @@
-"""Raw vectors, keyed by their extractor's spec, with a record of the code that made them."""
+"""Each extractor's stored values, keyed by its spec, with a record of the code that made them."""
 
 import enum
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
 from cbir_core.arrays import Array
+from cbir_core.collection.images import TABLE
 from cbir_core.errors import CbirError, PluginError, StaleError
-from cbir_core.extraction.vectors import Fingerprint, fingerprint, installed_revision
-from cbir_core.plugin.base import Extractor
+from cbir_core.extraction.fingerprint import Fingerprint, FittedModel, installed_revision, runnable
+from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.registry import Registry
 from cbir_core.store.column import Column
+from cbir_core.store.ragged import Ragged
 from cbir_core.store.store import Store
 
 
@@ -21,36 +24,43 @@ class Status(enum.IntEnum):
 
 
 class StoredFeature:
-    """One extractor's vectors: images × tiles × width. Valid for one snapshot."""
+    """For each image a matrix: (tiles, width), or (any number, width) if `ragged`. Valid for one snapshot."""
 
     def __init__(self, store: Store, spec: str) -> None:
         self.spec, self.record = spec, store.manifest["features"][spec]
-        self.group: str = self.record["group"]
+        self.group, self.width, self.ragged = self.record["group"], self.record["width"], self.record["ragged"]
+        self.tiles = len(self.record["boxes"])
         self._store = store
 
     @classmethod
     def create(cls, store: Store, registry: Registry, spec: str, made_by: Fingerprint) -> "StoredFeature":
-        """With every image absent, in place of any vectors of that spec."""
+        """With every image absent, in place of any values of that spec."""
         if spec in store.manifest["features"]:
             cls(store, spec).drop()
         taken = {record["group"] for record in store.manifest["features"].values()}
         group = next(name for number in itertools.count() if (name := f"features/{number}") not in taken)
-        extractor: Extractor = registry.make("extractors", spec)
+        extractor = Extractor.installed(registry, spec)
         store.manifest["features"][spec] = {
             "group": group,
             "revisions": made_by.revisions,
+            "probe_size": made_by.probe_size,
             "provider": registry.entry("extractors", extractor.name).provider,
             "boxes": [list(box) for box in extractor.boxes()],
-            "width": len(made_by.probe),
+            "width": made_by.width,
+            "ragged": extractor.ragged,
         }
-        store.put(f"{group}/probe", made_by.probe)
-        store.add(f"{group}/vectors", np.float32, (len(extractor.boxes()), len(made_by.probe)))
-        store.add(f"{group}/status", np.uint8, page_rows=8192).extend_to(len(store["images/state"]))
-        return cls(store, spec)
+        if extractor.ragged:
+            Ragged.create(store, group, TABLE, made_by.probe.dtype, (made_by.width,))
+        else:
+            store.add(f"{group}/vectors", made_by.probe.dtype, (len(extractor.boxes()), made_by.width))
+        store.add(f"{group}/status", np.uint8, page_rows=8192, table=TABLE)
+        feature = cls(store, spec)
+        feature.save_fingerprint(made_by)
+        return feature
 
     @property
     def vectors(self) -> Column:
-        """It may be shorter than the table of images: rows past its end are absent."""
+        """Unless it is ragged. It may be shorter than the table of images: rows past its end are absent."""
         return self._store[f"{self.group}/vectors"]
 
     @property
@@ -58,37 +68,59 @@ class StoredFeature:
         return self._store[f"{self.group}/status"]
 
     @property
-    def width(self) -> int:
-        return self.record["width"]
+    def is_supplied(self) -> bool:
+        """Whether its vectors come from the user, and not from pictures."""
+        return "decoder" not in self.record["revisions"]
 
-    @property
-    def tiles(self) -> int:
-        return len(self.record["boxes"])
+    def read(self, rows: Array) -> list[Array]:
+        """The whole images' vectors, or their matrices if ragged. Empty where an image lacks them."""
+        done = self.status[rows] == Status.DONE.value
+        found = iter(
+            Ragged(self._store, self.group).arrays(rows[done]) if self.ragged else self.vectors[rows[done]][:, 0]
+        )
+        nothing = np.empty((0, self.width) if self.ragged else 0, self._store[f"{self.group}/probe"].dtype)
+        return [next(found) if is_done else nothing for is_done in done.tolist()]
 
-    def fingerprint(self) -> Fingerprint:
-        return Fingerprint(self.record["revisions"], self._store[f"{self.group}/probe"].whole().copy())
-
-    def write(self, ids: Array, vectors: Array) -> None:
-        if len(ids):
-            self.vectors.extend_to(int(ids.max()) + 1)
-            self.vectors[ids] = vectors.reshape(len(ids), self.tiles, self.width)
-            self.status[ids] = Status.DONE
+    def write(self, rows: Array, matrices: Sequence[Array] | Array) -> None:
+        if not len(rows):
+            return
+        if self.ragged:
+            Ragged(self._store, self.group).put_arrays(rows, list(matrices))
+        else:
+            self.vectors.extend_to(int(rows.max()) + 1)
+            self.vectors[rows] = np.asarray(matrices).reshape(len(rows), self.tiles, self.width)
+        self.status[rows] = Status.DONE
 
     def copy(self, sources: Array, targets: Array) -> None:
         status = self.status[sources]
-        done = status == Status.DONE
-        self.write(targets[done], self.vectors[sources[done]])
+        if self.ragged:
+            Ragged(self._store, self.group).copy(sources, targets)
+        else:
+            self.write(targets[status == Status.DONE], self.vectors[sources[status == Status.DONE]])
         self.status[targets] = status
 
     def drop(self) -> None:
         self._store.drop(f"{self.group}/")
         del self._store.manifest["features"][self.spec]
 
+    def fingerprint(self) -> Fingerprint:
+        prefix = f"{self.group}/model/"
+        arrays = {name.removeprefix(prefix): self._store[name].whole().copy() for name in self._store.names(prefix)}
+        probe = self._store[f"{self.group}/probe"].whole().copy()
+        model = FittedModel(arrays) if arrays else None
+        return Fingerprint(self.record["revisions"], self.record["probe_size"], probe, model)
+
+    def save_fingerprint(self, made_by: Fingerprint) -> None:
+        self.record["probe_size"] = made_by.probe_size
+        self._store.put(f"{self.group}/probe", made_by.probe)
+        for name, array in (made_by.model or {}).items():
+            self._store.put(f"{self.group}/model/{name}", array)
+
     def extractor(self, registry: Registry) -> Extractor:
-        """The installed extractor, provided that its revisions are those of the stored vectors."""
+        """The installed extractor, provided that its revisions are those of the stored values."""
         stored = self.record["revisions"]
         try:
-            extractor: Extractor = registry.make("extractors", self.spec)
+            extractor = Extractor.installed(registry, self.spec)
             installed = {part: installed_revision(part, extractor, registry) for part in stored}
         except PluginError:
             raise
@@ -106,9 +138,13 @@ class StoredFeature:
     def verified(self, registry: Registry) -> Fingerprint:
         """The stored fingerprint, provided that the installed extractor still gives it."""
         stored = self.fingerprint()
-        if not stored.matches(fingerprint(self.extractor(registry), registry)):
+        if not stored.holds_for(self.extractor(registry), registry):
             raise self._stale("the plugin now gives other values, though its revision is the same")
         return stored
+
+    def runnable(self, registry: Registry) -> Extractor:
+        """The installed extractor, verified, with its model."""
+        return runnable(self.extractor(registry), registry, self.verified(registry).model)
 
     def _stale(self, why: str) -> StaleError:
         name = self.spec.partition(":")[0]

@@ -4,22 +4,23 @@ import contextlib
 import functools
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.changes import Changes
-from cbir_core.collection.features import Status, stored_features
+from cbir_core.collection.features import Status, StoredFeature, stored_features
+from cbir_core.collection.fitting import fit_models
 from cbir_core.collection.images import NEW, NO_ROOT, Images, State
 from cbir_core.collection.removal import KEPT_OUT, blur, looks_the_same
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.collection.schemes import held_schemes
-from cbir_core.errors import CbirError, PluginError, StaleError, UsageError
+from cbir_core.errors import CbirError, PluginError, StaleError
 from cbir_core.extraction.executor import Executor
+from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, probe_size
 from cbir_core.extraction.pipeline import outcomes
 from cbir_core.extraction.task import Job, Outcome, Task
-from cbir_core.extraction.vectors import Fingerprint
 from cbir_core.observer import Observer
 from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
@@ -36,52 +37,70 @@ class Filler:
         self._rewritten: set[str] = set()
         self._obstacles: list[CbirError] = []
         with store:
-            self._size: int = store.manifest["size"]
-            self._needs = [
-                {feature.extractor for feature in scheme.features if feature.weight}
+            self._size = store.manifest["size"]
+            extracted = {feature.spec for feature in stored_features(store) if not feature.is_supplied}
+            needs = (
+                extracted & {feature.extractor for feature in scheme.features if feature.weight}
                 for scheme in held_schemes(store).values()
-            ]
+            )
+            self._needs = list(filter(None, needs))
+            """For each scheme, the features without which an image is of no use to it."""
 
     @functools.cached_property
-    def _prints(self) -> dict[str, Fingerprint]:
-        """The features that can be extracted. Asked only once there is work, since it may load a model."""
-        prints = {}
-        with self._store:
+    def _fingerprints(self) -> dict[str, Fingerprint]:
+        """Of the features that can be extracted. Asked only once there is work, since it may load a model."""
+        found = {}
+        with self._store.transaction():
             for feature in stored_features(self._store):
                 try:
-                    if not feature.extractor(self._registry).supplied_width():
-                        prints[feature.spec] = feature.verified(self._registry)
+                    if not feature.is_supplied:
+                        found[feature.spec] = self._probed(feature)
                 except (PluginError, StaleError) as error:
                     self._obstacles.append(error)
-        if any(needs <= prints.keys() for needs in self._needs):
+        if self._is_of_use(found.keys()):
             for obstacle in self._obstacles:
                 self._observer.notice(str(obstacle))
-        return prints
+        return found
+
+    def _is_of_use(self, specs: Set[str]) -> bool:
+        return not self._needs or any(needs <= specs for needs in self._needs)
+
+    def _probed(self, feature: StoredFeature) -> Fingerprint:
+        stored, extractor = feature.verified(self._registry), feature.extractor(self._registry)
+        if stored.probe_size != (size := probe_size(extractor, self._size)):
+            stored = fingerprint(extractor, self._registry, size, stored.model)
+            feature.save_fingerprint(stored)
+        return stored
 
     def extract(self, changes: Changes, executor: Executor, timeout: float) -> None:
         """Extract every feature of the unknown files."""
         files, self._rewritten = changes.unknown, changes.rewritten
-        if files and not any(needs <= self._prints.keys() for needs in self._needs):
-            raise next(iter(self._obstacles), UsageError("This catalog takes vectors, through Catalog.add_vectors."))
-        self._run([Job(path, tuple(self._prints)) for path in files], files, executor, timeout)
+        fit_models(self._store, self._registry, files.keys() - self._rewritten, executor, timeout, self._observer)
+        if files and not self._is_of_use(self._fingerprints.keys()):
+            raise self._obstacles[0]
+        self._run([Job(path, tuple(self._fingerprints)) for path in files], files, executor, timeout)
 
     def catch_up(self, executor: Executor, timeout: float) -> None:
         """Extract what known images lack, as far as their files can be reached."""
         for _ in range(2):  # a file that turns out to be edited then lacks its other features too
             with self._store:
                 images = Images.of(self._store)
-                lacking = {each.spec: each.status.whole() == Status.ABSENT for each in stored_features(self._store)}
-                ids = np.flatnonzero(np.any([*lacking.values()], axis=0) & (images.state.whole() == State.PRESENT))
-                ids = ids[images.root[ids] != NO_ROOT]
-                files = dict(zip(images.paths(ids), ids.tolist(), strict=True))
-            jobs = [Job(path, tuple(spec for spec in self._prints if lacking[spec][id])) for path, id in files.items()]
+                extracted = [each for each in stored_features(self._store) if not each.is_supplied]
+                lacking = {each.spec: each.status.whole() == Status.ABSENT for each in extracted}
+                rows = np.flatnonzero(np.any([*lacking.values()], axis=0) & (images.state.whole() == State.PRESENT))
+                rows = rows[images.root[rows] != NO_ROOT]
+                files = dict(zip(images.paths(rows), rows.tolist(), strict=True))
+            jobs = [
+                Job(path, tuple(spec for spec in self._fingerprints if lacking[spec][row]))
+                for path, row in files.items()
+            ]
             reachable = [job for job in jobs if job.specs and job.path not in self._tried and os.path.exists(job.path)]
             self._run(reachable, files, executor, timeout)
 
-    def _run(self, jobs: list[Job], ids: Mapping[str, int], executor: Executor, timeout: float) -> None:
+    def _run(self, jobs: list[Job], rows: Mapping[str, int], executor: Executor, timeout: float) -> None:
         if not jobs:
             return
-        expected = {spec: self._prints[spec] for spec in {spec for job in jobs for spec in job.specs}}
+        expected = {spec: self._fingerprints[spec] for spec in {spec for job in jobs for spec in job.specs}}
         heavy = frozenset(spec for spec in expected if self._registry.make("extractors", spec).heavy)
         task = Task(self._registry, self._size, expected, heavy)
         batch: list[Outcome] = []
@@ -93,38 +112,36 @@ class Filler:
                 self._observer.progress("Extracting", done, len(jobs))
                 if done == len(jobs) or time.monotonic() - last_commit > COMMIT_SECONDS:
                     with self._store.transaction():
-                        self._record(batch, ids)
-                    self._store.release("images/thumbnail")
-                    self._store.release("features/")
+                        self._record(batch, rows)
                     batch, last_commit = [], time.monotonic()
 
     def _record(self, batch: list[Outcome], known: Mapping[str, int]) -> None:
         images = Images.of(self._store)
         batch = [each for each in batch if not self._stays_removed(each, images, known[each.path])]
         batch = [each for each in batch if self._worth_recording(each, images, known[each.path])]
-        ids = np.array([known[outcome.path] for outcome in batch], int)
+        rows = np.array([known[outcome.path] for outcome in batch], int)
         replaced = np.array([outcome.path in self._rewritten for outcome in batch], bool)
-        images.displace(ids[replaced])
-        ids[replaced] = NEW
-        new = ids == NEW
-        ids[new] = images.new_rows(int(new.sum()))
-        images.place(ids[new], [outcome.path for outcome, is_new in zip(batch, new, strict=True) if is_new])
+        images.displace(rows[replaced])
+        rows[replaced] = NEW
+        new = rows == NEW
+        rows[new] = images.new_rows(int(new.sum()))
+        images.place(rows[new], [outcome.path for outcome, is_new in zip(batch, new, strict=True) if is_new])
 
         digests = np.frombuffer(b"".join(outcome.digest for outcome in batch), np.uint8).reshape(-1, 32)
         broken = np.array([bool(outcome.error) for outcome in batch], bool)
-        was_image = np.isin(images.state[ids], (State.PRESENT, State.MISSING))
-        changed = (images.get("sha256", ids) != digests).any(axis=1) | ~was_image
+        was_image = np.isin(images.state[rows], (State.PRESENT, State.MISSING))
+        changed = (images.get("sha256", rows) != digests).any(axis=1) | ~was_image
         self._report.added += int((~was_image & ~broken).sum())
         self._report.updated += int((was_image & changed & ~broken).sum())
         self._report.filled += int((~changed).sum())
 
-        images.set(ids, state=np.where(broken, State.FAILED, State.PRESENT), stamp=[each.stamp for each in batch])
-        self._replace_content(images, ids[changed], [each for each, yes in zip(batch, changed, strict=True) if yes])
+        images.set(rows, state=np.where(broken, State.FAILED, State.PRESENT), stamp=[each.stamp for each in batch])
+        self._replace_content(images, rows[changed], [each for each, yes in zip(batch, changed, strict=True) if yes])
         for feature in stored_features(self._store):
             done = [at for at, outcome in enumerate(batch) if feature.spec in outcome.vectors]
             failed = [at for at, outcome in enumerate(batch) if feature.spec in outcome.failures]
-            feature.write(ids[done], np.array([batch[at].vectors[feature.spec] for at in done]))
-            feature.status[ids[failed]] = Status.FAILED
+            feature.write(rows[done], [batch[at].vectors[feature.spec] for at in done])
+            feature.status[rows[failed]] = Status.FAILED
 
     def _stays_removed(self, outcome: Outcome, images: Images, row: int) -> bool:
         """Whether a removed file that has been written to still shows the picture that was removed."""
@@ -141,24 +158,24 @@ class Filler:
         images.blobs("thumbnail").put(rows, [blur(outcome.thumbnail)])
         return True
 
-    def _worth_recording(self, outcome: Outcome, images: Images, id: int) -> bool:
+    def _worth_recording(self, outcome: Outcome, images: Images, row: int) -> bool:
         """Report any trouble. What may go better next time leaves the catalog as it is."""
         reason = outcome.error or "; ".join(outcome.failures.values())
         if not reason:
             return True
         self._report.skipped.append(Skipped(outcome.path, reason))
         self._tried.add(outcome.path)
-        if outcome.error and id != NEW and images.state[id] == State.PRESENT:
-            return outcome.stamp not in (None, tuple(images.get("stamp", np.array(id)).tolist()))
+        if outcome.error and row != NEW and images.state[row] == State.PRESENT:
+            return outcome.stamp not in (None, tuple(images.get("stamp", np.array(row)).tolist()))
         if outcome.error:
             return outcome.stamp is not None
-        return id != NEW or any(needs <= outcome.vectors.keys() for needs in self._needs)
+        return row != NEW or self._is_of_use(outcome.vectors.keys())
 
-    def _replace_content(self, images: Images, ids: Array, batch: list[Outcome]) -> None:
-        images.set_digests(ids, [outcome.digest for outcome in batch])
-        images.set(ids, size=[outcome.size for outcome in batch])
-        images.blobs("thumbnail").put(ids, [outcome.thumbnail for outcome in batch])
+    def _replace_content(self, images: Images, rows: Array, batch: list[Outcome]) -> None:
+        images.set_digests(rows, [outcome.digest for outcome in batch])
+        images.set(rows, size=[outcome.size for outcome in batch])
+        images.blobs("thumbnail").put(rows, [outcome.thumbnail for outcome in batch])
         broken = [at for at, outcome in enumerate(batch) if outcome.error]
-        images.blobs("reason").put(ids[broken], [batch[at].error.encode(errors="replace") for at in broken])
+        images.blobs("reason").put(rows[broken], [batch[at].error.encode(errors="replace") for at in broken])
         for feature in stored_features(self._store):
-            feature.status.update(ids, Status.ABSENT)
+            feature.status.update(rows, Status.ABSENT)

@@ -1,9 +1,14 @@
-"""The table of images: where each is, what state it is in, and its thumbnail. An image's id is its row."""
+"""The table of images: where each is, what state it is in, and its thumbnail.
 
+Inside, an image goes by its row, which `compact` changes. Outside it goes by its id, which nothing changes.
+"""
+
+import bisect
 import enum
 import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +18,8 @@ from cbir_core.arrays import Array, sample
 from cbir_core.collection.paths import below, decoded, forward, is_within, with_slash
 from cbir_core.collection.whereabouts import Whereabouts, Witness
 from cbir_core.errors import UsageError
-from cbir_core.store.blobs import Blobs
 from cbir_core.store.column import Column
+from cbir_core.store.ragged import Blobs
 from cbir_core.store.store import Store
 
 NO_ROOT = -1
@@ -22,17 +27,18 @@ NO_ROOT = -1
 NEW = -1
 """Stands for the row of a file that has none yet."""
 
+TABLE = "images"
 COLUMNS = {
+    "id": (np.int64, ()),
     "state": (np.uint8, ()),
     "root": (np.int32, ()),
     "name_hash": (np.uint32, ()),
-    "edition": (np.uint32, ()),
+    "version": (np.uint32, ()),
     "stamp": (np.int64, (3,)),
     "sha256": (np.uint8, (32,)),
     "size": (np.int32, (2,)),
 }
 BLOBS = ("path", "thumbnail", "reason")
-_PER_IMAGE = tuple(f"/{name}" for name in (*COLUMNS, "spans", "status"))
 _WITNESSES = 12
 
 
@@ -50,7 +56,8 @@ class State(enum.IntEnum):
 
 class Entry(NamedTuple):
     id: int
-    path: str
+    path: Path | str
+    """The absolute path, or the name that a vector was added under."""
     name: str
     """The path relative to its root, which can be shown without giving away where the images are."""
     width: int
@@ -62,7 +69,7 @@ class Images:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.state, self.root = store["images/state"], store["images/root"]
+        self.id, self.state, self.root = store["images/id"], store["images/state"], store["images/root"]
         self._paths = Blobs(store, "images/path")
         self.whereabouts = Whereabouts(store.manifest["roots"], str(store.path.parent), self._witnesses_of_roots)
         self.roots = self.whereabouts.roots
@@ -70,16 +77,14 @@ class Images:
 
     @classmethod
     def of(cls, store: Store) -> "Images":
-        if cls not in store.derived:
-            store.derived[cls] = cls(store)
-        return store.derived[cls]
+        return store.derive(cls)
 
     @staticmethod
     def create(store: Store) -> None:
         for name, (dtype, shape) in COLUMNS.items():
-            store.add(f"images/{name}", dtype, shape, page_rows=256 if shape else 8192)
+            store.add(f"images/{name}", dtype, shape, page_rows=256 if shape else 8192, table=TABLE)
         for name in BLOBS:
-            Blobs.create(store, f"images/{name}")
+            Blobs.create(store, f"images/{name}", TABLE)
 
     def __len__(self) -> int:
         return len(self.state)
@@ -87,17 +92,17 @@ class Images:
     def column(self, name: str) -> Column:
         return self._store[f"images/{name}"]
 
-    def get(self, column: str, ids: Array) -> Array:
-        return self._store[f"images/{column}"][ids]
+    def get(self, column: str, rows: Array) -> Array:
+        return self._store[f"images/{column}"][rows]
 
-    def set(self, ids: Array, **columns: object) -> None:
-        for name, values in columns.items() if len(ids) else ():
-            self._store[f"images/{name}"][ids] = values
+    def set(self, rows: Array, **columns: object) -> None:
+        for name, values in columns.items() if len(rows) else ():
+            self._store[f"images/{name}"][rows] = values
 
-    def set_digests(self, ids: Array, digests: Sequence[bytes]) -> None:
-        """An edition is a digest cut short, and never 0: enough to notice that an image has changed."""
+    def set_digests(self, rows: Array, digests: Sequence[bytes]) -> None:
+        """A version is a digest cut short, and never 0: enough to notice that an image has changed."""
         table = np.frombuffer(b"".join(digests), np.uint8).reshape(-1, 32)
-        self.set(ids, sha256=table, edition=table.view("<u4")[:, 0] | 1)
+        self.set(rows, sha256=table, version=table.view("<u4")[:, 0] | 1)
 
     def blobs(self, name: str) -> Blobs:
         return Blobs(self._store, f"images/{name}")
@@ -105,13 +110,22 @@ class Images:
     def having(self, *states: State) -> Array:
         return np.flatnonzero(np.isin(self.state.whole(), states))
 
-    def checked(self, ids: Iterable[int]) -> Array:
-        """Ids from outside, which must be those of images."""
-        wanted = list(ids)
-        for id in wanted:
-            if not 0 <= id < len(self) or self.state[int(id)] not in (State.PRESENT, State.MISSING):
+    def rows_with(self, ids: Iterable[int]) -> Array:
+        """For ids from outside, which must be those of images."""
+        rows = []
+        for id in map(int, ids):
+            row = self._row_with(id)
+            if row is None or self.state[row] not in (State.PRESENT, State.MISSING):
                 raise UsageError(f"The catalog has no image with the id {id}.")
-        return np.array(wanted, int)
+            rows.append(row)
+        return np.array(rows, int)
+
+    def _row_with(self, id: int) -> int | None:
+        """Ids ascend, and equal their rows until the first `compact`."""
+        if 0 <= id < len(self) and self.id[id] == id:
+            return id
+        row = bisect.bisect_left(range(len(self)), id, key=lambda row: int(self.id[row]))
+        return row if row < len(self) and self.id[row] == id else None
 
     def listed(self) -> Array:
         """Every row that has a path or a name."""
@@ -124,58 +138,67 @@ class Images:
         """Whether its thumbnail and vectors are those of its content. `compact` drops those of removed images."""
         return bool(self.column("size")[row][0])
 
-    def relative_paths(self, ids: Array) -> list[str]:
+    def relative_paths(self, rows: Array) -> list[str]:
         """With forward slashes."""
-        return list(map(decoded, self._paths.get(ids)))
+        return list(map(decoded, self._paths.get(rows)))
 
-    def locations(self, ids: Array) -> tuple[list[str], list[bytes]]:
+    def locations(self, rows: Array) -> tuple[list[str], list[bytes]]:
         """Each image's root, which ends in a slash or is empty for a named vector; and the rest of its path."""
-        roots, rests = [self._prefixes[root] for root in self.root[ids].tolist()], self._paths.get(ids)
+        roots, rests = [self._prefixes[root] for root in self.root[rows].tolist()], self._paths.get(rows)
         if os.sep != "/":
             rests = [rest.replace(b"/", b"\\") if root else rest for root, rest in zip(roots, rests, strict=True)]
         return roots, rests
 
-    def paths(self, ids: Array) -> list[str]:
-        return [root + decoded(rest) for root, rest in zip(*self.locations(ids), strict=True)]
+    def paths(self, rows: Array) -> list[str]:
+        return [root + decoded(rest) for root, rest in zip(*self.locations(rows), strict=True)]
 
-    def entries(self, ids: Array) -> list[Entry]:
-        widths, heights = self.get("size", ids).T.tolist()
-        return list(map(Entry, ids.tolist(), self.paths(ids), self.relative_paths(ids), widths, heights))
+    def shown_paths(self, rows: Array) -> list[Path | str]:
+        """As programs get them: a `Path` for a file, and text for a named vector."""
+        return [
+            Path(root + decoded(rest)) if root else decoded(rest)
+            for root, rest in zip(*self.locations(rows), strict=True)
+        ]
+
+    def entries(self, rows: Array) -> list[Entry]:
+        widths, heights = self.get("size", rows).T.tolist()
+        return list(
+            map(Entry, self.id[rows].tolist(), self.shown_paths(rows), self.relative_paths(rows), widths, heights)
+        )
 
     @functools.cached_property
     def folders(self) -> dict[str, str]:
-        ids = self.having(State.PRESENT)
-        ids = ids[self.root[ids] != NO_ROOT]
-        parents = (path.rpartition("/")[0] for path in self.relative_paths(ids))
+        rows = self.having(State.PRESENT)
+        rows = rows[self.root[rows] != NO_ROOT]
+        parents = (path.rpartition("/")[0] for path in self.relative_paths(rows))
         found = {}
-        for number, folder in set(zip(self.root[ids].tolist(), parents, strict=True)):
+        for number, folder in set(zip(self.root[rows].tolist(), parents, strict=True)):
             root, parts = self.roots[number].path, folder.split("/") if folder else []
             for depth in range(len(parts) + 1):
                 found[os.path.join(root, *parts[:depth])] = "/".join([os.path.basename(root) or root, *parts[:depth]])
         return dict(sorted(found.items()))
 
     def find(self, paths: Collection[str]) -> dict[str, int]:
-        """The ids of those paths that are listed. Only rows with the same file name are read."""
-        ids = self.namesakes(paths) if len(paths) < len(self) // 4 else self.listed()
+        """The rows of those paths that are listed. Only rows with the same file name are read."""
+        rows = self.namesakes(paths) if len(paths) < len(self) // 4 else self.listed()
         wanted = paths if isinstance(paths, set | dict) else set(paths)
-        return {path: id for path, id in zip(self.paths(ids), ids.tolist(), strict=True) if path in wanted}
+        return {path: row for path, row in zip(self.paths(rows), rows.tolist(), strict=True) if path in wanted}
 
     def namesakes(self, paths: Collection[str]) -> Array:
         """The listed rows with the file name of one of these paths, and by chance a few more."""
-        ids = np.flatnonzero(np.isin(self.column("name_hash").whole(), _name_hashes(paths), kind="sort"))
-        return ids[_is_listed(self.state[ids])]
+        rows = np.flatnonzero(np.isin(self.column("name_hash").whole(), _name_hashes(paths), kind="sort"))
+        return rows[_is_listed(self.state[rows])]
 
     def under(self, folder: str) -> Array:
         """The listed images below a folder."""
-        ids = self.listed()
-        roots = self.root.whole()[ids]
+        rows = self.listed()
+        roots = self.root.whole()[rows]
         within = [number for number, root in self.roots.items() if is_within(root.path, folder)]
         above = [number for number, root in self.roots.items() if is_within(folder, root.path)]
         inside = np.isin(roots, within)
         doubtful = np.flatnonzero(np.isin(roots, above) & ~inside)
         prefix = with_slash(folder)
-        inside[doubtful] = [path.startswith(prefix) for path in self.paths(ids[doubtful])]
-        return ids[inside]
+        inside[doubtful] = [path.startswith(prefix) for path in self.paths(rows[doubtful])]
+        return rows[inside]
 
     def with_digests(self, digests: Collection[bytes]) -> dict[bytes, list[int]]:
         """For each of these contents that the catalog knows, the images that have it."""
@@ -183,19 +206,20 @@ class Images:
         if digests:
             stored = self._store["images/sha256"].whole()
             starts = np.frombuffer(b"".join(digest[:8] for digest in digests), np.uint64)
-            for id in np.flatnonzero(np.isin(stored.view(np.uint64)[:, 0], starts)).tolist():
-                found.setdefault(stored[id].tobytes(), []).append(id)
+            for row in np.flatnonzero(np.isin(stored.view(np.uint64)[:, 0], starts)).tolist():
+                found.setdefault(stored[row].tobytes(), []).append(row)
         return {digest: found[digest] for digest in digests if digest in found}
 
     def new_rows(self, count: int) -> Array:
-        """Add forgotten rows, to every column that has one for each image."""
-        start = len(self)
-        for name in self._store.names():
-            if name.endswith(_PER_IMAGE) and name.startswith(("images/", "features/")):
-                self._store[name].extend_to(start + count)
+        """Add forgotten rows, with new ids."""
+        start, first_id = len(self), self._store.manifest["next_id"]
+        for column in self._store.table(TABLE) if count else ():
+            column.extend_to(start + count)
+        self.id[start:] = np.arange(first_id, first_id + count)
+        self._store.manifest["next_id"] += count
         return np.arange(start, start + count)
 
-    def place(self, ids: Array, paths: Sequence[str]) -> None:
+    def place(self, rows: Array, paths: Sequence[str]) -> None:
         """Record where these images are, each under the root that covers it or else under its own folder."""
         roots = [self.roots.covering(path) for path in paths]
         numbers = [
@@ -203,7 +227,7 @@ class Images:
             for path, root in zip(paths, roots, strict=True)
         ]
         self.save_roots()
-        self.name(ids, [below(path, self.roots[n].path) for path, n in zip(paths, numbers, strict=True)], numbers)
+        self.name(rows, [below(path, self.roots[n].path) for path, n in zip(paths, numbers, strict=True)], numbers)
 
     def displace(self, rows: Array) -> None:
         """Give up their paths to other pictures. A removal is still remembered."""
@@ -212,9 +236,9 @@ class Images:
         self.set(removed, state=State.UNPLACED)
         self.name(removed, [""] * len(removed))
 
-    def name(self, ids: Array, names: Sequence[str], roots: Sequence[int] | int = NO_ROOT) -> None:
-        self.set(ids, root=roots, name_hash=_name_hashes(names))
-        self._paths.put(ids, [os.fsencode(name) for name in names])
+    def name(self, rows: Array, names: Sequence[str], roots: Sequence[int] | int = NO_ROOT) -> None:
+        self.set(rows, root=roots, name_hash=_name_hashes(names))
+        self._paths.put(rows, [os.fsencode(name) for name in names])
 
     def save_roots(self) -> None:
         self._store.manifest["roots"] = self.whereabouts.records(str(self._store.path.parent))

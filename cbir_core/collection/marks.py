@@ -32,10 +32,11 @@ class Marks(NamedTuple):
 
 
 def saved_marks(store: Store) -> list[Marks]:
-    if Marks not in store.derived:
-        records = json.loads(store[_COLUMN].whole().tobytes()) if _COLUMN in store else []
-        store.derived[Marks] = [Marks(**record) for record in records]
-    return store.derived[Marks]
+    return store.derive(_read_marks)
+
+
+def _read_marks(store: Store) -> list[Marks]:
+    return [Marks(**record) for record in json.loads(store[_COLUMN].whole().tobytes())] if _COLUMN in store else []
 
 
 def save_marks(store: Store, marks: Iterable[Marks]) -> None:
@@ -58,10 +59,10 @@ def describe(store: Store) -> list[dict[str, Any]]:
     saved, images = saved_marks(store), Images.of(store)
     digests = {bytes.fromhex(digest) for marks in saved for digest in (*marks.alike, *marks.unlike)}
     paths = {
-        digest.hex(): images.paths(np.array([id]))[0]
+        digest.hex(): images.paths(np.array([row]))[0]
         for digest, twins in images.with_digests(digests).items()
-        for id in reversed(twins)
-        if images.state[id] in (State.PRESENT, State.MISSING)
+        for row in reversed(twins)
+        if images.state[row] in (State.PRESENT, State.MISSING)
     }
     return [
         {

@@ -5,14 +5,14 @@ from collections.abc import Container
 
 from cbir_core.collection.features import StoredFeature, stored_features
 from cbir_core.errors import UsageError, unknown
-from cbir_core.extraction.vectors import Fingerprint
+from cbir_core.extraction.fingerprint import Fingerprint
 from cbir_core.plugin.registry import NAME, Registry
 from cbir_core.plugin.scheme import Scheme, parse_scheme
 from cbir_core.store.store import Store
 
 
 def held_schemes(store: Store) -> dict[str, Scheme]:
-    return {name: Scheme.from_json(record) for name, record in store.manifest["schemes"].items()}
+    return {name: Scheme.from_json(record["definition"]) for name, record in store.manifest["schemes"].items()}
 
 
 def find_scheme(store: Store, registry: Registry, text: str | None) -> str | None:
@@ -43,21 +43,23 @@ def name_for(text: str, scheme: Scheme, taken: Container[str] = ()) -> str:
     return next(name for name in names if name not in taken)
 
 
-def hold_scheme(store: Store, registry: Registry, name: str, scheme: Scheme, prints: dict[str, Fingerprint]) -> None:
+def hold_scheme(
+    store: Store, registry: Registry, name: str, scheme: Scheme, fingerprints: dict[str, Fingerprint]
+) -> None:
     """Inside a transaction. Holding the same scheme again changes nothing."""
     held = store.manifest["schemes"]
     if not NAME.fullmatch(name):
         raise UsageError(f"'{name}' cannot name a scheme: use letters, digits and hyphens, then give the spec.")
     if name in held:
-        if Scheme.from_json(held[name]) != scheme:
+        if Scheme.from_json(held[name]["definition"]) != scheme:
             raise UsageError(
                 f"This catalog has another scheme called '{name}'.\nDrop it first, or choose another name."
             )
         return
     taken = {record["group"] for record in held.values()}
     group = next(group for number in itertools.count() if (group := f"schemes/{number}") not in taken)
-    held[name] = scheme.to_json() | {"group": group}
-    for spec, made_by in prints.items():
+    held[name] = {"definition": scheme.to_json(), "group": group, "indexes": {}}
+    for spec, made_by in fingerprints.items():
         if spec not in store.manifest["features"]:
             StoredFeature.create(store, registry, spec, made_by)
 
@@ -74,3 +76,18 @@ def drop_scheme(store: Store, name: str) -> None:
     for feature in stored_features(store):
         if feature.spec not in used:
             feature.drop()
+
+
+def discard_derived(store: Store, feature: str | None = None, only: str | None = None) -> None:
+    """Drop the statistics and indexes of every scheme, of those with this extractor, or of `only` one.
+
+    The next update makes them anew, with the same options.
+    """
+    for name, scheme in held_schemes(store).items():
+        if only in (None, name) and feature in (None, *(each.extractor for each in scheme.features)):
+            record = store.manifest["schemes"][name]
+            store.drop(record["group"] + "/")
+            record.pop("fit", None)
+            for index in record["indexes"].values():
+                index["revision"] = None
+    store.forget_derived()

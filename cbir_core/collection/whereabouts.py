@@ -4,14 +4,13 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cbir_core.collection.paths import below, forward, is_within, native, with_slash
 from cbir_core.collection.roots import Root, Roots
 from cbir_core.errors import ImageError
 from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
-
-Record = dict[str, Any]
+from cbir_core.store.manifest import RootRecord
 
 
 class Witness(NamedTuple):
@@ -52,7 +51,7 @@ class Whereabouts:
     """Turns the manifest's records into roots, and back."""
 
     def __init__(
-        self, records: Mapping[str, Record], home: str, witnesses: Callable[[dict[int, str]], Sequence[Witness]]
+        self, records: Mapping[str, RootRecord], home: str, witnesses: Callable[[dict[int, str]], Sequence[Witness]]
     ) -> None:
         """`home` is the catalog's folder. `witnesses` draws from roots, given by number with a prefix for each."""
         self._witnesses = witnesses
@@ -66,7 +65,7 @@ class Whereabouts:
             number: Root(
                 record["path"] or self._nearby[number],
                 record["scanned"],
-                *(list(record.get(key, ())) for key in ("exclude", "removed", "links")),
+                *map(list, (record["exclude"], record["removed"], record["links"])),
             )
             for number, record in self._records.items()
         }
@@ -75,17 +74,17 @@ class Whereabouts:
             roots[number].move(self._nearby[number])
         self.roots = Roots(roots)
 
-    def records(self, home: str, portable: bool = False) -> dict[str, Record]:
+    def records(self, home: str, portable: bool = False) -> dict[str, RootRecord]:
         """As the manifest of a catalog in the folder `home` holds them."""
         records = {}
         for number, root in self.roots.items():
             # A root that is in neither place may yet turn up in either.
             waiting = self._unfound.get(number) == root.path
             relative = _relative(self._nearby[number] if waiting else root.path, home)
-            records[str(number)] = vars(root) | {
-                "path": None if portable and relative else root.path,
-                "relative": relative,
-            }
+            records[str(number)] = RootRecord(
+                path=None if portable and relative else root.path, relative=relative, scanned=root.scanned,
+                exclude=root.exclude, removed=root.removed, links=root.links,
+            )  # fmt: skip
         return records
 
     def _came_along(self, doubtful: list[int]) -> list[int]:
@@ -95,7 +94,7 @@ class Whereabouts:
         along = [number for number, verdict in verdicts.items() if verdict]
         for number in (number for number, verdict in verdicts.items() if verdict is None):
             # With nothing to go by, a root does as the others. An empty one goes where there is a folder.
-            old = self._records[number]["path"]
+            old = self._records[number]["path"] or ""
             if os.path.isdir(self._nearby[number]) and (along or not (witnesses[number] or os.path.isdir(old))):
                 along.append(number)
             elif not os.path.isdir(old):
@@ -113,7 +112,7 @@ class Whereabouts:
         here = testimony(self._nearby[number], witnesses)
         if witnesses and here.same == len(witnesses):
             return True
-        there = testimony(self._records[number]["path"], witnesses)
+        there = testimony(self._records[number]["path"] or "", witnesses)
         if there.same:
             return here == there or here.same > max(here.different, there.same / 2)
         return here.convincing or (None if here == there or not here.different else False)

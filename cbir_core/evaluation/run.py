@@ -4,12 +4,13 @@ import itertools
 import os
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cbir_core.arrays import NO_ROWS, Array, groups
 from cbir_core.catalog import Catalog
@@ -19,14 +20,15 @@ from cbir_core.collection.roots import Root
 from cbir_core.collection.scan import Scan
 from cbir_core.errors import CbirError, NotCoveredError, UsageError
 from cbir_core.evaluation import measures, relevance
+from cbir_core.evaluation.embeddings import add_images
 from cbir_core.evaluation.judgments import read_judgments
 from cbir_core.evaluation.relevance import Question
 from cbir_core.evaluation.variants import write_families
-from cbir_core.images.picture import DEFAULT_SIZE, Picture
 from cbir_core.observer import Observer
-from cbir_core.plugin.registry import load_registry
+from cbir_core.plugin.picture import DEFAULT_SIZE, Picture
+from cbir_core.plugin.registry import Source, load_registry
 from cbir_core.plugin.scheme import parse_scheme
-from cbir_core.search.examples import read_pixels
+from cbir_core.search.pixels import read_pixels
 from cbir_core.version import __version__
 
 _WORST_QUERIES = 4
@@ -99,29 +101,35 @@ def evaluate(
     seed: int = 0,
     beta: float = 1.0,
     jobs: int | None = None,
-    plugins: Iterable[StrPath] = (),
+    vectors: StrPath | Mapping[str, ArrayLike] | None = None,
+    plugins: Iterable[Source] = (),
     observer: Observer | None = None,
 ) -> Evaluation:
-    """Score each scheme under each strategy, or under its own if none is given."""
+    """Score each scheme under each strategy, or under its own if none is given.
+
+    `vectors` holds `paths`, and a matrix for each feature that is made elsewhere: as a dict, or as a .npz file.
+    """
     observer, registry = observer or Observer(), load_registry(plugins)
     parsed = [parse_scheme(spec, registry) for spec in schemes]
     for strategy in strategies:
-        registry.strategy(strategy)
+        registry.make("strategies", strategy)
     with tempfile.TemporaryDirectory(prefix="cbir-eval-") as scratch:
         place = Path(locate(scratch))
         collection = _Collection(locate(folder), variants, judgments, place, seed, observer)
         with Catalog.create(
-            place / "eval.h5", schemes[0], size=size, plugins=registry.files, observer=observer
+            place / "eval.h5", schemes[0], size=size, plugins=registry.sources, observer=observer
         ) as catalog:
             names = [catalog.schemes()[0]["name"], *(f"eval.{at}" for at in range(1, len(schemes)))]
             catalog.add_schemes(dict(zip(names[1:], schemes[1:], strict=True)))
-            report = catalog.add([collection.source], jobs=jobs)
+            report = add_images(catalog, collection.source, vectors, jobs)
             questions = collection.questions(catalog, report)
             revisions = {feature["spec"]: feature["revisions"] for feature in catalog.info()["features"]}
             results, first = [], None
             for name, text, scheme in zip(names, schemes, parsed, strict=True):
                 for strategy in strategies or [scheme.strategy]:
-                    trial = _Trial(catalog, collection, {"scheme": name, "strategy": strategy, "expand": expand})
+                    trial = _Trial(
+                        catalog, collection, {"scheme": name, "strategy": strategy, "expand": expand or None}
+                    )
                     result, precisions = trial.run(text, questions, beta, observer)
                     first = precisions if first is None else first
                     used = {each.extractor for each in scheme.features if each.weight}
@@ -162,7 +170,7 @@ class _Collection:
             self._observer.notice(f"Skipped {path}: {reason}")
         entries = catalog.entries()
         self.ids = np.array([entry.id for entry in entries], int)
-        self.names, paths = [entry.name for entry in entries], [entry.path for entry in entries]
+        self.names, paths = [entry.name for entry in entries], [str(entry.path) for entry in entries]
         if self.kind == "variants":
             families = [self._families[path] for path in paths]
             self.names = [f"{os.path.relpath(source, self.folder)} ({variant})" for source, variant in families]
@@ -239,7 +247,7 @@ class _Trial:
         else:
             name, thumbnail = (
                 os.path.basename(question.query),
-                Picture(read_pixels(question.query, DEFAULT_SIZE)[0]).jpeg(),
+                Picture(read_pixels(question.query, DEFAULT_SIZE)[0].rgb).jpeg(),
             )
         hits = (at for at in self._ranking(question, _SHOWN_HITS + 1).tolist() if at != question.query)
         return [Shown(name, f"query, AP {precision:.2f}", True, thumbnail)] + [

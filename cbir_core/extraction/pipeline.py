@@ -12,8 +12,7 @@ import numpy as np
 from cbir_core.errors import CbirError, describe
 from cbir_core.extraction.executor import Executor, WorkerLostError
 from cbir_core.extraction.task import Job, Outcome, Task
-from cbir_core.extraction.vectors import extract
-from cbir_core.images.picture import Picture
+from cbir_core.plugin.picture import Picture
 
 _BATCH_SECONDS = 0.15
 _LARGEST_BATCH = 48
@@ -90,10 +89,10 @@ def _with_heavy(task: Task, batch: list[Outcome]) -> list[Outcome]:
 def _extract_heavy(task: Task, spec: str, batch: list[Outcome]) -> None:
     if not batch:
         return
-    pictures = [Picture(rgb, task.registry) for outcome in batch for rgb in outcome.pixels[spec]]
+    images = [[Picture(rgb, task.registry) for rgb in outcome.pixels[spec]] for outcome in batch]
     start = time.perf_counter()
     try:
-        vectors = extract(task.registry.make("extractors", spec), pictures, len(task.expected[spec].probe))
+        vectors = task.compute(spec, images)
     except CbirError as error:
         if len(batch) > 1:
             for outcome in batch:
@@ -101,7 +100,7 @@ def _extract_heavy(task: Task, spec: str, batch: list[Outcome]) -> None:
             return
         batch[0].failures[spec] = describe(error)
     else:
-        for outcome, tiles in zip(batch, np.split(vectors, len(batch)), strict=True):
+        for outcome, tiles in zip(batch, vectors, strict=True):
             outcome.vectors[spec] = tiles
             outcome.seconds[spec] = (time.perf_counter() - start) / len(batch)
     for outcome in batch:

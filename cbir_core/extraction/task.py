@@ -1,19 +1,18 @@
 """The one unit of extraction: files in, vectors or reasons out. It runs wherever an executor sends it."""
 
-import math
+import functools
 import time
 from dataclasses import dataclass, field
-from typing import IO
-
-import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
-from cbir_core.extraction.vectors import Fingerprint, extract, fingerprint
+from cbir_core.extraction.fingerprint import Fingerprint, runnable, training_data
+from cbir_core.extraction.values import extract_images
 from cbir_core.images.decode import MAX_PIXELS, TooLargeHereError, decode
 from cbir_core.images.files import ChangingError, Stamp, steady
-from cbir_core.images.picture import Picture
-from cbir_core.plugin.base import WHOLE, Box, Extractor
+from cbir_core.images.source import Source
+from cbir_core.plugin.extractor import Extractor
+from cbir_core.plugin.picture import Picture
 from cbir_core.plugin.registry import Registry
 
 _SHARED_PIXELS = 64_000_000  # larger images wait their turn, so that only one is in memory
@@ -49,17 +48,26 @@ class Task:
     size: int
     expected: dict[str, Fingerprint]
     heavy: frozenset[str]
+    training: bool = False
+    """Gather each extractor's `training_data` in place of its values."""
 
     def __call__(self, jobs: list[Job], alone: bool = False) -> list[Outcome]:
         extractors = {spec: self._verified(spec) for spec in self.expected}
         return [self._run(job, extractors, MAX_PIXELS if alone else _SHARED_PIXELS) for job in jobs]
 
+    def compute(self, spec: str, images: list[list[Picture]]) -> list[Array]:
+        """One extractor's answer for each image, which is given as its tiles."""
+        extractor, expected = Extractor.installed(self.registry, spec), self.expected[spec]
+        if self.training:
+            return [training_data(extractor, tiles[0]) for tiles in images]
+        return extract_images(runnable(extractor, self.registry, expected.model), images, expected.width)
+
     def _verified(self, spec: str) -> Extractor:
         try:
-            extractor: Extractor = self.registry.make("extractors", spec)
+            extractor = Extractor.installed(self.registry, spec)
         except CbirError as error:
             raise PluginError(f"A worker lacks a plugin: {error}") from error
-        if spec not in self.heavy and not self.expected[spec].matches(fingerprint(extractor, self.registry)):
+        if spec not in self.heavy and not self.expected[spec].holds_for(extractor, self.registry):
             raise PluginError(
                 f"A worker's '{extractor.name}' gives other vectors than the one here.\n"
                 "Install the same version everywhere, and check that it is deterministic."
@@ -87,13 +95,12 @@ class Task:
         outcome = Outcome(job.path)
         try:
             with steady(job.path) as (file, outcome.stamp, outcome.digest):
-                decoded = decode(file, self.size, most_pixels=most_pixels)
-                whole = Picture(decoded.rgb, self.registry)
-                grids = {spec: tuple(extractors[spec].boxes()) for spec in job.specs}
-                cut = {grid: self._tiles(file, whole, grid, decoded.width) for grid in {*grids.values()}}
+                source = Source(functools.partial(decode, file, most_pixels=most_pixels), self.size, self.registry)
+                grids = {spec: (tuple(extractors[spec].boxes()), extractors[spec].picture_size) for spec in job.specs}
+                cut = {grid: source.tiles(*grid) for grid in {*grids.values()}}
         except ImageError as error:
             return Outcome(job.path, outcome.stamp, str(error))
-        outcome.size, outcome.thumbnail = (decoded.width, decoded.height), whole.jpeg()
+        outcome.size, outcome.thumbnail = (source.decoded.width, source.decoded.height), source.picture().jpeg()
         for spec, grid in grids.items():
             tiles = cut[grid]
             if spec in self.heavy:
@@ -101,18 +108,10 @@ class Task:
                 continue
             start = time.perf_counter()
             try:
-                outcome.vectors[spec] = extract(extractors[spec], tiles, len(self.expected[spec].probe))
+                outcome.vectors[spec] = self.compute(spec, [tiles])[0]
             except CbirError as error:
                 if is_out_of_memory(error):
                     raise
                 outcome.failures[spec] = describe(error)
             outcome.seconds[spec] = time.perf_counter() - start
         return outcome
-
-    def _tiles(self, file: IO[bytes], whole: Picture, boxes: tuple[Box, ...], full_width: int) -> list[Picture]:
-        """Each tile has the detail that a query with just that part would have."""
-        if boxes == (WHOLE,):
-            return [whole]
-        needed = math.ceil(self.size / np.array(boxes)[:, 2:].min())
-        detail = whole if whole.width == full_width else whole.derive(decode(file, needed).rgb)
-        return [whole if box == WHOLE else detail.crop(box).shrunk(self.size) for box in boxes]

@@ -15,7 +15,7 @@ from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, UsageError, describe, is_out_of_memory
 from cbir_core.images import color
 from cbir_core.images.formats import HEADER_BYTES, format_of
-from cbir_core.images.picture import resize
+from cbir_core.plugin.picture import resize
 
 REVISION = 1
 """Raised whenever the same file would decode to other pixels."""

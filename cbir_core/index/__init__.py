@@ -1,1 +1,1 @@
-"""What is derived from the raw vectors of a scheme: statistics, bounds and the cluster tree."""
+"""Each scheme's statistics and prepared vectors, and keeping its indexes in step."""

@@ -1,11 +1,14 @@
 """A feature's statistics: the variance arrays, whatever its metric fits, and its mean pairwise distance."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cbir_core.arrays import Array, blocks, distinct_rows, sample
 from cbir_core.collection.features import StoredFeature
-from cbir_core.plugin.base import Metric
+from cbir_core.plugin.metric import Metric
 from cbir_core.plugin.registry import blame
+from cbir_core.store.store import Store
 
 _FIT_ROWS = 20_000
 _FIT_VALUES = 20_000_000
@@ -13,21 +16,49 @@ _SCALE_ROWS = 400
 _TRUSTED_ROWS = 30
 
 
-def fit_statistics(feature: StoredFeature, metric: Metric, ids: Array) -> dict[str, Array]:
+class FeatureStatistics(NamedTuple):
+    """The two are kept apart, so that a metric may use any names."""
+
+    ours: dict[str, Array]
+    """min, max, mean and variance, each (width,); and scale, (1,), the mean pairwise distance."""
+    metrics_own: dict[str, Array]
+
+    @property
+    def for_metric(self) -> dict[str, Array]:
+        return self.ours | self.metrics_own
+
+    def save(self, store: Store, group: str) -> None:
+        for folder, arrays in zip(("", "metric/"), self, strict=True):
+            for key, values in arrays.items():
+                store.put(f"{group}/{folder}{key}", values)
+
+    @classmethod
+    def load(cls, store: Store, group: str) -> "FeatureStatistics":
+        arrays = {name.removeprefix(f"{group}/"): store[name].whole().copy() for name in store.names(f"{group}/")}
+        own = {key.removeprefix("metric/"): arrays.pop(key) for key in list(arrays) if key.startswith("metric/")}
+        return cls(arrays, own)
+
+
+def for_metric(metric: Metric, raw: Array) -> Array:
+    return raw if metric.keeps_dtype else raw.astype(np.float32, copy=False)
+
+
+def fit_statistics(feature: StoredFeature, metric: Metric, images: Array) -> FeatureStatistics:
     """From the stored vectors of one or more images."""
-    rows = min(_FIT_ROWS, _FIT_VALUES // feature.width)
-    raw = feature.vectors[sample(ids, max(1, rows // feature.tiles))].reshape(-1, feature.width)
+    count = min(_FIT_ROWS, _FIT_VALUES // feature.width)
+    raw = for_metric(metric, feature.vectors[sample(images, max(1, count // feature.tiles))].reshape(-1, feature.width))
     with blame(metric.name):
-        statistics = _moments(feature, ids) | _own(metric, raw)
-        prepared = np.asarray(metric.prepare(sample(raw, _SCALE_ROWS), statistics), np.float32)
-        return statistics | {"scale": np.array([_mean_distance(metric, prepared)])}
+        moments, own = _moments(feature, images), _own(metric, raw)
+        prepared = np.asarray(metric.prepare(sample(raw, _SCALE_ROWS), moments | own), np.float32)
+        return FeatureStatistics(moments | {"scale": np.array([_mean_distance(metric, prepared)])}, own)
 
 
 def try_metric(metric: Metric, vector: Array) -> None:
     """Raise if the metric cannot take such vectors, before any time is spent on extracting them."""
     with blame(metric.name):
-        statistics = {"min": vector, "max": vector, "mean": vector, "variance": np.zeros_like(vector)}
-        prepared = np.asarray(metric.prepare(vector[None], statistics | _own(metric, vector[None])), np.float32)
+        raw, level = for_metric(metric, vector[None]), vector.astype(np.float64)
+        moments = {"min": level, "max": level, "mean": level, "variance": np.zeros_like(level)}
+        prepared = np.asarray(metric.prepare(raw, moments | _own(metric, raw)), np.float32)
         metric.distances(prepared[0], prepared)
 
 
@@ -35,16 +66,16 @@ def _own(metric: Metric, raw: Array) -> dict[str, Array]:
     return {key: np.atleast_1d(value) for key, value in metric.fit(raw).items()}
 
 
-def _moments(feature: StoredFeature, ids: Array) -> dict[str, Array]:
-    origin = feature.vectors[ids[:1]][0, 0].astype(np.float64)  # keeps the sum of squares from cancelling
+def _moments(feature: StoredFeature, images: Array) -> dict[str, Array]:
+    origin = feature.vectors[images[:1]][0, 0].astype(np.float64)  # keeps the sum of squares from cancelling
     low, high, total, squares = origin, origin, np.zeros_like(origin), np.zeros_like(origin)
-    for block in blocks(len(ids), 1024):
-        raw = feature.vectors[ids[block]].reshape(-1, feature.width)
+    for block in blocks(len(images), 1024):
+        raw = feature.vectors[images[block]].reshape(-1, feature.width)
         low, high = np.minimum(low, raw.min(axis=0)), np.maximum(high, raw.max(axis=0))
         offsets = raw - origin
         total += offsets.sum(axis=0)
         squares += np.einsum("ij,ij->j", offsets, offsets)
-    count = len(ids) * feature.tiles
+    count = len(images) * feature.tiles
     variance = np.maximum(squares / count - (total / count) ** 2, 0)
     return {"min": low, "max": high, "mean": origin + total / count, "variance": variance}
 

@@ -1,152 +1,132 @@
-"""Keeps a scheme's statistics and tree in step with its vectors: a little at a time, or all anew."""
+"""Keeps a scheme's statistics and indexes in step with its features: a little at a time, or all anew."""
 
-import math
+import contextlib
+import graphlib
+import json
 import os
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
 
 import numpy as np
 
-from cbir_core.arrays import Array, sample
-from cbir_core.errors import UsageError, unknown
-from cbir_core.index.agglomerate import DIRECT_ROWS, LINKAGES, Linkage, agglomerate
-from cbir_core.index.calibrate import clusters_to_search
-from cbir_core.index.heads import Projection
-from cbir_core.index.index import Index, Indexes
-from cbir_core.index.regroup import Regrouping
-from cbir_core.index.space import Space
+from cbir_core.arrays import NO_ROWS
+from cbir_core.collection.schemes import discard_derived
+from cbir_core.errors import CbirError, PluginError, unknown
+from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.index.statistics import fit_statistics
-from cbir_core.index.tree import Tree
 from cbir_core.observer import Observer
+from cbir_core.plugin.dataset import Backlog
+from cbir_core.plugin.index import Index
+from cbir_core.plugin.parameters import parameters_of, spell
+from cbir_core.plugin.registry import blame, split_spec
 
 _REFIT_SHARE = 0.5
-"""Refit once this share of the fitted rows has changed, so that a refit costs a constant for each change."""
-_OVERSIZE = 3
-_SAMPLE_ROWS = 8000
+"""Refit once this share of the fitted images has changed, so that a refit costs a constant for each change."""
 
 
-@dataclass(frozen=True)
-class Clustering:
-    linkage: Linkage = "ward"
-    clusters: int | None = None
-    threshold: float | None = None
-    """A percentage of the largest distance."""
-
-    def __post_init__(self) -> None:
-        if self.linkage not in LINKAGES:
-            raise unknown("linkage", self.linkage, LINKAGES)
-        if self.clusters is not None and self.threshold is not None:
-            raise UsageError("Give a number of clusters or a threshold, not both.")
-        if self.clusters is not None and self.clusters < 1:
-            raise UsageError("The number of clusters must be at least 1.")
-        if self.threshold is not None and not 0 <= self.threshold <= 100:
-            raise UsageError("The threshold is a percentage, from 0 to 100.")
-
-
-def update(indexes: Indexes, name: str, observer: Observer) -> int:
-    """Inside a transaction, catch up with the vectors. Returns how many images were relocated."""
-    index = indexes[name]
-    leaving, joining = index.backlog
-    fit = index.record.get("fit")
-    unfitted = any(not index.is_fitted(feature) and index.has(feature).any() for feature in index.features)
-    if not (unfitted or len(leaving) or len(joining)):
+def update(schemes: Schemes, name: str, observer: Observer) -> int:
+    """Inside a transaction, catch up with the features. Returns how many images were relocated."""
+    data = schemes[name]
+    fit, changes = data.record.get("fit"), sum(map(len, data.backlog))
+    unfitted = any(not data.is_fitted(feature) for feature in _comparable(data))
+    if fit is None or unfitted or fit["changes"] + changes > _REFIT_SHARE * fit["images"]:
+        if fit or data.count:
+            refit(schemes, name, observer)
         return 0
-    if fit is None or unfitted or fit["changes"] + len(leaving) + len(joining) > _REFIT_SHARE * fit["images"]:
-        refit(indexes, name, observer)
-        return 0
-    assert index.tree
-    regrouping = Regrouping(index.tree, index.record["clustering"]["linkage"])
-    regrouping.leave(index.rows_of(leaving))
-    if len(joining):
-        regrouping.join(index.rows_of(joining))
-    regrouping.relocate(rounds=2)
-    regrouping.split(fit["limit"])
-    for _ in regrouping.save():
-        pass
-    fit["changes"] += len(leaving) + len(joining)
-    _note_held(index, leaving, joining)
-    return len({row // index.tiles for row in regrouping.relocated})
+    fit["changes"] += changes
+    return _update_indexes(data, data.backlog, observer)
 
 
-def refit(indexes: Indexes, name: str, observer: Observer, clustering: Clustering | None = None) -> None:
-    """Inside a transaction, fit statistics and build the tree from the stored vectors."""
-    old = indexes[name]
-    if clustering:
-        old.record["clustering"] = asdict(clustering) | {"images": old.count}
-    old.record.setdefault("clustering", asdict(Clustering()) | {"images": old.count})
-    old.discard()
-    if not old.count:
+def refit(schemes: Schemes, name: str, observer: Observer) -> None:
+    """Inside a transaction, fit the statistics and build every index from the stored values."""
+    discard_derived(schemes.store, only=name)
+    data = schemes[name]
+    if not data.count:
         return
+    observer.progress(f"Indexing '{name}'", 0, data.count)
+    revisions = {feature: data.metric(feature).revision for feature in _comparable(data)}
+    for feature in revisions:
+        statistics = fit_statistics(data.stored[feature], data.metric(feature), np.flatnonzero(data.has(feature)))
+        statistics.save(data.store, f"{data.group}/statistics/{feature}")
+    data.record["fit"] = {"id": os.urandom(8).hex(), "metrics": revisions, "images": data.count, "changes": 0}
+    data.store.add(f"{data.group}/version", np.uint32, page_rows=8192)
+    data.load_vectors(data.weights)
+    _update_indexes(data, Backlog(NO_ROWS, np.flatnonzero(data.covered)), observer)
+
+
+def configure(data: SchemeData, options: Mapping[str, object]) -> None:
+    """Give each option to the indexes that have such a parameter. Their others go back to what the scheme says."""
+    indexes = _wanted(data, as_declared=True)
+    known = {key for index in indexes for key in parameters_of(type(index))}
+    for key in options.keys() - known:
+        raise unknown("index option", key, known)
+    for index in indexes:
+        values = index.settings | {key: spell(options[key]) for key in options.keys() & index.settings.keys()}
+        spec = Index.installed(data.registry, f"{index.name}:" + ",".join(map("=".join, values.items()))).spec
+        data.record["indexes"][index.name] = {"spec": spec, "revision": None, "notes": {}}
+
+
+def _comparable(data: SchemeData) -> list[str]:
+    return [name for name, feature in data.features.items() if not feature.ragged and data.has(name).any()]
+
+
+def _wanted(data: SchemeData, as_declared: bool = False) -> list[Index]:
+    """The installed indexes of this scheme, each after those that it follows."""
+    specs = {index.name: index.spec for index in data.registry.plugins("indexes") if index.automatic}
+    specs |= {split_spec(spec)[0]: spec for spec in data.scheme.indexes}
+    if not as_declared:
+        specs |= {name: record["spec"] for name, record in data.record["indexes"].items() if name in specs}
+    indexes = {}
+    for name, spec in specs.items():
+        with contextlib.suppress(CbirError):  # it is built when its plugin returns
+            indexes[name] = Index.installed(data.registry, spec)
+    order = graphlib.TopologicalSorter({name: index.follows for name, index in indexes.items()}).static_order()
+    return [indexes[name] for name in order if name in indexes]
+
+
+def _update_indexes(data: SchemeData, change: Backlog, observer: Observer) -> int:
+    changed, relocated = any(map(len, change)), 0
+    current: set[str] = set()
+    rebuilt: set[str] = set()
+    for index in _wanted(data):
+        stale = not data.built(index.name) or not rebuilt.isdisjoint(index.follows)
+        try:
+            with blame(index.name):
+                if not current.issuperset(index.follows) or not index.suits(data):
+                    continue
+                if stale or (changed and type(index).update is Index.update):
+                    rebuilt.add(index.name)
+                    _build(data, index, observer)
+                elif changed:
+                    relocated += index.update(data, data.storage(index.name, lambda _: None), change) or 0
+                json.dumps(data.record["indexes"][index.name], allow_nan=False)
+            current.add(index.name)
+        except PluginError as error:
+            observer.notice(str(error))
+            _unbuild(data, index.name, keep_notes=False)
+        data.close_indexes()
+    if changed:
+        for name in data.record["indexes"].keys() - current:
+            _unbuild(data, name)
+        held = data.store[f"{data.group}/version"]
+        held.extend_to(len(data.covered))
+        held[change.leaving] = 0
+        held[change.joining] = data.versions()[change.joining]
+    return relocated
+
+
+def _build(data: SchemeData, index: Index, observer: Observer) -> None:
+    record = data.record["indexes"].setdefault(index.name, {"spec": index.spec, "revision": None, "notes": {}})
+    _unbuild(data, index.name)
 
     def progress(share: float) -> None:
-        observer.progress(f"Clustering '{name}'", round(share * old.count), old.count)
+        observer.progress(f"Building the {index.name} of '{data.name}'", round(share * data.count), data.count)
 
-    progress(0)
-    _fit_statistics(indexes[name])
-    index = indexes[name]
-    for feature in index.space.features.values():
-        feature.load_all()
-    images = np.flatnonzero(index.covered)
-    rows = index.rows_of(images)
-    tree = Tree.create(index.store, f"{index.group}/tree", index.space, _projections(index.space, rows))
-    regrouping = Regrouping(tree, index.record["clustering"]["linkage"])
-    progress(0.05)
-    clusters, limit = _clusters(index, rows)
-    regrouping.found(clusters)
-    progress(0.45)
-    if len(rows) > DIRECT_ROWS:
-        regrouping.relocate(rounds=4)  # mends the seams between the parts
-    regrouping.split(limit)
-    regrouping.settle()
-    for share in regrouping.save():
-        progress(0.65 + 0.3 * share)
-    index.record["fit"] |= {
-        "images": len(images),
-        "changes": 0,
-        "limit": limit,
-        "probes": clusters_to_search(tree, rows),
-    }
-    index.store.add(f"{index.group}/edition", np.uint32, page_rows=8192)
-    _note_held(index, images[:0], images)
+    index.build(data, data.storage(index.name, progress), np.flatnonzero(data.covered))
     progress(1)
+    record["revision"] = index.revision
 
 
-def _fit_statistics(index: Index) -> None:
-    revisions = {}
-    for name, feature in index.features.items():
-        if len(images := np.flatnonzero(index.has(name))):
-            for key, values in fit_statistics(feature, index.metric(name), images).items():
-                index.store.put(f"{index.group}/statistics/{name}/{key}", values)
-            revisions[name] = index.metric(name).revision
-    index.record["fit"] = {"id": os.urandom(8).hex(), "metrics": revisions}
-
-
-def _projections(space: Space, rows: Array) -> dict[str, Projection]:
-    some = sample(rows, _SAMPLE_ROWS)
-    euclidean = {name: feature for name, feature in space.features.items() if feature.metric.euclidean}
-    return {name: Projection.fit(feature.take(some, space.tiles)) for name, feature in euclidean.items()}
-
-
-def _clusters(index: Index, rows: Array) -> tuple[list[Array], int]:
-    """The mothers, and the size at which one will be split."""
-    options = index.record["clustering"]
-    dendrogram = agglomerate(index.space, rows, options["linkage"])
-    if options["threshold"] is not None:
-        some = index.space.take(sample(rows, DIRECT_ROWS // 2))
-        largest = index.space.table(some, some).max()
-        count = 1 + int(np.count_nonzero(dendrogram.heights > largest * options["threshold"] / 100))
-    elif options["clusters"] is not None:
-        count = round(options["clusters"] * math.sqrt(index.count / (options["images"] or index.count)))
-    else:
-        count = round(min(len(rows) / 6, 2.5 * math.sqrt(len(rows))))
-    clusters = dendrogram.cut(max(count, 1))
-    limit = max(32, _OVERSIZE * len(rows) // len(clusters))
-    if (options["linkage"], options["clusters"], options["threshold"]) != ("ward", None, None):
-        limit = max(limit, 2 * max(map(len, clusters)))  # what was asked for is not oversized
-    return clusters, limit
-
-
-def _note_held(index: Index, left: Array, joined: Array) -> None:
-    held = index.store[f"{index.group}/edition"]
-    held.extend_to(len(index.covered))
-    held[left] = 0
-    held[joined] = index.store["images/edition"][joined]
+def _unbuild(data: SchemeData, name: str, keep_notes: bool = True) -> None:
+    data.store.drop(f"{data.group}/{name}/")
+    if record := data.record["indexes"].get(name):
+        record["revision"], record["notes"] = None, record["notes"] if keep_notes else {}

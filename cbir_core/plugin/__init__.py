@@ -1,1 +1,1 @@
-"""Plugin base classes, their parameters, the registry and scheme specs."""
+"""The plugin contract, and the registry that finds plugins. It imports nothing above it."""

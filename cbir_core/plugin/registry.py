@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import pickle
 import re
 import sys
 import types
@@ -16,18 +17,18 @@ import pluggy
 
 from cbir_core.errors import CbirError, PluginError, UsageError, describe, unknown
 from cbir_core.plugin import hooks
-from cbir_core.plugin.base import ColorSpace, Metric, Preset, Strategy
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
-_SINGULAR = {"color_spaces": "colour space", "strategies": "strategy"}
+Source = str | os.PathLike[str] | Any
+"""A file of plugins; or one plugin class or preset itself, as a notebook has them."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class Registered:
     """A plugin class or preset, and where it came from."""
 
     plugin: Any
-    source: metadata.EntryPoint | Path
+    source: metadata.EntryPoint | Path | None
 
     @property
     def provider(self) -> str:
@@ -42,27 +43,52 @@ class Failure:
 
 
 class Registry:
-    """The plugins of the `cbir` entry-point group, and of the given single files."""
+    """The plugins of the `cbir` entry-point group, of the given single files, and those given themselves."""
 
-    def __init__(self, files: tuple[str, ...] = (), disabled: tuple[str, ...] = ()) -> None:
-        self.files, self.disabled = files, disabled
-        self.entries: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in hooks.KINDS}
+    def __init__(self, sources: tuple[Any, ...] = (), disabled: tuple[str, ...] = ()) -> None:
+        self.sources, self.disabled = sources, disabled
+        self.entries: dict[str, dict[str, list[Registered]]] = {kind: {} for kind in hooks.KINDS}
         self.failed: list[Failure] = []
         self._made: dict[tuple[str, str], Any] = {}
+        self._all: dict[str, list[Any]] = {}
         self._manager = pluggy.PluginManager("cbir")
         self._manager.add_hookspecs(hooks)
         for point in metadata.entry_points(group="cbir"):
             if point.name not in disabled:
                 self._load(point.name, point, point.load)
-        for file in map(Path, files):
-            self._load(file.stem, file, functools.partial(_run_file, file))
+        for source in sources:
+            if isinstance(source, str):
+                self._load(Path(source).stem, Path(source), functools.partial(_run_file, Path(source)))
+            elif (kind := getattr(source, "_kind", None)) in hooks.KINDS:
+                self._enter(kind, _checked(kind, source), None)
+            else:
+                raise UsageError(f"{source!r} is neither a file, nor a plugin class, nor a Preset.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker loads its own plugins, from the same sources."""
-        return _cached, (self.files, self.disabled)
+        if all(isinstance(source, str) for source in self.sources):
+            return _cached, (self.sources, self.disabled)
+        return _unpickled, (self._pickled, self.disabled)
 
-    def entry(self, kind: str, name: str) -> Entry:
-        singular = _SINGULAR.get(kind, kind[:-1])
+    @functools.cached_property
+    def _pickled(self) -> bytes:
+        """A class from a notebook cannot be imported, so its code travels."""
+        import cloudpickle
+
+        return cloudpickle.dumps(self.sources)
+
+    def plugins(self, kind: str) -> list[Any]:
+        """Each plugin of a kind that can be made from its name alone."""
+        if kind not in self._all:
+            made = []
+            for name in self.entries[kind]:
+                with contextlib.suppress(CbirError):
+                    made.append(self.make(kind, name))
+            self._all[kind] = made
+        return self._all[kind]
+
+    def entry(self, kind: str, name: str) -> Registered:
+        singular = hooks.KINDS[kind][0]
         found = self.entries[kind].get(name)
         if not found:
             error = unknown(singular, name, self.entries[kind])
@@ -84,26 +110,19 @@ class Registry:
             self._made[kind, spec] = self._made.setdefault((kind, made.spec), made)
         return self._made[kind, spec]
 
-    def color_space(self, spec: str) -> ColorSpace:
-        return self.make("color_spaces", spec)
-
-    def metric(self, spec: str) -> Metric:
-        return self.make("metrics", spec)
-
-    def strategy(self, spec: str) -> Strategy:
-        return self.make("strategies", spec)
-
     def _load(self, name: str, source: metadata.EntryPoint | Path, load: Callable[[], object]) -> None:
         try:
-            with contextlib.redirect_stdout(sys.stderr):  # stdout may be carrying JSON
-                offered = list(self._offered(load()))
+            offered = list(self._offered(load()))
         except (Exception, SystemExit) as error:
             self.failed.append(Failure(name, provider_of(source), describe(error)))
             return
         for kind, plugin in offered:
-            known = self.entries[kind].setdefault(plugin.name, [])
-            if all(entry.plugin is not plugin for entry in known):
-                known.append(Entry(plugin, source))
+            self._enter(kind, plugin, source)
+
+    def _enter(self, kind: str, plugin: Any, source: metadata.EntryPoint | Path | None) -> None:
+        known = self.entries[kind].setdefault(plugin.name, [])
+        if all(entry.plugin is not plugin for entry in known):
+            known.append(Registered(plugin, source))
 
     def _offered(self, module: object) -> Iterator[tuple[str, Any]]:
         callers = {f"cbir_{kind}": kind for kind in hooks.KINDS}
@@ -122,21 +141,26 @@ class Registry:
                 self._manager.unregister(module)
 
 
-def load_registry(files: Iterable[str | os.PathLike[str]] = ()) -> Registry:
-    """The installed plugins, those in `$CBIR_PLUGINS`, and those in the given files."""
-    named = [*filter(None, os.environ.get("CBIR_PLUGINS", "").split(os.pathsep)), *files]
-    disabled = tuple(os.environ.get("CBIR_DISABLE", "").split(","))
-    return _cached(tuple(dict.fromkeys(os.path.realpath(file) for file in named)), disabled)
+def load_registry(sources: Iterable[Source] = ()) -> Registry:
+    """The installed plugins, those in `$CBIR_PLUGINS`, and those given."""
+    named = [*filter(None, os.environ.get("CBIR_PLUGINS", "").split(os.pathsep)), *sources]
+    resolved: Iterable[Any] = (os.path.realpath(each) if isinstance(each, str | os.PathLike) else each for each in named)
+    return _cached(tuple(dict.fromkeys(resolved)), tuple(os.environ.get("CBIR_DISABLE", "").split(",")))
 
 
-def _cached(files: tuple[str, ...], disabled: tuple[str, ...]) -> Registry:
-    edited = tuple(os.stat(file).st_mtime_ns for file in files if os.path.exists(file))
-    return _registry(files, disabled, edited)
+def _cached(sources: tuple[Any, ...], disabled: tuple[str, ...]) -> Registry:
+    edited = tuple(os.stat(each).st_mtime_ns for each in sources if isinstance(each, str) and os.path.exists(each))
+    return _registry(sources, disabled, edited)
 
 
 @functools.lru_cache(maxsize=8)
-def _registry(files: tuple[str, ...], disabled: tuple[str, ...], edited: tuple[int, ...]) -> Registry:
-    return Registry(files, disabled)
+def _registry(sources: tuple[Any, ...], disabled: tuple[str, ...], edited: tuple[int, ...]) -> Registry:
+    return Registry(sources, disabled)
+
+
+@functools.lru_cache(maxsize=8)
+def _unpickled(sources: bytes, disabled: tuple[str, ...]) -> Registry:
+    return _cached(pickle.loads(sources), disabled)
 
 
 class blame:  # a class, since a generator would cost a search several microseconds
@@ -167,7 +191,9 @@ def split_spec(spec: str) -> tuple[str, dict[str, str]]:
     return name.strip(), values
 
 
-def provider_of(source: metadata.EntryPoint | Path) -> str:
+def provider_of(source: metadata.EntryPoint | Path | None) -> str:
+    if source is None:
+        return "a class that a program passed"
     if isinstance(source, Path):
         return source.name
     return _distribution_label(source.dist) if source.dist else source.module
@@ -180,11 +206,8 @@ def _distribution_label(distribution: metadata.Distribution) -> str:
 
 
 def _checked(kind: str, plugin: Any) -> Any:
-    base = hooks.KINDS[kind]
-    fits = isinstance(plugin, base) if base is Preset else isinstance(plugin, type) and issubclass(plugin, base)
-    if not fits:
-        wanted = "Preset" if base is Preset else f"subclass of {base.__name__}"
-        raise PluginError(f"cbir_{kind} returned {plugin!r}, which is not a {wanted}.")
+    if getattr(plugin, "_kind", None) != kind or isinstance(plugin, type) == (kind == "schemes"):
+        raise PluginError(f"cbir_{kind} returned {plugin!r}, which is not a {hooks.KINDS[kind][1]}.")
     if not NAME.fullmatch(str(getattr(plugin, "name", ""))):
         raise PluginError(f"{plugin!r} needs a `name` of letters, digits and hyphens.")
     return plugin

@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from cbir_core.arrays import sample
 from cbir_core.collection.images import Images
 from cbir_core.errors import UsageError
-from cbir_core.index.index import Index
-from cbir_core.index.tree import Node, Tree
+from cbir_core.index.dataset import SchemeData
+from cbir_core.plugin.index import Clusters, Node
 
 _CANDIDATES = 256
 
@@ -21,25 +22,25 @@ class Cluster:
     size: int
     images: list[int]
     """The ids of representative images, the most central first."""
-    paths: list[str]
+    paths: list[Path | str]
 
 
-def list_clusters(index: Index, id: str | None, representatives: int) -> tuple[Cluster | None, list[Cluster]]:
+def list_clusters(data: SchemeData, id: str | None, representatives: int) -> tuple[Cluster | None, list[Cluster]]:
     """A node and its two children; or, without an id, no node and all the mothers, largest first."""
-    tree = index.tree
+    tree: Clusters | None = data.offering(Clusters)
     if id is None:
-        mothers = sorted(map(tree.root, tree.living().tolist()), key=lambda node: -node.size) if tree else []
-        return None, [_describe(index, mother, representatives) for mother in mothers]
+        mothers = sorted(map(tree.root, tree.numbers.tolist()), key=lambda node: -node.size) if tree else []
+        return None, [_describe(data, mother, representatives) for mother in mothers]
     if tree is None:
         raise _no_such(id)
     node = _find(tree, id)
     children = tree.children(node) if node.size > 1 else ()
-    return _describe(index, node, representatives), [_describe(index, child, representatives) for child in children]
+    return _describe(data, node, representatives), [_describe(data, child, representatives) for child in children]
 
 
-def _find(tree: Tree, id: str) -> Node:
+def _find(tree: Clusters, id: str) -> Node:
     match = re.fullmatch(r"(\d{1,9})(?:\.(\d{1,9})-(\d{1,9}))?", id)
-    if not match or int(match[1]) not in tree.living():
+    if not match or int(match[1]) not in tree.numbers:
         raise _no_such(id)
     node = tree.root(int(match[1]))
     wanted = Node(node.mother, int(match[2]), int(match[3])) if match[2] else node
@@ -55,16 +56,15 @@ def _no_such(id: str) -> UsageError:
     return UsageError(f"There is no cluster '{id}'.\n`cbir clusters` lists them.")
 
 
-def _describe(index: Index, node: Node, count: int) -> Cluster:
-    tree = index.tree
-    assert tree
+def _describe(data: SchemeData, node: Node, count: int) -> Cluster:
+    tree: Clusters = data.offering(Clusters)
     rows = sample(tree.members(node), max(count, _CANDIDATES) if count > 1 else 32)
-    rows = rows[index.present[rows // index.tiles]]
+    rows = rows[data.present[rows // data.tiles]]
     if len(rows):
-        vectors = tree.space.take(rows)
-        central = tree.space.distances(tree.space.center(vectors), vectors).argmin()
+        vectors = data.space.take(rows)
+        central = data.space.distances(data.space.center(vectors), vectors).argmin()
         # After the central one, an even walk along the leaves shows the whole range of the cluster.
         rows = rows[np.r_[central, np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]]
-    ids = list(dict.fromkeys((rows // index.tiles).tolist()))[:count]
+    images, shown = Images.of(data.store), np.array(list(dict.fromkeys((rows // data.tiles).tolist()))[:count], int)
     name = str(node.mother) if node == tree.root(node.mother) else f"{node.mother}.{node.start}-{node.stop}"
-    return Cluster(name, node.size, ids, Images.of(index.store).paths(np.array(ids, int)))
+    return Cluster(name, node.size, images.id[shown].tolist(), images.shown_paths(shown))

@@ -5,7 +5,7 @@ import numpy as np
 
 from cbir_core.arrays import Array, blocks, groups
 from cbir_core.collection.images import NO_ROOT, Entry, Images, State
-from cbir_core.errors import CbirError, UsageError
+from cbir_core.errors import UsageError
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store
 
@@ -29,7 +29,7 @@ def find(store: Store, threshold: float, observer: Observer) -> list[list[Entry]
         ids = images.having(State.PRESENT)
         ids = ids[images.root[ids] != NO_ROOT]
         _, first, content = np.unique(images.get("sha256", ids).view("V32"), return_index=True, return_inverse=True)
-        sizes, editions = images.get("size", ids[first]), images.get("edition", ids)
+        sizes, ids = images.get("size", ids[first]), images.id[ids]
     if not len(ids):
         return []
     miniatures = _miniatures(store, ids[first], observer)
@@ -43,9 +43,7 @@ def find(store: Store, threshold: float, observer: Observer) -> list[list[Entry]
     shared = np.bincount(labels)[labels] > 1
     with store:
         images = Images.of(store)
-        if ids[-1] >= len(images) or not np.array_equal(images.get("edition", ids), editions):
-            raise CbirError("The catalog changed while its duplicates were being found.\nTry again.")
-        entries = images.entries(ids[shared])
+        entries = images.entries(images.rows_with(ids[shared]))
     found = sorted([entries[each] for each in at] for _, at in groups(labels[shared]))
     return [sorted(group, key=lambda entry: -entry.width * entry.height) for group in found]
 
@@ -57,8 +55,7 @@ def _miniatures(store: Store, ids: Array, observer: Observer) -> Array:
     for block in blocks(len(ids), 2048):
         with store:  # a snapshot for each block, so that writers are not held up
             images = Images.of(store)
-            store.release("images/thumbnail/bytes")
-            thumbnails = images.blobs("thumbnail").get(images.checked(ids[order[block]].tolist()))
+            thumbnails = images.blobs("thumbnail").get(images.rows_with(ids[order[block]].tolist()))
         for at, jpeg in zip(order[block].tolist(), thumbnails, strict=True):
             bgr = np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR))
             small = cv2.resize(cv2.resize(bgr, (5 * _SIDE,) * 2), (_SIDE,) * 2, interpolation=cv2.INTER_AREA)

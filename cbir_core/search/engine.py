@@ -1,27 +1,31 @@
-"""The one search path: examples become samples, samples a query, and its answer hits."""
+"""The one search path: describe the examples, vary the query, run the strategy, re-rank, and describe the hits."""
 
+import math
 from collections import Counter
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
-from cbir_core.collection.schemes import require_scheme
-from cbir_core.index.index import Index, Indexes
-from cbir_core.search.asking import described, weights_for
-from cbir_core.search.examples import Reader, Sample, file_of, known_sample
+import numpy as np
+
+from cbir_core.arrays import NO_ROWS
+from cbir_core.collection.images import Images
+from cbir_core.index.dataset import SchemeData, Schemes
+from cbir_core.plugin.registry import blame
+from cbir_core.plugin.shortlist import Description
+from cbir_core.plugin.stages import Reranker
 from cbir_core.search.feedback import remember
 from cbir_core.search.hits import Hits, Ranking, describe_hits
-from cbir_core.search.ranking import rank
-from cbir_core.search.request import Request
+from cbir_core.search.inquiry import Inquiry
+from cbir_core.search.request import DEFAULT_K, Request
 
 Answer = TypeVar("Answer")
 _BUSY_SEARCHES = 8
 """After this many searches a process is here to stay, and loading everything is cheaper than piecemeal."""
-_MOST_PRELOADED_BYTES = 4 << 30
 
 
 class Engine:
-    def __init__(self, indexes: Indexes) -> None:
-        self._indexes, self._store = indexes, indexes.store
+    def __init__(self, schemes: Schemes) -> None:
+        self._schemes, self._store = schemes, schemes.store
         self._searches: Counter[str] = Counter()
 
     def search(self, request: Request) -> Hits:
@@ -30,40 +34,67 @@ class Engine:
     def rank(self, request: Request) -> Ranking:
         return self._answer(request, lambda _, ranking: ranking)
 
-    def _answer(self, request: Request, finish: Callable[[Index, Ranking], Answer]) -> Answer:
+    def _answer(self, request: Request, finish: Callable[[SchemeData, Ranking], Answer]) -> Answer:
         request.check()
-        examples, altered = request.examples(), request.photo or request.region is not None
         with self._store:
-            index = self._index(request.scheme)
-            weights = weights_for(index, request)
-            names = list(weights)
-            known = [known_sample(index, example, names, altered and not at) for at, example in enumerate(examples)]
-            samples = [sample for sample in known if sample]
-            if len(samples) == len(known) and request.image is not None and not request.remember:
-                return finish(index, self._rank(index, request, weights, samples))
-            reader, examples = Reader.of(index, names), [file_of(index, example) for example in examples]
-        # Decoding and models are slow, so they run outside the lock.
-        samples = described(index, request, weights)
-        for at, (sample, example) in enumerate(zip(known, examples, strict=True)):
-            alterations = () if at else (request.region, request.photo)
-            samples.append(sample or reader.sample(example, *alterations))
+            inquiry = Inquiry(self._schemes, request)
+            if described := inquiry.is_described:
+                inquiry.recall_marks()
+                if not (inquiry.plan.variants or request.remember or inquiry.plan.rerankers(inquiry)):
+                    data = inquiry.data
+                    return finish(data, self._rank(data, inquiry, [inquiry.query.vectors], []))
+        # Decoding, models and stages are slow, so they run outside the lock.
+        if not described:
+            inquiry.describe_examples()
+            inquiry.recall_marks()
+        descriptions, studies = inquiry.varied(), []
+        for reranker in inquiry.plan.rerankers(inquiry):
+            with blame(reranker.name):
+                studies.append((reranker, reranker.study(inquiry)))
         with self._store:
-            index = self._index(index.name)
-            answer = finish(index, self._rank(index, request, weights, samples))
+            data = inquiry.data
+            answer = finish(data, self._rank(data, inquiry, descriptions, studies))
         if request.remember:
             with self._store.transaction():
-                remember(self._store, request, samples)
+                remember(self._store, request, inquiry.query, inquiry.likes, inquiry.unlikes)
         return answer
 
-    def _index(self, scheme: str | None) -> Index:
-        return self._indexes[require_scheme(self._store, self._indexes.registry, scheme)]
+    def _rank(
+        self,
+        data: SchemeData,
+        inquiry: Inquiry,
+        descriptions: Sequence[Description],
+        studies: list[tuple[Reranker, Any]],
+    ) -> Ranking:
+        request, searcher = inquiry.request, inquiry.searcher(data)
+        if not data.can_answer(inquiry.weights):
+            return Ranking(NO_ROWS, NO_ROWS, np.empty(0), 0, 0, {}, inquiry.notes)
+        if not data.loaded.issuperset(inquiry.weights):
+            self._load_if_busy(data, inquiry.weights)
+        k = request.k or (DEFAULT_K if request.within is None else None)
+        within, depth = math.inf if request.within is None else request.within, k or data.count
+        for reranker, _ in reversed(studies):
+            depth = reranker.depth(depth)
+        shortlist = searcher.shortlist(descriptions, depth, k is not None, within)
+        for reranker, studied in studies:
+            with blame(reranker.name):
+                reranker.rerank(inquiry, shortlist, studied)
+        kept: Any = np.flatnonzero(shortlist.distances <= within)[:k] if studies else slice(k)
+        ids = Images.of(self._store).id[shortlist.images[kept]]
+        counts = searcher.compared, inquiry.remembered
+        return Ranking(shortlist.rows[kept], ids, shortlist.distances[kept], *counts, shortlist.evidence, inquiry.notes)
 
-    def _rank(self, index: Index, request: Request, weights: dict[str, float], samples: list[Sample]) -> Ranking:
-        key = Engine, index.name, *weights
-        if key not in self._store.derived and index.can_answer(weights):
-            self._searches[index.name] += 1
-            size = 4 * len(index.covered) * index.tiles * sum(index.features[name].width for name in weights)
-            if self._searches[index.name] > _BUSY_SEARCHES and size < _MOST_PRELOADED_BYTES:
-                index.load_all(weights)
-                self._store.derived[key] = True
-        return rank(index, request, weights, samples)
+    def _load_if_busy(self, data: SchemeData, features: Iterable[str]) -> None:
+        self._searches[data.name] += 1
+        if self._searches[data.name] > _BUSY_SEARCHES:
+            data.loaded.update(features)
+            if data.load_vectors(features):
+                built = (name for name in data.record["indexes"] if (index := data.built(name)) and index.offers)
+                for prefix in [
+                    *(f"{data.group}/{name}/" for name in built),
+                    "images/path/",
+                    "images/root",
+                    "images/id",
+                ]:
+                    for name in self._store.names(prefix):
+                        self._store[name].whole()

@@ -1,140 +1,114 @@
-"""Turns whatever a user shows us into raw vectors."""
+"""Turns the query, and each image marked like or unlike it, into raw vectors."""
 
-import hashlib
+import functools
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
-from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.images import NEW, NO_ROOT, Images
 from cbir_core.collection.paths import nonempty
-from cbir_core.collection.places import Places
+from cbir_core.collection.references import find_rows, plain
 from cbir_core.collection.supplied import by_feature
-from cbir_core.errors import ImageError, NotCoveredError, UsageError, describe
-from cbir_core.extraction.vectors import extract
-from cbir_core.images.decode import Region, decode
-from cbir_core.images.files import digest_of, stamp_of, steady
-from cbir_core.images.picture import Picture
-from cbir_core.index.index import Index
-from cbir_core.plugin.base import Extractor
-from cbir_core.plugin.registry import Registry
-from cbir_core.search.request import Example
-from cbir_core.search.retakes import retakes
+from cbir_core.errors import NotCoveredError, UsageError
+from cbir_core.images.decode import Decoded, Region
+from cbir_core.images.files import stamp_of
+from cbir_core.images.source import Source
+from cbir_core.index.dataset import SchemeData
+from cbir_core.search.pixels import read_pixels
+from cbir_core.search.request import NO_PICTURE, Example
 
 
-class Sample(NamedTuple):
-    vectors: dict[str, Array]
-    """Raw, by feature. A matrix holds alternatives."""
+class Sample:
+    """One example. Made inside a snapshot, with the `vectors` that are known without decoding anything."""
+
     digest: bytes | None = None
+    """Of its content, once that is known."""
+    _open: Callable[[], Source] | None = None
 
-
-def known_sample(index: Index, example: Example, features: Sequence[str], pixels_needed: bool) -> Sample | None:
-    """The sample, if no image has to be decoded for it."""
-    if isinstance(example, np.ndarray) and example.ndim == 1:
-        vectors: Any = example
-    elif isinstance(example, str | os.PathLike | int | np.integer):
-        id = _stored_id(index, example, features, pixels_needed)
-        return None if id is None else stored_sample(index, id, features)
-    elif isinstance(example, Mapping | list | tuple):
-        vectors = example
-    else:
-        return None
-    if pixels_needed:
-        raise UsageError("--region and --photo need an image, not a vector.")
-    arrays = by_feature(vectors, index.features, features)
-    if any(array.ndim != 1 for array in arrays.values()):
-        raise UsageError("A query is one vector: use search_many for several.")
-    return Sample(arrays)
-
-
-def stored_sample(index: Index, id: int, features: Sequence[str]) -> Sample:
-    images = Images.of(index.store)
-    if not all(index.features[name].status[id] == Status.DONE for name in features):
-        path = images.paths(np.array([id]))[0]
-        raise NotCoveredError(f"The scheme '{index.name}' does not cover {path} yet.\nRun `cbir sync`.")
-    vectors = {name: index.features[name].vectors.peek(id)[0] for name in features}
-    return Sample(vectors, images.get("sha256", np.array(id)).tobytes())
-
-
-def file_of(index: Index, example: Example) -> Example:
-    """An id as its image's path; anything else as it is."""
-    if isinstance(example, int | np.integer):
-        return Images.of(index.store).paths(np.array([example]))[0]
-    return example
-
-
-def _stored_id(index: Index, example: Any, features: Sequence[str], pixels_needed: bool) -> int | None:
-    images = Images.of(index.store)
-    if isinstance(example, int | np.integer):
-        images.checked([int(example)])
-        return None if pixels_needed else int(example)
-    name = nonempty(example)
-    extractors = [index.features[feature].extractor(index.registry) for feature in features]
-    reachable = os.path.exists(name) and not any(extractor.supplied_width() for extractor in extractors)
-    # A file is extracted afresh, unless that would load a model.
-    if pixels_needed or (reachable and not any(extractor.heavy for extractor in extractors)):
-        return None
-    names = [name, *Places(images.roots).names(name)]
-    known = images.find(names)
-    id = next((known[each] for each in names if each in known), None)
-    if id is None or images.state[id] not in (State.PRESENT, State.MISSING):
-        return None
-    if reachable and images.root[id] != NO_ROOT:
-        unchanged = list(stamp_of(name)) == images.get("stamp", np.array(id)).tolist()
-        return id if unchanged and all(index.has(feature)[id] for feature in features) else None
-    return id
-
-
-class Reader(NamedTuple):
-    """Extracts a query image outside any lock."""
-
-    registry: Registry
-    size: int
-    extractors: dict[str, tuple[Extractor, int]]
-    """With the width of the stored vectors."""
+    def __init__(self, vectors: dict[str, Array] | None = None) -> None:
+        self.vectors = vectors or {}
 
     @classmethod
-    def of(cls, index: Index, features: Sequence[str]) -> "Reader":
-        extractors = {}
-        for name in features:
-            feature = index.features[name]
-            feature.verified(index.registry)
-            extractors[name] = feature.extractor(index.registry), feature.width
-        return cls(index.registry, index.store.manifest["size"], extractors)
+    def of(
+        cls, data: SchemeData, example: Example, features: Collection[str], region: Region | None = None
+    ) -> "Sample":
+        if (isinstance(example, np.ndarray) and example.ndim == 1) or _is_vectors(example):
+            if region is not None:
+                raise UsageError(NO_PICTURE)
+            vectors = by_feature(example, data.stored, list(features))  # type: ignore[arg-type]
+            if any(array.ndim != 1 for array in vectors.values()):
+                raise UsageError("A query is one vector: use search_many for several.")
+            return cls(vectors)
+        images, sample = Images.of(data.store), cls()
+        readable: Any = plain(images, example) if _is_handle(example) else example  # type: ignore[arg-type]
+        row = (
+            _stored_row(data, readable, features) if isinstance(readable, str | os.PathLike | int | np.integer) else NEW
+        )
+        if row != NEW and region is None:
+            sample = cls.stored(data, row, features)
+        if isinstance(readable, int | np.integer):
+            readable = images.paths(np.array([row]))[0] if images.root[row] != NO_ROOT else None
+        if readable is not None:
+            decode = functools.partial(sample._decode, readable, region)
+            sample._open = functools.partial(Source, decode, data.store.manifest["size"], data.registry)
+        return sample
 
-    def sample(self, example: Any, region: Region | None = None, photo: bool = False) -> Sample:
-        if any(extractor.supplied_width() for extractor, _ in self.extractors.values()):
-            raise UsageError("This scheme holds vectors made elsewhere: search it with a vector or a stored name.")
-        rgb, digest = read_pixels(example, self.size, region)
-        picture = Picture(rgb, self.registry)
-        vectors = {}
-        for name, (extractor, width) in self.extractors.items():
-            matrix = extract(extractor, retakes(picture, extractor.varies_with) if photo else [picture], width)
-            vectors[name] = matrix if len(matrix) > 1 else matrix[0]
-        return Sample(vectors, digest)
+    @classmethod
+    def stored(cls, data: SchemeData, row: int, features: Collection[str]) -> "Sample":
+        images = Images.of(data.store)
+        for name in (name for name in features if data.stored[name].status[row] != Status.DONE):
+            remedy = (
+                "Attach its vector with `Catalog.add_vectors`" if data.stored[name].is_supplied else "Run `cbir sync`"
+            )
+            raise NotCoveredError(
+                f"The scheme '{data.name}' does not cover {images.paths(np.array([row]))[0]} yet.\n{remedy}."
+            )
+        sample = cls({name: data.stored[name].vectors.peek(row)[0] for name in features})
+        sample.digest = images.column("sha256").peek(row).tobytes()
+        return sample
+
+    @property
+    def has_picture(self) -> bool:
+        return self._open is not None
+
+    @functools.cached_property
+    def source(self) -> Source:
+        """This decodes, so keep it outside the lock."""
+        if self._open is None:
+            raise UsageError(NO_PICTURE)
+        return self._open()
+
+    def _decode(self, readable: Any, region: Region | None, size: int) -> Decoded:
+        decoded, digest = read_pixels(readable, size, region)
+        self.digest = self.digest or digest
+        return decoded
 
 
-def read_pixels(example: Any, size: int, region: Region | None = None) -> tuple[Array, bytes]:
-    """The pixels of a path, an open file, a PIL image or an array, and a digest of its content."""
-    is_path = isinstance(example, str | os.PathLike)
-    if isinstance(example, np.ndarray):
-        shaped = example.ndim == 2 or (example.ndim == 3 and example.shape[2] in (3, 4))
-        if example.dtype != np.uint8 or not shaped or not example.size:
-            raise UsageError(f"An image array is height × width × 3 of uint8, not {example.shape} of {example.dtype}.")
-        example = Image.fromarray(example)
-    if isinstance(example, Image.Image):
-        rgb = decode(example, size, region).rgb
-        return rgb, hashlib.sha256(rgb.tobytes()).digest()
-    if not is_path and not hasattr(example, "read"):
-        raise UsageError(f"Cannot search with a {type(example).__name__}: give a path, an image or a vector.")
-    try:
-        if not is_path:
-            return decode(example, size, region).rgb, digest_of(example)
-        with steady(example) as (file, _, digest):
-            return decode(file, size, region).rgb, digest
-    except (ImageError, OSError) as error:
-        raise ImageError(f"Cannot read {os.fspath(example) if is_path else 'the image'}: {describe(error)}.") from error
+def _is_handle(example: object) -> bool:
+    return hasattr(example, "id") and hasattr(example, "path")
+
+
+def _is_vectors(example: object) -> bool:
+    return isinstance(example, Mapping | list | tuple) and not _is_handle(example)
+
+
+def _stored_row(data: SchemeData, example: Any, features: Collection[str]) -> int:
+    """The row whose vectors are to stand for an id, a path or a name. NEW if it is to be extracted."""
+    images = Images.of(data.store)
+    if isinstance(example, int | np.integer):
+        return int(images.rows_with([int(example)])[0])
+    name = nonempty(example)
+    extractors = [data.stored[feature].extractor(data.registry) for feature in features]
+    reachable = os.path.exists(name) and not any(extractor.supplied_width() for extractor in extractors)
+    # A file is extracted afresh, unless that would load a model.
+    if reachable and not any(extractor.heavy for extractor in extractors):
+        return NEW
+    row = int(find_rows(images, [name])[0])
+    if row != NEW and reachable and images.root[row] != NO_ROOT:
+        unchanged = list(stamp_of(name)) == images.column("stamp")[row].tolist()
+        return row if unchanged and all(data.has(feature)[row] for feature in features) else NEW
+    return row

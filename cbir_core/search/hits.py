@@ -1,17 +1,17 @@
 """What a search returns."""
 
-import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import Images
-from cbir_core.errors import CbirError
+from cbir_core.collection.paths import decoded
 from cbir_core.images.decode import Region
-from cbir_core.images.picture import pixel_box
-from cbir_core.index.index import Index
-from cbir_core.plugin.base import Extractor
+from cbir_core.index.dataset import SchemeData
+from cbir_core.plugin.extractor import Extractor
+from cbir_core.plugin.picture import pixel_box
 
 
 class Color(NamedTuple):
@@ -20,12 +20,14 @@ class Color(NamedTuple):
 
 
 class Hit:
-    __slots__ = ("_name", "_palette", "_root", "box", "distance", "id")
+    __slots__ = ("_name", "_palette", "_root", "box", "distance", "evidence", "id")
 
     def __init__(self, id: int, distance: float, root: str, name: bytes) -> None:
         self.id, self.distance, self._root, self._name = id, distance, root, name
         self.box: Region | None = None
         """In a tiled scheme, the best tile: left, top, width and height in the upright original's pixels."""
+        self.evidence: Mapping[str, Any] = {}
+        """What re-rankers found out about it."""
         self._palette: tuple[Extractor, Array] | None = None
 
     @property
@@ -35,7 +37,7 @@ class Hit:
 
     @property
     def _text(self) -> str:
-        return self._root + os.fsdecode(self._name)
+        return self._root + decoded(self._name)
 
     @property
     def colors(self) -> list[Color]:
@@ -49,7 +51,7 @@ class Hit:
             record["box"] = list(self.box)
         if self._palette:
             record["colors"] = [color._asdict() for color in self.colors]
-        return record
+        return record | {key: value for key, value in self.evidence.items() if key not in record}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Hit) and self.to_json() == other.to_json()
@@ -70,10 +72,12 @@ class Hits(list[Hit]):
     """How many images the scheme has no vectors for yet."""
     remembered = 0
     """How many saved marks shaped this search."""
+    notes: Sequence[str] = ()
+    """What the search's stages have to say."""
 
     def to_json(self) -> dict[str, Any]:
         counts = {"compared": self.compared, "uncovered": self.uncovered, "remembered": self.remembered}
-        return {"hits": [hit.to_json() for hit in self]} | counts
+        return {"hits": [hit.to_json() for hit in self], **counts, "notes": list(self.notes)}
 
 
 class Ranking(NamedTuple):
@@ -84,38 +88,25 @@ class Ranking(NamedTuple):
     distances: Array
     compared: int
     remembered: int
+    evidence: dict[int, dict[str, Any]]
+    notes: list[str]
 
 
-def describe_hits(index: Index, ranking: Ranking) -> Hits:
-    images, ids = Images.of(index.store), ranking.ids
-    hits = Hits(map(Hit, ids.tolist(), ranking.distances.tolist(), *images.locations(ids)))
-    hits.compared, hits.uncovered, hits.remembered = ranking.compared, index.uncovered, ranking.remembered
-    if index.tiles > 1:
-        for hit, row, size in zip(hits, ranking.rows.tolist(), images.get("size", ids).tolist(), strict=True):
-            hit.box = pixel_box(index.boxes[row % index.tiles], *size)
-    if source := _palette_source(index):
-        feature = index.features[source[0]]
-        done = (feature.status[ids] == Status.DONE.value).nonzero()[0]  # numpy is slow to convert an enum
-        for at, tiles in zip(done.tolist(), feature.vectors[ids[done]], strict=True):
-            hits[at]._palette = source[1], tiles[0]
+def describe_hits(data: SchemeData, ranking: Ranking) -> Hits:
+    images, rows = Images.of(data.store), ranking.rows if data.tiles == 1 else ranking.rows // data.tiles
+    hits = Hits(map(Hit, ranking.ids.tolist(), ranking.distances.tolist(), *images.locations(rows)))
+    hits.compared, hits.uncovered, hits.remembered = ranking.compared, data.uncovered, ranking.remembered
+    hits.notes = ranking.notes
+    if ranking.evidence:
+        for hit, row in zip(hits, rows.tolist(), strict=True):
+            hit.evidence = ranking.evidence.get(row, {})
+    if data.tiles > 1:
+        for hit, row, size in zip(hits, ranking.rows.tolist(), images.get("size", rows).tolist(), strict=True):
+            left, top, width, height = data.boxes[row % data.tiles]
+            hit.box = pixel_box((left, top, width, height), *size)
+    for name, extractor in list(data.capable("to_palette").items())[:1]:
+        feature = data.stored[name]
+        done = (feature.status[rows] == Status.DONE.value).nonzero()[0]  # numpy is slow to convert an enum
+        for at, tiles in zip(done.tolist(), feature.vectors[rows[done]], strict=True):
+            hits[at]._palette = extractor, tiles[0]
     return hits
-
-
-def _palette_source(index: Index) -> tuple[str, Extractor] | None:
-    key = _palette_source, index.name
-    if key not in index.store.derived:
-        index.store.derived[key] = next(iter(capable(index, "to_palette").items()), None)
-    return index.store.derived[key]
-
-
-def capable(index: Index, method: str) -> dict[str, Extractor]:
-    """The scheme's features whose extractors are installed and have this optional method."""
-    found = {}
-    for name, feature in index.features.items():
-        try:
-            extractor = index.registry.make("extractors", feature.spec)
-        except CbirError:
-            continue
-        if extractor.can(method):
-            found[name] = extractor
-    return found

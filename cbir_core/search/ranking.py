@@ -1,80 +1,93 @@
-"""Runs a strategy, and turns its rows into ranked images."""
+"""Runs a strategy for each description of the query, and merges their rows into a shortlist of images."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cbir_core.arrays import NO_ROWS, Array
+from cbir_core.arrays import Array
 from cbir_core.errors import PluginError
-from cbir_core.index.index import Index
-from cbir_core.plugin.base import Strategy
+from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.registry import blame
-from cbir_core.search.asking import allowed_images, centered, stacked
-from cbir_core.search.examples import Sample
-from cbir_core.search.feedback import recalled
-from cbir_core.search.hits import Ranking
-from cbir_core.search.query import Query
-from cbir_core.search.request import DEFAULT_K, Request
-from cbir_core.search.rerank import EXPANSION_SHORTLIST, FEEDBACK_SHORTLIST, expansion_factors, feedback_factors
-from cbir_core.search.view import View
+from cbir_core.plugin.shortlist import Description, Shortlist
+from cbir_core.plugin.strategy import Strategy
+from cbir_core.plugin.view import Query, View
 
 
-def rank(index: Index, request: Request, weights: dict[str, float], samples: list[Sample]) -> Ranking:
-    """The samples end with those of the request's unlikes."""
-    strategy = index.registry.strategy(request.strategy or index.scheme.strategy)
-    if not index.can_answer(weights):
-        return Ranking(NO_ROWS, NO_ROWS, np.empty(0), 0, 0)
-    split = len(samples) - len(request.unlike)
-    liked, unliked = samples[:split], samples[split:]
-    remembered = recalled(index, liked, unliked, list(weights))
-    for sample, is_liked in remembered:
-        (liked if is_liked else unliked).append(sample)
+class Searcher:
+    """Valid for one snapshot."""
 
-    k = request.k or (DEFAULT_K if request.within is None else None)
-    shortlist = max(k or index.count, EXPANSION_SHORTLIST * request.expand) + FEEDBACK_SHORTLIST * bool(unliked)
-    wanted = min(shortlist, index.count) * index.tiles
-    within = math.inf if request.within is None else request.within
-    vectors = {name: centered(index, name, liked) for name in weights}
-    query = Query(vectors, weights, wanted, wanted if k else 0, within, allowed_images(index, request, unliked))
-    rows, distances, compared = _best_rows(index, strategy, query)
+    def __init__(
+        self,
+        data: SchemeData,
+        strategy: str | None,
+        weights: Mapping[str, float],
+        likes: Sequence[Description],
+        allowed: Array | None,
+    ) -> None:
+        self._data, self._weights, self._likes, self._allowed = data, dict(weights), likes, allowed
+        self._strategy = Strategy.installed(data.registry, strategy or data.scheme.strategy)
+        self.compared = 0
 
-    if unliked and len(rows):
-        good, bad = ({name: stacked(index, name, side) for name in weights} for side in (liked, unliked))
-        factors = feedback_factors(index, rows, query._replace(vectors=good), query._replace(vectors=bad))
-        rows, distances = _rescaled(rows, distances, factors, within)
-    if request.expand:
-        factors = expansion_factors(index, query, rows[:EXPANSION_SHORTLIST], distances[:EXPANSION_SHORTLIST])
-        rows, distances = _rescaled(rows, distances, factors, within)
-    rows = rows[:k]
-    return Ranking(rows, rows if index.tiles == 1 else rows // index.tiles, distances[:k], compared, len(remembered))
+    def shortlist(self, descriptions: Sequence[Description], count: int, at_least: bool, within: float) -> Shortlist:
+        """Up to `count` images, each at its distance from the nearest description."""
+        wanted = min(count, self._data.count) * self._data.tiles
+        queries = [self._query(each, wanted, wanted * at_least, within) for each in descriptions]
+        rows, distances = self._best_rows(queries[0])
+        for query in queries[1:]:
+            # Only what is nearer than the last so far can change the list.
+            reach = float(distances[-1]) if len(rows) == count else within
+            more, theirs = self._best_rows(query._replace(within=reach, least=query.least * (len(rows) < count)))
+            rows, distances = self._each_image_once(np.append(rows, more), np.append(distances, theirs), count)
+        return Shortlist(self._data, queries, rows, distances)
 
+    def nearest(self, descriptions: Sequence[Description]) -> list[float]:
+        if not self._data.can_answer(self._weights):
+            return [math.inf] * len(descriptions)
+        found = (self._best_rows(self._query(each, 1, 1, math.inf))[1] for each in descriptions)
+        return [float(distances.min(initial=math.inf)) for distances in found]
 
-def _best_rows(index: Index, strategy: Strategy, query: Query) -> tuple[Array, Array, int]:
-    """Nearest first, with ties by id, and of each image only its best tile."""
-    view = View(index, query)
-    with blame(strategy.name):
-        rows, compared, distances = strategy.search(query, view)
-        if distances is None:
-            rows = np.asarray(rows, np.int64)
-            distances = view.distances(rows) if len(rows) else np.empty(0)
-    if not math.isfinite(distances.sum()):
-        raise PluginError(f"A metric of the scheme '{index.name}' gave a distance that is not finite.")
-    cutoff = query.within
-    if len(rows) > 2 * query.k + 200:
-        cutoff = min(cutoff, float(np.partition(distances, query.k - 1)[query.k - 1]))
-    if cutoff < math.inf:
-        near = distances <= np.float64(cutoff)
-        rows, distances = rows[near], distances[near]
-    order = np.lexsort((rows, distances))[: query.k]
-    if index.tiles > 1:
-        firsts = np.unique(rows[order] // index.tiles, return_index=True)[1]
-        order = order[np.sort(firsts)[: query.k // index.tiles]]
-    return rows[order], distances[order], compared
+    def _query(self, description: Description, k: int, least: int, within: float) -> Query:
+        vectors = {name: self._centered(name, description[name]) for name in self._weights}
+        return Query(vectors, self._weights, k, least, within, self._allowed)
 
+    def _centered(self, name: str, raw: Array) -> Array:
+        """The metric's centre of a raw vector and the liked ones. For a matrix, one for each of its alternatives."""
+        prepared = self._data.prepared(name)
+        centers = prepared.prepare(raw[None] if raw.ndim == 1 else raw)
+        if self._likes:
+            others = prepared.prepare(np.vstack([like[name] for like in self._likes]))
+            shares = np.full(1 + len(others), 1 / (1 + len(others)), np.float32)
+            with blame(prepared.metric.name):
+                centers = np.array(
+                    [prepared.metric.center(np.vstack([each, others]), shares) for each in centers], np.float32
+                )
+        return centers[0] if len(centers) == 1 else centers
 
-def _rescaled(rows: Array, distances: Array, factors: Array, within: float) -> tuple[Array, Array]:
-    distances = distances.astype(np.float64)
-    distances[: len(factors)] *= factors
-    order = np.lexsort((rows, distances))
-    order = order[distances[order] <= within]
-    return rows[order], distances[order]
+    def _best_rows(self, query: Query) -> tuple[Array, Array]:
+        """Nearest first, with ties by id, and of each image only its best tile."""
+        view = View(self._data, query)
+        with blame(self._strategy.name):
+            rows, compared, distances = self._strategy.search(query, view)
+            if distances is None:
+                rows = np.asarray(rows, np.int64)
+                distances = view.distances(rows) if len(rows) else np.empty(0)
+        if not math.isfinite(distances.sum()):
+            raise PluginError(f"A metric of the scheme '{self._data.name}' gave a distance that is not finite.")
+        self.compared += compared
+        cutoff = query.within
+        if len(rows) > 2 * query.k + 200:
+            cutoff = min(cutoff, float(np.partition(distances, query.k - 1)[query.k - 1]))
+        if cutoff < math.inf:
+            near = distances <= np.float64(cutoff)
+            rows, distances = rows[near], distances[near]
+        if self._data.tiles > 1:
+            return self._each_image_once(rows, distances, max(query.k // self._data.tiles, 1))
+        order = np.lexsort((rows, distances))[: query.k]
+        return rows[order], distances[order]
+
+    def _each_image_once(self, rows: Array, distances: Array, count: int) -> tuple[Array, Array]:
+        order = np.lexsort((rows, distances))
+        firsts = np.unique(rows[order] // self._data.tiles, return_index=True)[1]
+        order = order[np.sort(firsts)[:count]]
+        return rows[order], distances[order]

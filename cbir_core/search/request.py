@@ -1,23 +1,24 @@
 """A search as the user puts it."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
 from cbir_core.collection.paths import StrPath
+from cbir_core.collection.references import Reference
 from cbir_core.errors import UsageError
 from cbir_core.images.decode import Region
 
-Example = str | os.PathLike[str] | Image.Image | IO[bytes] | int | ArrayLike | Mapping[str, ArrayLike]
-"""A path, a PIL image, an RGB array, an open file, a hit's id, a vector's name, or a vector."""
+Example = Reference | Image.Image | IO[bytes] | ArrayLike | Mapping[str, ArrayLike]
+"""A path, a PIL image, an RGB array, an open file, a hit, an entry or an id, a vector's name, or a vector."""
 
 DEFAULT_K = 10
+NO_PICTURE = "A region, and options that look at the picture, need a query image: not a vector, colours or words."
 
 
 class Request(NamedTuple):
@@ -33,15 +34,18 @@ class Request(NamedTuple):
     region: Region | None = None
     colors: str | None = None
     text: str | None = None
-    photo: bool = False
-    pattern: bool = False
-    expand: bool = False
     under: StrPath | Sequence[StrPath] | None = None
+    stages: Sequence[str] = ()
+    """Specs of query variants and re-rankers to run."""
+    switches: Mapping[str, bool] = {}
+    """Stages by name: to run, or not to run even if they would by themselves."""
 
-    def examples(self) -> list[Example]:
-        """The image if there is one, then the likes, then the unlikes."""
-        marked = [*self.like, *self.unlike]
-        return marked if self.image is None else [self.image, *marked]
+    @classmethod
+    def of(cls, image: Example | None, k: int | None, options: Mapping[str, Any]) -> "Request":
+        """An option that is not a field is a stage's switch, such as photo=True. None leaves it as it is."""
+        fields = {key: value for key, value in options.items() if key in _FIELDS}
+        switches = {key: bool(value) for key, value in options.items() if key not in _FIELDS and value is not None}
+        return cls(image, k, **fields, switches=switches)
 
     def check(self) -> None:
         if self.k is not None and not (isinstance(self.k, (int, np.integer)) and self.k >= 1):
@@ -55,11 +59,12 @@ class Request(NamedTuple):
             raise UsageError("An image, --colors and --text cannot be combined: give one of them.")
         if not starts and not len(self.like):
             raise UsageError("There is nothing to search for: give an image, --like, --colors or --text.")
-        if self.image is None and (self.region is not None or self.photo):
-            raise UsageError("--region and --photo need a query image.")
-        if self.pattern + (self.weights is not None) + (self.colors is not None or self.text is not None) > 1:
-            raise UsageError("--pattern, --weights, --colors and --text each choose the features: give one of them.")
+        if self.image is None and self.region is not None:
+            raise UsageError(NO_PICTURE)
         if self.remember and not len(self.like) + len(self.unlike):
             raise UsageError("--remember needs marks to remember: give --like or --unlike.")
         if self.text is not None and not self.text.strip():
             raise UsageError("--text needs some words.")
+
+
+_FIELDS = frozenset(Request._fields) - {"switches"}

@@ -5,7 +5,7 @@ import re
 
 from cbir_core.errors import UsageError
 from cbir_core.images.decode import Region
-from cbir_core.plugin.base import Palette
+from cbir_core.plugin.extractor import Palette
 
 
 def parse_weights(text: str) -> dict[str, float]:

@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 
 from cbir_core.arrays import Array, reserved
 from cbir_core.errors import DamagedError
+from cbir_core.store.cache import Cache
 from cbir_core.store.damage import H5PY_ERRORS, diagnose
 
 Rows = int | slice | Array
@@ -29,7 +30,13 @@ class Column:
     """Index it like a numpy array, by its first axis. What it returns must not be written to."""
 
     def __init__(
-        self, name: str, dtype: DTypeLike, shape: tuple[int, ...], dataset: Callable[[str], Any], page_rows: int = 0
+        self,
+        name: str,
+        dtype: DTypeLike,
+        shape: tuple[int, ...],
+        page_rows: int,
+        dataset: Callable[[str], Any],
+        cache: Cache,
     ) -> None:
         self.name, self.dtype, self.shape = name, np.dtype(dtype), shape
         row_bytes = self.dtype.itemsize * math.prod(shape)
@@ -38,12 +45,16 @@ class Column:
         self.checksums: Array = np.empty(0, np.uint64)
         """Of the pages on disk."""
         self.dirty: set[int] = set()
-        self._dataset = dataset
+        self.used_at = 0
+        self._dataset, self._cache = dataset, cache
+        self._was_whole = False
+        self._unannounced = 0
         self._source: Callable[[slice], Array] | None = None
         self._length = 0
         self._pages: Array = np.empty((0, self.page_rows, *shape), dtype)
         self._present = np.zeros(0, bool)
         self._allocate(sparse=False)
+        cache.admit(self)
 
     def __len__(self) -> int:
         return self._length
@@ -51,6 +62,7 @@ class Column:
     def __getitem__(self, rows: Rows) -> Array:
         if self._absent:
             self.load(rows)
+        self.used_at = self._cache.clock
         return self._rows.take(rows, axis=0) if isinstance(rows, np.ndarray) else self._rows[rows]
 
     def __setitem__(self, rows: Rows, values: Any) -> None:
@@ -59,7 +71,7 @@ class Column:
         self.dirty.update(self._pages_of(rows).tolist())
 
     def runs(self, slices: list[slice]) -> list[Array]:
-        rows = self if self._absent else self._rows
+        rows, self.used_at = self if self._absent else self._rows, self._cache.clock
         return [rows[each] for each in slices]
 
     def update(self, rows: Array, value: int) -> None:
@@ -67,10 +79,12 @@ class Column:
         self[rows[self[rows] != value]] = value
 
     def whole(self) -> Array:
+        self._was_whole = True
         return self[:]
 
     def loaded(self) -> Array:
         """The whole array, of which only the rows that have been loaded mean anything."""
+        self.used_at = self._cache.clock
         return self._rows
 
     def append(self, values: Any) -> None:
@@ -122,12 +136,27 @@ class Column:
     def saved(self, checksums: Array) -> None:
         self.checksums, self._source = checksums, None
         self.dirty.clear()
+        self._make_room(0, piecemeal=True)
 
-    def release(self, allowance: int) -> None:
-        """Give the memory back if more than this many bytes of saved pages are held."""
-        if not self.dirty and (self.page_count - self._absent) * self.page_bytes > allowance:
-            self._present[:] = False
-            self._allocate(sparse=True)
+    @property
+    def held_bytes(self) -> int:
+        """Of the pages that could be read again."""
+        return max(self.page_count - self._absent - len(self.dirty), 0) * self.page_bytes
+
+    def release(self) -> None:
+        unsaved = [number for number in self.dirty if self._present[number]]
+        self._present[:] = self._was_whole = False
+        self._present[unsaved] = True
+        self._allocate(sparse=True)
+
+    def _make_room(self, pages: int, piecemeal: bool) -> None:
+        most = self._cache.budget if self._was_whole else self._cache.piecemeal_bytes
+        if piecemeal and self.held_bytes > max(most, len(self.dirty) * self.page_bytes):
+            self.release()
+        self._unannounced += pages * self.page_bytes
+        if not pages or self._unannounced > self._cache.budget >> 8:  # not for every page
+            self._cache.make_room(self, pages * self.page_bytes)
+            self._unannounced = 0
 
     def _allocate(self, sparse: bool) -> None:
         """Move to new memory, with room to grow."""
@@ -159,8 +188,9 @@ class Column:
         if not self._absent:
             return
         pages = self._pages_of(rows)
-        wanted = pages[~self._present[pages]]
-        if len(wanted):
+        if not self._present[pages].all():
+            self._make_room(len(set(pages[~self._present[pages]].tolist())), piecemeal=not self._was_whole)
+            wanted = pages[~self._present[pages]]
             if self._sparse and isinstance(rows, slice) and len(wanted) > self.page_count // 2:
                 self._allocate(sparse=False)
             for number in sorted(set(wanted.tolist())):

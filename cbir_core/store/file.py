@@ -12,7 +12,7 @@ import h5py
 
 from cbir_core import system
 from cbir_core.errors import CatalogError, describe
-from cbir_core.store import journal, layout, locks
+from cbir_core.store import hdf5, journal, locks
 
 Writer = Callable[[h5py.File], None]
 
@@ -80,7 +80,7 @@ class CatalogFile:
             source = journal.Applied(fd, header) if journal.is_pending(header) else self._source
         except OSError as error:
             raise self._unreadable(error) from error
-        return layout.open_to_read(source)
+        return hdf5.open_to_read(source)
 
     @contextlib.contextmanager
     def sole_writer(self) -> Iterator[None]:
@@ -108,7 +108,7 @@ class CatalogFile:
             fd = self._locked_descriptor()
             with self._appending(fd) as commit:
                 overlay = journal.Overlay(fd, os.fstat(fd).st_size)
-                _fill(overlay, layout.open_to_write, write)
+                _fill(overlay, hdf5.open_to_write, write)
                 commit(sorted(overlay.pages.items()), len(overlay.pages), overlay.size)
 
     def replace(self, write: Writer, target: Path | None = None) -> None:
@@ -231,7 +231,7 @@ class CatalogFile:
 
 def _fill_new(fd: int, write: Writer) -> None:
     overlay = journal.Overlay(fd, 0)
-    _fill(overlay, layout.create, write)
+    _fill(overlay, hdf5.create, write)
     os.ftruncate(fd, overlay.size)
     journal.write_all(fd, journal.fresh_header(), 0)
     system.sync(fd)

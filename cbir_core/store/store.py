@@ -5,7 +5,7 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import h5py
 import numpy as np
@@ -13,11 +13,16 @@ from numpy.typing import DTypeLike
 
 from cbir_core.arrays import Array
 from cbir_core.errors import DamagedError
-from cbir_core.store import layout
+from cbir_core.store import hdf5
+from cbir_core.store.cache import Cache
 from cbir_core.store.column import Column
 from cbir_core.store.damage import as_damage
 from cbir_core.store.file import CatalogFile
 from cbir_core.store.locks import signals_deferred
+from cbir_core.store.manifest import Manifest, empty_manifest
+from cbir_core.store.migration import migrate
+
+Derived = TypeVar("Derived")
 
 # The redo log holds overwritten pages in memory, so a larger change goes by way of a new file.
 _MOST_LOGGED_BYTES = 256 << 20
@@ -26,17 +31,17 @@ _MOST_LOGGED_BYTES = 256 << 20
 class Store:
     """`with store:` gives a consistent snapshot, and `with store.transaction():` changes it atomically."""
 
-    def __init__(self, path: Path, wait: float, notify: Callable[[str], None]) -> None:
-        self.path = path
+    def __init__(self, path: Path, wait: float, notify: Callable[[str], None], cache: Cache) -> None:
+        self.path, self.cache = path, cache
         self.file = CatalogFile(path, wait, notify)
-        self.manifest: dict[str, Any] = {}
-        self.derived: dict[Any, Any] = {}
-        """For whatever callers compute from this snapshot. Emptied when the snapshot ends."""
+        self.manifest = empty_manifest(0)
+        self.format = hdf5.FORMAT_VERSION
+        """Of the file. An older one is migrated in memory, and on disk by the first commit."""
+        self._derived: dict[Any, Any] = {}
         self._mutex = threading.RLock()
         self._depth = 0
         self._header = b""
         self._saved_manifest = b""
-        self._names: set[str] = set()
         self._columns: dict[str, Column] = {}
         self._current: set[str] = set()
         self._dropped: dict[str, int] = {}
@@ -44,11 +49,11 @@ class Store:
         self._datasets: dict[str, Any] = {}
 
     @contextlib.contextmanager
-    def creation(self, manifest: dict[str, Any]) -> Iterator[None]:
+    def creation(self, manifest: Manifest) -> Iterator[None]:
         """Like a transaction, for the sole writer of a file that does not exist yet."""
         self.manifest = manifest
         yield
-        self.copy_to(self.path, manifest | {"columns": self.names()})
+        self.copy_to(self.path, manifest)
         self.forget()
 
     def close(self) -> None:
@@ -59,7 +64,7 @@ class Store:
     def forget(self) -> None:
         """Drop everything held in memory, saved or not."""
         self._header = b""
-        self._columns, self._current, self._dropped, self.derived = {}, set(), {}, {}
+        self._columns, self._current, self._dropped, self._derived = {}, set(), {}, {}
 
     def __enter__(self) -> "Store":
         self._mutex.acquire()
@@ -106,27 +111,57 @@ class Store:
         return self._header.rstrip(b"\0")[-8:].hex()
 
     def __contains__(self, name: str) -> bool:
-        return name in self._names
+        return name in self.manifest["columns"]
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._current:
-            dtype, shape, page_rows, checksums = layout.read_shape(self._hdf5(), name)
+            dtype, shape, page_rows, checksums = hdf5.read_shape(self._hdf5(), name)
             column = self._columns.get(name)
             if column is None or (column.dtype, column.shape, column.page_rows) != (dtype, shape[1:], page_rows):
-                column = self._columns[name] = Column(name, dtype, shape[1:], self._dataset, page_rows)
+                column = self._columns[name] = Column(name, dtype, shape[1:], page_rows, self._dataset, self.cache)
             column.follow(shape[0], checksums)
             self._current.add(name)
         return self._columns[name]
 
-    def names(self, prefix: str = "") -> list[str]:
-        return sorted(name for name in self._names if name.startswith(prefix))
+    def derive(self, make: Callable[..., Derived], *arguments: Any) -> Derived:
+        """`make(store, *arguments)`, computed once for each state of the catalog."""
+        key = make, *arguments
+        if key not in self._derived:
+            self._derived[key] = make(self, *arguments)
+        return self._derived[key]
 
-    def add(self, name: str, dtype: DTypeLike, shape: tuple[int, ...] = (), page_rows: int = 0) -> Column:
-        """A new, empty column in place of any of that name."""
-        if name in self._names:
+    def forget_derived(self) -> None:
+        """Inside a transaction, after a change that they do not follow."""
+        self._derived = {}
+
+    def names(self, prefix: str = "") -> list[str]:
+        return sorted(name for name in self.manifest["columns"] if name.startswith(prefix))
+
+    def table(self, table: str) -> list[Column]:
+        """The columns that have a row for each member of a table."""
+        return [self[name] for name, own in self.manifest["columns"].items() if own == table]
+
+    def add(
+        self, name: str, dtype: DTypeLike, shape: tuple[int, ...] = (), page_rows: int = 0, table: str | None = None
+    ) -> Column:
+        """A new column in place of any of that name: empty, or with a row of zeros for each member of its table."""
+        length = next(
+            (len(self[other]) for other, own in self.manifest["columns"].items() if table and own == table), 0
+        )
+        column = self._new(name, dtype, shape, page_rows, table)
+        column.extend_to(length)
+        return column
+
+    def restate(self, name: str, like: Column, rows: Callable[[slice], Array], length: int) -> None:
+        """A new column whose rows a function gives, page by page, as they are read or saved."""
+        table = self.manifest["columns"].get(name, self.manifest["columns"].get(like.name))
+        self._new(name, like.dtype, like.shape, like.page_rows, table).stream_from(rows, length)
+
+    def _new(self, name: str, dtype: DTypeLike, shape: tuple[int, ...], page_rows: int, table: str | None) -> Column:
+        if name in self:
             self._drop(name)
-        self._columns[name] = Column(name, dtype, shape, self._dataset, page_rows)
-        self._names.add(name)
+        self._columns[name] = Column(name, dtype, shape, page_rows, self._dataset, self.cache)
+        self.manifest["columns"][name] = table
         self._current.add(name)
         return self._columns[name]
 
@@ -140,13 +175,7 @@ class Store:
         for name in self.names(prefix):
             self._drop(name)
 
-    def release(self, prefix: str, allowance: int = 64 << 20) -> None:
-        """Free the memory of columns that have grown large in it."""
-        for name, column in self._columns.items():
-            if name.startswith(prefix):
-                column.release(allowance)
-
-    def copy_to(self, target: Path, manifest: dict[str, Any]) -> None:
+    def copy_to(self, target: Path, manifest: Manifest) -> None:
         def write(h5: h5py.File) -> None:
             self._write(h5, manifest, everything=True)
             self._close_hdf5()
@@ -156,30 +185,35 @@ class Store:
     def _drop(self, name: str) -> None:
         column = self[name]
         self._dropped.setdefault(name, len(column.checksums) * column.page_bytes)
-        self._names.remove(name)
+        del self.manifest["columns"][name]
         self._current.remove(name)
         del self._columns[name]
 
     def _reload(self, header: bytes) -> None:
-        self._header, self._current, self.derived = header, set(), {}
+        if self.format < hdf5.FORMAT_VERSION:
+            self.forget()
+        self._header, self._current, self._derived = header, set(), {}
         with signals_deferred():  # h5py calls back into Python here too
-            layout.inspect(self._hdf5(), str(self.path))
-        self._saved_manifest = layout.read_manifest(self._hdf5())
+            self.format = hdf5.inspect(self._hdf5(), str(self.path))
+        self._saved_manifest = hdf5.read_manifest(self._hdf5())
         with as_damage():
             self.manifest = json.loads(self._saved_manifest)
-            self._names = set(self.manifest["columns"])
-        self._columns = {name: column for name, column in self._columns.items() if name in self._names}
+            self._columns = {name: column for name, column in self._columns.items() if name in self}
+            if self.format < hdf5.FORMAT_VERSION:
+                self._columns = {}
+                migrate(self)
 
     def _commit(self, rewrite: bool) -> None:
-        self.manifest["columns"] = self.names()
+        rewrite = rewrite or self.format < hdf5.FORMAT_VERSION
         changed = [column for column in self._columns.values() if column.dirty]
-        if not (rewrite or changed or self._dropped or layout.encode(self.manifest) != self._saved_manifest):
+        if not (rewrite or changed or self._dropped or hdf5.encode(self.manifest) != self._saved_manifest):
             return
         overwritten = sum(self._dropped.values()) + sum(
             column.page_bytes * sum(page < len(column.checksums) for page in column.dirty) for column in changed
         )
         if rewrite or overwritten > _MOST_LOGGED_BYTES:
             self.copy_to(self.path, self.manifest)
+            self.format = hdf5.FORMAT_VERSION
         else:
             for column in changed:
                 for page in column.dirty:
@@ -187,21 +221,21 @@ class Store:
             self._close_hdf5()
             self.file.unlock()
             self.file.change(lambda h5: self._write(h5, self.manifest, everything=False))
-        self._saved_manifest, self._dropped, self.derived = layout.encode(self.manifest), {}, {}
+        self._saved_manifest, self._dropped, self._derived = hdf5.encode(self.manifest), {}, {}
         self._header = self.file.lock_to_read()  # no other writer can have come between
 
-    def _write(self, h5: h5py.File, manifest: dict[str, Any], everything: bool) -> None:
+    def _write(self, h5: h5py.File, manifest: Manifest, everything: bool) -> None:
         for name in () if everything else self._dropped:
             if name in h5:
-                layout.delete_column(h5, name)
+                hdf5.delete_column(h5, name)
         known = () if everything else set(json.loads(self._saved_manifest)["columns"]) - set(self._dropped)
         for name in self.names():
             if name not in known:
                 column = self[name]
-                column.saved(layout.write_column(h5, column, range(column.page_count)))
+                column.saved(hdf5.write_column(h5, column, range(column.page_count)))
             elif name in self._current and (column := self[name]).dirty:
-                column.saved(layout.write_column(h5, column, sorted(column.dirty)))
-        layout.write_manifest(h5, layout.encode(manifest))
+                column.saved(hdf5.write_column(h5, column, sorted(column.dirty)))
+        hdf5.write_manifest(h5, hdf5.encode(manifest))
 
     def _hdf5(self) -> h5py.File:
         assert self._depth, "the catalog is read only inside a snapshot"
@@ -211,7 +245,7 @@ class Store:
 
     def _dataset(self, name: str) -> Any:
         if name not in self._datasets:
-            self._datasets[name] = layout.open_dataset(self._hdf5(), name)
+            self._datasets[name] = hdf5.open_dataset(self._hdf5(), name)
         return self._datasets[name]
 
     def _close_hdf5(self) -> None:

@@ -15,32 +15,35 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from cbir_core import Catalog, Cluster, Entry, Picture, UsageError
-from cbir_core.errors import unknown
+from cbir_core.catalog import Catalog
+from cbir_core.collection.images import Entry
+from cbir_core.errors import UsageError, unknown
 from cbir_core.images.decode import decode
-from cbir_core.images.picture import PREVIEW_QUALITY, PREVIEW_SIZE
-from cbir_core.report.text import printable
+from cbir_core.plugin.picture import PREVIEW_QUALITY, PREVIEW_SIZE, Picture
+from cbir_core.plugin.scheme import STAGE_KINDS
+from cbir_core.rendering.text import printable
+from cbir_core.search.clusters import Cluster
 from cbir_core.search.syntax import parse_region, parse_weights
 from cbir_core.web.uploads import Uploads
 
 MOST_HITS = 1000
 _MOST_MARKS = 200
 _MOST_FOLDERS = 2000
-_SWITCHES = ("photo", "pattern", "expand")
 _SEARCH_KEYS = {
     "image", "upload", "k", "within", "scheme", "strategy", "weights", "like", "unlike", "region", "colors", "text",
-    "folder", "token", *_SWITCHES,
+    "folder", "token",
 }  # fmt: skip
 
 
 def json_response(document: object, status: int = 200) -> Response:
     """As ASCII, which also carries file names that are not UTF-8."""
-    return Response(json.dumps(document), status, media_type="application/json")
+    return Response(json.dumps(document, default=os.fspath), status, media_type="application/json")
 
 
 class Api:
     def __init__(self, catalog: Catalog, uploads: Uploads) -> None:
         self._catalog, self._uploads = catalog, uploads
+        self._stages = {name for kind in STAGE_KINDS for name in catalog.registry.entries[kind]} - _SEARCH_KEYS
         self._decoding = threading.Semaphore(2)  # an original may take gigabytes
         self._finding_duplicates = threading.Lock()
         self._duplicates: tuple[str, list[list[Entry]]] = "", []
@@ -123,12 +126,12 @@ class Api:
         return json_response({"groups": [[_shown(entry) for entry in group] for group in self._duplicates[1]]})
 
     def _search(self, parameters: QueryParams, upload: str | None, remember: bool) -> Response:
-        for key in parameters.keys() - _SEARCH_KEYS:
-            raise unknown("parameter", key, _SEARCH_KEYS)
+        for key in parameters.keys() - _SEARCH_KEYS - self._stages:
+            raise unknown("parameter", key, _SEARCH_KEYS | self._stages)
         options: dict[str, Any] = self._options(parameters) | {"remember": remember}
         upload = upload or parameters.get("upload")
         with contextlib.ExitStack() as held:
-            if upload or options["photo"] or "region" in options:
+            if upload or self._stages & options.keys() or "region" in options:
                 held.enter_context(self._decoding)
             image: Any = _whole(parameters["image"], "image") if "image" in parameters else None
             hits = self._catalog.search(
@@ -149,7 +152,7 @@ class Api:
             "strategy": lambda name: _listed("strategy", name, self._catalog.registry.entries["strategies"]),
         }
         options = {key: read(parameters[key]) for key, read in readers.items() if key in parameters}  # type: ignore[operator]
-        options |= {key: parameters.get(key, "0").lower() not in ("0", "false") for key in _SWITCHES}
+        options |= {key: parameters[key].lower() not in ("0", "false") for key in self._stages if key in parameters}
         options |= {"k": _whole(parameters.get("k", "10"), "k", 1, MOST_HITS), "scheme": self._scheme(parameters)}
         for side in ("like", "unlike"):
             options[side] = [_whole(id, side) for id in parameters.getlist(side)]

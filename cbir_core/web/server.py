@@ -18,7 +18,9 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from cbir_core import Catalog, CatalogError, CbirError, ImageError, UsageError, system
+from cbir_core import system
+from cbir_core.catalog import Catalog
+from cbir_core.errors import CatalogError, CbirError, ImageError, UsageError
 from cbir_core.errors import describe
 from cbir_core.web.api import Api, json_response
 from cbir_core.web.guard import Guard, is_loopback

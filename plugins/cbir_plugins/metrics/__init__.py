@@ -1,5 +1,5 @@
 from cbir_core import Metric, hookimpl
-from cbir_plugins.metrics.norms import L1, L2, Cosine, Intersection, Minkowski
+from cbir_plugins.metrics.norms import L1, L2, Cosine, Hamming, Intersection, Minkowski
 from cbir_plugins.metrics.palette import PaletteDistance
 from cbir_plugins.metrics.papers import ShiftL2, TreeL2, VarianceL2
 from cbir_plugins.metrics.whitened import Whitened
@@ -7,4 +7,4 @@ from cbir_plugins.metrics.whitened import Whitened
 
 @hookimpl
 def cbir_metrics() -> list[type[Metric]]:
-    return [L1, L2, Minkowski, Cosine, Intersection, VarianceL2, ShiftL2, TreeL2, Whitened, PaletteDistance]
+    return [L1, L2, Minkowski, Cosine, Hamming, Intersection, VarianceL2, ShiftL2, TreeL2, Whitened, PaletteDistance]

@@ -70,3 +70,23 @@ class Intersection(Metric):
 
     def typical_distance(self, vectors: Array) -> float:
         return 0.5
+
+
+class Hamming(Metric):
+    """How many bits differ. Whole numbers are read as packed bits, and floats as bytes."""
+
+    name = "hamming"
+    keeps_dtype = True
+
+    def prepare(self, vectors: Array, statistics: Statistics) -> Array:
+        if vectors.dtype.kind == "b":
+            return vectors
+        packed = vectors.round().clip(0, 255).astype(np.uint8) if vectors.dtype.kind == "f" else vectors
+        return np.unpackbits(np.ascontiguousarray(packed).view(np.uint8), axis=1)
+
+    def distances(self, query: Array, vectors: Array) -> Array:
+        # Against a centre, whose bits are shares, this is the mean distance from its members.
+        return _l1(vectors - query)
+
+    def typical_distance(self, vectors: Array) -> float:
+        return vectors.shape[1] / 2

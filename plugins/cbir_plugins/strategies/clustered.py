@@ -1,17 +1,12 @@
 """Duaimi's two searches of the cluster tree."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 
-from cbir_core import Found, Query, Range, Strategy
+from cbir_core import Found, Node, Query, Range, Strategy, View
 from cbir_plugins.strategies.complete import Exhaustive
-from cbir_plugins.strategies.shortlist import Shortlist
-
-if TYPE_CHECKING:
-    from cbir_core import Node, View
+from cbir_plugins.strategies.nearest import Nearest
 
 _FEW_ROWS = 500
 
@@ -30,7 +25,7 @@ class Wide(Strategy):
         while len(rows) < query.least and count < every:
             count += 1 + count // 4
             rows, bounds = view.candidates(view.nearest_mothers(count))
-        best = Shortlist(query, view)
+        best = Nearest(query, view)
         best.offer(rows, bounds, hasty=count < every and len(rows) > _FEW_ROWS)
         return best.found()
 

@@ -1,16 +1,12 @@
 """The strategies that never miss a hit."""
 
-from __future__ import annotations
+import numpy as np
 
-from typing import TYPE_CHECKING
-
-from cbir_core import Found, Query, Strategy
-from cbir_plugins.strategies.shortlist import Shortlist
-
-if TYPE_CHECKING:
-    from cbir_core import View
+from cbir_core import Found, Query, Strategy, View
+from cbir_plugins.strategies.nearest import Nearest
 
 _FIRST_MOTHERS = 6
+_FIRST_ROWS = 400
 
 
 class Exhaustive(Strategy):
@@ -29,10 +25,17 @@ class Exact(Strategy):
     name = "exact"
 
     def search(self, query: Query, view: View) -> Found:
-        if not view.bounded or query.least >= view.mother_sizes.sum():
+        if not view.bounded or (view.clustered and query.least >= view.mother_sizes.sum()):
             return Exhaustive().search(query, view)
-        best = Shortlist(query, view)
-        nearest = view.nearest_mothers(_FIRST_MOTHERS + 2 * query.least // int(view.mother_sizes.mean()))
-        best.offer(*view.candidates(nearest))
-        best.offer(*view.survivors(best.cutoff(), nearest))
+        best = Nearest(query, view)
+        if view.clustered:
+            nearest = view.nearest_mothers(_FIRST_MOTHERS + 2 * query.least // int(view.mother_sizes.mean()))
+            best.offer(*view.candidates(nearest))
+            best.offer(*view.survivors(best.cutoff(), nearest))
+        else:
+            first, bounds = view.promising(_FIRST_ROWS + 2 * query.least)
+            best.offer(first, bounds)
+            rows, bounds = view.survivors(best.cutoff())
+            others = ~np.isin(rows, first)
+            best.offer(rows[others], bounds[others])
         return best.found()

@@ -1,16 +1,11 @@
 """Mansoori and Jamzad's ranking."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 
-from cbir_core import Found, Query, Range, Strategy
-
-if TYPE_CHECKING:
-    from cbir_core import View
+from cbir_core import Found, Query, Range, Strategy, View
 
 _FLOOR = 1e-9
 

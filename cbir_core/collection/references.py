@@ -1,0 +1,57 @@
+"""The ways in which a program may point at an image of the catalog."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection.images import NEW, Images, State
+from cbir_core.collection.paths import StrPath, nonempty
+from cbir_core.collection.places import Places
+from cbir_core.errors import UsageError
+
+
+class Handle(Protocol):
+    """An `Entry` or a `Hit`."""
+
+    @property
+    def id(self) -> int: ...
+
+    @property
+    def path(self) -> Path | str: ...
+
+
+Reference = StrPath | int | Handle
+
+
+def plain(images: Images, reference: Reference) -> StrPath | int:
+    """A handle as its id; or as its path, if it came from another catalog."""
+    if isinstance(reference, str | os.PathLike | int | np.integer):
+        return reference
+    try:
+        (here,) = images.shown_paths(images.rows_with([reference.id]))
+    except UsageError:
+        return reference.path
+    return reference.id if here == reference.path or not os.path.exists(reference.path) else reference.path
+
+
+def find_rows(images: Images, references: Sequence[Reference]) -> Array:
+    """The row of each, or NEW for a path or name that is not an image's. An unknown id is an error."""
+    keys = [each if type(each) is str else plain(images, each) for each in references]
+    names = {nonempty(key): None for key in keys if not isinstance(key, int | np.integer)}
+    known = images.find(names)
+    if images.roots and (others := names.keys() - known.keys()):
+        places = Places(images.roots)
+        aliases = {alias: name for name in others if "\0" not in name for alias in places.names(name)}
+        known |= {aliases[alias]: row for alias, row in images.find(aliases).items()}
+    rows = [
+        images.rows_with([key])[0] if isinstance(key, int | np.integer) else known.get(os.fspath(key), NEW)
+        for key in keys
+    ]
+    found = np.array(rows, int)
+    at = np.flatnonzero(found != NEW)
+    found[at[~np.isin(images.state[found[at]], (State.PRESENT, State.MISSING))]] = NEW
+    return found

@@ -1,0 +1,216 @@
+"""One scheme in one snapshot: which images it covers, their prepared vectors, and its indexes."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cbir_core.arrays import NO_ROWS, Array
+from cbir_core.collection.features import Status, StoredFeature
+from cbir_core.collection.images import Images, State
+from cbir_core.collection.schemes import require_scheme
+from cbir_core.errors import CbirError, PluginError, UsageError
+from cbir_core.index.prepared import PreparedVectors
+from cbir_core.index.statistics import FeatureStatistics, fit_statistics
+from cbir_core.index.storage import IndexStorage
+from cbir_core.plugin.dataset import Backlog, FeatureInfo
+from cbir_core.plugin.extractor import Extractor
+from cbir_core.plugin.index import Index
+from cbir_core.plugin.metric import Metric
+from cbir_core.plugin.registry import Registry, blame
+from cbir_core.plugin.scheme import Scheme
+from cbir_core.plugin.space import Space
+from cbir_core.store.store import Store
+
+
+class Schemes:
+    """Hands out each scheme's data, and carries prepared vectors from one snapshot to the next."""
+
+    def __init__(self, store: Store, registry: Registry) -> None:
+        self.store, self.registry = store, registry
+        self.kept: dict[tuple[str, str], tuple[object, PreparedVectors]] = {}
+
+    def __getitem__(self, name: str) -> "SchemeData":
+        return self.store.derive(SchemeData, self, name)
+
+    def called(self, text: str | None) -> "SchemeData":
+        """By a name or spec from outside. None is the default."""
+        return self[require_scheme(self.store, self.registry, text)]
+
+
+class SchemeData:
+    """The `Dataset` that plugins get."""
+
+    def __init__(self, store: Store, schemes: Schemes, name: str) -> None:
+        self.name, self.store, self.registry, self._kept = name, store, schemes.registry, schemes.kept
+        self.record = store.manifest["schemes"][name]
+        self.group = self.record["group"]
+        self.scheme = Scheme.from_json(self.record["definition"])
+        self.stored = {feature.name: StoredFeature(store, feature.extractor) for feature in self.scheme.features}
+        self.weights: Mapping[str, float] = self.scheme.weights
+        self.features: Mapping[str, FeatureInfo] = {
+            name: FeatureInfo(each.spec.partition(":")[0], each.width, each.ragged)
+            for name, each in self.stored.items()
+        }
+        self.boxes = max((feature.record["boxes"] for feature in self.stored.values()), key=len)
+        self.tiles = len(self.boxes)
+        self.loaded: set[str] = set()
+        self._has: dict[str, Array] = {}
+        self._prepared: dict[str, PreparedVectors] = {}
+        self._opened: dict[str | type, Any] = {}
+        self._capable: dict[str, dict[str, Extractor]] = {}
+
+    # Which images
+
+    @functools.cached_property
+    def present(self) -> Array:
+        return self.store["images/state"].whole() == State.PRESENT
+
+    def has(self, feature: str) -> Array:
+        if feature not in self._has:
+            self._has[feature] = self.present & (self.stored[feature].status.whole() == Status.DONE)
+        return self._has[feature]
+
+    @functools.cached_property
+    def covered(self) -> Array:
+        return functools.reduce(np.logical_and, map(self.has, self.weights))
+
+    @functools.cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.covered))
+
+    @functools.cached_property
+    def uncovered(self) -> int:
+        return int(np.count_nonzero(self.present)) - self.count
+
+    def can_answer(self, features: Iterable[str]) -> bool:
+        return self.count > 0 and all(self.has(name).any() for name in features if name not in self.weights)
+
+    def rows_of(self, images: Array) -> Array:
+        return images if self.tiles == 1 else (images[:, None] * self.tiles + np.arange(self.tiles)).ravel()
+
+    def versions(self) -> Array:
+        """For each image an odd number that changes with its content, and when a feature of weight 0 is filled in."""
+        versions = self.store["images/version"].whole()
+        for at, name in enumerate(name for name in self.stored if name not in self.weights):
+            if not (has := self.has(name)).all():
+                versions = versions + ~has * np.uint32(2 << at % 31)
+        return versions
+
+    @functools.cached_property
+    def backlog(self) -> Backlog:
+        """It needs no plugin, so an interrupted update loses nothing and searches stay right."""
+        if "fit" not in self.record:
+            return Backlog(NO_ROWS, np.flatnonzero(self.covered))
+        held = self.store[f"{self.group}/version"].whole()
+        seen = self.covered[: len(held)]
+        differing = np.flatnonzero(((held != self.versions()[: len(held)]) & seen) | ((held != 0) & ~seen))
+        newer = len(held) + np.flatnonzero(self.covered[len(held) :])
+        return Backlog(differing[held[differing] != 0], np.concatenate([differing[seen[differing]], newer]))
+
+    # What is stored for them
+
+    def values(self, feature: str, images: Array) -> list[Array]:
+        return self.stored[feature].read(images)
+
+    def thumbnails(self, images: Array) -> list[Array]:
+        jpegs = Images.of(self.store).blobs("thumbnail").get(images)
+        decoded = (cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) if jpeg else None for jpeg in jpegs)
+        return [
+            np.zeros((1, 1, 3), np.uint8) if bgr is None else cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB) for bgr in decoded
+        ]
+
+    def sizes(self, images: Array) -> Array:
+        return self.store["images/size"][images]
+
+    def digests(self, images: Array) -> list[bytes]:
+        return [digest.tobytes() for digest in self.store["images/sha256"][images]]
+
+    def capable(self, method: str) -> dict[str, Extractor]:
+        """The features whose extractors are installed and have this optional method."""
+        if method not in self._capable:
+            self._capable[method] = {}
+            for name, feature in self.stored.items():
+                with contextlib.suppress(CbirError):
+                    if (extractor := Extractor.installed(self.registry, feature.spec)).can(method):
+                        self._capable[method][name] = extractor
+        return self._capable[method]
+
+    # Distances
+
+    def metric(self, feature: str) -> Metric:
+        spec = next(each.metric for each in self.scheme.features if each.name == feature)
+        try:
+            return Metric.installed(self.registry, spec)
+        except UsageError as error:
+            raise PluginError(f"The scheme '{self.name}' needs the metric '{spec}', which is not installed.") from error
+
+    def is_fitted(self, feature: str) -> bool:
+        """Whether the stored statistics are those that the installed metric would fit."""
+        return "fit" in self.record and self.record["fit"]["metrics"].get(feature) == self.metric(feature).revision
+
+    def prepared(self, feature: str) -> PreparedVectors:
+        """Without stored statistics, as during a first `add`, it fits some in memory."""
+        if feature not in self._prepared:
+            stored, metric = self.stored[feature], self.metric(feature)
+            fit = self.record["fit"]["id"] if self.is_fitted(feature) else object()
+            known, prepared = self._kept.get((self.name, feature), (None, None))
+            if prepared is None or known != fit:
+                statistics = (
+                    FeatureStatistics.load(self.store, f"{self.group}/statistics/{feature}")
+                    if self.is_fitted(feature)
+                    else fit_statistics(stored, metric, np.flatnonzero(self.has(feature)))
+                )
+                prepared = PreparedVectors(metric, statistics, stored, self.store.cache)
+                self._kept[self.name, feature] = fit, prepared
+            prepared.follow(stored, self.store["images/version"].whole())
+            self._prepared[feature] = prepared
+        return self._prepared[feature]
+
+    @functools.cached_property
+    def space(self) -> Space:
+        return Space({name: self.prepared(name) for name in self.weights}, self.weights, self.tiles)
+
+    def load_vectors(self, features: Iterable[str]) -> bool:
+        """Bring these features' prepared vectors into memory whole, if the cache has room for them."""
+        prepared = {name: self.prepared(name) for name in features}
+        size = 4 * len(self.covered) * sum(self.stored[name].tiles * each.width for name, each in prepared.items())
+        for each in prepared.values() if size < self.store.cache.budget else ():
+            each.load_all()
+        return size < self.store.cache.budget
+
+    # Indexes
+
+    def built(self, name: str) -> Index | None:
+        """The plugin, if it is installed and its arrays are those that it would build."""
+        record = self.record["indexes"].get(name)
+        if record is None or record["revision"] is None or not all(map(self.is_fitted, self.weights)):
+            return None
+        try:
+            index = Index.installed(self.registry, record["spec"])
+        except CbirError:
+            return None
+        return index if index.revision == record["revision"] and all(map(self.built, index.follows)) else None
+
+    def storage(self, name: str, progress: Callable[[float], None] | None = None) -> IndexStorage:
+        return IndexStorage(self.store, f"{self.group}/{name}", self.record["indexes"][name], progress)
+
+    def index(self, name: str) -> Any:
+        if name not in self._opened:
+            index = self.built(name)
+            with blame(name):
+                self._opened[name] = index and index.open(self, self.storage(name))
+        return self._opened[name]
+
+    def offering(self, kind: type) -> Any:
+        if kind not in self._opened:
+            names = (name for name in self.record["indexes"] if (index := self.built(name)) and index.offers is kind)
+            self._opened[kind] = next(map(self.index, names), None)
+        return self._opened[kind]
+
+    def close_indexes(self) -> None:
+        """After one has been written to."""
+        self._opened = {}

@@ -1,0 +1,83 @@
+"""The candidates of one search, as re-rankers see and change them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.plugin.dataset import Dataset
+from cbir_core.plugin.space import Space
+from cbir_core.plugin.view import Query, View
+
+Description = Mapping[str, Array]
+"""Raw vectors by feature. A matrix holds alternatives, of which the nearest counts."""
+
+
+class Shortlist:
+    """One row an image, best first: those that were promoted, then the others by distance."""
+
+    def __init__(self, data: Dataset, queries: Sequence[Query], rows: Array, distances: Array) -> None:
+        self.data, self.rows, self.distances = data, rows, distances
+        self.evidence: dict[int, dict[str, Any]] = {}
+        """By image: what its hit is to say, as JSON."""
+        self._queries = queries
+        self._promoted: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def images(self) -> Array:
+        return self.rows if self.data.tiles == 1 else self.rows // self.data.tiles
+
+    def values(self, feature: str) -> list[Array]:
+        """Of any of the scheme's features, whatever its weight."""
+        return self.data.values(feature, self.images)
+
+    def table(self, count: int) -> Array:
+        """(count, count): the distances among the first candidates, under the query's weights."""
+        weights = self._queries[0].weights
+        space = Space({name: self.data.prepared(name) for name in weights}, weights, self.data.tiles)
+        vectors = space.take(self.rows[:count])
+        return space.table(vectors, vectors)
+
+    def distances_from(self, descriptions: Sequence[Description]) -> Array:
+        """For each candidate, its distance from the nearest of these, feature by feature."""
+        query = self._queries[0]
+        raw = {name: np.vstack([each[name] for each in descriptions]) for name in query.weights}
+        vectors = {name: self.data.prepared(name).prepare(matrix) for name, matrix in raw.items()}
+        return View(self.data, query._replace(vectors=vectors)).distances(self.rows)
+
+    def eligible(self) -> Array:
+        """For each image of the catalog, whether this search may return it."""
+        query = self._queries[0]
+        masks = [self.data.covered, *map(self.data.has, query.weights)]
+        return np.logical_and.reduce(masks if query.allowed is None else [*masks, query.allowed])
+
+    def scale(self, factors: Array) -> None:
+        """Multiply the distances of the first `len(factors)` candidates, and sort again."""
+        self.distances = self.distances.astype(np.float64)
+        self.distances[: len(factors)] *= factors
+        self._sort()
+
+    def promote(self, images: Sequence[int]) -> None:
+        """Put these `eligible` images first, in this order, whether or not they were candidates."""
+        new = np.setdiff1d(images, self.images).astype(int)
+        if len(new):
+            rows = self.data.rows_of(new)
+            tiles = np.min([View(self.data, each).distances(rows) for each in self._queries], axis=0)
+            tiles = tiles.reshape(len(new), -1)
+            self.rows = np.concatenate([self.rows, new * self.data.tiles + tiles.argmin(axis=1)])
+            self.distances = np.concatenate([self.distances, tiles.min(axis=1)])
+        self._promoted = list(dict.fromkeys([*map(int, images), *self._promoted]))
+        self._sort()
+
+    def attach(self, image: int, **evidence: Any) -> None:
+        self.evidence.setdefault(int(image), {}).update(evidence)
+
+    def _sort(self) -> None:
+        places = {image: place for place, image in enumerate(self._promoted)}
+        tiers = [places.get(image, len(places)) for image in self.images.tolist()]
+        order = np.lexsort((self.rows, self.distances, np.array(tiers)))
+        self.rows, self.distances = self.rows[order], self.distances[order]

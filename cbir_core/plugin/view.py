@@ -1,0 +1,160 @@
+"""All that a strategy may see: one query against one scheme's vectors and indexes, read-only."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cbir_core.arrays import NO_ROWS, Array, blocks, euclidean_table, smallest
+from cbir_core.plugin.dataset import Dataset
+from cbir_core.plugin.index import Bounds, Clusters, Node, QueryBounds, Term
+
+_BLOCK = 512  # rows whose differences still fit in the processor's cache
+
+
+class Query(NamedTuple):
+    """An image, a region, feedback, a palette and text all become one of these."""
+
+    vectors: dict[str, Array]
+    """Prepared, by feature. A matrix holds alternatives, of which the nearest counts."""
+    weights: dict[str, float]
+    """Of the same features, summing to 1."""
+    k: int
+    """The most rows that are wanted. For a pure range query, all there are."""
+    least: int
+    """The fewest rows that must come back: k, or 0 for a pure range query."""
+    within: float
+    allowed: Array | None = None
+    """For each image, whether it may be returned."""
+
+
+class View:
+    """Rows stand for images, or for their tiles. Mothers are numbered from 0 to `len(mother_sizes)`."""
+
+    def __init__(self, data: Dataset, query: Query) -> None:
+        self._data, self._query = data, query
+        self._terms = []
+        for name, weight in query.weights.items():
+            prepared = data.prepared(name)
+            self._terms.append(Term(name, prepared, query.vectors[name], weight / prepared.scale))
+        self._extra = query.weights.keys() - data.weights.keys()
+        self._clusters: Clusters = data.offering(Clusters)
+        bounds: Bounds | None = data.offering(Bounds)
+        self._bounds: QueryBounds | None = bounds.of(self._terms) if bounds else None
+        self.bounded = self._bounds is not None
+        """Whether lower bounds say anything: some feature of the query is Euclidean."""
+        self.clustered = self._clusters is not None and not self._extra
+        """False if the query uses a feature that the clusters do not."""
+        if self.clustered:
+            self.mother_sizes = self._clusters.sizes
+            self.suggested_mothers = self._clusters.suggested
+
+    def index(self, name: str) -> Any:
+        """What this index's `open` gives, or None if the scheme does not have it ready."""
+        return self._data.index(name)
+
+    def rows(self) -> Array:
+        """Every row that the query may return."""
+        masks = [self._data.covered, *self._masks]
+        return self._data.rows_of(np.flatnonzero(functools.reduce(np.logical_and, masks)))
+
+    def allowed(self, rows: Array) -> Array:
+        """Those of an index's rows that are current, and that the query may return."""
+        return self._only_allowed(rows, rows)[0]
+
+    def unclustered(self) -> Array:
+        """The allowed rows that are in no index yet. Every search must compare them."""
+        images = self._data.backlog.joining
+        for mask in self._masks if len(images) else ():
+            images = images[mask[images]]
+        return self._data.rows_of(images)
+
+    def distances(self, rows: Array) -> Array:
+        """The scheme's distance from the query to each row."""
+        if len(rows) > _BLOCK:
+            return np.concatenate([self.distances(rows[block]) for block in blocks(len(rows), _BLOCK)])
+        tiles = self._data.tiles
+        return _total([_from(term, term.feature.take(rows, tiles)) * term.factor for term in self._terms])
+
+    def feature_distances(self, rows: Array) -> dict[str, Array]:
+        """Each feature's own distance, neither scaled nor weighted."""
+        parts, tiles = [rows[block] for block in blocks(len(rows), _BLOCK)] or [rows], self._data.tiles
+        return {
+            term.name: np.concatenate([_from(term, term.feature.take(part, tiles)) for part in parts])
+            for term in self._terms
+        }
+
+    def mother_distances(self) -> Array:
+        """To each mother's centroid. Among many mothers, estimated from the leading components."""
+        return self._to_mothers(ordering_only=False)
+
+    def nearest_mothers(self, count: int) -> Array:
+        """In no order."""
+        return smallest(self._to_mothers(ordering_only=True), count)
+
+    def candidates(self, mothers: Array) -> tuple[Array, Array]:
+        """The allowed rows of these mothers, (n,) int64, and a lower bound on the distance of each, (n,) float32."""
+        if self._bounds and len(mothers):
+            return self._only_allowed(*self._bounds.of_mothers(mothers))
+        rows = np.concatenate([NO_ROWS, *(self._clusters.members(self.root(mother)) for mother in mothers.tolist())])
+        return self._only_allowed(rows, np.zeros(len(rows), np.float32))
+
+    def promising(self, count: int) -> tuple[Array, Array]:
+        """If `bounded`: the allowed ones of about `count` rows with low bounds, and those bounds."""
+        assert self._bounds
+        return self._only_allowed(*self._bounds.lowest(count))
+
+    def survivors(self, cutoff: float, searched: Array = NO_ROWS) -> tuple[Array, Array]:
+        """If `bounded`: the allowed rows outside the `searched` mothers that may be within `cutoff`, and their bounds."""
+        assert self._bounds
+        return self._only_allowed(*self._bounds.within(cutoff, searched))
+
+    def root(self, mother: int) -> Node:
+        return Node(int(self._clusters.numbers[mother]), 0, int(self._clusters.sizes[mother]))
+
+    def children(self, node: Node) -> tuple[Node, Node]:
+        """Of a node with two or more rows."""
+        return self._clusters.children(node)
+
+    def child_distances(self, left: Node, right: Node) -> Array:
+        """From the query to the centroids of two siblings."""
+        return self._to_centroids(self._clusters.child_centroids(left, right))
+
+    def members(self, node: Node) -> Array:
+        """The allowed rows of a node."""
+        return self.allowed(self._clusters.members(node))
+
+    @property
+    def _masks(self) -> list[Array]:
+        masks = [*map(self._data.has, self._extra)]
+        return masks if self._query.allowed is None else [*masks, self._query.allowed]
+
+    def _only_allowed(self, rows: Array, bounds: Array) -> tuple[Array, Array]:
+        masks, leaving = self._masks, self._data.backlog.leaving
+        if not masks and not len(leaving):
+            return rows, bounds
+        images = rows // self._data.tiles
+        allowed = functools.reduce(np.logical_and, [mask[images] for mask in masks], ~np.isin(images, leaving))
+        return rows[allowed], bounds[allowed]
+
+    def _to_mothers(self, ordering_only: bool) -> Array:
+        estimates = self._bounds.to_centroids(ordering_only) if self._bounds else None
+        return self._to_centroids(self._clusters.centroids) if estimates is None else estimates
+
+    def _to_centroids(self, centroids: Array) -> Array:
+        columns = self._data.space.columns
+        return _total([_from(term, centroids[:, columns[term.name]]) * term.factor for term in self._terms])
+
+
+def _total(parts: list[Array]) -> Array:
+    return sum(parts[1:], parts[0])
+
+
+def _from(term: Term, rows: Array) -> Array:
+    _, feature, vector, _ = term
+    if vector.ndim == 1:
+        return feature.metric.distances(vector, rows)
+    if feature.metric.euclidean and len(rows):
+        # One product finds each row's nearest alternative; the distance itself comes by subtraction.
+        return np.linalg.norm(rows - vector[euclidean_table(rows, vector).argmin(axis=1)], axis=1)
+    return np.min([feature.metric.distances(each, rows) for each in vector], axis=0)

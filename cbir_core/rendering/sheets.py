@@ -1,0 +1,49 @@
+"""Contact sheets. They show paths relative to their roots, because people pass them on."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+from cbir_core.catalog import Catalog
+from cbir_core.collection.images import Entry
+from cbir_core.errors import ImageError
+from cbir_core.images.decode import Region
+from cbir_core.plugin.picture import Picture
+from cbir_core.rendering.page import figure, grid, heading, paragraph, write_page
+from cbir_core.search.clusters import Cluster
+from cbir_core.search.hits import Hits
+from cbir_core.search.pixels import read_pixels
+
+
+def write_hits(
+    path: str, catalog: Catalog, hits: Hits, image: str | None, region: Region | None, words: str | None
+) -> None:
+    figures = []
+    if image:
+        with contextlib.suppress(ImageError):  # a stored name, or an image on a drive that is offline
+            picture = Picture(read_pixels(image, catalog.size, region)[0].rgb)
+            figures.append(figure(picture.jpeg(320), os.path.basename(image), "query", "query"))
+    for rank, (hit, entry) in enumerate(zip(hits, catalog.entries(hit.id for hit in hits), strict=True), 1):
+        box = f" · at {','.join(map(str, hit.box))}" if hit.box else ""
+        note = f"#{rank} · distance {hit.distance:.3f}{box}"
+        figures.append(figure(catalog.thumbnail(hit.id), entry.name, note, colors=hit.colors))
+    title = f"Look-alikes of {words or os.path.basename(image or '')}"
+    write_page(path, title, [grid(figures), "" if hits else paragraph("No image matches.")])
+
+
+def write_clusters(path: str, catalog: Catalog, clusters: Sequence[Cluster]) -> None:
+    parts = []
+    for cluster in clusters:
+        parts += [heading(f"Cluster {cluster.id}, of {cluster.size:,}"), _row(catalog, catalog.entries(cluster.images))]
+    write_page(path, "Clusters", parts)
+
+
+def write_duplicates(path: str, catalog: Catalog, groups: Sequence[Sequence[Entry]]) -> None:
+    parts = [heading(f"Group {number}") + _row(catalog, group) for number, group in enumerate(groups, 1)]
+    write_page(path, "Duplicates", parts or [paragraph("None found.")])
+
+
+def _row(catalog: Catalog, entries: Sequence[Entry]) -> str:
+    return grid(
+        (figure(catalog.thumbnail(each.id), each.name, f"{each.width}×{each.height}") for each in entries), "row"
+    )

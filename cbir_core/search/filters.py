@@ -1,0 +1,31 @@
+"""Which images a search may return."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection.images import Images, State
+from cbir_core.collection.paths import listed
+from cbir_core.collection.places import Places
+from cbir_core.errors import UsageError
+from cbir_core.index.dataset import SchemeData
+from cbir_core.search.request import Request
+
+
+def allowed_images(data: SchemeData, request: Request, unliked: Sequence[bytes | None]) -> Array | None:
+    """A mask over the images, or None for all. `unliked` are digests."""
+    folders = [] if request.under is None else listed(request.under)
+    if not folders and not unliked:
+        return None
+    images = Images.of(data.store)
+    allowed, places = np.full(len(images), not folders), Places(images.roots)
+    for folder in folders:
+        names = places.names(folder)
+        rows = np.concatenate([images.under(name) for name in names])
+        if not (images.state[rows] == State.PRESENT).any():
+            raise UsageError(f"The catalog has no images under {names[0]}.")
+        allowed[rows] = True
+    for twins in images.with_digests(set(filter(None, unliked))).values():
+        allowed[twins] = False
+    return allowed

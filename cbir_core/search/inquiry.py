@@ -1,0 +1,145 @@
+"""One search from its request to its descriptions: the `Question` that stages get."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection.features import Status
+from cbir_core.collection.images import Images, State
+from cbir_core.errors import UsageError
+from cbir_core.extraction.values import checked, extract, extract_images
+from cbir_core.index.dataset import SchemeData, Schemes
+from cbir_core.plugin.dataset import FeatureInfo
+from cbir_core.plugin.extractor import Extractor
+from cbir_core.plugin.picture import Picture
+from cbir_core.plugin.registry import blame
+from cbir_core.plugin.shortlist import Description
+from cbir_core.search.examples import Sample
+from cbir_core.search.feedback import recalled
+from cbir_core.search.filters import allowed_images
+from cbir_core.search.plan import Plan
+from cbir_core.search.ranking import Searcher
+from cbir_core.search.request import Request
+from cbir_core.search.syntax import parse_colors
+
+
+class Inquiry:
+    """Made inside a snapshot. Its methods take their own as they need one, so that decoding holds no lock."""
+
+    def __init__(self, schemes: Schemes, request: Request) -> None:
+        data = schemes.called(request.scheme)
+        self.request, self.plan = request, Plan(data, request)
+        self.features: Mapping[str, FeatureInfo] = data.features
+        self.weights = self.plan.weights
+        self._schemes, self._store, self._name = schemes, schemes.store, data.name
+        self.likes = [Sample.of(data, example, self.weights) for example in request.like]
+        self.unlikes = [Sample.of(data, example, self.weights) for example in request.unlike]
+        if request.image is not None:
+            self.query = Sample.of(data, request.image, self.weights, request.region)
+        else:
+            self.query = Sample() if request.colors is not None or request.text is not None else self.likes[0]
+        self.others = [like for like in self.likes if like is not self.query]
+        """The images that count as like the query, remembered ones included."""
+        self.unwanted = list(self.unlikes)
+        self.remembered = 0
+        self.notes: list[str] = []
+        self._extractors: dict[str, Extractor] = {}
+
+    @property
+    def data(self) -> SchemeData:
+        """Inside a snapshot."""
+        return self._schemes.called(self._name)
+
+    @property
+    def is_described(self) -> bool:
+        return all(sample.vectors for sample in (self.query, *self.likes, *self.unlikes))
+
+    def describe_examples(self) -> None:
+        request = self.request
+        for name in self.weights if request.colors is not None or request.text is not None else ():
+            with self._store:
+                extractor, width = self.data.stored[name].extractor(self._schemes.registry), self.features[name].width
+            if request.colors is not None:
+                call = functools.partial(extractor.from_palette, parse_colors(request.colors))
+            else:
+                call = functools.partial(extractor.from_text, request.text or "")
+            self.query.vectors[name] = checked(extractor, call, 1, width)[0]
+        for sample in (self.query, *self.likes, *self.unlikes):
+            for name in (name for name in self.weights if name not in sample.vectors):
+                size = self.extractor(name).picture_size
+                sample.vectors[name] = self.describe(name, [sample.source.picture(size)])[0]
+
+    def recall_marks(self) -> None:
+        with self._store:
+            for sample, is_liked in recalled(self.data, [self.query, *self.others], self.unlikes, self.weights):
+                (self.others if is_liked else self.unwanted).append(sample)
+                self.remembered += 1
+
+    def varied(self) -> Sequence[Description]:
+        descriptions: Sequence[Description] = [self.query.vectors]
+        for variant in self.plan.variants:
+            with blame(variant.name):
+                descriptions = variant.vary(self, descriptions) or descriptions
+        return descriptions
+
+    def searcher(self, data: SchemeData) -> Searcher:
+        allowed = allowed_images(data, self.request, [sample.digest for sample in self.unwanted])
+        return Searcher(data, self.request.strategy, self.weights, [like.vectors for like in self.others], allowed)
+
+    # What stages may use: see `Question`.
+
+    @property
+    def liked(self) -> list[Description]:
+        return [sample.vectors for sample in (self.query, *self.others)]
+
+    @property
+    def unliked(self) -> list[Description]:
+        return [sample.vectors for sample in self.unwanted]
+
+    def asks_for(self, stage: str) -> bool:
+        return stage in self.plan.named
+
+    def picture(self, size: int | None = None) -> Picture:
+        return self.query.source.picture(size)
+
+    def extractor(self, feature: str) -> Extractor:
+        if feature not in self._extractors:
+            with self._store:
+                stored = self.data.stored[feature]
+                if stored.is_supplied:
+                    raise UsageError(
+                        f"The feature '{feature}' holds vectors made elsewhere: search with a vector, or with an image "
+                        "or name that has one."
+                    )
+                self._extractors[feature] = stored.runnable(self._schemes.registry)
+        return self._extractors[feature]
+
+    def describe(self, feature: str, pictures: Sequence[Picture]) -> Array:
+        return extract(self.extractor(feature), pictures, self.features[feature].width)
+
+    def values(self, feature: str) -> Array:
+        if feature in self.query.vectors:
+            return self.query.vectors[feature]
+        with self._store:
+            stored = self.data.stored[feature]
+            for row in self._twins() if self.request.region is None else ():
+                if stored.status[row] == Status.DONE:
+                    return stored.read(np.array([row]))[0]
+        extractor = self.extractor(feature)
+        (values,) = extract_images(extractor, [[self.picture(extractor.picture_size)]], self.features[feature].width)
+        return values if extractor.ragged else values[0]
+
+    def nearest(self, descriptions: Sequence[Description]) -> list[float]:
+        with self._store:
+            return self.searcher(self.data).nearest(descriptions)
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def _twins(self) -> list[int]:
+        """The images with the query's content."""
+        images, digest = Images.of(self._store), self.query.digest
+        rows = images.with_digests([digest]).get(digest, []) if digest else []
+        return [row for row in rows if images.state[row] in (State.PRESENT, State.MISSING)]

@@ -1,0 +1,34 @@
+"""The pixels of whatever a user shows us."""
+
+import hashlib
+import os
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from cbir_core.errors import ImageError, UsageError, describe
+from cbir_core.images.decode import Decoded, Region, decode
+from cbir_core.images.files import digest_of, steady
+
+
+def read_pixels(example: Any, size: int, region: Region | None = None) -> tuple[Decoded, bytes]:
+    """The pixels of a path, an open file, a PIL image or an array, and a digest of its content."""
+    is_path = isinstance(example, str | os.PathLike)
+    if isinstance(example, np.ndarray):
+        shaped = example.ndim == 2 or (example.ndim == 3 and example.shape[2] in (3, 4))
+        if example.dtype != np.uint8 or not shaped or not example.size:
+            raise UsageError(f"An image array is height × width × 3 of uint8, not {example.shape} of {example.dtype}.")
+        example = Image.fromarray(example)
+    if isinstance(example, Image.Image):
+        decoded = decode(example, size, region)
+        return decoded, hashlib.sha256(decoded.rgb.tobytes()).digest()
+    if not is_path and not hasattr(example, "read"):
+        raise UsageError(f"Cannot search with a {type(example).__name__}: give a path, an image or a vector.")
+    try:
+        if not is_path:
+            return decode(example, size, region), digest_of(example)
+        with steady(example) as (file, _, digest):
+            return decode(file, size, region), digest
+    except (ImageError, OSError) as error:
+        raise ImageError(f"Cannot read {os.fspath(example) if is_path else 'the image'}: {describe(error)}.") from error

@@ -1,0 +1,86 @@
+"""Reads a format 1 catalog as the current format. Nothing is decoded, and nothing written until the next commit."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cbir_core.arrays import Array
+from cbir_core.store.column import Column
+from cbir_core.store.manifest import Manifest
+
+_PROBE_SIZE = 256
+_BOUNDS = {"origin": "origin", "basis": "basis", "heads": "codes", "sketches": "short_codes"}
+
+
+class _Store(Protocol):
+    manifest: Manifest
+
+    def __getitem__(self, name: str) -> Column: ...
+    def names(self, prefix: str = "") -> list[str]: ...
+    def add(self, name: str, dtype: DTypeLike, shape: tuple[int, ...] = (), page_rows: int = 0) -> Column: ...
+    def restate(self, name: str, like: Column, rows: Callable[[slice], Array], length: int) -> None: ...
+    def drop(self, prefix: str) -> None: ...
+
+
+def migrate(store: _Store) -> None:
+    old: Any = store.manifest
+    old["columns"] = {name: "images" if _is_per_image(name) else None for name in old["columns"]}
+    count = old["next_id"] = len(store["images/state"])
+    store.restate("images/id", store.add("images/id", np.int64), lambda run: np.arange(run.start, run.stop), count)
+    old["columns"]["images/id"] = "images"
+    _rename(store, "images/edition", "images/version")
+    for blob in ("path", "thumbnail", "reason"):
+        _rename(store, f"images/{blob}/bytes", f"images/{blob}/values")
+    for root in old["roots"].values():
+        root.setdefault("links", [])
+    for feature in old["features"].values():
+        revisions = {":".join(part.split(":")[:2]): revision for part, revision in feature["revisions"].items()}
+        feature |= {"revisions": revisions, "probe_size": _PROBE_SIZE, "ragged": False}
+    old["schemes"] = {name: _scheme(store, record) for name, record in old["schemes"].items()}
+
+
+def _is_per_image(name: str) -> bool:
+    return (name.startswith("images/") and not name.endswith("/bytes")) or (
+        name.startswith("features/") and name.endswith("/status")
+    )
+
+
+def _scheme(store: _Store, old: dict[str, Any]) -> dict[str, Any]:
+    group, options = old["group"], old.get("clustering", {})
+    definition = {"features": old["features"], "strategy": old["strategy"], "indexes": [], "stages": []}
+    settings = ",".join(f"{key}={options[key]}".lower() for key in sorted(options.keys() - {"images"}))
+    tree: dict[str, Any] = {"spec": f"tree:{settings}", "revision": None, "notes": {"asked_at": options.get("images", 0)}}
+    record = {"definition": definition, "group": group, "indexes": {"tree": tree}}
+    if fit := old.get("fit"):
+        record["fit"] = {key: fit[key] for key in ("id", "metrics", "images", "changes")}
+        tree["revision"] = 1
+        tree["notes"] |= {"limit": fit["limit"], "breadth": fit["probes"]}
+        _rename(store, f"{group}/edition", f"{group}/version")
+        if bounded := [name.rpartition("/")[2] for name in store.names(f"{group}/tree/heads/")]:
+            _split_off_bounds(store, group, bounded)
+            record["indexes"]["bounds"] = {"spec": "bounds", "revision": 1, "notes": {"features": bounded}}
+    return record
+
+
+def _split_off_bounds(store: _Store, group: str, features: list[str]) -> None:
+    """They lay in the tree's own slots."""
+    for old, new in _BOUNDS.items():
+        for feature in features:
+            _rename(store, f"{group}/tree/{old}/{feature}", f"{group}/bounds/{new}/{feature}", drop=False)
+        store.drop(f"{group}/tree/{old}/")
+    _rename(store, f"{group}/tree/rows", f"{group}/bounds/rows", drop=False)
+    store.add(f"{group}/bounds/runs", np.int64, (3,)).append(store[f"{group}/tree/mothers"].whole()[:, :3])
+
+
+def _rename(store: _Store, old: str, new: str, drop: bool = True) -> None:
+    column = store[old]
+    length = len(column)
+
+    def rows(run: slice) -> Array:
+        return column.page(run.start // column.page_rows)[: max(min(run.stop, length) - run.start, 0)]
+
+    store.restate(new, column, rows, length)
+    if drop:
+        store.drop(old)

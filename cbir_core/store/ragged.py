@@ -1,0 +1,52 @@
+"""Any number of rows for each member of a table: one column of values, and one of spans into it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cbir_core.arrays import Array
+from cbir_core.store.store import Store
+
+
+class Ragged:
+    def __init__(self, store: Store, name: str) -> None:
+        self.spans, self.values = store[f"{name}/spans"], store[f"{name}/values"]
+
+    @staticmethod
+    def create(store: Store, name: str, table: str, dtype: DTypeLike = np.uint8, shape: tuple[int, ...] = ()) -> None:
+        store.add(f"{name}/spans", np.int64, (2,), page_rows=256, table=table)
+        store.add(f"{name}/values", dtype, shape)
+
+    def arrays(self, rows: Array) -> list[Array]:
+        return self.values.runs([slice(start, stop) for start, stop in self.spans[rows].tolist()])
+
+    def put_arrays(self, rows: Array, arrays: Sequence[Array]) -> None:
+        if len(rows):
+            self._put(rows, np.concatenate(arrays), [*map(len, arrays)])
+
+    def _put(self, rows: Array, joined: Array, lengths: list[int]) -> None:
+        """What these rows held stays behind until the catalog is compacted."""
+        edges = len(self.values) + np.cumsum([0, *lengths])
+        self.values.append(joined)
+        self.spans[rows] = np.column_stack([edges[:-1], edges[1:]])
+
+    def copy(self, sources: Array, targets: Array) -> None:
+        self.spans[targets] = self.spans[sources]
+
+
+class Blobs(Ragged):
+    """Byte strings. HDF5's own variable-length types would have no checksums."""
+
+    def get(self, rows: Array) -> list[bytes]:
+        spans = self.spans[rows].tolist()
+        if len(spans) > len(self.spans) // 4:
+            self.values.whole()
+        if not self.values.complete:
+            return [self.values[start:stop].tobytes() for start, stop in spans]
+        view = self.values.loaded().data
+        return [view[start:stop].tobytes() for start, stop in spans]
+
+    def put(self, rows: Array, values: Sequence[bytes]) -> None:
+        if len(rows):
+            self._put(rows, np.frombuffer(b"".join(values), np.uint8), [*map(len, values)])

@@ -1,0 +1,1 @@
+"""Lower bounds on Euclidean distances, from principal components."""

@@ -1,0 +1,1 @@
+"""Duaimi's cluster tree, with centroid relocation."""

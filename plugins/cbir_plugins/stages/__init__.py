@@ -1,0 +1,14 @@
+from cbir_core import Reranker, Variant, hookimpl
+from cbir_plugins.stages.neighbors import Expansion, Feedback
+from cbir_plugins.stages.pattern import PatternOnly
+from cbir_plugins.stages.photo import Photo
+
+
+@hookimpl
+def cbir_variants() -> list[type[Variant]]:
+    return [Photo, PatternOnly]
+
+
+@hookimpl
+def cbir_rerankers() -> list[type[Reranker]]:
+    return [Feedback, Expansion]

@@ -1,0 +1,53 @@
+"""A phone photo as it might have looked in other light, and from other angles and distances."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from cbir_core import Description, Picture, Question, Variant
+
+_CASTS = (1.0, 1.12, 1.22, 1.35, 1.6)  # gains of red and blue, in linear light
+_STOPS = (-0.25, 0.1, 0.45)
+_TURNS = (0, -12, 12, -20, 20, -28, 28)
+_SCALES = (0.5, 0.6, 0.72, 1.0)
+
+
+class Photo(Variant):
+    """The query is a phone photo of the real thing: try it in other lights and poses."""
+
+    name = "photo"
+
+    def vary(self, question: Question, descriptions: Sequence[Description]) -> list[Description]:
+        picture = question.picture()
+        variants = {name: _variants(picture, question.extractor(name).varies_with) for name in question.weights}
+        return [{name: question.describe(name, pictures) for name, pictures in variants.items()}]
+
+
+def _variants(picture: Picture, varies_with: tuple[str, ...]) -> list[Picture]:
+    """The picture itself, then those that differ in what an extractor can see."""
+    relit = _lightings(picture.shrunk(256)) if "light" in varies_with else ()
+    return [picture, *relit, *(_poses(picture) if "pose" in varies_with else ())]
+
+
+def _lightings(picture: Picture) -> Iterator[Picture]:
+    casts = {(cast**red, cast**blue) for cast in _CASTS for red in (-1, 1) for blue in (-1, 1)}
+    for (red, blue), stops in itertools.product(sorted(casts), _STOPS):
+        gains = (np.array([red, 1, blue]) * 2**stops) ** (1 / 2.2)
+        table = (np.arange(256)[:, None, None] * gains).round().clip(0, 255).astype(np.uint8)
+        yield picture.derive(cv2.LUT(picture.rgb, table))
+
+
+def _poses(picture: Picture) -> Iterator[Picture]:
+    """A photo shows part of a repeat, so it is made smaller and tiled. Mirroring would add directions it lacks."""
+    side = 256
+    for scale in _SCALES:
+        small = picture.resized(round(side * scale))
+        middle = (small.width - 1) / 2, (small.height - 1) / 2
+        frame = max(1, round(small.width / scale)), max(1, round(small.height / scale))
+        for turn in _TURNS:
+            matrix = cv2.getRotationMatrix2D(middle, turn, 1)
+            matrix[:, 2] += (frame[0] - small.width) // 2, (frame[1] - small.height) // 2
+            turned = cv2.warpAffine(small.rgb, matrix, frame, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
+            yield picture.derive(turned)
