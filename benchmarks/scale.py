@@ -9,11 +9,11 @@ import resource
 from unittest import mock
 
 import numpy as np
-from cbir_core.index.regroup import Regrouping
 
 from benchmarks import crops
 from benchmarks.common import CBIR, fresh_processes, main, medians, run, seconds, table
 from cbir_core import Catalog
+from cbir_plugins.indexes.tree.regroup import Regrouping
 
 SCHEME = "vector:dim=386,metric=l2"
 

@@ -153,7 +153,7 @@ class Catalog:
         return self._writer.refresh(force, Workforce(**work))
 
     def reindex(self, scheme: str | None = None, **options: object) -> None:
-        """Refit the statistics and rebuild the indexes of one scheme, or of all. Options are the indexes' parameters."""
+        """Refit the statistics and rebuild the indexes of one scheme, or of all. Options are their parameters."""
         self._writer.reindex(scheme, {key: value for key, value in options.items() if value is not None})
 
     # Asking

@@ -20,11 +20,10 @@ from cbir_core.index.statistics import try_metric
 from cbir_core.plugin.base import Plugin, Preset
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.metric import Metric
-from cbir_core.plugin.picture import ColorSpace
-from cbir_core.plugin.strategy import Strategy
-from cbir_core.plugin.picture import Picture
+from cbir_core.plugin.picture import ColorSpace, Picture
 from cbir_core.plugin.registry import Registry, load_registry, split_spec
 from cbir_core.plugin.scheme import parse_scheme
+from cbir_core.plugin.strategy import Strategy
 
 Checks = Iterator[tuple[str, Callable[[], object]]]
 """Named functions that raise if the plugin fails, and may return a line worth knowing."""
@@ -111,7 +110,10 @@ def _pixels() -> dict[str, Array]:
 
 def _extractor_checks(extractor: Extractor, registry: Registry) -> Checks:
     if width := extractor.supplied_width():
-        yield "default metric", lambda: try_metric(Metric.installed(registry, extractor.metric), np.ones(width, np.float32))
+        yield (
+            "default metric",
+            lambda: try_metric(Metric.installed(registry, extractor.metric), np.ones(width, np.float32)),
+        )
         return
     pixels = _pixels()
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cbir_core.index.agglomerate import LINKAGES
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -18,6 +17,7 @@ from cbir_core.plugin.registry import load_registry
 from cbir_core.writer import Writer
 from conftest import SWATCHES, clustered_vectors, vector_catalog
 
+LINKAGES = ("single", "complete", "average", "centroid", "median", "ward")
 EVERYTHING = 10**6
 
 

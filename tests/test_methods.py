@@ -166,7 +166,7 @@ def test_a_space_that_makes_no_sense_says_why(spec, reason, rgb):
 
 
 def distances(spec, vectors):
-    metric = REGISTRY.metric(spec)
+    metric = REGISTRY.make("metrics", spec)
     statistics = {"mean": vectors.mean(axis=0), "variance": vectors.var(axis=0)} | dict(metric.fit(vectors))
     prepared = metric.prepare(vectors, statistics)
     return np.array([metric.distances(row, prepared) for row in prepared])
@@ -224,7 +224,7 @@ def test_shift_l2_ignores_a_quarter_turn(seed):
 
 def test_shift_l2_aligns_directions_before_averaging():
     turns = np.array([np.roll([4.0, 1, 0, 2], shift) for shift in range(4)])
-    np.testing.assert_allclose(REGISTRY.metric("shift-l2").center(turns, np.full(4, 0.25)), turns[0])
+    np.testing.assert_allclose(REGISTRY.make("metrics", "shift-l2").center(turns, np.full(4, 0.25)), turns[0])
 
 
 def test_a_dimension_of_rounding_noise_is_ignored():

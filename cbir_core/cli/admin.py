@@ -82,7 +82,7 @@ def reindex(
     session: Session,
     scheme: Annotated[str | None, Option(metavar="NAME", help="Only this scheme.")] = None,
     linkage: Annotated[
-        str | None, Option(metavar="NAME", help="ward (the default), single, complete, average, centroid or median.")
+        str | None, Option(metavar="NAME", help="ward, single, complete, average, centroid or median.")
     ] = None,
     clusters: Annotated[int | None, Option(metavar="N", help="Stop at this many clusters.")] = None,
     threshold: Annotated[

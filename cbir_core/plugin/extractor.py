@@ -28,7 +28,7 @@ class Extractor(Plugin):
     stored_as: ClassVar[DTypeLike] = np.float32
     """Any type of integer, float or bool."""
     ragged: ClassVar[bool] = False
-    """`extract` gives a matrix with any number of rows. Such a feature has no distance: it is for indexes and stages."""
+    """`extract` gives a matrix with any number of rows. It then has no distance, and is for indexes and stages."""
     picture_size: ClassVar[int | None] = None
     """The longest side of the pictures that it is to get, in pixels, if not the catalog's."""
     fit_images: ClassVar[int] = 256

@@ -144,7 +144,9 @@ class Registry:
 def load_registry(sources: Iterable[Source] = ()) -> Registry:
     """The installed plugins, those in `$CBIR_PLUGINS`, and those given."""
     named = [*filter(None, os.environ.get("CBIR_PLUGINS", "").split(os.pathsep)), *sources]
-    resolved: Iterable[Any] = (os.path.realpath(each) if isinstance(each, str | os.PathLike) else each for each in named)
+    resolved: Iterable[Any] = (
+        os.path.realpath(each) if isinstance(each, str | os.PathLike) else each for each in named
+    )
     return _cached(tuple(dict.fromkeys(resolved)), tuple(os.environ.get("CBIR_DISABLE", "").split(",")))
 
 

@@ -105,7 +105,7 @@ class View:
         return self._only_allowed(*self._bounds.lowest(count))
 
     def survivors(self, cutoff: float, searched: Array = NO_ROWS) -> tuple[Array, Array]:
-        """If `bounded`: the allowed rows outside the `searched` mothers that may be within `cutoff`, and their bounds."""
+        """If `bounded`: the allowed rows outside the `searched` mothers that may be within `cutoff`, with bounds."""
         assert self._bounds
         return self._only_allowed(*self._bounds.within(cutoff, searched))
 

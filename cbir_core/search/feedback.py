@@ -9,8 +9,8 @@ import numpy as np
 from cbir_core.collection.images import Images
 from cbir_core.collection.marks import Marks, recall, save_marks, saved_marks
 from cbir_core.collection.paths import locate
-from cbir_core.index.dataset import SchemeData
 from cbir_core.errors import UsageError
+from cbir_core.index.dataset import SchemeData
 from cbir_core.search.examples import Sample
 from cbir_core.search.request import Request
 from cbir_core.store.store import Store

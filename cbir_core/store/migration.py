@@ -51,7 +51,11 @@ def _scheme(store: _Store, old: dict[str, Any]) -> dict[str, Any]:
     group, options = old["group"], old.get("clustering", {})
     definition = {"features": old["features"], "strategy": old["strategy"], "indexes": [], "stages": []}
     settings = ",".join(f"{key}={options[key]}".lower() for key in sorted(options.keys() - {"images"}))
-    tree: dict[str, Any] = {"spec": f"tree:{settings}", "revision": None, "notes": {"asked_at": options.get("images", 0)}}
+    tree: dict[str, Any] = {
+        "spec": f"tree:{settings}",
+        "revision": None,
+        "notes": {"asked_at": options.get("images", 0)},
+    }
     record = {"definition": definition, "group": group, "indexes": {"tree": tree}}
     if fit := old.get("fit"):
         record["fit"] = {key: fit[key] for key in ("id", "metrics", "images", "changes")}

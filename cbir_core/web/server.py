@@ -20,8 +20,7 @@ from starlette.types import ASGIApp
 
 from cbir_core import system
 from cbir_core.catalog import Catalog
-from cbir_core.errors import CatalogError, CbirError, ImageError, UsageError
-from cbir_core.errors import describe
+from cbir_core.errors import CatalogError, CbirError, ImageError, UsageError, describe
 from cbir_core.web.api import Api, json_response
 from cbir_core.web.guard import Guard, is_loopback
 from cbir_core.web.uploads import Uploads
