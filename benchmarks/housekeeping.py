@@ -203,8 +203,9 @@ class Household:
         self.sync(prune=True, force=True)
 
     def compact(self):
+        before = self.catalog.entries()
         self.catalog.compact()
-        assert not self.catalog.verify()
+        assert self.catalog.entries() == before and not self.catalog.verify()
 
     def move_all(self, carry=os.rename):
         self.sync()
@@ -250,10 +251,12 @@ class Household:
         return False if file.removed_at else None if self.is_barred(path) else True
 
     def added(self, paths):
-        self.known = {path: self.known.get(path) for path in self.listed()}
+        listed = self.listed()
+        self.known = {path: self.known.get(path) for path in listed}
         for path in paths:
             self.files[path].removed_at = None
-            assert self.picture_in(self.listed()[path], self.files[path].picture), path
+            # Until a scan has met a link, a file behind it goes by its true name.
+            assert self.picture_in(listed.get(path) or listed[path.resolve()], self.files[path].picture), path
             self.known[path] = self.files[path]
         self.sync()
 

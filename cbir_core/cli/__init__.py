@@ -11,6 +11,7 @@ import typer
 
 from cbir_core import system
 from cbir_core.cli.session import WRONG_USAGE, repeat_lost_interrupt, report_failure
+from cbir_core.images.decode import own_the_process
 from cbir_core.version import __version__
 
 _PARTS = ("changing", "searching", "browsing", "admin", "evaluating", "schemes", "plugins", "feedback")
@@ -40,6 +41,7 @@ def _cbir(
 
 def main() -> None:
     gc.freeze()  # the collector need not walk the imported modules again and again
+    own_the_process()
     sys.unraisablehook = repeat_lost_interrupt
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -40,7 +40,8 @@ def tree_summary(scheme: dict[str, Any]) -> str:
     if not (tree := scheme["tree"]):
         return "no tree yet"
     sizes = f"{tree['smallest']} to {tree['largest']}, median {tree['median']}"
-    return f"{count(tree['clusters'], (tree.get('linkage', '') + ' cluster').strip())} of {sizes}; balance {tree['balance']:g} (1 is even)"
+    clusters = count(tree["clusters"], f"{tree.get('linkage', '')} cluster".strip())
+    return f"{clusters} of {sizes}; balance {tree['balance']:g} (1 is even)"
 
 
 @command(app, "list")

@@ -16,6 +16,7 @@ from cbir_core import system
 from cbir_core.errors import CbirError, describe
 from cbir_core.extraction.executor import CRASHED, WorkerLostError, hung
 from cbir_core.extraction.task import Job, Outcome, Task
+from cbir_core.images.decode import own_the_process
 
 _START = "import sys; sys.path[:] = sys.argv[2:]; from cbir_core.extraction.workers import serve; serve()"
 _ENVIRONMENT = {
@@ -90,6 +91,7 @@ def serve() -> None:
     """A worker's whole life: it ends when its parent's end of the pipe closes."""
     pipe = system.become_worker(int(sys.argv[1]))
     cv2.setNumThreads(1)
+    own_the_process()
     try:
         pipe.send("ready")
         while True:

@@ -3,13 +3,14 @@
 import contextlib
 import importlib
 import math
+import struct
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, UsageError, describe, is_out_of_memory
@@ -30,10 +31,6 @@ _ORIENTATION_TAG = 0x0112
 # For each EXIF orientation: transpose, then flip left to right, then flip top to bottom.
 _UPRIGHT = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
 _MODULES = {"JPEG": "Jpeg", "WEBP": "WebP"}
-
-# Pillow's own limit is global and lower than ours; it still guards the sizes inside a file.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
 @dataclass(frozen=True)
@@ -74,14 +71,11 @@ def decode(
 @contextlib.contextmanager
 def _as_image_errors() -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     except (CbirError, ImportError):
         raise
     except Image.DecompressionBombError:
         raise ImageError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels") from None
-    except UnidentifiedImageError:
-        raise ImageError("damaged image: its header cannot be read") from None
     except Exception as error:
         # 22 is a seek to a bad offset.
         if is_out_of_memory(error) or (isinstance(error, OSError) and error.errno not in (None, 22)):
@@ -100,11 +94,23 @@ def _open(file: IO[bytes]) -> Image.Image:
         importlib.import_module("pillow_heif").register_heif_opener()
     else:
         importlib.import_module(f"PIL.{_MODULES.get(name, name.title())}ImagePlugin")
-    return Image.open(file, formats=[name])
+    file.seek(0)
+    try:  # not Image.open, whose limit on pixels is lower than ours, and is the host program's to set
+        return Image.OPEN[name][0](file, "")
+    except (SyntaxError, IndexError, TypeError, struct.error):
+        raise ImageError("damaged image: its header cannot be read") from None
+
+
+def own_the_process() -> None:
+    """In the CLI and in workers, Pillow's global settings are ours to choose."""
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+    warnings.filterwarnings("ignore", module="PIL")
 
 
 def _render(image: Image.Image, size: int, region: Region | None, own: bool) -> Decoded:
     if image.format == "TIFF":
+        if own:  # or Pillow would hold its size against the host program's limit
+            image.im = Image.new(image.mode, image._tile_size, None).im  # type: ignore[attr-defined]
         image.load()  # Pillow turns a TIFF upright as it loads, and drops the tag
     transposed, mirrored, flipped = _UPRIGHT.get(_orientation(image), (0, 0, 0))
     width, height = image.size[::-1] if transposed else image.size
@@ -132,7 +138,7 @@ def _render(image: Image.Image, size: int, region: Region | None, own: bool) -> 
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(_ORIENTATION_TAG, 1))
-    except (SyntaxError, TypeError, ValueError):
+    except (SyntaxError, TypeError, ValueError, Warning):
         return 1  # damaged EXIF is no reason to lose the picture
 
 
