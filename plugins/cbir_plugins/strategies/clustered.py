@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from cbir_core import Found, Node, Query, Range, Strategy, View
-from cbir_plugins.strategies.complete import Exhaustive
+from cbir_plugins.strategies.complete import Exact
 from cbir_plugins.strategies.nearest import Nearest
 
 _FEW_ROWS = 500
@@ -19,7 +19,7 @@ class Wide(Strategy):
 
     def search(self, query: Query, view: View) -> Found:
         if not view.clustered:
-            return Exhaustive().search(query, view)
+            return Exact().search(query, view)
         count, every = self.clusters or view.suggested_mothers, len(view.mother_sizes)
         rows, bounds = view.candidates(view.nearest_mothers(count))
         while len(rows) < query.least and count < every:
@@ -39,7 +39,7 @@ class Narrow(Strategy):
 
     def search(self, query: Query, view: View) -> Found:
         if not view.clustered:
-            return Exhaustive().search(query, view)
+            return Exact().search(query, view)
         distances = view.mother_distances()
         found, wanted = [view.unclustered()], query.least
         for _ in range(len(distances)):
