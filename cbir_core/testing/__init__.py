@@ -1,0 +1,55 @@
+"""Conformance checks for plugins: what `cbir plugins check` runs, for use in a plugin's own tests."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from cbir_core.errors import unknown
+from cbir_core.plugin.base import Plugin, Preset
+from cbir_core.plugin.registry import Registry, Source, load_registry, split_spec
+from cbir_core.testing import color_spaces, extractors, indexes, metrics, presets, stages, strategies
+from cbir_core.testing.checks import CheckResult, Checks, run
+
+__all__ = ["CheckResult", "assert_conforms", "run_checks"]
+
+_KINDS: dict[str, tuple[str, Callable[[Any, Registry], Checks]]] = {
+    "extractors": ("Extractor", extractors.checks),
+    "color_spaces": ("ColorSpace", color_spaces.checks),
+    "metrics": ("Metric", metrics.checks),
+    "indexes": ("Index", indexes.checks),
+    "strategies": ("Strategy", strategies.checks),
+    "variants": ("Variant", stages.checks),
+    "rerankers": ("Reranker", stages.checks),
+    "schemes": ("Preset", presets.checks),
+}
+
+
+def assert_conforms(plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[Source] = ()) -> None:
+    """Raise AssertionError, listing each check that the plugin fails."""
+    failures = [f"{each.plugin}: {each.check}: {each.detail}" for each in run_checks(plugin, plugins) if not each.ok]
+    if failures:
+        raise AssertionError("\n".join(failures))
+
+
+def run_checks(plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[Source] = ()) -> list[CheckResult]:
+    """Check a class, an instance, or every installed plugin that a name or spec stands for."""
+    registry = load_registry(plugins)
+    if isinstance(plugin, str):
+        name = split_spec(plugin)[0]
+        kinds = [kind for kind, named in registry.entries.items() if name in named]
+        if not kinds:
+            if broken := [each for each in registry.failed if each.name.replace("_", "-") == name.replace("_", "-")]:
+                return [CheckResult(name, "loads", False, each.error) for each in broken]
+            raise unknown("plugin", name, {name for named in registry.entries.values() for name in named})
+        found = [
+            registry.entry(kind, name).plugin if kind == "schemes" else registry.make(kind, plugin) for kind in kinds
+        ]
+    else:
+        if plugin.name not in registry.entries[plugin._kind]:
+            registry = load_registry([*registry.sources, type(plugin) if isinstance(plugin, Plugin) else plugin])
+        found = [plugin(registry) if isinstance(plugin, type) else plugin]
+    return [result for each in found for result in _results(each, registry)]
+
+
+def _results(plugin: Plugin | Preset, registry: Registry) -> list[CheckResult]:
+    kind, checks = _KINDS[plugin._kind]
+    return list(run(f"{kind} {plugin.name}", checks(plugin, registry)))

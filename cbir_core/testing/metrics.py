@@ -1,0 +1,84 @@
+"""Checks of a metric, on the kind of vectors that it is made for."""
+
+import functools
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.index.statistics import for_metric
+from cbir_core.plugin.metric import Metric
+from cbir_core.plugin.registry import Registry
+from cbir_core.testing.checks import Checks, close, expect, passes, speed
+from cbir_core.testing.metric_inputs import any_values, inputs
+
+
+def checks(metric: Metric, registry: Registry) -> Checks:
+    kind, raw = _own_input(metric, registry)
+    yield "input", lambda: f"tried on {kind}, {raw.shape[1]} wide"
+    yield from _laws(metric, raw)
+
+    def timed() -> str:
+        vectors = np.resize(prepared := _prepared(metric, raw, raw), (2000, prepared.shape[1]))
+        return speed(lambda: metric.distances(vectors[1], vectors), "2,000 rows")
+
+    yield "speed", timed
+
+
+def _own_input(metric: Metric, registry: Registry) -> tuple[str, Array]:
+    """The first kind on which it obeys every law. Failing that, the first that it takes at all."""
+    tried = []
+    for kind, raw in inputs(metric, registry):
+        if all(passes(law) for _, law in _laws(metric, raw)):
+            return kind, raw
+        tried.append((kind, raw))
+    return tried[0] if tried else ("values from 0 to 1", any_values(np.random.default_rng(0).random((40, 24))))
+
+
+def _prepared(metric: Metric, sample: Array, rows: Array) -> Array:
+    wide = sample.astype(np.float64)
+    moments = {"min": wide.min(axis=0), "max": wide.max(axis=0), "mean": wide.mean(axis=0), "variance": wide.var(0)}
+    own = {key: np.atleast_1d(value) for key, value in metric.fit(for_metric(metric, sample.copy())).items()}
+    return np.asarray(metric.prepare(for_metric(metric, rows.copy()), moments | own), np.float32)
+
+
+def _laws(metric: Metric, raw: Array) -> Checks:
+    prepared = functools.partial(_prepared, metric, raw)
+
+    @functools.cache
+    def table() -> Array:
+        vectors = prepared(raw)
+        return np.array([metric.distances(row, vectors) for row in vectors])
+
+    def well_formed() -> None:
+        distances = table()
+        expect(distances.shape == (len(raw),) * 2, "distances must return one value a row")
+        expect(np.isfinite(distances).all(), "a distance is not finite")
+        expect(distances.min() >= -1e-5 * distances.max(), "a distance is negative")  # 1 − a·a may round below 0
+        expect(distances.max() > 0, "every distance is 0")
+
+    def input_untouched() -> None:
+        vectors = prepared(raw)
+        metric.distances(vectors[1], vectors)
+        expect(np.array_equal(vectors, prepared(raw)), "the vectors were changed")
+
+    def row_by_row() -> None:
+        query = prepared(raw)[1]
+        alone = np.array([metric.distances(query, prepared(row[None]))[0] for row in raw])
+        expect(close(alone, table()[1], 1e-3), "a distance depends on the other rows")
+
+    def euclidean() -> None:
+        vectors = prepared(raw)
+        expect(close(table(), np.linalg.norm(vectors[:, None] - vectors, axis=2)), "it is not the L2 norm")
+
+    def center() -> None:
+        vectors = prepared(raw)[[1, 1]]
+        expect(close(metric.center(vectors, np.array([0.5, 0.5])), vectors[0]), "the centre of twins is elsewhere")
+
+    yield "finite and not negative", well_formed
+    yield "symmetry", lambda: expect(close(table(), table().T), "d(a, b) differs from d(b, a)")
+    yield "identity", lambda: expect(np.diag(table()).max() <= 1e-3 * table().max(), "d(a, a) is not 0")
+    yield "input untouched", input_untouched
+    yield "batch equals single", row_by_row
+    if metric.euclidean:
+        yield "Euclidean, as declared", euclidean
+    yield "centre", center
