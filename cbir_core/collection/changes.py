@@ -28,6 +28,8 @@ class Changes:
     """Source and target. The target is NEW, or the image whose file now has the source's content."""
     kept_out: set[str] = field(default_factory=set)
     """Those of the confirmed and copied files that are removed pictures."""
+    pardoned: list[int] = field(default_factory=list)
+    """Removals to forget."""
     kept_out_folders: set[str] = field(default_factory=set)
     unknown: dict[str, int] = field(default_factory=dict)
     """To be extracted, each for its row or as NEW."""
@@ -39,6 +41,7 @@ class Changes:
     def apply(self, store: Store) -> None:
         with store.transaction():
             images = Images.of(store)
+            images.set(_rows(set(self.pardoned) - set(self.seen)), state=State.FORGOTTEN)
             images.place(_rows(self.moved.values()), list(self.moved))
             images.displace(_rows(self.displaced))
             self._settle(images, self.confirmed)

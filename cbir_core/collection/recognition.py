@@ -185,6 +185,8 @@ class _ByContent:
     def _keep(self, path: str, row: int, count: str) -> None:
         """The file holds this row's content."""
         changes, state = self._changes, self._state(row)
+        if state in _REMOVED and self._revive:
+            changes.pardoned += self._leftover_removals(row)
         if state in _REMOVED and not self._revive:
             changes.confirmed[path] = row
             changes.kept_out.add(path)
@@ -193,6 +195,15 @@ class _ByContent:
             self._count(count if state in _LIVING else "added")
         else:
             changes.unknown[path] = row
+
+    def _leftover_removals(self, row: int) -> list[int]:
+        """Others of the same picture whose files are surely gone. They would catch it when it next moves."""
+        images, others = self._images, []
+        for other in self._holders[images.column("sha256")[row].tobytes()]:
+            path = images.paths(np.array([other]))[0] if images.is_removed(other) else ""
+            gone = path and not os.path.exists(path) and not self._outages.hiding(path, int(images.root[other]))
+            others += [other] if other != row and (gone or self._state(other) == State.UNPLACED) else []
+        return others
 
     def _move(self, path: str, source: int, own: int, own_has_gone: bool) -> None:
         changes, was = self._changes, self._left[source]
