@@ -6,11 +6,13 @@ from cbir_core import Array, Found, Query, View
 
 _FIRST_ROUND = 24  # beyond k
 _SLACK = 1.00001
+_FLOAT32_LIMIT = 3e38
 
 
 class Nearest:
     def __init__(self, query: Query, view: View) -> None:
-        self._k, self._within, self._view = query.k, query.within, view
+        self._k, self._view = query.k, view
+        self._within = query.within if query.within < _FLOAT32_LIMIT else np.inf
         self._rows: Array = np.empty(0, int)
         self._distances: Array = np.empty(0)
         self._compare(view.unclustered())

@@ -12,6 +12,7 @@ from cbir_core import Array, squared_norms
 COMPONENTS = 45
 SHORT_WIDTH = 20
 _ROUNDING = 3e-5  # of the squared norms: float32 must never lift a bound above the distance
+_UNDERFLOW = 1e-34  # nor may squares so small that it keeps few of their digits, or none
 
 
 class Projection:
@@ -38,19 +39,18 @@ class Projection:
         norms = squared_norms(centered) * (1 - _ROUNDING)
         return np.column_stack([leading, remainder, norms, np.ones_like(norms)])
 
-    def multipliers(self, vector: Array, factor: float) -> Array:
-        """(width,) or (width, alternatives): codes @ this ≤ (`factor` × their distances from the vector)²."""
+    def multipliers(self, vector: Array) -> Array:
+        """(width,) or (width, alternatives): codes @ this ≤ their squared distances from the vector."""
         if vector.ndim == 2:
-            return np.column_stack([self.multipliers(each, factor) for each in vector])
+            return np.column_stack([self.multipliers(each) for each in vector])
         centered = vector - self.origin
         leading = self.basis.dot(centered)
         remainder = centered - leading.dot(self.basis)
         multipliers = np.empty(self.width, np.float32)
-        scale = factor * factor
-        np.multiply(leading, -2 * scale, out=multipliers[:-3])
-        multipliers[-3] = -2 * scale * float(remainder.dot(remainder)) ** 0.5
-        multipliers[-2] = scale
-        multipliers[-1] = scale * float(centered.dot(centered)) * (1 - _ROUNDING)
+        np.multiply(leading, -2, out=multipliers[:-3])
+        multipliers[-3] = -2 * float(remainder.dot(remainder)) ** 0.5
+        multipliers[-2] = 1
+        multipliers[-1] = float(centered.dot(centered)) * (1 - _ROUNDING) - _UNDERFLOW
         return multipliers
 
 
