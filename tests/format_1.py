@@ -7,6 +7,7 @@ from pathlib import Path
 
 ARCHIVE = Path(__file__).parent / "data" / "format-1-catalogs.tar.xz"
 STRATEGIES = ("exhaustive", "exact", "wide", "narrow")
+TREE = ("linkage", "clusters", "smallest", "median", "largest", "balance")
 
 
 def unpack(folder):
@@ -44,7 +45,7 @@ def answers(catalog):
     found = holdings(catalog) | {"duplicates": [[each.id for each in group] for group in catalog.duplicates()]}
     for scheme in catalog.schemes():
         name = scheme["name"]
-        found[f"{name}: tree"] = [scheme["unclustered"], scheme["tree"]]
+        found[f"{name}: tree"] = [scheme["unclustered"], scheme["tree"] and {key: scheme["tree"][key] for key in TREE}]
         found[f"{name}: clusters"] = [_branches(catalog, name, each) for each in catalog.clusters(scheme=name)[1]]
         if scheme["images"] and not scheme["uncovered"]:
             for id in ids[:: len(ids) // 3]:

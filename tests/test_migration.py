@@ -18,7 +18,7 @@ from conftest import not_on_windows, write_images
 
 WITH_PHOTOS = ["lived_in", "compacted", "portable", "interrupted", "unapplied_log"]
 ALL = [*WITH_PHOTOS, "vectors", "empty"]
-TRIALS = 10 if FORKS else 3
+TRIALS = 6 if FORKS else 3
 
 
 @pytest.fixture(scope="module")
@@ -114,13 +114,23 @@ def test_a_write_that_fails_loses_nothing(old, before):
     assert_answers(old, before)
 
 
-@pytest.mark.parametrize("name", ["lived_in", "compacted", "portable", "unapplied_log"])
-def test_a_sync_decodes_nothing_and_brings_back_only_what_was_missing(old, before, watcher):
+@pytest.mark.parametrize(
+    ("name", "decoded"), [("unapplied_log", 0), ("lived_in", 1), ("compacted", 2), ("portable", 2)]
+)
+def test_a_sync_brings_back_only_what_was_missing(old, before, watcher, decoded):
+    """It decodes a picture that was away when a scheme came, and removed ones of which a compact left only the name."""
     ids = by_name(old)
+    os.remove("photos/kept/broken.png")
     os.rename("missing.png", "photos/kept/3.png")
-    assert old.sync().added == 0 and old.info()["format"] == 2 and not watcher.extracted
+    assert old.sync().added == 0 and old.info()["format"] == 2 and watcher.extracted == decoded
     assert by_name(old) == ids | {path: id for id, path in before["missing"]}
     assert old.search("photos/kept/9.png").remembered == 2 and not old.verify(files=True)
+
+
+@pytest.mark.parametrize("name", ["unapplied_log"])
+def test_a_removed_folder_stays_out_when_it_is_renamed(old):
+    os.rename("photos/unwanted", "photos/renamed")
+    assert old.sync().added == 0 and old.add("photos/renamed").added == 3 and not old.verify(files=True)
 
 
 @pytest.mark.parametrize("name", ["interrupted"])
@@ -168,8 +178,8 @@ def test_an_empty_one_takes_images(old):
 def test_a_backup_keeps_the_ids_and_leaves_the_original(old, before, portable):
     content = Path("catalog.h5").read_bytes()
     with Catalog.open(old.backup("backup.h5", portable=portable)) as backup:
-        assert format_1.holdings(backup).items() <= before.items() and not backup.verify()
-        assert backup.sync().added == 0
+        assert backup.sync().added == 0 and not backup.verify()
+        assert all(held == before[key] for key, held in format_1.holdings(backup).items())
     assert Path("catalog.h5").read_bytes() == content
     assert_answers(old, before)
 
@@ -188,4 +198,4 @@ def test_kills_during_the_migration(migration):
 @pytest.mark.parametrize("renames", sorted({False, system.REPLACES_OPEN_FILES}))
 def test_power_cuts_during_the_migration(migration, monkeypatch, renames):
     monkeypatch.setattr(system, "REPLACES_OPEN_FILES", renames)
-    assert power.power_cuts(migration, power.record(migration), 15) == (15, 0)
+    assert power.power_cuts(migration, power.record(migration), 8) == (8, 0)

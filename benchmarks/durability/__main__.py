@@ -1,4 +1,4 @@
-"""python -m benchmarks.durability [kills [COUNT]]"""
+"""python -m benchmarks.durability [kills [COUNT] | migration [COUNT]]"""
 
 import sys
 import tempfile
@@ -6,7 +6,16 @@ from pathlib import Path
 
 from benchmarks.common import table
 from benchmarks.durability import concurrency, crashes, damage, power
+from benchmarks.durability.migration import Migration
 from benchmarks.durability.workload import Workload
+
+
+def migrations(folder, count):
+    workload = Migration(folder)
+    return {
+        "kill -9 while migrating": crashes.kills(workload, count),
+        "power cut while migrating": power.power_cuts(workload, power.record(workload), count),
+    }
 
 
 def everything(workload):
@@ -19,6 +28,7 @@ def everything(workload):
         "power cut": power.power_cuts(workload, events, 1000),
         "power cut, without the log": power.power_cuts(workload, power.record(workload, without_log=True), 200),
     }
+    trials |= migrations(workload.folder / "format-1", 200)
     for site in power.fsync_sites(events):
         trials[f"power cut, without the fsync at {site}"] = power.power_cuts(
             workload, power.without_fsync(events, site), 200
@@ -40,5 +50,8 @@ if __name__ == "__main__":
             case ["kills", *count]:
                 counts = crashes.kills(Workload(Path(scratch).resolve()), int(count[0]) if count else 200)
                 table(["event", "trials", "failures"], [("kill", *counts)])
+            case ["migration", *count]:
+                trials = migrations(Path(scratch).resolve(), int(count[0]) if count else 200)
+                table(["event", "trials", "failures"], [(name, *counts) for name, counts in trials.items()])
             case _:
                 sys.exit(__doc__)

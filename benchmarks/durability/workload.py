@@ -69,6 +69,7 @@ def guarded(work):
 class Workload:
     def __init__(self, folder):
         self.folder, self.path = folder, folder / "catalog.h5"
+        self.spare = folder / "a/5.png"  # in every state, so that its removal is a commit
         rng = np.random.default_rng(0)
         for name in [f"a/{n}" for n in range(40)] + [f"b/{n}" for n in range(12)] + [f"later/{n}" for n in range(6)]:
             (folder / name).parent.mkdir(exist_ok=True)
@@ -114,7 +115,7 @@ class Workload:
                 if self.state() not in self.states[acknowledged : acknowledged + 2]:
                     return 1
                 with Catalog.open(self.path, wait=1) as catalog:
-                    catalog.remove(self.folder / "a/5.png")
+                    catalog.remove(self.spare)
                     return len(catalog.verify())
             except CbirError:
                 return 1

@@ -1,5 +1,6 @@
 """Reads a format 1 catalog as the current format. Nothing is decoded, and nothing written until the next commit."""
 
+import os
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ from cbir_core.store.column import Column
 from cbir_core.store.manifest import Manifest
 
 _PROBE_SIZE = 256
+_FORGOTTEN, _REMOVED = 0, 4
 _BOUNDS = {"origin": "origin", "basis": "basis", "heads": "codes", "sketches": "short_codes"}
 
 
@@ -30,6 +32,7 @@ def migrate(store: _Store) -> None:
     count = old["next_id"] = len(store["images/state"])
     store.restate("images/id", store.add("images/id", np.int64), lambda run: np.arange(run.start, run.stop), count)
     old["columns"]["images/id"] = "images"
+    _remember_removed_folders(store, old["roots"])
     _rename(store, "images/edition", "images/version")
     for blob in ("path", "thumbnail", "reason"):
         _rename(store, f"images/{blob}/bytes", f"images/{blob}/values")
@@ -45,6 +48,22 @@ def _is_per_image(name: str) -> bool:
     return (name.startswith("images/") and not name.endswith("/bytes")) or (
         name.startswith("features/") and name.endswith("/status")
     )
+
+
+def _remember_removed_folders(store: _Store, roots: dict[str, Any]) -> None:
+    """Format 1 kept such a folder out by name alone. Its pictures now stay out wherever they go, like any other."""
+    folders = {int(key): tuple(os.fsencode(f"{each}/") for each in root["removed"]) for key, root in roots.items()}
+    if not any(folders.values()):
+        return
+    state, owners, names = store["images/state"], store["images/root"].whole(), store["images/name_hash"].whole()
+    listed = state.whole() != _FORGOTTEN
+    rows = np.flatnonzero(~listed & ~np.isin(names, names[listed]))  # a path must not come to have two rows
+    latest = {
+        (int(owners[row]), store["images/path/bytes"][start:stop].tobytes()): row
+        for row, (start, stop) in zip(rows.tolist(), store["images/path/spans"][rows].tolist(), strict=True)
+    }
+    inside = [row for (root, path), row in latest.items() if path.startswith(folders.get(root, ()))]
+    state.update(np.array(inside, np.int64), _REMOVED)
 
 
 def _scheme(store: _Store, old: dict[str, Any]) -> dict[str, Any]:
