@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from cbir_core import Catalog, Extractor, Metric, View
+from cbir_core import Catalog, Dataset, Extractor, Index, Metric, Question, Reranker, Shortlist, Storage, Variant, View
 from cbir_core.cli import make_app
 from cbir_core.plugin.hooks import KINDS
+from cbir_core.testing import assert_conforms
 from conftest import REPOSITORY, SWATCHES
 
 PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
@@ -31,6 +32,17 @@ def test_the_plugin_tutorial():
     environment = os.environ | {"IMAGES": str(SWATCHES), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     output = subprocess.check_output(["bash", "-ec", code("plugins.md", "sh")[0]], env=environment, text=True)
     assert "mine / exact" in output and "default / exact" in output and '"distance": 0.0' in output
+
+
+def test_the_example_of_each_plugin_kind_finds_its_query_and_conforms():
+    shutil.copytree(SWATCHES / "plaid", "examples/swatches/plaid")
+    names = {"__name__": "notebook"}
+    for example in code("plugins.md", "python")[1:]:
+        exec(example, names)
+        hits = names.pop("hits")
+        assert len(hits) == 3 and hits[0].path.name == "navy-2.jpg"
+    for plugin in [each for each in names.values() if isinstance(each, type) and each.__module__ == "notebook"]:
+        assert_conforms(plugin, [names["Highlights"]])
 
 
 def test_the_python_examples(capsys):
@@ -61,11 +73,16 @@ def test_a_format_1_catalog_opens_whole():
         assert catalog.remove(first.path).removed == 1 and not catalog.verify()
 
 
-def test_hooks_members_and_commands_are_documented():
+def test_each_hook_has_an_example_and_each_member_is_documented():
     reference = page("plugins.md")
-    assert all(f"### `cbir_{kind}`" in reference for kind in KINDS)
-    for name in {name for base in (Extractor, Metric, View) for name in vars(base) if name[0] != "_"} - {"can"}:
-        assert f"`{name}" in reference, name
+    sections = {part.partition("`")[0]: part for part in reference.split("### `cbir_")[1:]}
+    assert sections.keys() == KINDS.keys() and all("```python" in part for part in sections.values())
+    for base in (Extractor, Metric, Index, Dataset, Storage, View, Variant, Reranker, Question, Shortlist):
+        members = {*vars(base), *getattr(base, "__annotations__", ())} - {"can"}
+        assert not [name for name in members if name[0] != "_" and not re.search(f"`{name}[`(]", reference)], base
+
+
+def test_methods_and_commands_are_documented():
     assert all(name in page("python.md") for name in vars(Catalog) if name[0] != "_")
     everything = "".join(path.read_text() for path in PAGES)
     assert all(re.search(f"(`|cbir ){name}", everything) for name in typer.main.get_command(make_app()).commands)
