@@ -1,9 +1,7 @@
-"""Specs, third-party plugins, bad ones, and plugins that change over the years."""
+"""Specs, and loading third-party plugins, good and bad."""
 
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import h5py
@@ -11,50 +9,21 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cbir_core import Catalog, PluginError, StaleError, UsageError
+from cbir_core import Catalog, PluginError, UsageError
 from cbir_core.plugin import hooks
 from cbir_core.plugin.registry import load_registry
 from cbir_core.plugin.scheme import parse_scheme
-from cbir_core.testing import assert_conforms, run_checks
-from conftest import REPOSITORY, SWATCHES, Watcher, write_images, write_plugin
+from conftest import REPOSITORY, SWATCHES, write_images, write_plugin
+from plugin_files import mean_color
 
 REGISTRY = load_registry()
-BUILT_IN = sorted(
-    {
-        name
-        for named in REGISTRY.entries.values()
-        for name, (entry, *_) in named.items()
-        if entry.provider.startswith("cbir ")
-    }
-)
 PLAID = SWATCHES / "plaid/navy-2.jpg"
-
-
-def mean_color(returns="picture.rgb.mean(axis=(0, 1))", revision=1, file="mine"):
-    """A plugin file whose extractor is called `mine`. On the red picture it can misbehave."""
-    body = f"""
-        class Mine(Extractor):
-            "The mean colour."
-            name = "mine"
-            revision = {revision}
-            gain: float = 1.0
-
-            def extract(self, picture):
-                red = (picture.rgb == (255, 0, 0)).all()
-                return {returns}
-    """
-    return write_plugin(file, body, "Mine")
-
-
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in ("dinov2", "siglip")])
-def test_every_built_in_conforms(name):
-    assert_conforms("vector:dim=4" if name == "vector" else name)
 
 
 def test_the_core_never_imports_the_built_ins_and_they_use_only_its_exports():
     for path in (REPOSITORY / "cbir_core").rglob("*.py"):
         assert "cbir_plugins" not in path.read_text(), path
-    for path in (REPOSITORY / "plugins").rglob("*.py"):
+    for path in [*REPOSITORY.glob("plugins/**/*.py"), *REPOSITORY.glob("examples/cbir-hashes/cbir_hashes/*.py")]:
         assert not re.search(r"(from|import) cbir_core\.", path.read_text()), path
 
 
@@ -210,106 +179,3 @@ def test_a_worker_that_dies_once_loses_no_file():
     file = mean_color("os._exit(os.mkdir('died') or 1) if red and not os.path.exists('died') else [1]")
     with Catalog.create("catalog.h5", "mine", plugins=[file]) as catalog:
         assert catalog.add("red.png").added == 1 and os.path.exists("died")
-
-
-def test_a_changed_plugin_is_never_compared_until_refreshed():
-    paths = write_images("photos", range(6))
-    with Catalog.create("catalog.h5", "mine+moments", plugins=[mean_color()]) as catalog:
-        catalog.add("photos")
-    for change in ({"returns": "picture.rgb.max(axis=(0, 1))"}, {"returns": "picture.rgb.std()", "revision": 2}):
-        with Catalog.open("catalog.h5", plugins=[mean_color(**change)]) as catalog:
-            for use in (lambda: catalog.search(paths[0]), lambda: catalog.add(write_images("more", [9]))):
-                with pytest.raises(StaleError, match="cbir scheme refresh"):
-                    use()
-            assert "cbir scheme refresh" in catalog.info()["todo"][0]
-            report = catalog.refresh()
-            assert report.filled == 6 and [spec[:4] for spec in report.seconds] == ["mine"]
-            assert catalog.search(paths[0])[0].distance == 0 and catalog.refresh().filled == 0
-    with Catalog.open("catalog.h5", plugins=[mean_color("picture.rgb.std() * 1.0001", revision=2)]) as catalog:
-        assert catalog.search(paths[0])[0].path == paths[0]  # as another processor might round
-
-
-def test_an_uninstalled_plugins_data_waits_for_its_return(cli):
-    first, *_ = write_images("photos", range(6))
-    file = mean_color()
-    cli("add", "photos", "--plugin", file, "--scheme", "mine")
-    cli("scheme", "add", "default", "--plugin", file)
-    write_images("photos", [6, 7])
-    watcher = Watcher()
-    with Catalog.open("catalog.h5", observer=watcher) as catalog:
-        assert catalog.sync().added == 2 and "mine.py" in watcher.notices[0]
-        catalog.remove("photos/1.png")
-        catalog.compact()
-        catalog.refresh()
-        assert len(catalog.search(first, scheme="default")) == 7 and not catalog.verify()
-    assert "mine.py" in cli.error("search", first)
-    partial = cli("search", first, "--plugin", file)
-    assert "does not yet cover 2 images" in partial.stderr and len(partial.stdout.splitlines()) == 5
-    assert cli.json("sync", "--plugin", file)["filled"] == 2 and len(cli.names(first, "--plugin", file)) == 7
-
-
-BROKEN_EXTRACTORS = {
-    "fixed length": "picture.rgb.mean(axis=0)",
-    "finite: flat picture": "1 / picture.rgb.std(axis=(0, 1))",
-    "finite: 1×1 picture": "picture.rgb[1, 1]",
-    "deterministic": "np.random.rand(3)",
-    "input untouched": "(picture.rgb.setflags(write=True), picture.rgb.fill(0)) and [1]",
-}
-BROKEN_METRICS = {
-    "symmetry": "np.maximum(vectors - query, 0).sum(axis=1)",
-    "identity": "1 + np.abs(vectors - query).sum(axis=1)",
-    "Euclidean, as declared": "np.abs(vectors - query).sum(axis=1)",
-    "batch equals single": "np.abs(vectors - query).sum(axis=1) / len(vectors)",
-}
-
-
-def failures(name, file):
-    return {result.check for result in run_checks(name, [file]) if not result.ok}
-
-
-def test_broken_plugins_fail_their_checks(cli):
-    assert "ms for" in cli("plugins", "check", "mine", "--plugin", mean_color()).stdout
-    for number, (check, returns) in enumerate(BROKEN_EXTRACTORS.items()):
-        assert check in failures("mine", mean_color(returns, file=f"extractor{number}"))
-    for number, (check, returns) in enumerate(BROKEN_METRICS.items()):
-        body = (
-            f"class M(Metric):\n name = 'm'; euclidean = True\n def distances(self, query, vectors): return {returns}"
-        )
-        assert check in failures("m", write_plugin(f"metric{number}", body, "M", "metrics"))
-    batch = "class B(Extractor):\n name = 'b'\n extract = lambda self, p: [1]"
-    batch += "\n extract_batch = lambda self, ps: [[len(ps)]] * len(ps)"
-    assert failures("b", write_plugin("batch", batch, "B")) == {"batch equals single"}
-    assert not cli.json("plugins", "check", "b", "--plugin", "batch.py", code=1)["ok"]
-    with pytest.raises(AssertionError, match="batch equals single"):
-        assert_conforms("b", ["batch.py"])
-
-
-def install(package):
-    """Build its wheel and unpack that into a folder, as an environment for subprocesses."""
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path("dist").absolute()],
-        cwd=package,
-        check=True,
-    )
-    subprocess.run([sys.executable, "-m", "zipfile", "-e", *Path("dist").glob("*.whl"), "site"], check=True)
-    return os.environ | {"PYTHONPATH": str(Path("site").absolute())}
-
-
-@pytest.mark.parametrize("name", ["edge-density", "gabor"])
-def test_a_new_package_and_the_example_install_pass_and_score(cli, name):
-    package = REPOSITORY / "examples/cbir-gabor" if name == "gabor" else Path(cli.json("plugins", "new", name)["path"])
-    environment = install(package)
-    subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", package / "tests"], env=environment, check=True
-    )
-    scored = cli.process(
-        "eval", SWATCHES, "--scheme", name, "--scheme", "default", env=environment, check=True, text=True
-    )
-    assert f"{name} / exact" in scored.stdout
-
-
-def test_plugins_new_overwrites_nothing(cli):
-    os.mkdir("taken")
-    assert "exists" in cli.error("plugins", "new", "taken")
-    for name in ("../escape", "Bad Name", "glcm"):
-        cli.error("plugins", "new", name, code=2)

@@ -35,12 +35,12 @@ def checks(index: Index, registry: Registry) -> Checks:
         folder = catalog.path.parent / "pictures"
 
         def add(seeds: range) -> None:
-            catalog.add(write_scenes(folder, seeds))
+            catalog.add(write_scenes(folder, seeds), jobs=1)
             inspect(catalog)
 
         def edit() -> None:
             write_scenes(folder, [99])[0].replace(folder / "3.png")
-            catalog.sync()
+            catalog.sync(jobs=1)
             inspect(catalog)
 
         def remove() -> None:

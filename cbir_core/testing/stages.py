@@ -15,7 +15,7 @@ def checks(stage: Stage, registry: Registry) -> Checks:
         folder = catalog.path.parent
         many, (lone,) = write_scenes(folder / "many", range(16)), write_scenes(folder / "lone", [16])
         (stranger,) = write_scenes(folder, [17])
-        catalog.add([folder / "many", folder / "lone"])
+        catalog.add([folder / "many", folder / "lone"], jobs=1)
         with catalog.snapshot():
             expect(stage.suits(catalog._schemes.called(None).features), UNSUITED)
 
