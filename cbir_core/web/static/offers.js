@@ -3,6 +3,8 @@
 import { currentScheme, QUESTION, state } from "./state.js";
 
 const QUERY_KINDS = ["text", "colors"];
+/** The rest of what a scheme can do are stages, and each gets a switch. */
+const WITH_OWN_CONTROLS = [...QUERY_KINDS, "feedback"];
 
 /** Plain words for the stages that come with cbir. Any other goes by its name. */
 const STAGES = new Map(
@@ -20,7 +22,7 @@ const byExample = () => !QUERY_KINDS.some((kind) => state().has(kind));
 export function stages(scheme) {
   const now = state();
   return scheme.can
-    .filter((name) => !QUERY_KINDS.includes(name))
+    .filter((name) => !WITH_OWN_CONTROLS.includes(name))
     .map((name) => {
       const { label = name, needsPicture = false, weighs = false } = STAGES.get(name) ?? {};
       const applies = needsPicture ? now.has("image") || now.has("upload") : !weighs || byExample();
