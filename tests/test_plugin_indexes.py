@@ -107,14 +107,14 @@ def test_an_uninstalled_index_harms_nothing_and_catches_up_on_its_return(graphed
     assert not graphed.verify()
 
 
-@pytest.mark.parametrize("method", ["build", "update"])
-def test_a_failing_index_is_reported_and_harms_nothing(watcher, method):
+@pytest.mark.parametrize(("method", "error"), [("build", ValueError), ("update", ValueError), ("build", UsageError)])
+def test_a_failing_index_is_reported_and_harms_nothing(watcher, method, error):
     def store(self, data, storage, _):
         storage.put("half", np.arange(9))
 
     def fail(*arguments):
         store(*arguments)
-        raise ValueError("oops")
+        raise error("oops")
 
     failing = type("Failing", (Index,), {"name": "failing", "build": store, "update": store, method: fail})
     with Catalog.create("catalog.h5", "vector:dim=24+failing", plugins=[failing], observer=watcher) as catalog:

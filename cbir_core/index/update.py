@@ -10,7 +10,7 @@ import numpy as np
 
 from cbir_core.arrays import NO_ROWS
 from cbir_core.collection.schemes import discard_derived
-from cbir_core.errors import CbirError, PluginError, unknown
+from cbir_core.errors import CbirError, PluginError, UsageError, unknown
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.index.statistics import fit_statistics
 from cbir_core.observer import Observer
@@ -100,8 +100,9 @@ def _update_indexes(data: SchemeData, change: Backlog, observer: Observer) -> in
                     relocated += index.update(data, data.storage(index.name, lambda _: None), change) or 0
                 json.dumps(data.record["indexes"][index.name], allow_nan=False)
             current.add(index.name)
-        except PluginError as error:
-            observer.notice(str(error))
+        except (PluginError, UsageError) as error:
+            refused = isinstance(error, UsageError)
+            observer.notice(f"The plugin '{index.name}' failed: {error}" if refused else str(error))
             _unbuild(data, index.name, keep_notes=False)
         data.close_indexes()
     if changed:
