@@ -32,7 +32,7 @@ PAGE = Kind(
     b"style-src 'unsafe-inline'\">",
 )
 VECTORS = Kind("an earlier export", b"PK", b"cbir export")
-BACKUP = Kind("empty")  # an earlier backup is a catalog, which someone may have worked in since
+BACKUP = Kind("a backup")  # an earlier backup is a catalog, which someone may have worked in since
 
 
 def check_output(path: StrPath, kind: Kind) -> Path:
@@ -41,7 +41,8 @@ def check_output(path: StrPath, kind: Kind) -> Path:
     if not target.parent.is_dir() or target.is_dir():
         raise CbirError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
     if target.is_file() and target.stat().st_size and not kind.describes(target):
-        raise CbirError(f"{path} is not {kind.name}, and will not be overwritten.\nChoose another name, or delete it.")
+        what = f"is not {kind.name}" if kind.start else "exists"
+        raise CbirError(f"{path} {what}, and will not be overwritten.\nChoose another name, or delete it.")
     return target
 
 

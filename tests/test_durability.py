@@ -92,7 +92,7 @@ def test_a_long_log_that_was_never_applied_is_read_and_then_recovered(monkeypatc
     with Catalog.open("vectors.h5") as catalog:
         for header in (b"\x89HDF", b"cbir"):
             assert Path("vectors.h5").read_bytes().startswith(header) and not catalog.verify()
-            assert [(hit.path, hit.id) for hit in catalog.search(vectors[999], 1)] == [("999", 998)]
+            assert [(hit.path, hit.id) for hit in catalog.search(vectors[999], 1)] == [("999", 999)]
             catalog.reindex()
 
 

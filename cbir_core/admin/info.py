@@ -12,7 +12,6 @@ from cbir_core.collection.scan import has_images
 from cbir_core.errors import CbirError, describe
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.plugin.index import Clusters
-from cbir_core.plugin.registry import split_spec
 from cbir_core.search.plan import offered_stages
 
 
@@ -80,10 +79,10 @@ def describe_scheme(data: SchemeData) -> dict[str, Any]:
 
 def _describe_clusters(data: SchemeData) -> dict[str, Any] | None:
     with contextlib.suppress(CbirError):  # a plugin is away
-        for name, record in data.record["indexes"].items():
+        for name in data.record["indexes"]:
             if (index := data.built(name)) and index.offers is Clusters:
                 sizes = data.index(name).sizes
-                return split_spec(record["spec"])[1] | {
+                return {key: getattr(index, key) for key in index.settings} | {
                     "clusters": len(sizes),
                     "smallest": int(sizes.min()),
                     "median": int(np.median(sizes)),

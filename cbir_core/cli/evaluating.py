@@ -8,7 +8,7 @@ from typer import Argument, Option
 from cbir_core.cli.options import Html, Jobs
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say, say_json, say_table
-from cbir_core.errors import require
+from cbir_core.errors import CbirError, require
 from cbir_core.outputs import PAGE, check_output
 from cbir_core.plugin.picture import DEFAULT_SIZE
 
@@ -39,6 +39,8 @@ def evaluate_command(
     from cbir_core.evaluation import evaluate
     from cbir_core.rendering import scores
 
+    if judgments and judgments in (csv, html):
+        raise CbirError(f"{judgments} is an input of this command, and will not be overwritten.")
     if csv:
         check_output(csv, scores.TABLE)
     if html:

@@ -80,9 +80,9 @@ class Hamming(Metric):
 
     def prepare(self, vectors: Array, statistics: Statistics) -> Array:
         if vectors.dtype.kind == "b":
-            return vectors
+            return vectors.astype(np.float32)
         packed = vectors.round().clip(0, 255).astype(np.uint8) if vectors.dtype.kind == "f" else vectors
-        return np.unpackbits(np.ascontiguousarray(packed).view(np.uint8), axis=1)
+        return np.unpackbits(np.ascontiguousarray(packed).view(np.uint8), axis=1).astype(np.float32)
 
     def distances(self, query: Array, vectors: Array) -> Array:
         # Against a centre, whose bits are shares, this is the mean distance from its members.
