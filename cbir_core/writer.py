@@ -174,6 +174,10 @@ class Writer:
     def refresh(self, force: bool, workforce: Workforce) -> Report:
         with self._store.file.sole_writer():
             with self._store.transaction():
+                for name in self._store.manifest["schemes"]:
+                    if schemes.preset_gains(self._store, self._registry, name):
+                        today = self._parsed(name, self._store.manifest["size"])
+                        schemes.extend_scheme(self._store, self._registry, name, *today)
                 for feature in stored_features(self._store):
                     try:
                         feature.verified(self._registry)

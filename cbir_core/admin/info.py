@@ -9,6 +9,7 @@ from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.marks import saved_marks
 from cbir_core.collection.scan import has_images
+from cbir_core.collection.schemes import describe_gains, preset_gains
 from cbir_core.errors import CbirError, describe
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.plugin.index import Clusters
@@ -57,7 +58,8 @@ def info(schemes: Schemes) -> dict[str, Any]:
         except CbirError as error:
             record["problem"] = describe(error)
         summary["features"].append(record)
-    return summary | {"todo": _todo(summary)}
+    gains = {name: preset_gains(store, schemes.registry, name) for name in store.manifest["schemes"]}
+    return summary | {"todo": _todo(summary) + [describe_gains(name, each) for name, each in gains.items() if each]}
 
 
 def describe_scheme(data: SchemeData) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeGuard
 
 import numpy as np
 
@@ -25,6 +25,14 @@ class Handle(Protocol):
 
 
 Reference = StrPath | int | Handle
+
+
+def is_handle(thing: object) -> TypeGuard[Handle]:
+    return hasattr(thing, "id") and hasattr(thing, "path")
+
+
+def is_reference(thing: object) -> TypeGuard[Reference]:
+    return isinstance(thing, str | os.PathLike | int | np.integer) or is_handle(thing)
 
 
 def plain(images: Images, reference: Reference) -> StrPath | int:

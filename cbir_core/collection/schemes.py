@@ -1,13 +1,14 @@
 """The schemes that a catalog holds, by name."""
 
+import contextlib
 import itertools
 from collections.abc import Container
 
 from cbir_core.collection.features import StoredFeature, stored_features
-from cbir_core.errors import UsageError, unknown
+from cbir_core.errors import CbirError, UsageError, unknown
 from cbir_core.extraction.fingerprint import Fingerprint
 from cbir_core.plugin.registry import NAME, Registry
-from cbir_core.plugin.scheme import Scheme, parse_scheme
+from cbir_core.plugin.scheme import Feature, Scheme, parse_scheme
 from cbir_core.store.store import Store
 
 
@@ -36,6 +37,21 @@ def require_scheme(store: Store, registry: Registry, text: str | None) -> str:
     return name
 
 
+def preset_gains(store: Store, registry: Registry, name: str) -> list[Feature]:
+    """The features of weight 0 that the preset of this name has gained since the catalog took it."""
+    if name in registry.entries["schemes"]:
+        with contextlib.suppress(CbirError):
+            held, today = held_schemes(store)[name].features, parse_scheme(name, registry).features
+            if today[: len(held)] == held and not any(feature.weight for feature in today[len(held) :]):
+                return list(today[len(held) :])
+    return []
+
+
+def describe_gains(name: str, gains: list[Feature]) -> str:
+    names = " or ".join(feature.name for feature in gains)
+    return f"This catalog's '{name}' scheme has no {names} yet. Run `cbir scheme refresh` to add them."
+
+
 def name_for(text: str, scheme: Scheme, taken: Container[str] = ()) -> str:
     """A name for a scheme that was given only as a preset or a spec."""
     stem = text if NAME.fullmatch(text) else "-".join(feature.name for feature in scheme.features)[:56]
@@ -59,6 +75,19 @@ def hold_scheme(
     taken = {record["group"] for record in held.values()}
     group = next(group for number in itertools.count() if (group := f"schemes/{number}") not in taken)
     held[name] = {"definition": scheme.to_json(), "group": group, "indexes": {}}
+    _create_features(store, registry, fingerprints)
+
+
+def extend_scheme(
+    store: Store, registry: Registry, name: str, scheme: Scheme, fingerprints: dict[str, Fingerprint]
+) -> None:
+    """Inside a transaction, give a held scheme more features."""
+    store.manifest["schemes"][name]["definition"]["features"] = scheme.to_json()["features"]
+    _create_features(store, registry, fingerprints)
+    discard_derived(store, only=name)
+
+
+def _create_features(store: Store, registry: Registry, fingerprints: dict[str, Fingerprint]) -> None:
     for spec, made_by in fingerprints.items():
         if spec not in store.manifest["features"]:
             StoredFeature.create(store, registry, spec, made_by)

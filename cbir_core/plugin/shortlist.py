@@ -21,6 +21,8 @@ class Shortlist:
         self.data, self.rows, self.distances = data, rows, distances
         self.evidence: dict[int, dict[str, Any]] = {}
         """By image: what its hit is to say, as JSON."""
+        self.judged = False
+        """Whether a re-ranker has looked for the very thing, and attached a `match` wherever it found it."""
         self._queries = queries
         self._promoted: list[int] = []
 
@@ -61,8 +63,13 @@ class Shortlist:
         self.distances[: len(factors)] *= factors
         self._sort()
 
-    def promote(self, images: Sequence[int]) -> None:
-        """Put these `eligible` images first, in this order, whether or not they were candidates."""
+    def promote(self, images: Sequence[int], by_distance: bool = False) -> None:
+        """Put these images first, whether or not they were candidates: in this order, or by distance.
+
+        Those that are not `eligible` are left out.
+        """
+        eligible = self.eligible()
+        images = [int(image) for image in images if eligible[image]]
         new = np.setdiff1d(images, self.images).astype(int)
         if len(new):
             rows = self.data.rows_of(new)
@@ -70,7 +77,9 @@ class Shortlist:
             tiles = tiles.reshape(len(new), -1)
             self.rows = np.concatenate([self.rows, new * self.data.tiles + tiles.argmin(axis=1)])
             self.distances = np.concatenate([self.distances, tiles.min(axis=1)])
-        self._promoted = list(dict.fromkeys([*map(int, images), *self._promoted]))
+        if by_distance:
+            images.sort(key=dict(zip(self.images.tolist(), self.distances.tolist(), strict=True)).__getitem__)
+        self._promoted = list(dict.fromkeys([*images, *self._promoted]))
         self._sort()
 
     def attach(self, image: int, **evidence: Any) -> None:

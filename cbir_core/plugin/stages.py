@@ -1,12 +1,12 @@
 """The stages of a search that come before and after its strategy: query variants and re-rankers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
 from cbir_core.arrays import Array
 from cbir_core.plugin.base import Plugin
 from cbir_core.plugin.dataset import FeatureInfo
-from cbir_core.plugin.extractor import Extractor
+from cbir_core.plugin.extractor import Extractor, Palette
 from cbir_core.plugin.picture import Picture
 from cbir_core.plugin.shortlist import Description, Shortlist
 
@@ -19,6 +19,25 @@ class Question(Protocol):
     weights: Mapping[str, float]
     """Of the features that count in this search."""
 
+    palette: Palette | None
+    """The colours that were asked for."""
+    given: Collection[str]
+    """The features that colours or words describe, and not the picture."""
+
+    @property
+    def has_picture(self) -> bool: ...
+
+    @property
+    def is_catalogued(self) -> bool:
+        """Whether the query is an image of the catalog: by its id, or by its own path while it is unchanged."""
+
+    @property
+    def frame(self) -> tuple[int, int, int, int]:
+        """Left, top, width and height of what `picture` shows, in the upright query's pixels."""
+
+    def twins(self) -> list[int]:
+        """The images that have the query's very bytes, as positions for the `Dataset`. Ask only in `rerank`."""
+
     @property
     def liked(self) -> Sequence[Description]:
         """The query, then what was marked as like it."""
@@ -29,8 +48,11 @@ class Question(Protocol):
     def asks_for(self, stage: str) -> bool:
         """Whether the user or the scheme named this stage."""
 
-    def picture(self, size: int | None = None) -> Picture:
-        """The query image, or its region, with a long side of at most `size`: by default the catalog's."""
+    def picture(self, size: int | None = None, or_thumbnail: bool = False) -> Picture:
+        """The query image, or its region, with a long side of at most `size`: by default the catalog's.
+
+        `or_thumbnail` settles for that of a catalogued query whose file is offline or has changed.
+        """
 
     def extractor(self, feature: str) -> Extractor: ...
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cbir_core.arrays import NO_ROWS
+from cbir_core.collection import schemes
 from cbir_core.collection.images import Images
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.plugin.registry import blame
@@ -24,8 +25,8 @@ _BUSY_SEARCHES = 8
 
 
 class Engine:
-    def __init__(self, schemes: Schemes) -> None:
-        self._schemes, self._store = schemes, schemes.store
+    def __init__(self, held: Schemes) -> None:
+        self._schemes, self._store = held, held.store
         self._searches: Counter[str] = Counter()
 
     def search(self, request: Request) -> Hits:
@@ -47,6 +48,7 @@ class Engine:
         if not described:
             inquiry.describe_examples()
             inquiry.recall_marks()
+        self._mention_gains(inquiry)
         descriptions, studies = inquiry.varied(), []
         for reranker in inquiry.plan.rerankers(inquiry):
             with blame(reranker.name):
@@ -68,7 +70,7 @@ class Engine:
     ) -> Ranking:
         request, searcher = inquiry.request, inquiry.searcher(data)
         if not data.can_answer(inquiry.weights):
-            return Ranking(NO_ROWS, NO_ROWS, np.empty(0), 0, 0, {}, inquiry.notes)
+            return Ranking(NO_ROWS, NO_ROWS, np.empty(0), 0, 0, {}, False, inquiry.notes)
         if not data.loaded.issuperset(inquiry.weights):
             self._load_if_busy(data, inquiry.weights)
         k = request.k or (DEFAULT_K if request.within is None else None)
@@ -82,7 +84,22 @@ class Engine:
         kept: Any = np.flatnonzero(shortlist.distances <= within)[:k] if studies else slice(k)
         ids = Images.of(self._store).id[shortlist.images[kept]]
         counts = searcher.compared, inquiry.remembered
-        return Ranking(shortlist.rows[kept], ids, shortlist.distances[kept], *counts, shortlist.evidence, inquiry.notes)
+        return Ranking(
+            shortlist.rows[kept],
+            ids,
+            shortlist.distances[kept],
+            *counts,
+            shortlist.evidence,
+            shortlist.judged,
+            inquiry.notes,
+        )
+
+    def _mention_gains(self, inquiry: Inquiry) -> None:
+        with self._store:
+            data = inquiry.data
+            gains = self._store.derive(schemes.preset_gains, data.registry, data.name)
+        if gains and inquiry.has_picture and not inquiry.is_catalogued:
+            inquiry.note(schemes.describe_gains(data.name, gains))
 
     def _load_if_busy(self, data: SchemeData, features: Iterable[str]) -> None:
         self._searches[data.name] += 1

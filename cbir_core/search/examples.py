@@ -11,9 +11,9 @@ from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import NEW, NO_ROOT, Images
 from cbir_core.collection.paths import nonempty
-from cbir_core.collection.references import find_rows, plain
+from cbir_core.collection.references import find_rows, is_handle, plain
 from cbir_core.collection.supplied import by_feature
-from cbir_core.errors import NotCoveredError, UsageError
+from cbir_core.errors import ImageError, NotCoveredError, UsageError
 from cbir_core.images.decode import Decoded, Region
 from cbir_core.images.files import stamp_of
 from cbir_core.images.source import Source
@@ -27,6 +27,8 @@ class Sample:
 
     digest: bytes | None = None
     """Of its content, once that is known."""
+    id: int | None = None
+    """Of the catalogued image whose vectors it has."""
     _open: Callable[[], Source] | None = None
 
     def __init__(self, vectors: dict[str, Array] | None = None) -> None:
@@ -44,15 +46,15 @@ class Sample:
                 raise UsageError("A query is one vector: use search_many for several.")
             return cls(vectors)
         images, sample = Images.of(data.store), cls()
-        readable: Any = plain(images, example) if _is_handle(example) else example  # type: ignore[arg-type]
+        readable: Any = plain(images, example) if is_handle(example) else example
         row = (
             _stored_row(data, readable, features) if isinstance(readable, str | os.PathLike | int | np.integer) else NEW
         )
         if row != NEW and region is None:
             sample = cls.stored(data, row, features)
         if isinstance(readable, int | np.integer):
-            readable = images.paths(np.array([row]))[0] if images.root[row] != NO_ROOT else None
-        if readable is not None:
+            readable = images.paths(np.array([row]))[0]
+        if row == NEW or images.root[row] != NO_ROOT:
             decode = functools.partial(sample._decode, readable, region)
             sample._open = functools.partial(Source, decode, data.store.manifest["size"], data.registry)
         return sample
@@ -68,7 +70,7 @@ class Sample:
                 f"The scheme '{data.name}' does not cover {images.paths(np.array([row]))[0]} yet.\n{remedy}."
             )
         sample = cls({name: data.stored[name].vectors.peek(row)[0] for name in features})
-        sample.digest = images.column("sha256").peek(row).tobytes()
+        sample.id, sample.digest = int(images.id[row]), images.column("sha256").peek(row).tobytes()
         return sample
 
     @property
@@ -84,16 +86,14 @@ class Sample:
 
     def _decode(self, readable: Any, region: Region | None, size: int) -> Decoded:
         decoded, digest = read_pixels(readable, size, region)
-        self.digest = self.digest or digest
+        if self.digest not in (None, digest):
+            raise ImageError(f"{readable} has changed since it was read.\nRun `cbir sync`.")
+        self.digest = digest
         return decoded
 
 
-def _is_handle(example: object) -> bool:
-    return hasattr(example, "id") and hasattr(example, "path")
-
-
 def _is_vectors(example: object) -> bool:
-    return isinstance(example, Mapping | list | tuple) and not _is_handle(example)
+    return isinstance(example, Mapping | list | tuple) and not is_handle(example)
 
 
 def _stored_row(data: SchemeData, example: Any, features: Collection[str]) -> int:

@@ -13,6 +13,8 @@ from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import pixel_box
 
+LEVELS = ("identical", "copy", "same", "colorway")
+
 
 class Color(NamedTuple):
     hex: str
@@ -45,8 +47,19 @@ class Hit:
         palette = self._palette[0].to_palette(self._palette[1]) if self._palette else ()
         return [Color("#{:02x}{:02x}{:02x}".format(*rgb), round(share, 3)) for rgb, share in palette]
 
+    @property
+    def match(self) -> str | None:
+        """One of `LEVELS`, if it was confirmed."""
+        return self.evidence.get("match")
+
+    @property
+    def outline(self) -> list[list[int]] | None:
+        """Where it was found: x and y of its four corners, from its top left, in the upright query's pixels."""
+        return self.evidence.get("outline")
+
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {"path": self._text, "distance": self.distance, "id": self.id}
+        record |= {"match": self.match, "outline": self.outline}
         if self.box:
             record["box"] = list(self.box)
         if self._palette:
@@ -54,17 +67,21 @@ class Hit:
         return record | {key: value for key, value in self.evidence.items() if key not in record}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Hit) and self.to_json() == other.to_json()
+        return isinstance(other, Hit) and self._key == other._key
+
+    @property
+    def _key(self) -> object:
+        return self._text, self.distance, self.id, self.box
 
     def __hash__(self) -> int:
         return hash((self._text, self.distance))
 
     def __repr__(self) -> str:
-        return f"Hit({self._text!r}, distance={self.distance:.4f})"
+        return f"Hit({self._text!r}, distance={self.distance:.4f}{f', match={self.match!r}' if self.match else ''})"
 
 
 class Hits(list[Hit]):
-    """Nearest first."""
+    """Those that were confirmed, then the look-alikes, nearest first."""
 
     compared = 0
     """How many vectors had their full distance computed."""
@@ -72,12 +89,19 @@ class Hits(list[Hit]):
     """How many images the scheme has no vectors for yet."""
     remembered = 0
     """How many saved marks shaped this search."""
+    confirmed: int | None = None
+    """How many of them have a `match`. None if the search did not check."""
     notes: Sequence[str] = ()
     """What the search's stages have to say."""
 
     def to_json(self) -> dict[str, Any]:
         counts = {"compared": self.compared, "uncovered": self.uncovered, "remembered": self.remembered}
-        return {"hits": [hit.to_json() for hit in self], **counts, "notes": list(self.notes)}
+        return {
+            "hits": [hit.to_json() for hit in self],
+            **counts,
+            "confirmed": self.confirmed,
+            "notes": list(self.notes),
+        }
 
 
 class Ranking(NamedTuple):
@@ -89,6 +113,7 @@ class Ranking(NamedTuple):
     compared: int
     remembered: int
     evidence: dict[int, dict[str, Any]]
+    judged: bool
     notes: list[str]
 
 
@@ -100,6 +125,8 @@ def describe_hits(data: SchemeData, ranking: Ranking) -> Hits:
     if ranking.evidence:
         for hit, row in zip(hits, rows.tolist(), strict=True):
             hit.evidence = ranking.evidence.get(row, {})
+    if ranking.judged:
+        hits.confirmed = sum(hit.match is not None for hit in hits)
     if data.tiles > 1:
         for hit, row, size in zip(hits, ranking.rows.tolist(), images.get("size", rows).tolist(), strict=True):
             left, top, width, height = data.boxes[row % data.tiles]

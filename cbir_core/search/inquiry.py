@@ -8,8 +8,10 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import Images, State
-from cbir_core.errors import UsageError
+from cbir_core.collection.references import find_rows, is_reference
+from cbir_core.errors import ImageError, UsageError
 from cbir_core.extraction.values import checked, extract, extract_images
+from cbir_core.images.decode import Region
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.plugin.dataset import FeatureInfo
 from cbir_core.plugin.extractor import Extractor
@@ -34,10 +36,13 @@ class Inquiry:
         self.features: Mapping[str, FeatureInfo] = data.features
         self.weights = self.plan.weights
         self._schemes, self._store, self._name = schemes, schemes.store, data.name
+        self.palette = None if request.colors is None else parse_colors(request.colors)
+        self.given = self.plan.given
+        pictured = [name for name in self.weights if name not in self.given]
         self.likes = [Sample.of(data, example, self.weights) for example in request.like]
         self.unlikes = [Sample.of(data, example, self.weights) for example in request.unlike]
         if request.image is not None:
-            self.query = Sample.of(data, request.image, self.weights, request.region)
+            self.query = Sample.of(data, request.image, pictured, request.region)
         else:
             self.query = Sample() if request.colors is not None or request.text is not None else self.likes[0]
         self.others = [like for like in self.likes if like is not self.query]
@@ -54,15 +59,15 @@ class Inquiry:
 
     @property
     def is_described(self) -> bool:
-        return all(sample.vectors for sample in (self.query, *self.likes, *self.unlikes))
+        return not self.given and all(sample.vectors for sample in (self.query, *self.likes, *self.unlikes))
 
     def describe_examples(self) -> None:
         request = self.request
-        for name in self.weights if request.colors is not None or request.text is not None else ():
+        for name in self.given:
             with self._store:
                 extractor, width = self.data.stored[name].extractor(self._schemes.registry), self.features[name].width
-            if request.colors is not None:
-                call = functools.partial(extractor.from_palette, parse_colors(request.colors))
+            if self.palette is not None:
+                call = functools.partial(extractor.from_palette, self.palette)
             else:
                 call = functools.partial(extractor.from_text, request.text or "")
             self.query.vectors[name] = checked(extractor, call, 1, width)[0]
@@ -101,8 +106,42 @@ class Inquiry:
     def asks_for(self, stage: str) -> bool:
         return stage in self.plan.named
 
-    def picture(self, size: int | None = None) -> Picture:
-        return self.query.source.picture(size)
+    @property
+    def has_picture(self) -> bool:
+        return self.query.has_picture
+
+    @functools.cached_property
+    def is_catalogued(self) -> bool:
+        image = self.request.like[0] if self.request.image is None and self.likes else self.request.image
+        if self.query.id is not None or not self.has_picture:
+            return self.query.id is not None
+        with self._store:
+            images = Images.of(self._store)
+            return is_reference(image) and int(find_rows(images, [image])[0]) in self._same_bytes()
+
+    @property
+    def frame(self) -> Region:
+        if self.request.region is not None:
+            return self.request.region
+        if self.query.id is None:
+            return 0, 0, self.query.source.decoded.width, self.query.source.decoded.height
+        with self._store:
+            images = Images.of(self._store)
+            width, height = images.get("size", images.rows_with([self.query.id]))[0].tolist()
+        return 0, 0, width, height
+
+    def twins(self) -> list[int]:
+        return self._same_bytes() if self.request.region is None else []
+
+    def picture(self, size: int | None = None, or_thumbnail: bool = False) -> Picture:
+        try:
+            return self.query.source.picture(size)
+        except ImageError:
+            if not or_thumbnail or self.query.id is None:
+                raise
+        with self._store:
+            (rgb,) = self.data.thumbnails(Images.of(self._store).rows_with([self.query.id]))
+        return Picture(rgb, self._schemes.registry)
 
     def extractor(self, feature: str) -> Extractor:
         if feature not in self._extractors:
@@ -124,7 +163,7 @@ class Inquiry:
             return self.query.vectors[feature]
         with self._store:
             stored = self.data.stored[feature]
-            for row in self._twins() if self.request.region is None else ():
+            for row in self.twins():
                 if stored.status[row] == Status.DONE:
                     return stored.read(np.array([row]))[0]
         extractor = self.extractor(feature)
@@ -138,8 +177,7 @@ class Inquiry:
     def note(self, text: str) -> None:
         self.notes.append(text)
 
-    def _twins(self) -> list[int]:
-        """The images with the query's content."""
+    def _same_bytes(self) -> list[int]:
         images, digest = Images.of(self._store), self.query.digest
         rows = images.with_digests([digest]).get(digest, []) if digest else []
         return [row for row in rows if images.state[row] in (State.PRESENT, State.MISSING)]

@@ -20,7 +20,8 @@ class Plan:
         self.named = _named_stages(data, request) if request.switches or request.stages or data.scheme.stages else {}
         """The stages that the user or the scheme asked for."""
         self.variants = [stage for stage in self.named.values() if isinstance(stage, Variant)]
-        self.weights = _weights(data, request, self.variants)
+        self.weights, self.given = _weights(data, request, self.variants)
+        """`given` are the features that colours or words describe."""
 
     def rerankers(self, question: Question) -> list[Reranker]:
         chosen = [stage for stage in self.named.values() if isinstance(stage, Reranker)]
@@ -56,7 +57,7 @@ def _named_stages(data: SchemeData, request: Request) -> dict[str, Stage]:
     return dict(sorted(stages.items(), key=lambda item: item[1].order))
 
 
-def _weights(data: SchemeData, request: Request, variants: list[Variant]) -> Mapping[str, float]:
+def _weights(data: SchemeData, request: Request, variants: list[Variant]) -> tuple[Mapping[str, float], list[str]]:
     choices: dict[str, Mapping[str, float]] = {}
     for variant in variants:
         with blame(variant.name):
@@ -65,19 +66,26 @@ def _weights(data: SchemeData, request: Request, variants: list[Variant]) -> Map
     if request.weights is not None:
         # Naming only what to leave out, as in color=0, keeps the rest.
         choices["--weights"] = {**({} if any(request.weights.values()) else data.weights), **request.weights}
-    for option, method, given in (("--colors", "from_palette", request.colors), ("--text", "from_text", request.text)):
-        if given is not None:
+    for option, method, text in (("--colors", "from_palette", request.colors), ("--text", "from_text", request.text)):
+        if text is not None:
             choices[option] = {name: data.weights.get(name, 1) for name in data.capable(method)}
             if not choices[option]:
                 raise _lacking(data, option, lambda _, extractors, m=method: any(each.can(m) for each in extractors))  # type: ignore[misc]
     if not choices:
-        return data.weights
+        return data.weights, []
+    given = [*choices.get("--colors", ()), *choices.get("--text", ())]
+    if request.image is not None and request.colors is not None:
+        # The picture then supplies some features, and the colours the others.
+        halves = [data.scheme.weigh(dict(choices.pop(option))) for option in [*choices][-2:] if option != "--weights"]
+        if len(halves) < 2 or halves[0].keys() & halves[1].keys():
+            raise UsageError("An image and --colors cannot be combined, except with --pattern.")
+        choices["--colors"] = halves[0] | halves[1]
     if len(choices) > 1:
         raise UsageError(f"{' and '.join(choices)} each choose the features: give one of them.")
     weights = data.scheme.weigh(dict(*choices.values()))
     for name in (name for name in weights if data.features[name].ragged):
         raise UsageError(f"The feature '{name}' has no distance, so it cannot be given a weight.")
-    return weights
+    return weights, given
 
 
 def _lacking(

@@ -44,7 +44,11 @@ class Request(NamedTuple):
     def of(cls, image: Example | None, k: int | None, options: Mapping[str, Any]) -> "Request":
         """An option that is not a field is a stage's switch, such as photo=True. None leaves it as it is."""
         fields = {key: value for key, value in options.items() if key in _FIELDS}
-        switches = {key: bool(value) for key, value in options.items() if key not in _FIELDS and value is not None}
+        switches = {
+            key.replace("_", "-"): bool(value)
+            for key, value in options.items()
+            if key not in _FIELDS and value is not None
+        }
         return cls(image, k, **fields, switches=switches)
 
     def check(self) -> None:
@@ -55,8 +59,8 @@ class Request(NamedTuple):
         if isinstance(self.like, (str, PurePath)) or isinstance(self.unlike, (str, PurePath)):
             raise UsageError("`like` and `unlike` take lists of images.")
         starts = (self.image is not None) + (self.colors is not None) + (self.text is not None)
-        if starts > 1:
-            raise UsageError("An image, --colors and --text cannot be combined: give one of them.")
+        if self.text is not None and starts > 1:
+            raise UsageError("--text cannot be combined with an image or --colors: give one of them.")
         if not starts and not len(self.like):
             raise UsageError("There is nothing to search for: give an image, --like, --colors or --text.")
         if self.image is None and self.region is not None:

@@ -189,11 +189,12 @@ class Column:
             return
         pages = self._pages_of(rows)
         if not self._present[pages].all():
-            self._make_room(len(set(pages[~self._present[pages]].tolist())), piecemeal=not self._was_whole)
+            pages = np.flatnonzero(np.bincount(pages)) if len(pages) > 4096 else np.array(sorted(set(pages.tolist())))
+            self._make_room(int(np.count_nonzero(~self._present[pages])), piecemeal=not self._was_whole)
             wanted = pages[~self._present[pages]]
             if self._sparse and isinstance(rows, slice) and len(wanted) > self.page_count // 2:
                 self._allocate(sparse=False)
-            for number in sorted(set(wanted.tolist())):
+            for number in wanted.tolist():
                 self._read(number, self._pages[number])
                 self._present[number] = True
                 self._absent -= 1

@@ -1,5 +1,6 @@
 from cbir_core import Preset, hookimpl
 
+_QUICK = "color+texture+pattern:weight=0+palette:weight=0"
 _DUAIMI = {
     "ch": ("cumulative-histogram:space=hsv,bins=18x2x2,quantizer=slice", "cumulative histogram"),
     "co": ("glcm:space=gray,levels=8,quantizer=slice", "co-occurrence matrix"),
@@ -24,7 +25,10 @@ def _duaimi(name: str) -> Preset:
 @hookimpl
 def cbir_schemes() -> list[Preset]:
     return [
-        Preset("default", "color+texture+pattern:weight=0+palette:weight=0", "Colour and texture, for any collection."),
+        Preset(
+            "default", f"{_QUICK}+keypoints", "Colour and texture for look-alikes, and keypoints to confirm a find."
+        ),
+        Preset("quick", _QUICK, "The default without keypoints: half the time to add, and a third of the bytes."),
         Preset(
             "regions",
             "color:tiles=3+texture:tiles=3+palette:weight=0",

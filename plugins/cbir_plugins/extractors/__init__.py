@@ -8,6 +8,7 @@ from cbir_plugins.extractors.histograms import (
     Moments,
     SaturationHistogram,
 )
+from cbir_plugins.extractors.keypoints import Keypoints
 from cbir_plugins.extractors.palette import DominantColors
 from cbir_plugins.extractors.partition_tree import TreeColor, TreeSurface
 from cbir_plugins.extractors.supplied import Vector
@@ -17,7 +18,7 @@ from cbir_plugins.extractors.wavelets import WaveletDeviation, WaveletMean
 
 @hookimpl
 def cbir_extractors() -> list[type[Extractor]]:
-    ours = [Color, Texture, Pattern, DominantColors, Vector]
+    ours = [Color, Texture, Pattern, DominantColors, Keypoints, Vector]
     duaimi = [Histogram, CumulativeHistogram, Glcm, Correlogram, Autocorrelogram, Moments]
     mansoori = [HueHistogram, SaturationHistogram, WaveletMean, WaveletDeviation, TreeColor, TreeSurface]
     return [*ours, *duaimi, *mansoori]

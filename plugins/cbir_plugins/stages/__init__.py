@@ -1,4 +1,5 @@
 from cbir_core import Reranker, Variant, hookimpl
+from cbir_plugins.stages.confirm import Confirm
 from cbir_plugins.stages.neighbors import Expansion, Feedback
 from cbir_plugins.stages.pattern import PatternOnly
 from cbir_plugins.stages.photo import Photo
@@ -11,4 +12,4 @@ def cbir_variants() -> list[type[Variant]]:
 
 @hookimpl
 def cbir_rerankers() -> list[type[Reranker]]:
-    return [Feedback, Expansion]
+    return [Feedback, Expansion, Confirm]

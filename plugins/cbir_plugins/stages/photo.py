@@ -1,4 +1,4 @@
-"""A phone photo as it might have looked in other light, and from other angles and distances."""
+"""The parts of a phone photo that may show the thing, as they might have looked in other light, and from other angles and distances."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,10 @@ import cv2
 import numpy as np
 
 from cbir_core import Description, Picture, Question, Variant
+from cbir_plugins.stages.windows import textured_windows
 
+_DETAIL = 800
+_VARIED_WINDOWS = 3
 _CASTS = (1.0, 1.12, 1.22, 1.35, 1.6)  # gains of red and blue, in linear light
 _STOPS = (-0.25, 0.1, 0.45)
 _TURNS = (0, -12, 12, -20, 20, -28, 28)
@@ -15,14 +18,24 @@ _SCALES = (0.5, 0.6, 0.72, 1.0)
 
 
 class Photo(Variant):
-    """The query is a phone photo of the real thing: try it in other lights and poses."""
+    """The query is a photo of the real thing: search its windows too, in other lights and poses."""
 
     name = "photo"
 
     def vary(self, question: Question, descriptions: Sequence[Description]) -> list[Description]:
-        picture = question.picture()
-        variants = {name: _variants(picture, question.extractor(name).varies_with) for name in question.weights}
-        return [{name: question.describe(name, pictures) for name, pictures in variants.items()}]
+        windows = [question.picture(), *textured_windows(question.picture(_DETAIL))]
+        matrices = {name: question.describe(name, windows) for name in question.weights if name not in question.given}
+        given = {name: descriptions[0][name] for name in question.given}
+        plain = [given | {name: matrix[at] for name, matrix in matrices.items()} for at in range(len(windows))]
+        best = 1 + np.argsort(question.nearest(plain[1:]), kind="stable")[:_VARIED_WINDOWS]
+        return [
+            given
+            | {
+                name: question.describe(name, _variants(window, question.extractor(name).varies_with))
+                for name in matrices
+            }
+            for window in (windows[at] for at in (0, *best))
+        ]
 
 
 def _variants(picture: Picture, varies_with: tuple[str, ...]) -> list[Picture]:

@@ -1,0 +1,1 @@
+"""An inverted file of keypoints: which images share local features with a query."""

@@ -1,0 +1,72 @@
+"""Lets a query's keypoints vote for the images that have like ones."""
+
+import numpy as np
+
+from cbir_core import Array, Storage, StoredArray
+from cbir_plugins.indexes.inverted.vocabulary import Vocabulary
+
+ANGLE_BITS = 5
+_WORDS_A_POINT = 8
+_FARTHEST, _SOFTNESS = 24, 18.0  # bits of a 64-bit signature
+_TURNS = 16
+_LONGEST_LIST = 24  # times the mean: a few words are in everything, and say nothing
+_HELD_POSTINGS = 40_000_000
+"""Up to here a query touches most pages, so they are read whole."""
+
+
+class Postings:
+    """Valid for one snapshot."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self.vocabulary = Vocabulary(*(storage[name].whole() for name in Vocabulary._fields))
+
+    def votes(self, descriptors: Array, frames: Array, eligible: Array) -> tuple[Array, Array]:
+        """Images, and for each the weight of the matches that agree on one rotation, over what chance would give."""
+        words, signatures = (each.ravel() for each in self.vocabulary.look_up(descriptors, _WORDS_A_POINT))
+        found = [self._sorted(words, signatures), self._recent(words, signatures)]
+        asked, entries, bits = map(np.concatenate, zip(*found, strict=True))
+        points, owners = asked // (len(words) // max(len(descriptors), 1) or 1), entries >> ANGLE_BITS
+        kept = eligible[owners]
+        points, entries, weights = points[kept], entries[kept], np.exp(-np.square(bits[kept] / _SOFTNESS))
+        weights *= weights / np.bincount(points, weights)[points]  # a point that matches many says little of each
+        angles = np.rint(np.angle(frames) / (2 * np.pi) * 2**ANGLE_BITS).astype(np.int64)
+        turns = (angles[points] - entries) % 2**ANGLE_BITS * _TURNS >> ANGLE_BITS
+        images, at = np.unique(owners[kept], return_inverse=True)
+        table = np.bincount(turns * len(images) + at, weights, _TURNS * len(images)).reshape(_TURNS, -1)
+        table = table + np.roll(table, 1, axis=0)
+        return images.astype(np.int64), table.max(axis=0) - table.mean(axis=0)
+
+    def _sorted(self, words: Array, signatures: Array) -> tuple[Array, Array, Array]:
+        """For each near posting: which of the words asked for it, its entry, and how many bits differ."""
+        starts, stored = self._storage["starts"].whole(), self._array("signatures")
+        longest = _LONGEST_LIST * (8 + int(starts[-1]) // len(starts))
+        asked, places, bits = _near(
+            starts[words], np.minimum(starts[words + 1] - starts[words], longest), signatures, stored
+        )
+        return asked, self._array("entries")[places], bits
+
+    def _recent(self, words: Array, signatures: Array) -> tuple[Array, Array, Array]:
+        theirs, wanted = self._storage["recent/words"].whole(), np.zeros(self.vocabulary.words, bool)
+        wanted[words] = True
+        order = np.flatnonzero(wanted[theirs])
+        order = order[theirs[order].argsort()]
+        firsts, stops = (np.searchsorted(theirs[order], words, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        longest = _LONGEST_LIST * (8 + len(theirs) // len(wanted))
+        asked, places, bits = _near(
+            firsts, np.minimum(stops - firsts, longest), signatures, self._array("recent/signatures")[order]
+        )
+        return asked, self._array("recent/entries")[order[places]], bits
+
+    def _array(self, name: str) -> Array | StoredArray:
+        stored = self._storage[name]
+        return stored.whole() if len(stored) <= _HELD_POSTINGS else stored
+
+
+def _near(firsts: Array, lengths: Array, signatures: Array, stored: Array | StoredArray) -> tuple[Array, Array, Array]:
+    """Among these runs of `stored`, the signatures near each run's own: the run, the place, and the distance."""
+    stops = lengths.cumsum()
+    places = np.arange(lengths.sum()) + (firsts - stops + lengths).repeat(lengths)
+    bits = np.bitwise_count(stored[places] ^ signatures.repeat(lengths))
+    near = np.flatnonzero(bits <= _FARTHEST)
+    return np.searchsorted(stops, near, "right"), places[near], bits[near]

@@ -1,0 +1,1 @@
+"""Is this the same thing? Keypoints propose a geometry, and the pixels and colours judge it."""

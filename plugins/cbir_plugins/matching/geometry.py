@@ -1,0 +1,127 @@
+"""Finds the homography that most keypoint matches agree with, even on a repeating pattern.
+
+A ratio test would discard every match on such a pattern. Here each of the best matches proposes a similarity transform
+from its own scale and angle, and the proposal with most support is grown while it gains inliers.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cbir_core import Array, blocks, smallest
+from cbir_plugins.matching.points import Points
+
+_FARTHEST = 66  # bits of 256
+_NEAR_BEST = 14
+_MOST_MATCHES = 1200
+_PROPOSALS = 64
+_CELL = 8  # px: inliers nearer to each other than this count as one
+_TOLERANCE = 4.0  # px of the stored picture
+
+
+class Alignment(NamedTuple):
+    homography: Array
+    """(3, 3), from the stored picture's pixels to the query's."""
+    inliers: int
+    """At distinct places."""
+
+
+class Matches(NamedTuple):
+    """Best first. Each holds complex numbers."""
+
+    stored: Array
+    query: Array
+    turns: Array
+    """The scale and rotation from the one patch to the other."""
+
+
+def hamming_table(left: Array, right: Array) -> Array:
+    """(n, m) uint8, between (n, 32) and (m, 32) packed bits."""
+    ours, theirs = (np.ascontiguousarray(np.ascontiguousarray(each).view(np.uint64).T) for each in (left, right))
+    table = np.zeros((len(left), len(right)), np.uint8)
+    for block in blocks(len(left), 32):  # which stay in the processor's cache
+        for one, other in zip(ours[:, block], theirs, strict=True):
+            table[block] += np.bitwise_count(one[:, None] ^ other)
+    return table
+
+
+def match(stored: Points, query: Points) -> Matches:
+    """Every pair that is nearly as good as its stored point's best."""
+    table = hamming_table(stored.descriptors, query.descriptors)
+    pairs = np.flatnonzero(table <= table.min(axis=1, initial=_FARTHEST - _NEAR_BEST)[:, None] + _NEAR_BEST)
+    costs = table.ravel()[pairs]
+    best = smallest(costs, _MOST_MATCHES)
+    ours, theirs = np.divmod(pairs[best[costs[best].argsort(kind="stable")]], len(query.places))
+    return Matches(stored.places[ours], query.places[theirs], query.frames[theirs] / stored.frames[ours])
+
+
+def align(matches: Matches, most: int) -> list[Alignment]:
+    """Up to `most` different alignments, best first."""
+    if len(matches.stored) < 4:
+        return []
+    stored, query, turns = matches
+    cells = (stored.real // _CELL * 1024 + stored.imag // _CELL).astype(int)
+    seeds = np.sort(np.unique(cells, return_index=True)[1])[:_PROPOSALS, None]
+    offsets = stored - stored[seeds]
+    errors = np.abs((query - query[seeds]) / turns[seeds] - offsets)
+    # A proposal is rough: it errs more the farther it reaches.
+    support = (errors < 6 + 0.25 * np.abs(offsets)) & (np.abs(turns / turns[seeds] - 1) < 0.55)
+    votes, found = support.sum(axis=1), []
+    for _ in range(most):
+        if votes[at := int(votes.argmax())] < 4:
+            break
+        alignment, inliers = _grown(matches, cells, support[at])
+        found += [alignment] if alignment else []
+        votes[inliers[seeds[:, 0]] | support[at, seeds[:, 0]]] = 0
+    return sorted(found, key=lambda each: -each.inliers)
+
+
+def _grown(matches: Matches, cells: Array, inliers: Array) -> tuple[Alignment | None, Array]:
+    stored, query = (np.column_stack([each.real, each.imag]) for each in matches[:2])
+    scale = float(np.median(np.abs(matches.turns[inliers])))
+    affine = cv2.estimateAffine2D(
+        stored[inliers], query[inliers], ransacReprojThreshold=1.5 * _TOLERANCE * scale, maxIters=100, refineIters=3
+    )[0]
+    if affine is None:
+        return None, inliers
+    homography, best = np.vstack([affine, [0, 0, 1]]), None
+    for _ in range(4):
+        errors = _errors(homography, matches)
+        count = min(len(np.unique(cells[errors < _TOLERANCE])), len(np.unique(matches.query[errors < _TOLERANCE])))
+        if not is_plausible(homography, stored[inliers]) or (best and count <= best.inliers):
+            break
+        best, inliers = Alignment(homography, count), errors < 3 * _TOLERANCE
+        if count < 7:
+            break
+        homography = cv2.findHomography(stored[inliers], query[inliers], cv2.RANSAC, _TOLERANCE * scale, maxIters=60)[0]
+        if homography is None:
+            break
+    return best, inliers
+
+
+def _errors(homography: Array, matches: Matches) -> Array:
+    """In stored pixels. Infinite where a match's own scale and angle disagree with the map."""
+    there, across = (project(homography, matches.stored + step) for step in (0, 1))
+    down = project(homography, matches.stored + 1j)
+    turns = (across - there + (down - there) * -1j) / 2
+    with np.errstate(all="ignore"):
+        return np.where(np.abs(matches.turns / turns - 1) < 0.6, np.abs((there - matches.query) / turns), np.inf)
+
+
+def project(homography: Array, places: Array) -> Array:
+    """Of complex places."""
+    x, y, w = homography[:, :1] * places.real + homography[:, 1:2] * places.imag + homography[:, 2:]
+    with np.errstate(all="ignore"):
+        return (x + 1j * y) / w
+
+
+def is_plausible(homography: Array, places: Array) -> bool:
+    """Whether, around these (n, 2) places, it could be a view of a flat thing: not folded, and not too squashed."""
+    depths = places @ homography[2, :2] + homography[2, 2]
+    if not len(depths) or depths.min() * depths.max() <= 0 or np.ptp(depths) > np.abs(depths).min() * 1.5:
+        return False
+    middle = complex(*places.mean(axis=0))
+    there, across, down = project(homography, middle + np.array([0, 1, 1j]))
+    turning, mirroring = (abs(across - there + (down - there) * sign) for sign in (-1j, 1j))
+    return bool(mirroring < 0.45 * turning)

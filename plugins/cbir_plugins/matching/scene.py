@@ -1,0 +1,58 @@
+"""A query picture, made ready to have stored ones found in it."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cbir_core import Array, Picture
+from cbir_plugins.matching.pixels import pyramid
+from cbir_plugins.matching.points import Points, as_points, even_gray, fits_a_patch, orb
+
+SIDE = 800
+SMALLEST_SIDE = 48
+_POINTS, _LEVELS, _THRESHOLD = 2000, 12, 18
+_ALTERED_SHARE = 3
+_MOST_ENLARGED = 2
+
+
+class Appearance(NamedTuple):
+    """One way in which a stored picture may appear: as it is, mirrored, or with light and dark swapped."""
+
+    points: Points
+    to_scene: Array
+    """(3, 3), from these points' pixels to the scene's."""
+
+
+class Scene:
+    def __init__(self, picture: Picture) -> None:
+        own = max(picture.width, picture.height)
+        self.picture = picture.resized(min(SIDE, max(own, min(_MOST_ENLARGED * own, 480))))
+        self.enlarged = max(self.picture.width, self.picture.height) / own
+        self.levels = pyramid(self.picture.rgb)
+        self.appearances = self._appearances()
+
+    def _appearances(self) -> list[Appearance]:
+        # Equalised locally, so that a dark thing on a bright desk gets its share of the points.
+        gray = cv2.createCLAHE(3, (6, 6)).apply(even_gray(self.picture.rgb))
+        if not fits_a_patch(gray):
+            return []
+        levels = int(np.clip(np.log(min(gray.shape) / 32) / np.log(1.2) + 1, 1, _LEVELS))
+        detector = orb(_POINTS, levels, _THRESHOLD)
+        keypoints, descriptors = detector.detectAndCompute(gray, None)
+        step = -(-len(keypoints) // (_POINTS + 200)) or 1  # ties among equal corners can be many
+        plain = as_points(keypoints, descriptors).pick(slice(None, None, step))
+        # Mirror images and negatives are made on a computer, so fewer points find them.
+        some, last = keypoints[:: step * _ALTERED_SHARE if len(keypoints) > 600 else 1], gray.shape[1] - 1
+        mirrored = [_moved(each, last - each.pt[0], 180 - each.angle) for each in some]
+        negative = [_moved(each, each.pt[0], 180 + each.angle) for each in some]
+        mirror = np.array([[-1.0, 0, last], [0, 1, 0], [0, 0, 1]])
+        return [
+            Appearance(plain, np.eye(3)),
+            Appearance(as_points(*detector.compute(cv2.flip(gray, 1), mirrored)), mirror),
+            Appearance(as_points(*detector.compute(255 - gray, negative)), np.eye(3)),
+        ]
+
+
+def _moved(point: cv2.KeyPoint, x: float, angle: float) -> cv2.KeyPoint:
+    return cv2.KeyPoint(x, point.pt[1], point.size, angle % 360, point.response, point.octave)
