@@ -3,6 +3,7 @@ import importlib.util
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -74,6 +75,7 @@ threading.Thread(target=lambda: signal.raise_signal(os.read(0, 1)[0]), daemon=Tr
 cbir_core.cli.main()
 """
 PRESSABLE = [sys.executable, "-c", _PRESSED] if WINDOWS else [sys.executable, "-m", "cbir_core"]
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
 
 
 def press(process, number):

@@ -15,11 +15,11 @@ from cbir_core.catalog import Catalog
 from cbir_core.cli.changing import show_skipped
 from cbir_core.cli.options import Html, Null, Scheme
 from cbir_core.cli.session import FAILURE, Session, command
-from cbir_core.cli.terminal import count, piped_paths, say_json, say_paths, say_table, warn
+from cbir_core.cli.terminal import count, piped_paths, say, say_json, say_paths, say_table, warn
 from cbir_core.collection.paths import locate
 from cbir_core.errors import CbirError, DamagedError, ImageError, UsageError
 from cbir_core.outputs import PAGE, check_output
-from cbir_core.search.hits import Hits
+from cbir_core.search.hits import Hit, Hits
 from cbir_core.search.syntax import parse_region, parse_weights
 
 app = typer.Typer()
@@ -52,9 +52,15 @@ def search(
     unlike: Annotated[list[str] | None, _asking(metavar="IMAGE", help="Less like this. Repeatable.")] = None,
     remember: Annotated[bool, _asking("--remember", help="Save the marks for later searches.")] = False,
     region: Annotated[str | None, _asking(metavar="X,Y,W,H", help="Use this part of the image, in pixels.")] = None,
-    colors: Annotated[str | None, _asking(metavar="navy:70,gold:30", help="Search by colours, with no image.")] = None,
+    colors: Annotated[
+        str | None, _asking(metavar="navy:70,gold:30", help="Search by colours: alone, or with --pattern.")
+    ] = None,
     text: Annotated[str | None, _asking(metavar="WORDS", help="Search by words, with a scheme such as siglip.")] = None,
-    photo: Annotated[bool, _asking("--photo", help="The image is a phone photo of the real thing.")] = False,
+    confirm: Annotated[
+        bool | None,
+        _asking("--confirm/--no-confirm", help="Look for the very thing. By default, if IMAGE is from outside."),
+    ] = None,
+    photo: Annotated[bool, _asking("--photo", help="Also search parts of the image, in other lights.")] = False,
     pattern: Annotated[bool, _asking("--pattern", help="Find the same design in any colourway.")] = False,
     expand: Annotated[bool, _asking("--expand", help="Re-rank through the neighbours' own neighbours.")] = False,
     stage: Annotated[
@@ -82,7 +88,7 @@ def search(
         catalog.search, k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
         weights=None if weights is None else parse_weights(weights), like=like or (), unlike=unlike or (),
         remember=remember, colors=colors, text=text, stages=stage or (),
-        photo=photo or None, pattern=pattern or None, expand=expand or None,
+        photo=photo or None, pattern=pattern or None, expand=expand or None, confirm=confirm,
     )  # fmt: skip
     if piped and (first := next(piped, None)):
         return _search_each(ask, itertools.chain([first], piped), paths or null, null)
@@ -92,7 +98,9 @@ def search(
     if html:
         from cbir_core.rendering import sheets
 
-        sheets.write_hits(html, catalog, hits, image or next(iter(like or ()), None), box, colors or text)
+        sheets.write_hits(
+            html, catalog, hits, image or next(iter(like or ()), None), box, None if image else colors or text
+        )
     if hits.uncovered:
         session.progress.notice(f"The scheme does not yet cover {count(hits.uncovered, 'image')}. Run `cbir sync`.")
     if hits.remembered:
@@ -104,15 +112,18 @@ def search(
     elif paths or null:
         say_paths((hit.path for hit in hits), null)
     elif hits:
-        boxes = ([",".join(map(str, hit.box))] if hit.box else [] for hit in hits)
-        say_table(
-            (rank, hit.distance, *box, hit.path) for rank, (hit, box) in enumerate(zip(hits, boxes, strict=True), 1)
-        )
+        say_table((rank, hit.distance, *_remarks(hit, hits), hit.path) for rank, hit in enumerate(hits, 1))
+        if hits.verdict and not session.quiet:
+            say(hits.verdict)
     else:
         session.progress.notice(
             "No image matches." if len(catalog) else "The catalog has no images. Add some with `cbir add`."
         )
     return None
+
+
+def _remarks(hit: Hit, hits: Hits) -> list[str]:
+    return [hit.match or ""] * bool(hits.confirmed) + ([",".join(map(str, hit.box))] if hit.box else [])
 
 
 def _search_each(ask: Callable[[str], Hits], queries: Iterable[str], bare: bool, null: bool) -> None:

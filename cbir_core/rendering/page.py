@@ -17,6 +17,12 @@ figure img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain;
   background: var(--soft); border-radius: 6px }
 small { display: block; opacity: .7 } p { overflow-wrap: anywhere }
 .query img { outline: 3px solid #3b6fd4; outline-offset: 2px } .wrong img { outline: 3px solid #d4483b }
+.found { position: relative; width: fit-content; max-width: 100% }
+.found img { width: auto; max-width: 100%; max-height: 26rem; aspect-ratio: auto }
+.found svg { position: absolute; inset: 0; width: 100%; height: 100%; overflow: visible }
+.found polygon { fill: none; stroke: #12c45c; stroke-width: 4px; vector-effect: non-scaling-stroke;
+  stroke-linejoin: round; filter: drop-shadow(0 0 1px #000) }
+.confirmed img { outline: 3px solid #12c45c; outline-offset: 2px }
 .chips { display: flex; height: 10px; margin-top: 5px; border-radius: 3px; overflow: hidden }
 table { border-collapse: collapse; margin: 1rem 0; display: block; overflow-x: auto }
 th, td { padding: .25rem .7rem; text-align: right; border-bottom: 1px solid var(--soft) }
@@ -49,6 +55,15 @@ def figure(jpeg: bytes, name: str, note: str = "", style: str = "", colors: Sequ
     chips = chips and f'<div class="chips">{chips}</div>'
     caption = f"<figcaption>{for_html(name)}<small>{for_html(note)}</small></figcaption>"
     return f'<figure class="{style}">{picture}{chips}{caption}</figure>'
+
+
+def outlined(jpeg: bytes, name: str, frame: Sequence[int], outlines: Iterable[Sequence[Sequence[int]]]) -> str:
+    """A large picture with polygons on it. `frame` is its left, top, width and height in their units."""
+    points = (" ".join(f"{x:g},{y:g}" for x, y in outline) for outline in outlines)
+    shapes = "".join(f'<polygon points="{each}"/>' for each in dict.fromkeys(points))
+    drawing = f'<svg viewBox="{" ".join(map(str, frame))}" preserveAspectRatio="none">{shapes}</svg>'
+    picture = f'<div class="found"><img alt="" src="{embedded(jpeg)}">{drawing}</div>'
+    return f"<figure>{picture}<figcaption>{for_html(name)}<small>query</small></figcaption></figure>"
 
 
 def grid(figures: Iterable[str], style: str = "") -> str:

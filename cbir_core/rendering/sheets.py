@@ -9,26 +9,36 @@ from cbir_core.collection.images import Entry
 from cbir_core.errors import ImageError
 from cbir_core.images.decode import Region
 from cbir_core.plugin.picture import Picture
-from cbir_core.rendering.page import figure, grid, heading, paragraph, write_page
+from cbir_core.rendering.page import figure, grid, heading, outlined, paragraph, write_page
 from cbir_core.search.clusters import Cluster
 from cbir_core.search.hits import Hits
 from cbir_core.search.pixels import read_pixels
+
+_QUERY_SIZE = 720
 
 
 def write_hits(
     path: str, catalog: Catalog, hits: Hits, image: str | None, region: Region | None, words: str | None
 ) -> None:
-    figures = []
+    query, confirmed, others = "", [], []
     if image:
         with contextlib.suppress(ImageError):  # a stored name, or an image on a drive that is offline
-            picture = Picture(read_pixels(image, catalog.size, region)[0].rgb)
-            figures.append(figure(picture.jpeg(320), os.path.basename(image), "query", "query"))
+            decoded, name = read_pixels(image, _QUERY_SIZE, region)[0], os.path.basename(image)
+            if hits.confirmed:
+                frame, outlines = region or (0, 0, decoded.width, decoded.height), (hit.outline for hit in hits)
+                query = outlined(Picture(decoded.rgb).jpeg(_QUERY_SIZE), name, frame, filter(None, outlines))
+            else:
+                others.append(figure(Picture(decoded.rgb).jpeg(320), name, "query", "query"))
     for rank, (hit, entry) in enumerate(zip(hits, catalog.entries(hit.id for hit in hits), strict=True), 1):
         box = f" · at {','.join(map(str, hit.box))}" if hit.box else ""
-        note = f"#{rank} · distance {hit.distance:.3f}{box}"
-        figures.append(figure(catalog.thumbnail(hit.id), entry.name, note, colors=hit.colors))
-    title = f"Look-alikes of {words or os.path.basename(image or '')}"
-    write_page(path, title, [grid(figures), "" if hits else paragraph("No image matches.")])
+        note = f"#{rank} · {f'{hit.match} · ' if hit.match else ''}distance {hit.distance:.3f}{box}"
+        shown = figure(catalog.thumbnail(hit.id), entry.name, note, "confirmed" if hit.match else "", hit.colors)
+        (confirmed if hit.match else others).append(shown)
+    parts = [paragraph(text) for text in (hits.verdict if hits else "No image matches.", *hits.notes) if text]
+    if confirmed:
+        parts += [query, heading("Confirmed"), grid(confirmed), heading("Look-alikes") if others else ""]
+    title = f"{'Found in' if confirmed else 'Look-alikes of'} {words or os.path.basename(image or '')}"
+    write_page(path, title, [*parts, grid(others)])
 
 
 def write_clusters(path: str, catalog: Catalog, clusters: Sequence[Cluster]) -> None:

@@ -86,9 +86,9 @@ class Sample:
 
     def _decode(self, readable: Any, region: Region | None, size: int) -> Decoded:
         decoded, digest = read_pixels(readable, size, region)
-        if self.digest not in (None, digest):
+        if self.digest not in (None, digest) and isinstance(readable, str | os.PathLike):
             raise ImageError(f"{readable} has changed since it was read.\nRun `cbir sync`.")
-        self.digest = digest
+        self.digest = self.digest or digest
         return decoded
 
 

@@ -1,5 +1,6 @@
 """What a search returns."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,8 @@ from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import pixel_box
 
-LEVELS = ("identical", "copy", "same", "colorway")
+LEVELS = {"identical": "identical", "copy": "copy", "same": "the same thing", "colorway": "in another colourway"}
+"""Of a match, closest first, with the words for each."""
 
 
 class Color(NamedTuple):
@@ -93,6 +95,17 @@ class Hits(list[Hit]):
     """How many of them have a `match`. None if the search did not check."""
     notes: Sequence[str] = ()
     """What the search's stages have to say."""
+
+    @property
+    def verdict(self) -> str:
+        """What was confirmed, in a sentence. Empty if the search did not check."""
+        if not self.confirmed:
+            return (
+                "" if self.confirmed is None else "Nothing was confirmed." + " These are only look-alikes." * bool(self)
+            )
+        levels = Counter(hit.match for hit in self)
+        parts = [f"{levels[level]} {words}" for level, words in LEVELS.items() if levels[level]]
+        return f"Confirmed: {', '.join(parts)}." + " The rest are look-alikes." * bool(levels[None])
 
     def to_json(self) -> dict[str, Any]:
         counts = {"compared": self.compared, "uncovered": self.uncovered, "remembered": self.remembered}

@@ -6,6 +6,7 @@ import re
 from cbir_core.errors import UsageError
 from cbir_core.images.decode import Region
 from cbir_core.plugin.extractor import Palette
+from cbir_core.search.color_names import DESIGNERS_COLORS
 
 
 def parse_weights(text: str) -> dict[str, float]:
@@ -58,7 +59,10 @@ def _color(text: str) -> tuple[int, int, int]:
     if re.fullmatch(r"#?([0-9a-f]{3}){1,2}", name):
         name = "#" + name.removeprefix("#")
     elif name not in ImageColor.colormap:
-        guess = "".join(f" Did you mean '{near}'?" for near in difflib.get_close_matches(name, ImageColor.colormap, 1))
-        raise UsageError(f"Unknown colour '{text.strip()}': use a CSS name, or hex such as #c9a227.{guess}")
+        if name not in DESIGNERS_COLORS:
+            nearest = difflib.get_close_matches(name, [*ImageColor.colormap, *DESIGNERS_COLORS], 1)
+            guess = "".join(f" Did you mean '{near}'?" for near in nearest)
+            raise UsageError(f"Unknown colour '{text.strip()}': use a name, or hex such as #c9a227.{guess}")
+        name = f"#{DESIGNERS_COLORS[name]:06x}"
     red, green, blue, *_ = ImageColor.getrgb(name)
     return red, green, blue

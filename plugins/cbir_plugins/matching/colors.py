@@ -8,52 +8,78 @@ import numpy as np
 from cbir_core import Array
 
 _VEIL = 32.0  # grey levels added before ratios are taken, which dark noise would otherwise rule
+_OPPONENTS = np.exp(2j * np.pi * np.arange(3) / 3).astype(np.complex64) * (2 / 3) ** 0.5
+_RICH = 0.045
 
 
 class Recoloring(NamedTuple):
-    """All in natural logarithms of ratios between two pictures' channels."""
+    """How one picture's colours differ from another's. Lightness and chroma are taken from log(RGB + 32)."""
 
     cast: float
     """The length of the mean change in chroma."""
     exposure: float
+    """The mean change in lightness."""
+    contrast: float
+    """The slope of the one lightness against the other: negative for a negative."""
     spread: float
-    """The RMS change in chroma around that mean."""
-    tone: float
-    """The same in lightness, once a smooth fall of light is allowed for."""
-    unexplained: float
-    """The share of the variation in chroma that no common change of saturation explains."""
-    saturation: float
-    """That change, as a factor."""
-    richness: float
-    """The RMS variation of the stored picture's chroma that its lightness does not predict: 0 for two inks."""
+    """The RMS change in chroma around the cast."""
     accent: float
-    """The change in chroma where it is nearly largest."""
+    """The change in chroma where it is nearly largest, once cast and saturation are allowed for."""
+    richness: float
+    """The RMS of the stored chroma that its lightness does not predict: near 0 for two inks, 0.2 for a photo."""
+    hues: complex
+    """The correlation of that part with the query's: its angle is the turn of the hues."""
+    saturation: float
+    """The factor by which that part has grown."""
+
+    @property
+    def gap(self) -> float:
+        """0 for the same pixels, up to about 0.2 in other light."""
+        stretch = abs(np.log(max(self.contrast, 0.05)))
+        return self.cast + self.spread + 0.25 * abs(self.exposure) + 0.15 * float(stretch)
+
+    def is_lighting(self, photographed: bool) -> bool:
+        """Whether light, a camera or a mild edit explains it.
+
+        Many colours vouch for each other through any cast. Two inks cannot, so they may change only a little.
+        """
+        if self.contrast <= 0 or (not photographed and self.accent > 0.3):
+            return False
+        if self.gap < (0.27 if photographed else 0.08):
+            return True
+        if self.richness < _RICH or self.cast > (0.7 if photographed else 0.25):
+            return False
+        turn, agreement = abs(np.degrees(np.angle(self.hues))), abs(self.hues)
+        if photographed:
+            return bool(turn < 32 and agreement > 0.4 and self.saturation > 0.1)
+        return bool(turn < 12 and agreement > 0.8 and self.saturation > 0.4)
 
 
 def recoloring(thumbnail: Array, seen: Array, where: Array) -> Recoloring:
     """Of two aligned (height, width, 3) pictures, over a (height, width) mask."""
-    ours, theirs = (
-        np.log(cv2.GaussianBlur(each, (7, 7), 1.5)[::2, ::2] + np.float32(_VEIL)) for each in (thumbnail, seen)
-    )
     rows, columns = np.nonzero(where[::2, ::2])
-    ours, theirs = ours[rows, columns], theirs[rows, columns]
-    light, lit = ours.mean(axis=1), theirs.mean(axis=1)
-    chroma, tinted = ours - light[:, None], theirs - lit[:, None]
-    cast = (tinted - chroma).mean(axis=0)
-    chroma, tinted = chroma - chroma.mean(axis=0), tinted - tinted.mean(axis=0)
-    change = np.linalg.norm(tinted - chroma, axis=1)
-    saturation = float((chroma * tinted).sum() / ((chroma * chroma).sum() + 1e-6))
-    x, y = columns / 80, rows / 80
-    smooth = np.column_stack([np.ones(len(x)), x, y, x * x, x * y, y * y])
+    ours, theirs = (
+        np.log(cv2.GaussianBlur(each, (7, 7), 1.5)[2 * rows, 2 * columns] + np.float32(_VEIL))
+        for each in (thumbnail, seen)
+    )
+    light, lit, chroma, tinted = ours.mean(axis=1), theirs.mean(axis=1), ours @ _OPPONENTS, theirs @ _OPPONENTS
+    change = tinted - chroma
+    smooth = np.column_stack([np.ones(len(rows)), rows / 80, columns / 80])
+    shade, shaded = _residual(smooth, np.column_stack([light, lit])).T
+    own, kept = _residual(np.column_stack([smooth, light, light * light]), np.column_stack([chroma, tinted])).T
+    # The small constants say "unchanged" where there is nothing to compare.
+    agreement = complex(np.vdot(own, kept)) / len(rows)
+    fading = (np.vdot(chroma - chroma.mean(), tinted).real / len(rows) + 1e-4) / (chroma.var() + 1e-4)
+    left = tinted - tinted.mean() - np.clip(fading, 0.4, 1.6) * (chroma - chroma.mean())
     return Recoloring(
-        float(np.linalg.norm(cast)),
-        float((lit - light).mean()),
-        _rms(change),
-        _rms(_residual(smooth, lit - light)),
-        _rms(tinted - max(saturation, 0) * chroma) / (_rms(tinted) + 0.01),
-        saturation,
-        _rms(_residual(np.column_stack([smooth[:, 0], light, light * light]), chroma)),
-        float(np.quantile(change, 0.995)),
+        cast=float(abs(change.mean())),
+        exposure=float((lit - light).mean()),
+        contrast=float((np.mean(shade * shaded) + 2e-5) / (np.mean(shade * shade) + 2e-5)),
+        spread=float(change.std()),
+        accent=float(np.quantile(np.abs(left), 0.998)),
+        richness=_rms(own),
+        hues=agreement / (_rms(own) * _rms(kept) + 1e-6),
+        saturation=abs(agreement) / (_rms(own) ** 2 + 1e-6),
     )
 
 
@@ -62,4 +88,4 @@ def _residual(terms: Array, values: Array) -> Array:
 
 
 def _rms(values: Array) -> float:
-    return float(np.sqrt(np.square(values).sum() / len(values)))
+    return float(np.sqrt(np.mean(np.abs(values) ** 2)))

@@ -9,7 +9,7 @@ import numpy as np
 from cbir_core import Array
 from cbir_plugins.matching.colors import Recoloring, recoloring
 from cbir_plugins.matching.geometry import is_plausible, project
-from cbir_plugins.matching.pixels import BLOCK, Agreement, Overlay, agreement, details, drift, overlay
+from cbir_plugins.matching.pixels import BLOCK, Agreement, Overlay, agreement, details, drift, overlay, regularity
 from cbir_plugins.matching.scene import SMALLEST_SIDE, Scene
 
 _FEWEST_PIXELS = 900
@@ -63,6 +63,9 @@ class Fit:
             or abs(cv2.contourArea(self.outline(scene).astype(np.float32))) < (SMALLEST_SIDE * scene.enlarged) ** 2
         ):
             return False
+        # The blocks of a repeat are not separate witnesses: any two grids agree fairly well all over.
+        if found.closeness < (0.93 if self.inliers >= 9 else 0.95) and self.is_regular:
+            return False
         whole = self.seen.visible.mean() > 0.7 and found.telling.sum() >= 60
         if found.isotropy < 0.25:  # any stripes can be laid on any others
             return self.is_full_frame(scene) and found.mean > 0.85
@@ -71,6 +74,10 @@ class Fit:
         if self.inliers >= 9 and blocks >= 16 and found.share >= (0.6 if whole else 0.8):
             return True
         return found.mean >= (0.72 if whole else 0.82) and found.share >= 0.85
+
+    @functools.cached_property
+    def is_regular(self) -> bool:
+        return max(map(regularity, self.details)) > 0.75
 
     def is_full_frame(self, scene: Scene) -> bool:
         """Whether the stored picture and the scene have the same four corners."""

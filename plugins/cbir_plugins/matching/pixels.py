@@ -42,6 +42,21 @@ class Agreement(NamedTuple):
     def mean(self) -> float:
         return float(self.correlations[self.telling].sum() / max(self.telling.sum(), 1))
 
+    @property
+    def closeness(self) -> float:
+        """The correlation that the best quarter of the blocks reach, which glare or a fold elsewhere does not lower."""
+        return float(np.quantile(self.correlations[self.telling], 0.75)) if self.telling.any() else 0
+
+
+def regularity(detail: Array) -> float:
+    """The highest autocorrelation more than 5 px from no shift: near 1 for a repeat, near 0 for a photo."""
+    power = cv2.mulSpectrums(spectrum := cv2.dft(detail), spectrum, 0, conjB=True)
+    lags = cv2.idft(power, flags=cv2.DFT_REAL_OUTPUT)
+    energy = float(lags[0, 0]) + 1e-6
+    near = np.arange(-5, 6)
+    lags[np.ix_(near % lags.shape[0], near % lags.shape[1])] = 0
+    return float(lags.max()) / energy
+
 
 def pyramid(rgb: Array) -> list[Array]:
     """Halved again and again, with an alpha channel that says where the picture is."""
