@@ -3,11 +3,13 @@
 python examples/make_examples.py
 """
 
+import itertools
 import tempfile
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image, ImageColor
+from PIL import Image, ImageColor, ImageDraw
 
 from cbir_core import Catalog
 
@@ -61,16 +63,48 @@ def swatches(seed=7):
                 yield f"{design.__name__}/{colorway}-{number}.jpg", Image.fromarray(pixels)
 
 
+def meadow(inks, side=384):
+    """A print of scattered flowers and leaves, the same in every colourway."""
+    rng, image = np.random.default_rng(1), Image.new("RGB", (3 * side, 3 * side), inks[0])
+    draw = ImageDraw.Draw(image)
+    for x, y in itertools.product(range(7), repeat=2):
+        middle = complex(*(np.array([x, y]) + 0.5 + rng.uniform(-0.3, 0.3, 2)) * 3 * side / 7)
+        petals, reach, turn = rng.choice([2, 3, 5, 6, 8]), rng.uniform(45, 95), rng.uniform(0, 7)
+        along = np.linspace(0, 2 * np.pi, 30)
+        petal = (1 - np.cos(along)) / 2 + 1j * np.sin(along) * np.sin(along / 2) * min(0.3, 1.5 / petals)
+        for at in range(petals):
+            edge = middle + reach * petal * np.exp(1j * (turn + 2 * np.pi * at / petals))
+            draw.polygon([(each.real, each.imag) for each in edge], inks[1 + (petals < 5)])
+        draw.circle((middle.real, middle.imag), reach / 6, inks[2 - (petals < 5)])
+    return image.resize((side, side), Image.Resampling.LANCZOS)
+
+
+def snapshot(cloth):
+    """A simulated photo of a cutting on a wooden table."""
+    rng = np.random.default_rng(2)
+    grain = cv2.resize(rng.normal(0, 9, (150, 8)), (800, 600), interpolation=cv2.INTER_CUBIC)
+    table = (np.array([150, 112, 78]) + grain[..., None]).clip(0, 255).astype(np.uint8)
+    own = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], "f4") * cloth.width
+    warp = cv2.getPerspectiveTransform(own, np.array([[300, 90], [640, 170], [590, 520], [170, 400]], "f4"))
+    cv2.warpPerspective(np.asarray(cloth), warp, (800, 600), table, borderMode=cv2.BORDER_TRANSPARENT)
+    light = np.linspace(1, 0.75, 800)[:, None] * (1, 0.97, 0.9)
+    return Image.fromarray((table * light + rng.normal(0, 2, table.shape)).clip(0, 255).astype(np.uint8))
+
+
 def main():
     examples = Path(__file__).resolve().parent
     for name, image in swatches():
         path = examples / "swatches" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         image.save(path, quality=88)
+    (examples / "prints").mkdir(exist_ok=True)
+    for colorway, inks in COLORWAYS.items():
+        meadow(inks).save(examples / "prints" / f"meadow-{colorway}.jpg", quality=85)
+    snapshot(meadow(COLORWAYS["sage"])).save(examples / "snapshot.jpg", quality=80)
     target = examples.parent / "catalog.h5.example"
     target.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as scratch, Catalog.create(Path(scratch, "catalog.h5")) as catalog:
-        catalog.add([examples / "swatches"])
+        catalog.add([examples / "swatches", examples / "prints"])
         catalog.backup(target, portable=True)
 
 

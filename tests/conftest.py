@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
-from PIL import Image
+from PIL import Image, ImageDraw
 from typer.testing import CliRunner
 
 from cbir_core import Catalog, Observer
@@ -122,6 +122,16 @@ def picture(seed, size=(48, 40)):
     """Smooth random colours: different for each seed, and at home in any format."""
     coarse = np.random.default_rng(seed).integers(256, size=(4, 4, 3), dtype=np.uint8)
     return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+
+
+def artwork(seed, size=(320, 240)):
+    """Random shapes, with corners enough to be recognised by."""
+    rng = np.random.default_rng(seed)
+    image = picture(seed, size)
+    for _ in range(70):
+        corners = rng.uniform(0, 1, 2) * size + rng.normal(0, size[0] / 22, (4, 2))
+        ImageDraw.Draw(image).polygon(corners.ravel().tolist(), tuple(rng.integers(256, size=3).tolist()))
+    return image
 
 
 def write_images(folder, seeds, suffix="png"):

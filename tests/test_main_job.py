@@ -184,7 +184,9 @@ def test_shell_completion(cli):
 
 def test_the_example_catalog_is_in_step_with_the_code(swatches):
     """If this fails, run examples/make_examples.py."""
-    shutil.copytree(SWATCHES, "clone/examples/swatches")
+    shutil.copytree(REPOSITORY / "examples", "clone/examples")
+    swatches.add(REPOSITORY / "examples/prints")
+    swatches.reindex()
     path = shutil.copy(REPOSITORY / "catalog.h5.example", "clone")
     assert str(REPOSITORY).encode() not in Path(path).read_bytes()
     with Catalog.open(path) as example:

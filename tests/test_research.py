@@ -102,7 +102,9 @@ def test_the_host_program_keeps_its_globals(swatches):
     with ThreadPoolExecutor(6) as threads:
         assert all(hits[0].distance == 0 for hits in threads.map(swatches.search, sorted(SWATCHES.rglob("*.jpg"))))
     assert (sys.stdout, warnings.filters) == before
-    script = "from PIL import Image as I; n = I.MAX_IMAGE_PIXELS; from cbir_core import Catalog; assert I.MAX_IMAGE_PIXELS == n"
+    script = (
+        "from PIL import Image as I; n = I.MAX_IMAGE_PIXELS; from cbir_core import *; assert I.MAX_IMAGE_PIXELS == n"
+    )
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

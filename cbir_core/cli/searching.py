@@ -57,8 +57,7 @@ def search(
     ] = None,
     text: Annotated[str | None, _asking(metavar="WORDS", help="Search by words, with a scheme such as siglip.")] = None,
     confirm: Annotated[
-        bool | None,
-        _asking("--confirm/--no-confirm", help="Look for the very thing. By default, if IMAGE is from outside."),
+        bool | None, _asking("--confirm/--no-confirm", help="Look for the very thing, as for an outside IMAGE.")
     ] = None,
     photo: Annotated[bool, _asking("--photo", help="Also search parts of the image, in other lights.")] = False,
     pattern: Annotated[bool, _asking("--pattern", help="Find the same design in any colourway.")] = False,
@@ -88,7 +87,8 @@ def search(
         catalog.search, k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
         weights=None if weights is None else parse_weights(weights), like=like or (), unlike=unlike or (),
         remember=remember, colors=colors, text=text, stages=stage or (),
-        photo=photo or None, pattern=pattern or None, expand=expand or None, confirm=confirm,
+        photo=photo or None, pattern=pattern or None,
+        expand=expand or None, confirm=confirm,
     )  # fmt: skip
     if piped and (first := next(piped, None)):
         return _search_each(ask, itertools.chain([first], piped), paths or null, null)

@@ -20,7 +20,8 @@ _QUERY_SIZE = 720
 def write_hits(
     path: str, catalog: Catalog, hits: Hits, image: str | None, region: Region | None, words: str | None
 ) -> None:
-    query, confirmed, others = "", [], []
+    query, others = "", []
+    confirmed: list[str] = []
     if image:
         with contextlib.suppress(ImageError):  # a stored name, or an image on a drive that is offline
             decoded, name = read_pixels(image, _QUERY_SIZE, region)[0], os.path.basename(image)

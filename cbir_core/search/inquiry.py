@@ -1,7 +1,7 @@
 """One search from its request to its descriptions: the `Question` that stages get."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Inquiry:
         self.weights = self.plan.weights
         self._schemes, self._store, self._name = schemes, schemes.store, data.name
         self.palette = None if request.colors is None else parse_colors(request.colors)
-        self.given = self.plan.given
+        self.given: Collection[str] = self.plan.given
         pictured = [name for name in self.weights if name not in self.given]
         self.likes = [Sample.of(data, example, self.weights) for example in request.like]
         self.unlikes = [Sample.of(data, example, self.weights) for example in request.unlike]

@@ -4,7 +4,7 @@ import { currentScheme, QUESTION, state } from "./state.js";
 
 const QUERY_KINDS = ["text", "colors"];
 /** The rest of what a scheme can do are stages, and each gets a switch. */
-const WITH_OWN_CONTROLS = [...QUERY_KINDS, "feedback"];
+const WITH_OWN_CONTROLS = [...QUERY_KINDS, "feedback", "confirm"];
 
 /** Plain words for the stages that come with cbir. Any other goes by its name. */
 const STAGES = new Map(

@@ -64,7 +64,7 @@ class Finder:
 
 
 def _turns(scene: Scene) -> Iterator[tuple[bool, Array, Array]]:
-    """For the eight turns and mirrorings: whether it transposes, the scene seen so, and the map from the unit square."""
+    """For each turn and mirroring: whether it transposes, the scene seen so, and the map from the unit square."""
     width, height = scene.picture.width, scene.picture.height
     miniature = _miniature(scene.picture.shrunk(160).rgb).reshape(_MINIATURE, _MINIATURE)
     to_scene = np.array([[width, 0, -0.5], [0, height, -0.5], [0, 0, 1]])

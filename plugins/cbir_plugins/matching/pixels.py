@@ -121,6 +121,10 @@ def agreement(ours: Array, theirs: Array, visible: Array) -> Agreement:
     floors = [max(0.06 * np.mean(each[inside]), 0.25) for each in (one, other)]
     telling = inside & ((one > max(floors[0], _FLAT**2 / 2)) | (other > 8 * floors[1]))
     correlations = both / np.sqrt((one + floors[0] / 8) * (other + floors[1] / 8))
+    unsigned = np.abs(correlations[telling])
+    # In a colourway one ink may have become lighter than the ground while another has not.
+    if telling.any() and unsigned.mean() > max(0.72, correlations[telling].mean() + 0.25):
+        correlations = np.abs(correlations)
     agreeing = telling & (correlations > _AGREES)
     across, down = (cv2.Sobel(ours, cv2.CV_32F, dx, 1 - dx) for dx in (1, 0))
     xx, yy, xy = (block_means(each)[agreeing].sum() for each in (across * across, down * down, across * down))

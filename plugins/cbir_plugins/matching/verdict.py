@@ -33,5 +33,5 @@ def _outdoes(rival: Fit, fit: Fit) -> bool:
 
 def _overlap(one: Array, other: Array) -> bool:
     hulls = [cv2.convexHull(each) for each in (one, other)]
-    shared = cv2.intersectConvexConvex(*hulls)[0]
+    shared = cv2.intersectConvexConvex(hulls[0], hulls[1])[0]
     return bool(shared > 0.5 * max(map(cv2.contourArea, hulls)))

@@ -46,7 +46,8 @@ class Confirm(Reranker):
         whole = np.array([[0, 0], [width, 0], [width, height], [0, height]])
         found = {image: ("identical", whole) for image in question.twins() if eligible[image]}
         if studied:
-            fits = _Search(studied, data, feature, eligible).run(shortlist.images[:_LOOK_ALIKES].tolist())
+            search = _Search(studied, data, feature, eligible, enough=max(len(shortlist), _LOOK_ALIKES))
+            fits = search.run(shortlist.images[:_LOOK_ALIKES].tolist())
             scale = np.array([width / studied.picture.width, height / studied.picture.height])
             for image, level in levels(studied, fits).items():
                 found.setdefault(image, (level, fits[image].outline(studied) * scale))
@@ -57,9 +58,9 @@ class Confirm(Reranker):
 
 
 class _Search:
-    def __init__(self, scene: Scene, data: Dataset, feature: str, eligible: Array) -> None:
+    def __init__(self, scene: Scene, data: Dataset, feature: str, eligible: Array, enough: int) -> None:
         self._scene, self._data, self._feature, self._eligible = scene, data, feature, eligible
-        self._finder = Finder(scene)
+        self._finder, self._enough = Finder(scene), enough
         self._fits: dict[int, Fit] = {}
         self._thumbnails: dict[int, Array] = {}
 
@@ -75,7 +76,7 @@ class _Search:
             extra = [] if at else [*look_alikes[:_LOOK_ALIKES_BY_KEYPOINTS], *self._unindexed()]
             misses = -len(extra)
             for image in dict.fromkeys([*extra, *voted]):
-                if image not in self._fits and misses < _CHECKED[at]:
+                if image not in self._fits and misses < _CHECKED[at] and len(self._fits) < 2 * self._enough:
                     (stored,) = self._data.values(self._feature, np.array([image]))
                     misses += not self._keep(
                         image, self._finder.by_keypoints(self._thumbnail(image), stored, appearance)

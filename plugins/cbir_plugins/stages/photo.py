@@ -1,4 +1,4 @@
-"""The parts of a phone photo that may show the thing, as they might have looked in other light, and from other angles and distances."""
+"""The parts of a photo that may show the thing, as they might look in other light and from elsewhere."""
 
 import itertools
 from collections.abc import Iterator, Sequence

@@ -51,7 +51,7 @@ class Postings:
         wanted[words] = True
         order = np.flatnonzero(wanted[theirs])
         order = order[theirs[order].argsort()]
-        firsts, stops = (np.searchsorted(theirs[order], words, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        firsts, stops = (np.searchsorted(theirs[order], words, side) for side in ("left", "right"))
         longest = _LONGEST_LIST * (8 + len(theirs) // len(wanted))
         asked, places, bits = _near(
             firsts, np.minimum(stops - firsts, longest), signatures, self._array("recent/signatures")[order]
