@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from PIL import Image, ImageDraw, ImageOps
 
 
 def phone_photo(rgb, rng):
@@ -44,3 +45,20 @@ def redyed(rgb, rng):
 def recompressed(rgb, quality):
     jpeg = cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1]
     return cv2.imdecode(jpeg, cv2.IMREAD_COLOR)[..., ::-1].copy()
+
+
+def _watermarked(image):
+    layer = Image.new("RGBA", image.size)
+    middle, size = (image.width / 2, image.height / 2), image.width // 7
+    ImageDraw.Draw(layer).text(middle, "© SAMPLE", (255, 255, 255, 150), anchor="mm", font_size=size)
+    return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
+
+
+DELIVERED = {
+    "resized": lambda image: image.resize((round(0.6 * image.width), round(0.6 * image.height)), Image.LANCZOS),
+    "trimmed": lambda image: image.crop(np.array([0.05, 0.05, 0.95, 0.95]) * (image.size * 2)),
+    "mirrored": ImageOps.mirror,
+    "framed": lambda image: ImageOps.expand(image, image.width // 10, "ivory"),
+    "watermarked": _watermarked,
+}
+"""What a supplier may have done to a picture. These take and return PIL images."""

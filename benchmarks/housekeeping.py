@@ -265,6 +265,8 @@ class Household:
             file = self.known.pop(path)
             file.removed_at, file.stirred = path, False
             self.ever_removed.add(file.picture)
+            if self.files.get(path) is not file:  # it left while its drive was away, and may be listed anew
+                self.twinned.add(file.picture)
 
     def follow(self, old, new):
         self.known = {moved(path, old, new): file for path, file in self.known.items()}

@@ -1,9 +1,7 @@
-"""Phone photos, colourways, feedback, regions, palettes and duplicates.
+"""Phone photos, colourways, feedback, regions, and palettes.
 
-python -m benchmarks.queries [photos feedback regions palettes duplicates]
+python -m benchmarks.queries [photos feedback regions palettes]
 """
-
-import itertools
 
 import numpy as np
 from PIL import Image
@@ -100,38 +98,5 @@ def palettes(folder):
     table(["three dominant colours from", "first, %", "top 10, %"], rows)
 
 
-def plant_copies(sources, folder, rng):
-    """Each source resized to 40–90%, recompressed at quality 50–90, and one time in four turned."""
-    copies = {}
-    for at, source in enumerate(sources):
-        image = Image.fromarray(pixels(source))
-        size = np.maximum(np.round(rng.uniform(0.4, 0.9) * np.array(image.size)), 1).astype(int)
-        turn = 90 * rng.integers(1, 4) * (at % 4 == 0)
-        copies[str(folder / f"{at}.jpg")] = str(source)
-        image.resize(size.tolist(), Image.Resampling.LANCZOS).rotate(turn, expand=True).save(
-            folder / f"{at}.jpg", quality=int(rng.integers(50, 91))
-        )
-    return copies
-
-
-def duplicates(folder):
-    (folder / "copies").mkdir()
-    copies = plant_copies(images("corel1k", "sweethome3d")[::2], folder / "copies", np.random.default_rng(0))
-    with catalog_of(folder, "corel1k") as catalog:
-        catalog.add([DATA / "sweethome3d", folder / "copies"])
-        groups = [sorted(entry.path for entry in group) for group in catalog.duplicates()]
-    pairs = {pair for group in groups for pair in itertools.combinations(group, 2)}
-    planted = {tuple(sorted(pair)) for pair in copies.items()}
-    table(
-        ["planted pairs", "recall", "precision"],
-        [(len(planted), *(len(pairs & planted) / len(of) for of in (planted, pairs)))],
-    )
-    print(
-        "\nOther pairs:",
-        *sorted({tuple(copies.get(path, path) for path in pair) for pair in pairs - planted}),
-        sep="\n",
-    )
-
-
 if __name__ == "__main__":
-    main(photos, feedback, regions, palettes, duplicates)
+    main(photos, feedback, regions, palettes)

@@ -35,6 +35,8 @@ from cbir_core.version import __version__
 if TYPE_CHECKING:
     from cbir_core.catalog import Catalog
     from cbir_core.collection.images import Entry
+    from cbir_core.duplicates.delivery import Match, Matches
+    from cbir_core.duplicates.groups import Duplicate
     from cbir_core.search.clusters import Cluster
     from cbir_core.search.hits import Hit, Hits
 else:
@@ -42,6 +44,9 @@ else:
     _LATE = {
         "Catalog": "catalog",
         "Entry": "collection.images",
+        "Duplicate": "duplicates.groups",
+        "Match": "duplicates.delivery",
+        "Matches": "duplicates.delivery",
         "Cluster": "search.clusters",
         "Hit": "search.hits",
         "Hits": "search.hits",
@@ -69,6 +74,7 @@ __all__ = [
     "DamagedError",
     "Dataset",
     "Description",
+    "Duplicate",
     "Entry",
     "Extractor",
     "FeatureInfo",
@@ -78,6 +84,8 @@ __all__ = [
     "ImageError",
     "Index",
     "LockTimeoutError",
+    "Match",
+    "Matches",
     "Metric",
     "Model",
     "Node",

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from cbir_core.collection.images import Entry, Images, State
 from cbir_core.collection.paths import StrPath, listed, nonempty
 from cbir_core.collection.references import Reference
 from cbir_core.collection.report import Report
+from cbir_core.duplicates import delivery, groups
 from cbir_core.errors import DamagedError, ImageError, UsageError, describe
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
@@ -20,17 +21,18 @@ from cbir_core.outputs import BACKUP, VECTORS, check_output, output_file
 from cbir_core.plugin.picture import DEFAULT_SIZE, PREVIEW_QUALITY, PREVIEW_SIZE, Picture
 from cbir_core.plugin.registry import Source, load_registry
 from cbir_core.plugin.scheme import DEFAULT_PRESET
-from cbir_core.search import duplicates
 from cbir_core.search.clusters import Cluster, list_clusters
 from cbir_core.search.engine import Engine
 from cbir_core.search.hits import Hits, Ranking
 from cbir_core.search.pixels import read_pixels
+from cbir_core.search.plan import require_judge
 from cbir_core.search.request import Example, Request
 from cbir_core.store.cache import DEFAULT_BUDGET, Cache
 from cbir_core.store.store import Store
-from cbir_core.writer import Workforce, Writer
+from cbir_core.writer import DEFAULT_TIMEOUT, Workforce, Writer, require_some
 
 DEFAULT_WAIT = 60.0
+_BULK_HITS = 30
 _SIZES = range(16, 8193)
 
 
@@ -180,9 +182,33 @@ class Catalog:
         with self._store:
             return list_clusters(self._schemes.called(scheme), None if id is None else str(id), max(images, 1))
 
-    def duplicates(self, threshold: float = duplicates.DEFAULT_THRESHOLD) -> list[list[Entry]]:
-        """Groups of identical and near-identical images, each with its largest first."""
-        return duplicates.find(self._store, threshold, self._observer)
+    def duplicates(self, threshold: float | None = None, *, match: str = "copy") -> list[list[groups.Duplicate]]:
+        """Groups of images that match their best, which comes first, at this level or a closer one."""
+
+        def search(id: int) -> Hits:
+            with self._store:
+                judge = require_judge(self._schemes.called(None))
+                return self._engine.search(Request(id, _BULK_HITS, switches={judge.name: True}, in_bulk=True))
+
+        return groups.Grouping(self._store, self._observer).find(match, threshold, search)
+
+    def extras(self, found: list[list[groups.Duplicate]]) -> Iterator[Path]:
+        """The files of these groups that may be deleted. Each is checked just before it is given."""
+        return groups.extras(self._store, found, self._observer)
+
+    def match(
+        self,
+        paths: StrPath | Iterable[StrPath],
+        *,
+        jobs: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        **options: Any,
+    ) -> delivery.Matches:
+        """For each file at these paths, the closest match that the catalog holds. Options: `scheme` and `under`."""
+        names, workforce = listed(paths), Workforce(jobs, timeout=timeout)
+        require_some(names)
+        with self._writer.executor(workforce) as executor:
+            return delivery.match(self._schemes, names, options, executor, timeout, self._observer)
 
     def feedback(self) -> list[dict[str, Any]]:
         with self._store:

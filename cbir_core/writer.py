@@ -84,7 +84,7 @@ class Writer:
     def add(self, paths: Sequence[str], exclude: Sequence[str], scheme: str | None, workforce: Workforce) -> Report:
         report = Report()
         require_some(paths)
-        with self._store.file.sole_writer(), self._executor(workforce) as executor:
+        with self._store.file.sole_writer(), self.executor(workforce) as executor:
             with self._store:
                 lacking = schemes.find_scheme(self._store, self._registry, scheme) is None
             if scheme and lacking:
@@ -128,7 +128,7 @@ class Writer:
             with self._store.transaction():
                 Images.of(self._store).state.update(absences.vanished, State.FORGOTTEN if prune else State.MISSING)
                 Images.of(self._store).set(absences.broken, state=State.FORGOTTEN)
-            with self._executor(workforce) as executor:
+            with self.executor(workforce) as executor:
                 filler.extract(changes, executor, workforce.timeout)
                 filler.catch_up(executor, workforce.timeout)
             return self.update_indexes(report)
@@ -160,7 +160,7 @@ class Writer:
 
     def add_schemes(self, specs: Mapping[str, str], workforce: Workforce) -> Report:
         report = Report()
-        with self._store.file.sole_writer(), self._executor(workforce) as executor:
+        with self._store.file.sole_writer(), self.executor(workforce) as executor:
             for name, spec in specs.items():
                 self._hold(name, spec)
             fit_models(self._store, self._registry, (), executor, workforce.timeout, self._observer)
@@ -262,7 +262,7 @@ class Writer:
         return Filler(self._store, self._registry, self._observer, report)
 
     @contextlib.contextmanager
-    def _executor(self, workforce: Workforce) -> Iterator[Executor]:
+    def executor(self, workforce: Workforce) -> Iterator[Executor]:
         if workforce.scheduler:
             from cbir_core.extraction.cluster import ClusterWorkers
 

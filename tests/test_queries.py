@@ -1,8 +1,6 @@
 """The other ways to ask."""
 
 import itertools
-import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -125,24 +123,6 @@ def test_palette_tells_colours_shares_and_accents(catalog, cli):
     for spelling in ("midnightblue:70, goldenrod:30", "Navy:70%,C9A227", "navy:0.7,#c9a227", "navy:7,#c9a227:3"):
         assert cli.names("--colors", spelling, "--html", "sheet.html")[0] == "0.png"
     assert "background:#c9a227" in Path("sheet.html").read_text()
-
-
-def test_duplicates_are_copies_and_not_colourways(swatches, cli):
-    os.mkdir("copies")
-    shutil.copy(PLAID, "copies/same.jpg")
-    with Image.open(PLAID) as image:
-        image.resize((120, 120)).save("copies/small.jpg", quality=60)
-        image.rotate(90).save("copies/turned.png")
-        Image.merge("RGB", image.split()[::-1]).save("copies/colourway.png")
-        image.resize((384, 96)).save("copies/squashed.png")
-    for shade in ("red", "maroon"):
-        Image.new("RGB", (50, 50), shade).save(f"copies/{shade}.png")
-    assert cli.json("duplicates")["groups"] == []
-    swatches.add("copies")
-    (group,) = cli.json("duplicates", "--html", "copies.html")["groups"]
-    assert [Path(path).name for path in group] == [PLAID.name, "same.jpg", "turned.png", "small.jpg"]
-    assert [len(group) for group in cli.json("duplicates", "--threshold", 0)["groups"]] == [2]
-    assert len(os.listdir("copies")) == 7 and Path("copies.html").read_text().count("<img") == 4
 
 
 @pytest.mark.parametrize("strategy", ["exact", "exhaustive", "wide:clusters=1", "narrow", "reciprocal"])

@@ -1,4 +1,4 @@
-"""clusters, duplicates and serve."""
+"""clusters and serve."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -9,8 +9,6 @@ from typer import Argument, Option
 from cbir_core.cli.options import Html, Scheme
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say, say_json, say_table
-from cbir_core.outputs import PAGE, check_output
-from cbir_core.search.duplicates import DEFAULT_THRESHOLD
 
 app = typer.Typer()
 
@@ -38,30 +36,6 @@ def clusters(
         )
     else:
         session.progress.notice("There are no clusters yet.")
-
-
-@command(app)
-def duplicates(
-    session: Session,
-    threshold: Annotated[float, Option(help="How different copies may be, from 0 to 1.")] = DEFAULT_THRESHOLD,
-    html: Html = None,
-) -> None:
-    """Find groups of identical and near-identical images. Nothing is deleted."""
-    if html:
-        check_output(html, PAGE)
-    catalog = session.open()
-    groups = catalog.duplicates(threshold)
-    if html:
-        from cbir_core.rendering import sheets
-
-        sheets.write_duplicates(html, catalog, groups)
-    if session.json:
-        say_json({"groups": [[entry.path for entry in group] for group in groups]})
-    elif groups:
-        rows = ((at, f"{each.width}×{each.height}", each.path) for at, group in enumerate(groups, 1) for each in group)
-        say_table(rows, ("group", "pixels", "path"))
-    else:
-        session.progress.notice("No duplicates found.")
 
 
 @command(app)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from cbir_core.catalog import Catalog
 from cbir_core.cli.options import DryRun, Jobs, Scheduler, Timeout
 from cbir_core.cli.session import OFFLINE, Session, command
-from cbir_core.cli.terminal import count, say, say_json, warn, with_stdin
+from cbir_core.cli.terminal import count, required_paths, say, say_json, warn
 from cbir_core.collection.report import Report
 from cbir_core.errors import CbirError, UsageError
 from cbir_core.images.files import RAW_REASON
@@ -37,7 +37,7 @@ def add(
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
     """Add images, creating the catalog if there is none. Run again, it resumes."""
-    names = _required(paths)
+    names = required_paths(paths)
     require_some(names)
     Workforce(jobs, scheduler, timeout).check_cluster()  # before there is a catalog to leave behind
     wanted = DEFAULT_SIZE if size is None else size
@@ -77,7 +77,7 @@ def remove(
     dry_run: DryRun = False,
 ) -> None:
     """Forget images, so that no sync brings them back. The files are not touched."""
-    names = _required(paths)
+    names = required_paths(paths)
     report = session.open().remove(names, dry_run=dry_run)
     if names and len(report.skipped) == len(set(names)):
         raise CbirError(f"{names[0]} is not in the catalog.\n`cbir list` shows what is.")
@@ -111,10 +111,3 @@ def show_skipped(session: Session, report: Report) -> None:
             session.progress.notice(printable(f"Skipped {path}: {reason}"))
     if many_raw:
         session.progress.notice(f"Skipped {report.unsupported:,} unsupported camera RAW files. --json names them.")
-
-
-def _required(paths: list[str] | None) -> list[str]:
-    names = with_stdin(paths)
-    if not names and not paths:
-        raise UsageError("Give one or more paths, or pipe them in.")
-    return names

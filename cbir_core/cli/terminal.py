@@ -97,6 +97,13 @@ def with_stdin(paths: Sequence[str] | None) -> list[str]:
     return [each for path in paths for each in (piped_paths() if path == "-" else system.expand_wildcards(path))]
 
 
+def required_paths(paths: Sequence[str] | None) -> list[str]:
+    names = with_stdin(paths)
+    if not names and not paths:
+        raise UsageError("Give one or more paths, or pipe them in.")
+    return names
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

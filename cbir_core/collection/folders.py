@@ -9,11 +9,11 @@ from cbir_core.collection.images import Images
 from cbir_core.collection.paths import Locator, ancestry, below, forward
 from cbir_core.collection.places import Places
 from cbir_core.collection.relinking import merge_roots, move_folder
-from cbir_core.collection.report import Report, Skipped
-from cbir_core.collection.roots import Roots
+from cbir_core.collection.report import Report
+from cbir_core.collection.roots import Root, Roots
 from cbir_core.collection.scan import Scan
 from cbir_core.errors import describe
-from cbir_core.images.files import RAW_REASON, stamp_of
+from cbir_core.images.files import stamp_of
 from cbir_core.images.formats import RAW_SUFFIXES, suffix_of
 from cbir_core.store.store import Store
 
@@ -72,11 +72,20 @@ def scan_everything(store: Store, dry_run: bool) -> Scan:
     return scan
 
 
+def scan_outside(paths: Sequence[str]) -> Scan:
+    """The files at these paths, in their order, whatever the catalog thinks of them."""
+    scan, locate = Scan(), Locator()
+    for path in map(locate, paths):
+        if os.path.isdir(path):
+            scan.run([(path, Root(path, scanned=True))])
+        else:
+            _look_at(scan, [path], missing_is_trouble=True)
+    return scan
+
+
 def report_scan(scan: Scan, report: Report) -> None:
-    report.skipped += [Skipped(*trouble) for trouble in scan.unreadable.items()]
-    unsupported = [Skipped(path, RAW_REASON) for path in dict.fromkeys(scan.unsupported)]
-    report.skipped += unsupported
-    report.unsupported, report.ignored = len(unsupported), scan.ignored
+    report.skipped += scan.skipped()
+    report.unsupported, report.ignored = len(set(scan.unsupported)), scan.ignored
 
 
 def _respell_roots(images: Images) -> None:

@@ -18,6 +18,7 @@ from cbir_core.arrays import Array, sample
 from cbir_core.collection.paths import below, decoded, forward, is_within, with_slash
 from cbir_core.collection.whereabouts import Whereabouts, Witness
 from cbir_core.errors import UsageError
+from cbir_core.plugin.picture import from_jpeg
 from cbir_core.store.column import Column
 from cbir_core.store.ragged import Blobs
 from cbir_core.store.store import Store
@@ -106,6 +107,12 @@ class Images:
 
     def blobs(self, name: str) -> Blobs:
         return Blobs(self._store, f"images/{name}")
+
+    def thumbnails(self, rows: Array) -> list[Array]:
+        """(height, width, 3) uint8 sRGB. One black pixel for a named vector."""
+        return [
+            from_jpeg(jpeg) if jpeg else np.zeros((1, 1, 3), np.uint8) for jpeg in self.blobs("thumbnail").get(rows)
+        ]
 
     def having(self, *states: State) -> Array:
         return np.flatnonzero(np.isin(self.state.whole(), states))

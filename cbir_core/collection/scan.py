@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from cbir_core.collection.paths import Locator, is_link, is_within
+from cbir_core.collection.report import Skipped
 from cbir_core.collection.roots import Root, is_junk
 from cbir_core.errors import describe
-from cbir_core.images.files import Stamp, stamp_of
+from cbir_core.images.files import RAW_REASON, Stamp, stamp_of
 from cbir_core.images.formats import HEADER_BYTES, OTHER_SUFFIXES, RAW_SUFFIXES, SUFFIXES, format_of, suffix_of
 
 
@@ -33,6 +34,9 @@ class Scan:
 
     def run(self, starts: Sequence[tuple[str, Root]]) -> None:
         self.files.update(self.walk(starts))
+
+    def skipped(self) -> list[Skipped]:
+        return [Skipped(*each) for each in (self.unreadable | dict.fromkeys(self.unsupported, RAW_REASON)).items()]
 
     def walk(self, starts: Sequence[tuple[str, Root]]) -> Iterator[tuple[str, Stamp]]:
         """The image files below each folder, under the exclusions of the root that goes with it."""

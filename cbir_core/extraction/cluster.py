@@ -2,14 +2,14 @@
 
 from cbir_core.errors import CbirError, describe, require
 from cbir_core.extraction.executor import CRASHED, WorkerLostError
-from cbir_core.extraction.task import Job, Outcome, Task
+from cbir_core.extraction.task import Job, Outcome, Work
 from cbir_core.extraction.workers import LocalWorkers
 
 _CONNECT_SECONDS = 15
 _children = LocalWorkers(1)
 
 
-def _extract(task: Task, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
+def _extract(task: Work, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
     """On a Dask worker. The clock starts here, after the queue, and a child that hangs can be killed."""
     return _children.run(task, jobs, alone, timeout)
 
@@ -24,7 +24,7 @@ class ClusterWorkers:
             raise CbirError(f"Cannot reach a Dask scheduler at {address}: {describe(error)}") from error
         self.slots = self._threads()
 
-    def run(self, task: Task, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
+    def run(self, task: Work, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
         future = self._client.submit(_extract, task, jobs, alone, timeout, pure=False)
         try:
             while True:

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from cbir_core.extraction.task import Job, Outcome, Task
+from cbir_core.extraction.task import Job, Outcome, Work
 
 
 class WorkerLostError(Exception):
@@ -20,7 +20,7 @@ class Executor(Protocol):
     slots: int
     """How many calls of `run` can make progress at once."""
 
-    def run(self, task: Task, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
+    def run(self, task: Work, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
         """`task(jobs, alone)`, computed elsewhere. Called from several threads."""
 
     def close(self) -> None:

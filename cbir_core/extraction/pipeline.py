@@ -11,7 +11,7 @@ import numpy as np
 
 from cbir_core.errors import CbirError, describe
 from cbir_core.extraction.executor import Executor, WorkerLostError
-from cbir_core.extraction.task import Job, Outcome, Task
+from cbir_core.extraction.task import Job, Outcome, Task, Work
 from cbir_core.plugin.picture import Picture
 
 _BATCH_SECONDS = 0.15
@@ -24,7 +24,9 @@ _LARGE_IMAGE_PATIENCE = 10
 
 def outcomes(task: Task, jobs: Sequence[Job], executor: Executor, timeout: float) -> Generator[Outcome, None, None]:
     waiting: list[Outcome] = []
-    with contextlib.closing(_Feeder(task, executor, timeout).run(jobs)) as stream:
+    with contextlib.closing(
+        _Feeder(task, executor, timeout, _PIXELS_BATCH if task.heavy else _LARGEST_BATCH).run(jobs)
+    ) as stream:
         for outcome in stream:
             waiting.append(outcome)
             if not task.heavy or len(waiting) == _HEAVY_BATCH:
@@ -33,10 +35,14 @@ def outcomes(task: Task, jobs: Sequence[Job], executor: Executor, timeout: float
     yield from _with_heavy(task, waiting)
 
 
+def run_jobs(work: Work, jobs: Sequence[Job], executor: Executor, timeout: float) -> Generator[Outcome, None, None]:
+    return _Feeder(work, executor, timeout, _LARGEST_BATCH).run(jobs)
+
+
 class _Feeder:
-    def __init__(self, task: Task, executor: Executor, timeout: float) -> None:
+    def __init__(self, task: Work, executor: Executor, timeout: float, largest_batch: int) -> None:
         self._task, self._executor, self._timeout = task, executor, timeout
-        self._batch_size = 1
+        self._batch_size, self._largest_batch = 1, largest_batch
         self._one_large_image = threading.Lock()
         self._stopped = False
 
@@ -72,7 +78,7 @@ class _Feeder:
                 return [Outcome(jobs[0].path, error=str(lost))]
             return [outcome for job in jobs for outcome in self._batch([job], alone, retrying=True)]
         fitting = _BATCH_SECONDS * len(jobs) / (time.monotonic() - start + 1e-6)
-        self._batch_size = int(np.clip(fitting, 1, _PIXELS_BATCH if self._task.heavy else _LARGEST_BATCH))
+        self._batch_size = int(np.clip(fitting, 1, self._largest_batch))
         for at, outcome in enumerate(done):
             if outcome.too_large:
                 with self._one_large_image:

@@ -2,7 +2,9 @@
 
 import functools
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
@@ -40,6 +42,12 @@ class Outcome:
     seconds: dict[str, float] = field(default_factory=dict)
     pixels: dict[str, list[Array]] = field(default_factory=dict)
     """The pictures that heavy extractors have yet to see."""
+    answer: Any = None
+    """Of work that is not extraction."""
+
+
+Work = Callable[[list[Job], bool], list[Outcome]]
+"""What an executor runs. Its second argument says that no other large image is in memory."""
 
 
 @dataclass(frozen=True)

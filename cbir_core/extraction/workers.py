@@ -15,7 +15,7 @@ import cv2
 from cbir_core import system
 from cbir_core.errors import CbirError, describe
 from cbir_core.extraction.executor import CRASHED, WorkerLostError, hung
-from cbir_core.extraction.task import Job, Outcome, Task
+from cbir_core.extraction.task import Job, Outcome, Work
 from cbir_core.images.decode import own_the_process
 
 _START = "import sys; sys.path[:] = sys.argv[2:]; from cbir_core.extraction.workers import serve; serve()"
@@ -61,7 +61,7 @@ class LocalWorkers:
         self._all: list[_Worker] = []
         self._lock = threading.Lock()
 
-    def run(self, task: Task, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
+    def run(self, task: Work, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
         with self._lock:
             worker = self._idle.pop() if self._idle else None
         if worker is None or worker.process.poll() is not None:

@@ -27,6 +27,7 @@ Region = tuple[int, int, int, int]
 
 _STRIP_PIXELS = 4_000_000
 _CODEC_BYTES, _CODEC_THREAD_BYTES = 16, 128 << 20  # the most that one needs: for a pixel, and to start
+_UNKNOWN_LOSS = 40.0
 _ORIENTATION_TAG = 0x0112
 # For each EXIF orientation: transpose, then flip left to right, then flip top to bottom.
 _UPRIGHT = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
@@ -39,6 +40,17 @@ class Decoded:
     width: int
     """Of the upright original."""
     height: int
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a file holds beyond one picture, and what saving it has cost."""
+
+    frames: int = 1
+    loss: float = _UNKNOWN_LOSS
+    """As the mean step of a JPEG's luma quantiser: 0 if lossless, 6 at quality 95, 58 at 50, and 170 at 15."""
+    bits: int = 8
+    transparent: bool = False
 
 
 class TooLargeHereError(CbirError):
@@ -66,6 +78,31 @@ def decode(
                 # Codecs report a failed allocation as broken data. This raises MemoryError if that may be the cause.
                 np.empty(_CODEC_BYTES * pixels + _CODEC_THREAD_BYTES, np.uint8)
                 raise
+
+
+def facts_of(file: IO[bytes]) -> Facts:
+    with _as_image_errors(), _open(file) as image:
+        file.seek(12)
+        if tables := getattr(image, "quantization", None):
+            loss = float(np.mean(tables[0]))
+        elif image.format == "TIFF":
+            loss = _UNKNOWN_LOSS * ("jpeg" in image.info.get("compression", ""))
+        elif image.format == "WEBP":
+            loss = _UNKNOWN_LOSS * (b"VP8L" not in file.read(1 << 16))
+        else:
+            loss = {"AVIF": _UNKNOWN_LOSS, "HEIF": _UNKNOWN_LOSS, "GIF": 20}.get(image.format or "", 0)
+        deep = color.is_deep(image) or any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
+        frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # an MPO's others are previews
+        clear = image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema() != (255, 255)
+        return Facts(frames, loss, 16 if deep else 8, clear)
+
+
+def later_frames(file: IO[bytes], size: int) -> Iterator[Array]:
+    """Every frame or page after the first, as `decode` gives that one."""
+    with _as_image_errors(), _open(file) as image:
+        for number in range(1, getattr(image, "n_frames", 1)):
+            image.seek(number)
+            yield _render(image, size, None, own=False).rgb
 
 
 @contextlib.contextmanager

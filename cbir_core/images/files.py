@@ -1,6 +1,7 @@
 """Image files as bytes: opening, stamping and hashing them."""
 
 import contextlib
+import datetime
 import hashlib
 import io
 import os
@@ -32,6 +33,14 @@ class Content(NamedTuple):
 def stamp_of(path: str | os.PathLike[str], status: os.stat_result | None = None) -> Stamp:
     status = status or os.stat(path)
     return status.st_size, status.st_mtime_ns, change_time(path, status)
+
+
+def local_time(nanoseconds: int) -> str:
+    """A file's time in ISO 8601."""
+    time = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(seconds=nanoseconds // 10**9)
+    with contextlib.suppress(OSError, OverflowError, ValueError):  # Windows knows no time zone before 1970
+        time = time.astimezone()
+    return time.isoformat()
 
 
 def digest_of(file: IO[bytes]) -> bytes:

@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import cv2
 import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array
@@ -117,11 +116,7 @@ class SchemeData:
         return self.stored[feature].read(images)
 
     def thumbnails(self, images: Array) -> list[Array]:
-        jpegs = Images.of(self.store).blobs("thumbnail").get(images)
-        decoded = (cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) if jpeg else None for jpeg in jpegs)
-        return [
-            np.zeros((1, 1, 3), np.uint8) if bgr is None else cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB) for bgr in decoded
-        ]
+        return Images.of(self.store).thumbnails(images)
 
     def sizes(self, images: Array) -> Array:
         return self.store["images/size"][images]

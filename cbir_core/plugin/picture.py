@@ -129,6 +129,11 @@ class ColorSpace(Plugin):
         return np.zeros(planes.shape[:2], bool) if at is None else planes[..., at] <= self.channels[at].low
 
 
+def from_jpeg(jpeg: bytes) -> Array:
+    """The RGB pixels of what `Picture.jpeg` made."""
+    return cv2.cvtColor(np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)
+
+
 def resize(pixels: Array, long_side: int) -> Array:
     """Shrinks in linear steps of at most a half: as smooth as INTER_AREA, and four times as fast."""
     height, width = pixels.shape[:2]

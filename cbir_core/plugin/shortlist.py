@@ -1,6 +1,6 @@
 """The candidates of one search, as re-rankers see and change them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,20 @@ Description = Mapping[str, Array]
 class Shortlist:
     """One row an image, best first: those that were promoted, then the others by distance."""
 
-    def __init__(self, data: Dataset, queries: Sequence[Query], rows: Array, distances: Array) -> None:
+    def __init__(
+        self,
+        data: Dataset,
+        queries: Sequence[Query],
+        rows: Array,
+        distances: Array,
+        search: Callable[[Description, int], Array],
+    ) -> None:
         self.data, self.rows, self.distances = data, rows, distances
         self.evidence: dict[int, dict[str, Any]] = {}
         """By image: what its hit is to say, as JSON."""
         self.judged = False
         """Whether a re-ranker has looked for the very thing, and attached a `match` wherever it found it."""
-        self._queries = queries
+        self._queries, self._search = queries, search
         self._promoted: list[int] = []
 
     def __len__(self) -> int:
@@ -50,6 +57,10 @@ class Shortlist:
         raw = {name: np.vstack([each[name] for each in descriptions]) for name in query.weights}
         vectors = {name: self.data.prepared(name).prepare(matrix) for name, matrix in raw.items()}
         return View(self.data, query._replace(vectors=vectors)).distances(self.rows)
+
+    def nearest(self, description: Description, count: int) -> Array:
+        """The images that this search may return which are nearest to another description, on its features alone."""
+        return self._search(description, count)
 
     def eligible(self) -> Array:
         """For each image of the catalog, whether this search may return it."""

@@ -24,6 +24,12 @@ class Question(Protocol):
     given: Collection[str]
     """The features that colours or words describe, and not the picture."""
 
+    in_bulk: bool
+    """Whether every image of the catalog is being searched from, so that no file should be read and effort spared."""
+
+    def is_copy_of(self, image: int) -> bool:
+        """Whether the query and this image differ nowhere visibly. It may read the file. Ask only in `rerank`."""
+
     @property
     def has_picture(self) -> bool: ...
 
@@ -101,6 +107,8 @@ class Reranker(Stage):
     """Has second thoughts about the best candidates."""
 
     _kind = "rerankers"
+    judges: ClassVar[bool] = False
+    """It attaches each hit's `match`, and so is what `cbir match` and `duplicates --match` use."""
 
     def volunteers(self, question: Question) -> bool:
         return False

@@ -12,6 +12,8 @@ body { margin: 2rem auto; padding: 0 1.5rem; max-width: 74rem }
 h1 { font-size: 1.4rem } h2 { font-size: 1.05rem; margin: 2rem 0 .7rem }
 .grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(160px, 1fr)); gap: 1.2rem 1rem }
 .grid.row { grid-template-columns: repeat(auto-fill, minmax(124px, 1fr)); margin-bottom: 1rem }
+.grid.pairs { grid-template-columns: repeat(auto-fill, minmax(330px, 1fr)); column-gap: 2.5rem }
+.pair { display: grid; grid-template-columns: 1fr 1fr; gap: .4rem }
 figure { margin: 0 } figcaption { font-size: .85rem; overflow-wrap: anywhere; margin-top: .3rem }
 figure img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain;
   background: var(--soft); border-radius: 6px }

@@ -49,11 +49,6 @@ def write_clusters(path: str, catalog: Catalog, clusters: Sequence[Cluster]) -> 
     write_page(path, "Clusters", parts)
 
 
-def write_duplicates(path: str, catalog: Catalog, groups: Sequence[Sequence[Entry]]) -> None:
-    parts = [heading(f"Group {number}") + _row(catalog, group) for number, group in enumerate(groups, 1)]
-    write_page(path, "Duplicates", parts or [paragraph("None found.")])
-
-
 def _row(catalog: Catalog, entries: Sequence[Entry]) -> str:
     return grid(
         (figure(catalog.thumbnail(each.id), each.name, f"{each.width}×{each.height}") for each in entries), "row"

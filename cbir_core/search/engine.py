@@ -15,7 +15,7 @@ from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description
 from cbir_core.plugin.stages import Reranker
 from cbir_core.search.feedback import remember
-from cbir_core.search.hits import Hits, Ranking, describe_hits
+from cbir_core.search.hits import Hit, Hits, Ranking, describe_hits
 from cbir_core.search.inquiry import Inquiry
 from cbir_core.search.request import DEFAULT_K, Request
 
@@ -35,10 +35,21 @@ class Engine:
     def rank(self, request: Request) -> Ranking:
         return self._answer(request, lambda _, ranking: ranking)
 
-    def _answer(self, request: Request, finish: Callable[[SchemeData, Ranking], Answer]) -> Answer:
-        request.check()
+    def copy_among_nearest(self, request: Request) -> Hit | None:
+        """The first hit of which the query is a copy. This takes no keypoints."""
         with self._store:
             inquiry = Inquiry(self._schemes, request)
+        for hit in self._answer(inquiry, describe_hits):
+            with self._store:
+                if inquiry.is_copy_of(int(Images.of(self._store).rows_with([hit.id])[0])):
+                    hit.evidence = {"match": "copy"}
+                    return hit
+        return None
+
+    def _answer(self, asked: Request | Inquiry, finish: Callable[[SchemeData, Ranking], Answer]) -> Answer:
+        with self._store:
+            inquiry = Inquiry(self._schemes, asked) if isinstance(asked, Request) else asked
+            request = inquiry.request
             if described := inquiry.is_described:
                 inquiry.recall_marks()
                 if not (inquiry.plan.variants or request.remember or inquiry.plan.rerankers(inquiry)):

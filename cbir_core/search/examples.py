@@ -14,6 +14,7 @@ from cbir_core.collection.paths import nonempty
 from cbir_core.collection.references import find_rows, is_handle, plain
 from cbir_core.collection.supplied import by_feature
 from cbir_core.errors import ImageError, NotCoveredError, UsageError
+from cbir_core.images.copies import Original
 from cbir_core.images.decode import Decoded, Region
 from cbir_core.images.files import stamp_of
 from cbir_core.images.source import Source
@@ -29,6 +30,7 @@ class Sample:
     """Of its content, once that is known."""
     id: int | None = None
     """Of the catalogued image whose vectors it has."""
+    _path: str | None = None
     _open: Callable[[], Source] | None = None
 
     def __init__(self, vectors: dict[str, Array] | None = None) -> None:
@@ -56,6 +58,7 @@ class Sample:
             readable = images.paths(np.array([row]))[0]
         if row == NEW or images.root[row] != NO_ROOT:
             decode = functools.partial(sample._decode, readable, region)
+            sample._path = os.fspath(readable) if isinstance(readable, str | os.PathLike) else None
             sample._open = functools.partial(Source, decode, data.store.manifest["size"], data.registry)
         return sample
 
@@ -83,6 +86,13 @@ class Sample:
         if self._open is None:
             raise UsageError(NO_PICTURE)
         return self._open()
+
+    @functools.cached_property
+    def original(self) -> Original:
+        size = self.source.decoded.width, self.source.decoded.height
+        if self._path and self.digest:
+            return Original.of_file(self._path, size, self.digest)
+        return Original(size, lambda side: self.source.picture(side).rgb)
 
     def _decode(self, readable: Any, region: Region | None, size: int) -> Decoded:
         decoded, digest = read_pixels(readable, size, region)

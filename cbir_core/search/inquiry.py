@@ -7,15 +7,16 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
-from cbir_core.collection.images import Images, State
+from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.references import find_rows, is_reference
 from cbir_core.errors import ImageError, UsageError
 from cbir_core.extraction.values import checked, extract, extract_images
+from cbir_core.images.copies import Original, is_copy, likely_turns
 from cbir_core.images.decode import Region
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.plugin.dataset import FeatureInfo
 from cbir_core.plugin.extractor import Extractor
-from cbir_core.plugin.picture import Picture
+from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description
 from cbir_core.search.examples import Sample
@@ -31,11 +32,13 @@ class Inquiry:
     """Made inside a snapshot. Its methods take their own as they need one, so that decoding holds no lock."""
 
     def __init__(self, schemes: Schemes, request: Request) -> None:
+        request.check()
         data = schemes.called(request.scheme)
         self.request, self.plan = request, Plan(data, request)
         self.features: Mapping[str, FeatureInfo] = data.features
         self.weights = self.plan.weights
         self._schemes, self._store, self._name = schemes, schemes.store, data.name
+        self.in_bulk = request.in_bulk
         self.palette = None if request.colors is None else parse_colors(request.colors)
         self.given: Collection[str] = self.plan.given
         pictured = [name for name in self.weights if name not in self.given]
@@ -133,14 +136,27 @@ class Inquiry:
     def twins(self) -> list[int]:
         return self._same_bytes() if self.request.region is None else []
 
+    def is_copy_of(self, image: int) -> bool:
+        images, rows = Images.of(self._store), np.array([image])
+        if self.in_bulk or self.request.region is not None or images.root[image] == NO_ROOT:
+            return False
+        (width, height), (digest,) = images.get("size", rows)[0].tolist(), self.data.digests(rows)
+        theirs = Original.of_file(images.paths(rows)[0], (width, height), digest)
+        try:
+            ours, thumbnail = self.query.original, self.picture(THUMBNAIL_SIZE).rgb
+        except ImageError:
+            return False
+        return is_copy(theirs, ours, likely_turns((theirs.size, ours.size), images.thumbnails(rows)[0], thumbnail))
+
     def picture(self, size: int | None = None, or_thumbnail: bool = False) -> Picture:
         try:
-            return self.query.source.picture(size)
+            if not (or_thumbnail and self.in_bulk and self.query.id is not None):
+                return self.query.source.picture(size)
         except ImageError:
             if not or_thumbnail or self.query.id is None:
                 raise
         with self._store:
-            (rgb,) = self.data.thumbnails(Images.of(self._store).rows_with([self.query.id]))
+            (rgb,) = self.data.thumbnails(Images.of(self._store).rows_with([self.query.id or 0]))
         return Picture(rgb, self._schemes.registry)
 
     def extractor(self, feature: str) -> Extractor:

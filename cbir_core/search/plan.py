@@ -38,6 +38,19 @@ def offered_stages(data: SchemeData) -> list[str]:
     return [stage.name for stage in stages if _suits(stage, data.features)]
 
 
+def judge_of(data: SchemeData) -> Reranker | None:
+    """The re-ranker that gives levels of match under this scheme."""
+    judges = (stage for stage in data.registry.plugins("rerankers") if stage.judges)
+    return next((stage for stage in judges if _suits(stage, data.features)), None)
+
+
+def require_judge(data: SchemeData) -> Reranker:
+    if judge := judge_of(data):
+        return judge
+    judges = [stage for stage in data.registry.plugins("rerankers") if stage.judges]
+    raise _lacking(data, "--match", lambda infos, _: any(_suits(stage, infos) for stage in judges))
+
+
 def _suits(stage: Stage, features: Mapping[str, FeatureInfo]) -> bool:
     with blame(stage.name):
         return stage.suits(features)

@@ -39,7 +39,12 @@ class Searcher:
             reach = float(distances[-1]) if len(rows) == count else within
             more, theirs = self._best_rows(query._replace(within=reach, least=query.least * (len(rows) < count)))
             rows, distances = self._each_image_once(np.append(rows, more), np.append(distances, theirs), count)
-        return Shortlist(self._data, queries, rows, distances)
+        return Shortlist(self._data, queries, rows, distances, self._aside)
+
+    def _aside(self, description: Description, count: int) -> Array:
+        weights = dict.fromkeys(description, 1 / len(description))
+        searcher = Searcher(self._data, self._strategy.spec, weights, (), self._allowed)
+        return searcher.shortlist([description], count, True, math.inf).images
 
     def nearest(self, descriptions: Sequence[Description]) -> list[float]:
         if not self._data.can_answer(self._weights):

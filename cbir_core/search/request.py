@@ -37,6 +37,7 @@ class Request(NamedTuple):
     under: StrPath | Sequence[StrPath] | None = None
     stages: Sequence[str] = ()
     """Specs of query variants and re-rankers to run."""
+    in_bulk: bool = False
     switches: Mapping[str, bool] = {}
     """Stages by name: to run, or not to run even if they would by themselves."""
 
@@ -71,4 +72,4 @@ class Request(NamedTuple):
             raise UsageError("--text needs some words.")
 
 
-_FIELDS = frozenset(Request._fields) - {"switches"}
+_FIELDS = frozenset(Request._fields) - {"switches", "in_bulk"}

@@ -17,6 +17,7 @@ from starlette.routing import Route
 
 from cbir_core.catalog import Catalog
 from cbir_core.collection.images import Entry
+from cbir_core.duplicates.groups import Duplicate
 from cbir_core.errors import UsageError, unknown
 from cbir_core.images.decode import decode
 from cbir_core.plugin.picture import PREVIEW_QUALITY, PREVIEW_SIZE, Picture
@@ -46,7 +47,7 @@ class Api:
         self._stages = {name for kind in STAGE_KINDS for name in catalog.registry.entries[kind]} - _SEARCH_KEYS
         self._decoding = threading.Semaphore(2)  # an original may take gigabytes
         self._finding_duplicates = threading.Lock()
-        self._duplicates: tuple[str, list[list[Entry]]] = "", []
+        self._duplicates: tuple[str, list[list[Duplicate]]] = "", []
 
     def routes(self) -> list[Route]:
         return [
@@ -185,7 +186,7 @@ class Api:
         return json_response({"upload": key, "width": decoded.width, "height": decoded.height})
 
 
-def _shown(entry: Entry) -> dict[str, Any]:
+def _shown(entry: Entry | Duplicate) -> dict[str, Any]:
     return entry._asdict() | {"name": printable(entry.name)}
 
 

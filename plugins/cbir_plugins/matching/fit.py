@@ -67,8 +67,8 @@ class Fit:
         if found.closeness < (0.93 if self.inliers >= 9 else 0.95) and self.is_regular:
             return False
         whole = self.seen.visible.mean() > 0.7 and found.telling.sum() >= 60
-        if found.isotropy < 0.25:  # any stripes can be laid on any others
-            return self.is_full_frame(scene) and found.mean > 0.85
+        if found.isotropy < 0.25:  # any stripes, or lines of text, can be laid on any others
+            return self.is_full_frame(scene) and found.mean > 0.85 and found.closeness > 0.975
         if self.inliers >= 18 and blocks >= 25:
             return found.share >= (0.3 if whole else 0.55)
         if self.inliers >= 9 and blocks >= 16 and found.share >= (0.6 if whole else 0.8):

@@ -7,7 +7,7 @@ import numpy as np
 
 from cbir_core import Array, Picture
 from cbir_plugins.matching.pixels import pyramid
-from cbir_plugins.matching.points import Points, as_points, even_gray, fits_a_patch, orb
+from cbir_plugins.matching.points import STORED_SIDE, Points, as_points, even_gray, fits_a_patch, orb, unpack
 
 SIDE = 800
 SMALLEST_SIDE = 48
@@ -25,12 +25,14 @@ class Appearance(NamedTuple):
 
 
 class Scene:
-    def __init__(self, picture: Picture) -> None:
+    def __init__(self, picture: Picture, stored: Array | None = None) -> None:
+        """Given the picture's `stored` keypoints, it finds none of its own."""
         own = max(picture.width, picture.height)
-        self.picture = picture.resized(min(SIDE, max(own, min(_MOST_ENLARGED * own, 480))))
+        side = min(SIDE, max(own, min(_MOST_ENLARGED * own, 480))) if stored is None else STORED_SIDE
+        self.picture = picture.resized(side)
         self.enlarged = max(self.picture.width, self.picture.height) / own
         self.levels = pyramid(self.picture.rgb)
-        self.appearances = self._appearances()
+        self.appearances = self._appearances() if stored is None else [Appearance(unpack(stored), np.eye(3))]
 
     def _appearances(self) -> list[Appearance]:
         # Equalised locally, so that a dark thing on a bright desk gets its share of the points.

@@ -1,6 +1,7 @@
 """Says whether the catalog has the very thing that the query shows."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,20 @@ from cbir_plugins.matching.fit import Fit
 from cbir_plugins.matching.scene import SIDE, SMALLEST_SIDE, Scene
 from cbir_plugins.matching.verdict import levels
 
-_CHECKED = (16, 3, 3)
-"""How many of the most voted images are checked for each appearance, beyond those that are confirmed."""
+LEVELS = ("identical", "copy", "same", "colorway")
 _MOST_CHECKED = 120
-_LOOK_ALIKES, _LOOK_ALIKES_BY_KEYPOINTS = 20, 3
+
+
+class Effort(NamedTuple):
+    misses: tuple[int, ...]
+    """For each appearance, how many of the most voted images may fail before no more are checked."""
+    look_alikes: int
+    """How many are tried as whole pictures."""
+    by_keypoints: int
+    """How many of those are also tried by their keypoints."""
+
+
+_THOROUGH, _BULK = Effort((16, 3, 3), 20, 3), Effort((2,), 6, 0)
 
 
 class Confirm(Reranker):
@@ -22,6 +33,7 @@ class Confirm(Reranker):
 
     name = "confirm"
     order = 90
+    judges = True
 
     def suits(self, features: Mapping[str, FeatureInfo]) -> bool:
         return keypoint_feature(features) is not None
@@ -31,11 +43,12 @@ class Confirm(Reranker):
         return wanted and self.suits(question.features)
 
     def depth(self, wanted: int) -> int:
-        return max(wanted, _LOOK_ALIKES)
+        return max(wanted, _THOROUGH.look_alikes)
 
     def study(self, question: Question) -> Scene | None:
         picture = question.picture(SIDE, or_thumbnail=True)
-        return Scene(picture) if max(picture.width, picture.height) >= SMALLEST_SIDE else None
+        stored = question.values(keypoint_feature(question.features) or "") if question.in_bulk else None
+        return Scene(picture, stored) if max(picture.width, picture.height) >= SMALLEST_SIDE else None
 
     def rerank(self, question: Question, shortlist: Shortlist, studied: Scene | None) -> None:
         data, eligible = shortlist.data, shortlist.eligible()
@@ -46,25 +59,37 @@ class Confirm(Reranker):
         whole = np.array([[0, 0], [width, 0], [width, height], [0, height]])
         found = {image: ("identical", whole) for image in question.twins() if eligible[image]}
         if studied:
-            search = _Search(studied, data, feature, eligible, enough=max(len(shortlist), _LOOK_ALIKES))
-            fits = search.run(shortlist.images[:_LOOK_ALIKES].tolist())
+            effort = _BULK if question.in_bulk else _THOROUGH
+            eligible[list(found)] = not question.in_bulk  # in bulk, an image need not find itself
+            look_alikes = shortlist.images[eligible[shortlist.images]][: effort.look_alikes].tolist()
+            if question.in_bulk and "pattern" in question.features and data.has("pattern").any():
+                # With no negative or mirrored points to go by, these are how other colourways turn up.
+                alike = shortlist.nearest({"pattern": question.values("pattern")}, effort.look_alikes + 1)
+                look_alikes += [image for image in alike.tolist() if eligible[image] and image not in look_alikes]
+            fits = _Search(studied, data, feature, eligible, effort).run(
+                look_alikes, enough=2 * max(len(shortlist), 20)
+            )
             scale = np.array([width / studied.picture.width, height / studied.picture.height])
             for image, level in levels(studied, fits).items():
-                found.setdefault(image, (level, fits[image].outline(studied) * scale))
+                if image not in found:
+                    is_copy = fits[image].is_full_frame(studied) and question.is_copy_of(image)
+                    found[image] = "copy" if is_copy else level, fits[image].outline(studied) * scale
         shortlist.judged = True
         for image, (level, outline) in found.items():
             shortlist.attach(image, match=level, outline=np.rint(outline + np.array([left, top])).astype(int).tolist())
-        shortlist.promote(list(found), by_distance=question.palette is not None)
+        shortlist.promote(
+            sorted(found, key=lambda image: LEVELS.index(found[image][0])), by_distance=question.palette is not None
+        )
 
 
 class _Search:
-    def __init__(self, scene: Scene, data: Dataset, feature: str, eligible: Array, enough: int) -> None:
+    def __init__(self, scene: Scene, data: Dataset, feature: str, eligible: Array, effort: Effort) -> None:
         self._scene, self._data, self._feature, self._eligible = scene, data, feature, eligible
-        self._finder, self._enough = Finder(scene), enough
+        self._finder, self._effort = Finder(scene), effort
         self._fits: dict[int, Fit] = {}
         self._thumbnails: dict[int, Array] = {}
 
-    def run(self, look_alikes: list[int]) -> dict[int, Fit]:
+    def run(self, look_alikes: list[int], enough: int) -> dict[int, Fit]:
         for image in look_alikes:
             self._keep(image, self._finder.by_frame(self._thumbnail(image)))
         postings = self._data.index("inverted")
@@ -73,10 +98,10 @@ class _Search:
             if postings:
                 images, votes = postings.votes(appearance.points.descriptors, appearance.points.frames, self._eligible)
                 voted = images[np.argsort(-votes, kind="stable")[:_MOST_CHECKED]].tolist()
-            extra = [] if at else [*look_alikes[:_LOOK_ALIKES_BY_KEYPOINTS], *self._unindexed()]
+            extra = [] if at else [*look_alikes[: self._effort.by_keypoints], *self._unindexed()]
             misses = -len(extra)
             for image in dict.fromkeys([*extra, *voted]):
-                if image not in self._fits and misses < _CHECKED[at] and len(self._fits) < 2 * self._enough:
+                if image not in self._fits and misses < self._effort.misses[at] and len(self._fits) < enough:
                     (stored,) = self._data.values(self._feature, np.array([image]))
                     misses += not self._keep(
                         image, self._finder.by_keypoints(self._thumbnail(image), stored, appearance)

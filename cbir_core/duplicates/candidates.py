@@ -1,51 +1,51 @@
-"""Groups of identical and near-identical images, judged on their thumbnails alone."""
+"""Narrows all pairs down to those worth a closer look, by 32 × 32 miniatures of the thumbnails."""
 
 import cv2
 import numpy as np
 
-from cbir_core.arrays import Array, blocks, groups
-from cbir_core.collection.images import NO_ROOT, Entry, Images, State
-from cbir_core.errors import UsageError
+from cbir_core.arrays import Array, blocks
+from cbir_core.collection.images import Images
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store
 
-DEFAULT_THRESHOLD = 0.25
+LOOSEST = 0.6
 _SIDE = 32
-_CANDIDATES = 8
+_NEIGHBORS = 6
+_REACH = 12.0
 _NOISE = 2.5  # grey levels: what recompression does even to a flat image
 _COLOR_TOLERANCE = 18.0  # grey levels of chroma or brightness that count as a difference of 1
-_ASPECT_TOLERANCE = 0.04
+_ASPECT_TOLERANCE = 0.01
 
 
-def find(store: Store, threshold: float, observer: Observer) -> list[list[Entry]]:
-    """Each group has its largest first. Two images are joined if their `difference` is at most the threshold."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+class Candidates:
+    """Among some images, which go by their positions in `ids`."""
 
-    if not 0 <= threshold <= 1:
-        raise UsageError("The threshold for duplicates is from 0 to 1.")
-    with store:
-        images = Images.of(store)
-        ids = images.having(State.PRESENT)
-        ids = ids[images.root[ids] != NO_ROOT]
-        _, first, content = np.unique(images.get("sha256", ids).view("V32"), return_index=True, return_inverse=True)
-        sizes, ids = images.get("size", ids[first]), images.id[ids]
-    if not len(ids):
-        return []
-    miniatures = _miniatures(store, ids[first], observer)
-    pairs = _candidates(miniatures, threshold)
-    close = np.concatenate(
-        [difference(miniatures, sizes, pairs[block]) for block in blocks(len(pairs), 256)] or [np.empty(0)]
-    )
-    left, right = pairs[close <= threshold].T
-    graph = coo_array((np.ones(len(left)), (left, right)), shape=(len(first), len(first)))
-    labels = connected_components(graph, directed=False)[1][content.ravel()]
-    shared = np.bincount(labels)[labels] > 1
-    with store:
-        images = Images.of(store)
-        entries = images.entries(images.rows_with(ids[shared]))
-    found = sorted([entries[each] for each in at] for _, at in groups(labels[shared]))
-    return [sorted(group, key=lambda entry: -entry.width * entry.height) for group in found]
+    def __init__(self, store: Store, ids: Array, sizes: Array, threshold: float, observer: Observer) -> None:
+        from scipy.spatial import KDTree
+
+        self._sizes, self._threshold = sizes, threshold
+        self._miniatures = _miniatures(store, ids, observer)
+        self._signatures = np.concatenate([_signatures(self._miniatures[block]) for block in blocks(len(ids), 1024)])
+        self._tree = KDTree(self._signatures)
+
+    def involved(self) -> Array:
+        """Those that are close to at least one other."""
+        nearest = self._tree.query(self._signatures, 1 + _NEIGHBORS, eps=1, distance_upper_bound=_REACH)[1]
+        pairs = np.column_stack([np.repeat(np.arange(len(nearest)), nearest.shape[1]), nearest.ravel()])
+        pairs = np.unique(np.sort(pairs[(pairs[:, 1] < len(nearest)) & (pairs[:, 0] != pairs[:, 1])], axis=1), axis=0)
+        return np.unique(pairs[self._differences(pairs) <= self._threshold])
+
+    def around(self, one: int, count: int, taken: Array) -> tuple[Array, bool]:
+        """Of its `count` nearest, those that are close and not `taken`, closest first; and whether there are more."""
+        nearest = self._tree.query(self._signatures[one], count, distance_upper_bound=_REACH)[1]
+        nearest = nearest[nearest < len(taken)]
+        free = nearest[~taken[nearest]]
+        gaps = self._differences(np.column_stack([np.full(len(free), one), free]))
+        return free[gaps.argsort(kind="stable")[: np.count_nonzero(gaps <= self._threshold)]], len(nearest) == count
+
+    def _differences(self, pairs: Array) -> Array:
+        parts = [difference(self._miniatures, self._sizes, pairs[block]) for block in blocks(len(pairs), 256)]
+        return np.concatenate([np.empty(0), *parts])
 
 
 def _miniatures(store: Store, ids: Array, observer: Observer) -> Array:
@@ -62,17 +62,6 @@ def _miniatures(store: Store, ids: Array, observer: Observer) -> Array:
             miniatures[at] = cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb)
         observer.progress("Reading thumbnails", block.stop, len(ids))
     return miniatures
-
-
-def _candidates(miniatures: Array, threshold: float) -> Array:
-    """Pairs that are near in a few coarse measures which no turn or mirroring changes."""
-    from scipy.spatial import KDTree
-
-    signatures = np.concatenate([_signatures(miniatures[block]) for block in blocks(len(miniatures), 1024)])
-    reach = 30 * max(threshold, DEFAULT_THRESHOLD)
-    nearest = KDTree(signatures).query(signatures, 1 + _CANDIDATES, eps=1, distance_upper_bound=reach)[1]
-    pairs = np.column_stack([np.repeat(np.arange(len(nearest)), nearest.shape[1]), nearest.ravel()])
-    return np.unique(np.sort(pairs[(pairs[:, 1] < len(nearest)) & (pairs[:, 0] != pairs[:, 1])], axis=1), axis=0)
 
 
 def _signatures(miniatures: Array) -> Array:
@@ -95,6 +84,8 @@ def difference(miniatures: Array, sizes: Array, pairs: Array) -> Array:
     best = np.full(len(pairs), np.inf)
     for quarters in range(4):
         same_shape = np.abs(aspects[:, 0] - (-1) ** quarters * aspects[:, 1]) <= slack
+        if not same_shape.any():
+            continue
         gap = one - np.rot90(other, quarters, axes=(1, 2))
         structure = gap[..., 0].std(axis=(1, 2)) / contrast
         coarse = gap.reshape(-1, 4, _SIDE // 4, 4, _SIDE // 4, 3).mean(axis=(2, 4))

@@ -1,0 +1,91 @@
+"""Duplicates, and checking a delivery.
+
+python -m benchmarks.copies [planted delivery frames growth]
+"""
+
+import itertools
+import resource
+import shutil
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from benchmarks.alterations import DELIVERED
+from benchmarks.common import CBIR, images, main, run, seconds, table
+from benchmarks.finding import catalog_of, distractors
+from benchmarks.queries import pixels
+
+
+def planted(folder):
+    """Each source resized to 40–90%, recompressed at quality 50–90, and one time in four turned."""
+    rng, pairs = np.random.default_rng(0), set()
+    for at, source in enumerate(images("corel1k", "sweethome3d")[::2]):
+        image = Image.fromarray(pixels(source))
+        size = np.maximum(np.round(rng.uniform(0.4, 0.9) * np.array(image.size)), 1).astype(int)
+        turned = image.resize(size.tolist(), Image.LANCZOS).rotate(90 * rng.integers(1, 4) * (at % 4 == 0), expand=True)
+        turned.save(folder / f"{at}.jpg", quality=int(rng.integers(50, 91)))
+        pairs.add((source, folder / f"{at}.jpg"))
+    with catalog_of(folder / "c.h5", "corel1k", "sweethome3d", "not-copies", folder, scheme="quick") as catalog:
+        found = {(first.path, other.path) for first, *others in catalog.duplicates() for other in others}
+    table(["planted", "recall", "precision"], [(len(pairs), *(len(found & pairs) / len(of) for of in (pairs, found)))])
+    print("\nOther pairs:", *sorted(found - pairs), sep="\n")
+
+
+def delivery(folder):
+    """Half are versions of held images. The others come from the same collections, and are taken out of the catalog."""
+    sources = np.random.default_rng(0).permutation(images("corel1k", "sweethome3d"))[:200].tolist()
+    kinds, truth = itertools.cycle(["exact", *DELIVERED]), {}
+    (folder / "in").mkdir()
+    for at, source in enumerate(sources):
+        kind = next(kinds) if at < 100 else "new"
+        if kind in DELIVERED:
+            path = folder / "in" / f"{at}.jpg"
+            DELIVERED[kind](Image.fromarray(pixels(source))).save(path, quality=85)
+        else:
+            path = shutil.copy(source, folder / "in" / f"{at}{source.suffix}")
+        truth[path] = kind, source
+    with catalog_of(folder / "c.h5", "corel1k", "sweethome3d") as catalog:
+        catalog.remove(sources[100:])
+        found = catalog.match(folder / "in")
+    rows = []
+    for kind in ("exact", *DELIVERED, "new"):
+        own = [each for each in found if truth[each.query][0] == kind]
+        held = [each for each in own if each.match not in (None, "colorway")]
+        right = sum(each.path == truth[each.query][1] for each in held)
+        rows.append((kind, len(own), right, len(held) - right, sum(each.match == "colorway" for each in own)))
+    table(["kind", "files", "found", "claimed as another", "called a colourway"], rows)
+    for each in found:
+        if (each.path or truth[each.query][1]) != truth[each.query][1] or (truth[each.query][0] != "new") != (
+            each.match in ("identical", "copy", "same")
+        ):
+            print(*truth[each.query], each.match, each.path)
+
+
+def frames(folder):
+    """5,000 frames of one scene, which differ only in a counter."""
+    scene = Image.fromarray(pixels(images("corel1k")[150]))
+    for at in range(5000):
+        frame = scene.copy()
+        ImageDraw.Draw(frame).text((8, 8), f"{at:04}", "white", font_size=16, stroke_width=2, stroke_fill="black")
+        frame.save(folder / f"{at}.jpg", quality=85)
+    run(CBIR, "add", folder, "-c", folder / "c.h5", "--scheme", "color")
+    printed = []
+    took = seconds(lambda: printed.append(run(CBIR, "duplicates", "--extra", "-c", folder / "c.h5")))
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024
+    table(["called copies", "seconds", "peak MB of any process"], [(printed[0].count(b"\n"), took, peak)])
+
+
+def growth(folder, counts=(10_000, 100_000)):
+    """Crops of the same 2,000 images, so that the larger catalog is also ten times as crowded."""
+    times = {"identical": [], "copy": [], "colorway": []}
+    for count in counts:
+        with catalog_of(folder / f"{count}.h5", *distractors(count)) as catalog:
+            for level, taken in times.items():
+                taken.append(seconds(lambda level=level: catalog.duplicates(match=level)))
+    table(
+        ["--match", *(f"{count:,}, s" for count in counts), "ratio"], [(k, *t, t[1] / t[0]) for k, t in times.items()]
+    )
+
+
+if __name__ == "__main__":
+    main(planted, delivery, frames, growth)

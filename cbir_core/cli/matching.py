@@ -1,0 +1,84 @@
+"""duplicates and match."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cbir_core.cli.options import Html, Jobs, Null, Scheme, Timeout
+from cbir_core.cli.session import Session, command
+from cbir_core.cli.terminal import count, required_paths, say, say_json, say_paths, say_table
+from cbir_core.errors import UsageError
+from cbir_core.outputs import PAGE, check_output
+from cbir_core.rendering import copies
+from cbir_core.rendering.text import printable
+from cbir_core.writer import DEFAULT_TIMEOUT
+
+app = typer.Typer()
+
+
+@command(app)
+def duplicates(
+    session: Session,
+    match: Annotated[str, Option(metavar="LEVEL", help="identical, copy, same or colorway: how far to go.")] = "copy",
+    extra: Annotated[bool, Option("--extra", help="Print only the files that may be deleted.")] = False,
+    threshold: Annotated[float | None, Option(help="Be stricter about copies, from 0 to 1.")] = None,
+    html: Html = None,
+    null: Null = False,
+) -> None:
+    """Find groups of copies, each with its best file first. Nothing is deleted."""
+    if null and (not extra or session.json):
+        raise UsageError("-0 goes with --extra, and not with --json.")
+    if html:
+        check_output(html, PAGE)
+    catalog = session.open()
+    groups = catalog.duplicates(threshold, match="copy" if extra and match in ("same", "colorway") else match)
+    if html:
+        copies.write_duplicates(html, catalog, groups)
+    if session.json:
+        document = {
+            "groups": [[member.path for member in group] for group in groups],
+            "details": [[member._asdict() for member in group] for group in groups],
+        }
+        say_json(document | ({"extra": list(catalog.extras(groups))} if extra else {}))
+    elif extra:
+        say_paths(list(catalog.extras(groups)), null)
+    elif groups:
+        rows = (
+            (number, *copies.facts(member), member.root, f"{member.name}{copies.remark(member)}")
+            for number, group in enumerate(groups, 1)
+            for member in group
+        )
+        say_table(rows, ("group", "match", "pixels", "bytes", "date", "root", "file"))
+    else:
+        session.progress.notice("No duplicates found.")
+
+
+@command(app)
+def match(
+    session: Session,
+    paths: Annotated[list[str] | None, Argument(help="Files and folders, or - for paths on stdin.")] = None,
+    csv: Annotated[str | None, Option(metavar="FILE", help="Also write the table.")] = None,
+    html: Html = None,
+    scheme: Scheme = None,
+    jobs: Jobs = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+) -> None:
+    """Say of each file whether the catalog has it, without adding any."""
+    for output, kind in ((csv, copies.MATCHES), (html, PAGE)):
+        if output:
+            check_output(output, kind)
+    catalog = session.open()
+    found = catalog.match(required_paths(paths), scheme=scheme, jobs=jobs, timeout=timeout)
+    session.progress.stop()
+    for path, reason in found.skipped:
+        session.progress.notice(printable(f"Skipped {path}: {reason}"))
+    if csv:
+        copies.write_match_table(csv, found)
+    if html:
+        copies.write_matches(html, catalog, found)
+    if session.json:
+        return say_json(found.to_json())
+    say_table(((each.match or "new", each.query, each.path or "") for each in found), ("match", "file", "we hold"))
+    ignored = f" Ignored {count(found.ignored, 'other file')}." if found.ignored else ""
+    return None if session.quiet else say(copies.summary(found) + ignored)

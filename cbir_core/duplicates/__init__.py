@@ -1,0 +1,1 @@
+"""Copies within the catalog, and files from outside checked against it."""

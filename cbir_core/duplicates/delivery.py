@@ -1,0 +1,142 @@
+"""Checks files from outside against the catalog, in worker processes, without adding them."""
+
+import contextlib
+import functools
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cbir_core.collection.folders import scan_outside
+from cbir_core.collection.images import Images, State
+from cbir_core.collection.paths import listed
+from cbir_core.collection.report import Skipped
+from cbir_core.errors import ImageError, describe
+from cbir_core.extraction.executor import Executor
+from cbir_core.extraction.pipeline import run_jobs
+from cbir_core.extraction.task import Job, Outcome
+from cbir_core.images.files import digest_of, open_file
+from cbir_core.index.dataset import Schemes
+from cbir_core.observer import Observer
+from cbir_core.plugin.registry import Registry
+from cbir_core.search.engine import Engine
+from cbir_core.search.filters import allowed_images
+from cbir_core.search.hits import LEVELS, Hit
+from cbir_core.search.plan import judge_of
+from cbir_core.search.request import Request
+from cbir_core.store.cache import Cache
+from cbir_core.store.store import Store
+
+_NEAREST = 12
+_WORKER_CACHE = 1 << 30
+
+
+class Match(NamedTuple):
+    query: Path
+    match: str | None
+    """None if it is new."""
+    path: Path | None
+    """Of the image that we hold."""
+    id: int | None
+
+
+class Matches(list[Match]):
+    """In the order of the paths given. A file that could not be read is in `skipped` alone."""
+
+    def __init__(self) -> None:
+        self.skipped: list[Skipped] = []
+        self.ignored = 0
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = Counter(each.match or "new" for each in self)
+        return {level: found[level] for level in (*LEVELS, "new")} | {"skipped": len(self.skipped)}
+
+    def to_json(self) -> dict[str, Any]:
+        skipped = [each._asdict() for each in self.skipped]
+        return {"results": [each._asdict() for each in self], "skipped": skipped, "counts": self.counts}
+
+
+def match(
+    schemes: Schemes,
+    paths: Sequence[str],
+    options: Mapping[str, Any],
+    executor: Executor,
+    timeout: float,
+    observer: Observer,
+) -> Matches:
+    request, found = Request(k=_NEAREST, **options), Matches()
+    if request.under is not None:  # workers may be in another folder
+        request = request._replace(under=[os.path.abspath(folder) for folder in listed(request.under)])
+    with schemes.store:
+        data = schemes.called(request.scheme)
+        allowed_images(data, request, ())  # a bad filter is refused before any work
+        if (judge := judge_of(data)) is None:
+            observer.notice(
+                f"The scheme '{data.name}' cannot confirm, so a cropped or altered version will be called new."
+            )
+    scan = scan_outside(paths)
+    found.skipped, found.ignored = scan.skipped(), scan.ignored
+    task = _Task(schemes.store.path, schemes.registry, request, judge.name if judge else None)
+    with contextlib.closing(run_jobs(task, [Job(path, ()) for path in scan.files], executor, timeout)) as stream:
+        for done, outcome in enumerate(stream, 1):
+            if outcome.error:
+                found.skipped.append(Skipped(outcome.path, outcome.error))
+            else:
+                found.append(outcome.answer)
+            observer.progress("Matching", done, len(scan.files))
+    return found
+
+
+@dataclass(frozen=True)
+class _Task:
+    path: Path
+    registry: Registry
+    request: Request
+    judge: str | None
+
+    def __call__(self, jobs: list[Job], alone: bool = False) -> list[Outcome]:
+        schemes, engine = _opened(self.path, self.registry)
+        results = []
+        for job in jobs:
+            try:
+                answer = self._identical(schemes, job.path) or self._searched(engine, job.path)
+                results.append(Outcome(job.path, answer=answer))
+            except (ImageError, OSError, MemoryError) as error:
+                results.append(Outcome(job.path, error=describe(error.__cause__ or error)))
+        schemes.store.file.close()  # an idle worker must not keep the file in use
+        return results
+
+    def _identical(self, schemes: Schemes, path: str) -> Match | None:
+        with open_file(path) as file:
+            digest = digest_of(file)
+        with schemes.store:
+            images, allowed = (
+                Images.of(schemes.store),
+                allowed_images(schemes.called(self.request.scheme), self.request, ()),
+            )
+            rows = np.array(images.with_digests([digest]).get(digest, []), int)
+            rows = rows[(images.state[rows] == State.PRESENT) & (allowed is None or allowed[rows])]
+            entries = sorted(
+                images.entries(rows), key=lambda each: (str(each.path) == path, not os.path.exists(each.path))
+            )
+        return Match(Path(path), "identical", Path(entries[0].path), entries[0].id) if entries else None
+
+    def _searched(self, engine: Engine, path: str) -> Match:
+        request = self.request._replace(image=path, switches={self.judge: False} if self.judge else {})
+        hit: Hit | None = engine.copy_among_nearest(request)
+        if hit is None and self.judge:
+            hit = next(
+                (each for each in engine.search(request._replace(k=1, switches={self.judge: True})) if each.match), None
+            )
+        return Match(Path(path), hit.match, Path(hit.path), hit.id) if hit else Match(Path(path), None, None, None)
+
+
+@functools.lru_cache(maxsize=1)
+def _opened(path: Path, registry: Registry) -> tuple[Schemes, Engine]:
+    schemes = Schemes(Store(path, 60, lambda _: None, Cache(_WORKER_CACHE)), registry)
+    return schemes, Engine(schemes)

@@ -1,0 +1,81 @@
+"""Duplicates, and a delivery's matches, as words, tables and pages."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from cbir_core.catalog import Catalog
+from cbir_core.collection.paths import with_slash
+from cbir_core.duplicates.delivery import Match, Matches
+from cbir_core.duplicates.groups import Duplicate
+from cbir_core.errors import ImageError
+from cbir_core.outputs import Kind
+from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
+from cbir_core.rendering.page import figure, grid, heading, paragraph, write_page
+from cbir_core.rendering.tables import write_table
+from cbir_core.search.hits import LEVELS
+from cbir_core.search.pixels import read_pixels
+
+MATCHES = Kind("a table of matches that cbir wrote", "query,match,path,problem\r\n".encode("utf-8-sig"))
+
+
+def facts(member: Duplicate) -> tuple[str, str, int, str]:
+    return member.match or "best", f"{member.width}×{member.height}", member.bytes, member.modified[:10]
+
+
+def remark(member: Duplicate) -> str:
+    if member.same_file_as:
+        return f"  (one file with {os.path.basename(member.same_file_as)})"
+    return "" if member.reachable else "  (cannot be reached now)"
+
+
+def summary(found: Matches) -> str:
+    return (", ".join(f"{number:,} {level}" for level, number in found.counts.items() if number) or "No images") + "."
+
+
+def write_duplicates(path: str, catalog: Catalog, groups: Sequence[Sequence[Duplicate]]) -> None:
+    def shown(member: Duplicate) -> str:
+        level, pixels, size, date = facts(member)
+        note = f"{level} · {pixels} · {size:,} bytes · {date} · in {os.path.basename(member.root)}{remark(member)}"
+        return figure(catalog.thumbnail(member.id), member.name, note, "" if member.match else "confirmed")
+
+    parts = [heading(f"Group {number}") + grid(map(shown, group)) for number, group in enumerate(groups, 1)]
+    write_page(path, "Duplicates", parts or [paragraph("None found.")])
+
+
+def write_match_table(path: str, found: Matches) -> None:
+    rows = [(each.query, each.match or "new", each.path, None) for each in found]
+    write_table(
+        path,
+        MATCHES,
+        ("query", "match", "path", "problem"),
+        [*rows, *((p, None, None, why) for p, why in found.skipped)],
+    )
+
+
+def write_matches(path: str, catalog: Catalog, found: Matches) -> None:
+    """Names are relative, because people pass the page on."""
+    queries = [*(str(each.query) for each in found), *(each.path for each in found.skipped)]
+    shared = itertools.takewhile(
+        lambda parts: len(set(parts)) == 1, zip(*(Path(p).parent.parts for p in queries), strict=False)
+    )
+    start = len(with_slash(os.path.join("", *(parts[0] for parts in shared))))
+
+    def shown(each: Match) -> str:
+        jpeg = b""
+        with contextlib.suppress(ImageError):
+            jpeg = Picture(read_pixels(each.query, THUMBNAIL_SIZE)[0].rgb).jpeg()
+        theirs = figure(jpeg, str(each.query)[start:], "delivered")
+        if each.id is None:
+            return theirs
+        ours = figure(catalog.thumbnail(each.id), catalog.entries([each.id])[0].name, "held")
+        return f'<div class="pair">{theirs}{ours}</div>'
+
+    parts = [paragraph(summary(found))]
+    for level in (*LEVELS, None):
+        if figures := [shown(each) for each in found if each.match == level]:
+            parts += [heading(f"{level or 'new'}: {len(figures):,}"), grid(figures, "pairs" if level else "")]
+    parts += [heading("Could not be read")] * bool(found.skipped)
+    write_page(path, "A delivery", [*parts, *(paragraph(f"{name[start:]}: {why}") for name, why in found.skipped)])
