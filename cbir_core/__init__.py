@@ -19,6 +19,7 @@ from cbir_core.errors import (
 from cbir_core.observer import Observer
 from cbir_core.plugin.base import Preset
 from cbir_core.plugin.dataset import Backlog, Dataset, FeatureInfo, Storage, StoredArray
+from cbir_core.plugin.decoder import Decoder, Facts, Raster, Wanted
 from cbir_core.plugin.extractor import Extractor, Model, Palette
 from cbir_core.plugin.hooks import hookimpl
 from cbir_core.plugin.index import Bounds, Clusters, Index, Node, QueryBounds, Term
@@ -73,10 +74,12 @@ __all__ = [
     "ColorSpace",
     "DamagedError",
     "Dataset",
+    "Decoder",
     "Description",
     "Duplicate",
     "Entry",
     "Extractor",
+    "Facts",
     "FeatureInfo",
     "Found",
     "Hit",
@@ -98,6 +101,7 @@ __all__ = [
     "QueryBounds",
     "Question",
     "Range",
+    "Raster",
     "Report",
     "Reranker",
     "Shortlist",
@@ -112,6 +116,7 @@ __all__ = [
     "UsageError",
     "Variant",
     "View",
+    "Wanted",
     "__version__",
     "blocks",
     "distinct_rows",

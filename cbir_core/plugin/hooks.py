@@ -8,6 +8,7 @@ hookspec = pluggy.HookspecMarker("cbir")
 hookimpl = pluggy.HookimplMarker("cbir")
 
 KINDS = {
+    "decoders": ("decoder", "subclass of Decoder"),
     "extractors": ("extractor", "subclass of Extractor"),
     "color_spaces": ("colour space", "subclass of ColorSpace"),
     "metrics": ("metric", "subclass of Metric"),
@@ -18,6 +19,12 @@ KINDS = {
     "schemes": ("scheme", "Preset"),
 }
 """For each hook: what one of its plugins is called, and what it must be."""
+
+
+@hookspec
+def cbir_decoders() -> Sequence[object]:
+    """Classes that read a file format."""
+    return []
 
 
 @hookspec

@@ -1,0 +1,123 @@
+"""Decoders: a file's pixels as it stores them. The core makes them upright, sRGB, opaque and small."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from typing import IO, ClassVar, Literal
+
+from PIL import Image
+
+from cbir_core.arrays import Array
+from cbir_core.errors import CbirError, ImageError
+from cbir_core.plugin.base import Plugin
+
+HEADER_BYTES = 1024
+MAX_PIXELS = 400_000_000
+
+
+class TooLargeHereError(CbirError):
+    """The image is valid, but has more pixels than this caller wants to hold."""
+
+
+@dataclass
+class Wanted:
+    """How much of an image is needed, so that a decoder can take shortcuts."""
+
+    side: int
+    """The long side, in pixels, of the picture that will be kept."""
+    part: int | None = None
+    """If that picture is a region, its long side in the original's pixels."""
+    most_pixels: int = MAX_PIXELS
+    admitted: int = 0
+
+    def scale(self, width: int, height: int) -> float:
+        """The share of an original's width and height that is enough, at most 1."""
+        return min(self.side / (self.part or max(width, height)), 1)
+
+    def admit(self, width: int, height: int) -> None:
+        """Call this before holding so many pixels, and let what it raises pass."""
+        if width * height > MAX_PIXELS:
+            raise ImageError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+        if width * height > self.most_pixels:
+            raise TooLargeHereError
+        self.admitted = max(self.admitted, width * height)
+
+
+@dataclass(frozen=True)
+class Raster:
+    """Pixels, and what their file says of them. The colour is `cicp`, else `icc`, else `gamma`, else sRGB."""
+
+    pixels: Image.Image | Array
+    """A PIL image of any mode; or (height, width) or (height, width, channels) of bool, unsigned integers or floats."""
+    _: KW_ONLY
+    size: tuple[int, int] | None = None
+    """The original's width and height before `orientation`, if `pixels` shows all of it at another scale."""
+    orientation: int = 1
+    """As in EXIF: 1 to 8."""
+    model: Literal["grey", "rgb", "cmyk", "lab"] | None = None
+    """Of an array. One channel more than the model has is alpha. Left out, 1 or 2 are grey, and 3 or 4 are RGB.
+
+    Each channel runs from 0 to `white`. In CMYK 0 is no ink. In Lab that is L* 0 to 100, and a* and b* −128 to 127.
+    """
+    white: float | None = None
+    """The full sample value. Left out: an integer type's largest; for floats 1, 255 or 65535, as the data suggests."""
+    premultiplied: bool = False
+    """Whether an array's colours have been multiplied by its alpha."""
+    icc: bytes | None = None
+    cicp: tuple[int, int] | None = None
+    """Primaries and transfer function as ITU-T H.273 numbers them: (1, 8) is linear sRGB, and (9, 16) is HDR10."""
+    gamma: float | None = None
+    """Light = sample ** gamma, so 2.2 is usual."""
+    chromaticities: tuple[float, ...] | None = None
+    """With `gamma`: x and y of white, red, green and blue. Left out, sRGB's."""
+    note: str = ""
+    """For the report, if the file is read in spite of a fault."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a file holds beyond one picture, and what saving it has cost. It decides which files are copies."""
+
+    frames: int = 1
+    loss: float = 40.0
+    """As the mean step of a JPEG's luma quantiser: 0 if lossless, 6 at quality 95, 58 at 50, and 40 if unknown."""
+    bits: int = 8
+    transparent: bool = False
+    """Whether any pixel is less than opaque."""
+    master: bool = False
+    """It holds more than it shows, as RAW, layers, vectors and spot inks do: it is no copy, and has none."""
+
+
+class Decoder(Plugin):
+    """Reads one file format. Raise `revision` whenever a file would give other pixels: `sync` reads those again.
+
+    Each method gets a seekable file at its start, which it leaves open. It reads nothing else, and imports its library
+    itself. An `ImageError` gives the reason why a file is skipped, and any other error calls the file damaged.
+    """
+
+    _kind = "decoders"
+    _attributes = (*Plugin._attributes, "suffixes", "signature")
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """In lower case, without the dot."""
+    signature: ClassVar[bytes | None] = None
+    """A regular expression for the file's start, in which a dot is any byte. Without one, the suffix decides."""
+
+    def recognizes(self, header: bytes, suffix: str) -> bool:
+        """From a file's first 1,024 bytes and its suffix, which may be empty or wrong.
+
+        Of several decoders that recognise a file, one that lists its suffix reads it.
+        """
+        return bool(re.match(self.signature, header, re.DOTALL)) if self.signature else suffix in self.suffixes
+
+    def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
+        """The image, or its first frame or page."""
+        raise NotImplementedError
+
+    def facts(self, file: IO[bytes]) -> Facts:
+        """Unless a decoder says what its files hold, none of them is ever offered for deletion as a copy."""
+        return Facts(master=True)
+
+    def frames(self, file: IO[bytes], wanted: Wanted) -> Iterator[Raster]:
+        """Every frame or page from the first, if there are several. Each is used before the next is asked for."""
+        return iter(())
