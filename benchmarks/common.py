@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from cbir_core.images.formats import SUFFIXES, suffix_of
+from cbir_core.images.formats import formats, suffix_of
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("CBIR_DATA", REPOSITORY.parent / "shared" / "data")).resolve()
@@ -19,7 +19,9 @@ CBIR = Path(sys.executable).with_name("cbir")
 
 
 def images(*folders):
-    found = sorted(p for folder in folders for p in (DATA / folder).rglob("*") if suffix_of(p.name) in SUFFIXES)
+    found = sorted(
+        p for folder in folders for p in (DATA / folder).rglob("*") if suffix_of(p.name) in formats().suffixes
+    )
     return found or sys.exit(f"No images in {DATA}/{folders[0]}. Set CBIR_DATA: see docs/benchmarks.md.")
 
 

@@ -251,7 +251,7 @@ class Catalog:
             rows = images.rows_with([id])
             path, digest = images.paths(rows)[0], images.get("sha256", rows).tobytes()
         with contextlib.suppress(ImageError):
-            decoded, found = read_pixels(path, size)
+            decoded, found = read_pixels(path, size, registry=self.registry)
             if found == digest:
                 return Picture(decoded.rgb).jpeg(size, PREVIEW_QUALITY)
         return self.thumbnail(id)

@@ -90,9 +90,9 @@ class Writer:
             if scheme and lacking:
                 self._hold(None, scheme)
             filler = self._filler(report)
-            scan, named = folders.scan_paths(self._store, paths, exclude)
+            scan, named = folders.scan_paths(self._store, self._registry, paths, exclude)
             folders.report_scan(scan, report)
-            changes = compare(self._store, scan.files, named, report, self._observer)
+            changes = compare(self._store, self._registry, scan.files, named, report, self._observer)
             changes.apply(self._store)
             if len(changes.unknown) > _MANY_FILES:  # the tree will need scipy, which loads meanwhile
                 threading.Thread(target=importlib.import_module, args=["scipy.cluster.hierarchy"]).start()
@@ -103,9 +103,9 @@ class Writer:
     def sync(self, prune: bool, force: bool, dry_run: bool, workforce: Workforce) -> Report:
         report = Report()
         with contextlib.nullcontext() if dry_run else self._store.file.sole_writer():
-            scan = folders.scan_everything(self._store, dry_run)
+            scan = folders.scan_everything(self._store, self._registry, dry_run)
             folders.report_scan(scan, report)
-            changes = compare(self._store, scan.files, None, report, self._observer)
+            changes = compare(self._store, self._registry, scan.files, None, report, self._observer)
             with self._store:
                 images = Images.of(self._store)
                 absences = find_absences(images, changes.seen, scan.unreadable)

@@ -80,7 +80,7 @@ def test_running_out_of_memory_is_not_held_against_the_file(cli):
 def test_naming_a_file_tries_it_again(catalog, monkeypatch):
     (path,) = write_images("p", [1])
     with monkeypatch.context() as patch:
-        patch.setattr("cbir_core.images.decode._render", lambda *_, **__: 1 / 0)
+        patch.setattr("cbir_core.images.decode.render", lambda *_, **__: 1 / 0)
         assert "damaged" in catalog.add("p").skipped[0].reason
     assert catalog.add("p").added == 0 and catalog.add(path).added == 1
 

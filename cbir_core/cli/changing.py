@@ -11,14 +11,13 @@ from cbir_core.cli.session import OFFLINE, Session, command
 from cbir_core.cli.terminal import count, required_paths, say, say_json, warn
 from cbir_core.collection.report import Report
 from cbir_core.errors import CbirError, UsageError
-from cbir_core.images.files import RAW_REASON
 from cbir_core.plugin.picture import DEFAULT_SIZE
 from cbir_core.rendering.text import printable
 from cbir_core.writer import DEFAULT_TIMEOUT, Workforce, require_some
 
 app = typer.Typer()
 _COUNTS = ("added", "updated", "moved", "unchanged", "filled", "missing", "removed", "relocated")
-_RAW_FILES_NAMED = 3
+_KINDS_NAMED = 6
 
 
 @command(app)
@@ -99,15 +98,18 @@ def show_report(session: Session, report: Report, dry_run: bool = False) -> None
             say(f"Would forget {path}")
         counts = {name: getattr(report, name) for name in _COUNTS} | {"skipped": len(report.skipped)}
         summary = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number) or "Nothing to do"
-        ignored = f" Ignored {count(report.ignored, 'other file')}." if report.ignored else ""
+        ignored = f" Ignored {count(report.ignored, 'other file')}: {_kinds(report)}." if report.ignored else ""
         say(f"{'Dry run: ' if dry_run else ''}{summary}.{ignored}")
 
 
 def show_skipped(session: Session, report: Report) -> None:
     session.progress.stop()
-    many_raw = report.unsupported > _RAW_FILES_NAMED
     for path, reason in report.skipped:
-        if not (many_raw and reason == RAW_REASON):
-            session.progress.notice(printable(f"Skipped {path}: {reason}"))
-    if many_raw:
-        session.progress.notice(f"Skipped {report.unsupported:,} unsupported camera RAW files. --json names them.")
+        session.progress.notice(printable(f"Skipped {path}: {reason}"))
+    for path, note in report.notes:
+        session.progress.notice(printable(f"Read {path}, though {note}"))
+
+
+def _kinds(report: Report) -> str:
+    kinds = [f"{number:,} {suffix or 'without a suffix'}" for suffix, number in report.ignored_kinds.items()]
+    return printable(", ".join(kinds[:_KINDS_NAMED] + ["and other kinds"] * (len(kinds) > _KINDS_NAMED)))

@@ -9,6 +9,7 @@ from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import NEW, Images, State
 from cbir_core.images.files import Stamp
+from cbir_core.images.formats import Mark
 from cbir_core.store.store import Store
 
 _COPIES_PER_COMMIT = 10_000
@@ -19,6 +20,8 @@ class Changes:
     found: Mapping[str, Stamp]
     seen: list[int] = field(default_factory=list)
     """The rows of all the images whose files were found, wherever."""
+    intact: dict[str, int] = field(default_factory=dict)
+    """Files that have their row's stamp."""
     confirmed: dict[str, int] = field(default_factory=dict)
     """Files that hold their row's content: touched, moved, or back after being missing."""
     moved: dict[str, int] = field(default_factory=dict)
@@ -35,6 +38,10 @@ class Changes:
     """To be extracted, each for its row or as NEW."""
     rewritten: set[str] = field(default_factory=set)
     """Those of the unknown files that were removed: only a look tells a retouched picture from another."""
+    reread: set[str] = field(default_factory=set)
+    """Those of the unknown files that are as they were, but whose decoder is not."""
+    renewed: dict[int, Mark] = field(default_factory=dict)
+    """Rows that their decoder's new revision would give the same pixels."""
     retried: list[int] = field(default_factory=list)
     """Rows on which plugins get another try."""
 
@@ -45,6 +52,7 @@ class Changes:
             images.place(_rows(self.moved.values()), list(self.moved))
             images.displace(_rows(self.displaced))
             self._settle(images, self.confirmed)
+            images.set(_rows(self.renewed), decoder=list(self.renewed.values()))
             for folder in sorted(self.kept_out_folders):
                 images.roots.keep_out(folder)
             images.save_roots()
@@ -69,7 +77,7 @@ class Changes:
         new = targets == NEW
         targets[new] = images.new_rows(int(new.sum()))
         images.place(targets[new], [path for path, is_new in zip(paths, new, strict=True) if is_new])
-        images.set(targets, **{name: images.get(name, sources) for name in ("sha256", "version", "size")})
+        images.set(targets, **{name: images.get(name, sources) for name in ("sha256", "version", "size", "decoder")})
         images.blobs("thumbnail").copy(sources, targets)
         for feature in stored_features(store):
             feature.copy(sources, targets)

@@ -48,6 +48,7 @@ class StoredFeature:
             "boxes": [list(box) for box in extractor.boxes()],
             "width": made_by.width,
             "ragged": extractor.ragged,
+            "supplied": bool(extractor.supplied_width()),
         }
         if extractor.ragged:
             Ragged.create(store, group, TABLE, made_by.probe.dtype, (made_by.width,))
@@ -70,7 +71,7 @@ class StoredFeature:
     @property
     def is_supplied(self) -> bool:
         """Whether its vectors come from the user, and not from pictures."""
-        return "decoder" not in self.record["revisions"]
+        return self.record["supplied"]
 
     def read(self, rows: Array) -> list[Array]:
         """The whole images' vectors, or their matrices if ragged. Empty where an image lacks them."""

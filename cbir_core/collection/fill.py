@@ -14,7 +14,7 @@ from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fitting import fit_models
 from cbir_core.collection.images import NEW, NO_ROOT, Images, State
 from cbir_core.collection.removal import KEPT_OUT, blur, looks_the_same
-from cbir_core.collection.report import Report, Skipped
+from cbir_core.collection.report import Note, Report, Skipped
 from cbir_core.collection.schemes import held_schemes
 from cbir_core.errors import CbirError, PluginError, StaleError
 from cbir_core.extraction.executor import Executor
@@ -35,6 +35,7 @@ class Filler:
         self._store, self._registry, self._observer, self._report = store, registry, observer, report
         self._tried: set[str] = set()
         self._rewritten: set[str] = set()
+        self._reread: set[str] = set()
         self._obstacles: list[CbirError] = []
         with store:
             self._size = store.manifest["size"]
@@ -74,7 +75,7 @@ class Filler:
 
     def extract(self, changes: Changes, executor: Executor, timeout: float) -> None:
         """Extract every feature of the unknown files."""
-        files, self._rewritten = changes.unknown, changes.rewritten
+        files, self._rewritten, self._reread = changes.unknown, changes.rewritten, set(changes.reread)
         fit_models(self._store, self._registry, files.keys() - self._rewritten, executor, timeout, self._observer)
         if files and not self._is_of_use(self._fingerprints.keys()):
             raise self._obstacles[0]
@@ -131,12 +132,16 @@ class Filler:
         broken = np.array([bool(outcome.error) for outcome in batch], bool)
         was_image = np.isin(images.state[rows], (State.PRESENT, State.MISSING))
         changed = (images.get("sha256", rows) != digests).any(axis=1) | ~was_image
+        reread = ~changed & np.array([outcome.path in self._reread for outcome in batch], bool)
+        self._reread -= {outcome.path for outcome in batch}
+        self._report.notes += [Note(outcome.path, outcome.note) for outcome in batch if outcome.note]
         self._report.added += int((~was_image & ~broken).sum())
-        self._report.updated += int((was_image & changed & ~broken).sum())
-        self._report.filled += int((~changed).sum())
+        self._report.updated += int((was_image & (changed | reread) & ~broken).sum())
+        self._report.filled += int((~changed & ~reread).sum())
 
         images.set(rows, state=np.where(broken, State.FAILED, State.PRESENT), stamp=[each.stamp for each in batch])
         self._replace_content(images, rows[changed], [each for each, yes in zip(batch, changed, strict=True) if yes])
+        self._replace_pixels(images, rows[reread], [each for each, yes in zip(batch, reread, strict=True) if yes])
         for feature in stored_features(self._store):
             done = [at for at, outcome in enumerate(batch) if feature.spec in outcome.vectors]
             failed = [at for at, outcome in enumerate(batch) if feature.spec in outcome.failures]
@@ -173,9 +178,20 @@ class Filler:
 
     def _replace_content(self, images: Images, rows: Array, batch: list[Outcome]) -> None:
         images.set_digests(rows, [outcome.digest for outcome in batch])
-        images.set(rows, size=[outcome.size for outcome in batch])
-        images.blobs("thumbnail").put(rows, [outcome.thumbnail for outcome in batch])
+        self._save_picture(images, rows, batch)
         broken = [at for at, outcome in enumerate(batch) if outcome.error]
         images.blobs("reason").put(rows[broken], [batch[at].error.encode(errors="replace") for at in broken])
         for feature in stored_features(self._store):
             feature.status.update(rows, Status.ABSENT)
+
+    def _replace_pixels(self, images: Images, rows: Array, batch: list[Outcome]) -> None:
+        """The same content, decoded anew. Supplied vectors stay, and a new version tells the indexes."""
+        images.set(rows, version=images.get("version", rows) + np.uint32(2))
+        self._save_picture(images, rows, batch)
+        for feature in stored_features(self._store):
+            if not feature.is_supplied:
+                feature.status.update(rows, Status.ABSENT)
+
+    def _save_picture(self, images: Images, rows: Array, batch: list[Outcome]) -> None:
+        images.set(rows, size=[outcome.size for outcome in batch], decoder=[outcome.decoder for outcome in batch])
+        images.blobs("thumbnail").put(rows, [outcome.thumbnail for outcome in batch])

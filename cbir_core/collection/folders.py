@@ -14,11 +14,11 @@ from cbir_core.collection.roots import Root, Roots
 from cbir_core.collection.scan import Scan
 from cbir_core.errors import describe
 from cbir_core.images.files import stamp_of
-from cbir_core.images.formats import RAW_SUFFIXES, suffix_of
+from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
 
 
-def scan_paths(store: Store, paths: Sequence[str], exclude: Sequence[str]) -> tuple[Scan, set[str]]:
+def scan_paths(store: Store, registry: Registry, paths: Sequence[str], exclude: Sequence[str]) -> tuple[Scan, set[str]]:
     """Make roots of the folders that need one, and find the files at these paths. Also returns the named files."""
     locate = Locator()
     folders = {locate(path) for path in paths if os.path.isdir(path)}
@@ -40,7 +40,7 @@ def scan_paths(store: Store, paths: Sequence[str], exclude: Sequence[str]) -> tu
                 roots[number].exclude = list(dict.fromkeys([*inherited, *map(forward, exclude)]))
             starts.append((folder, roots[number]))
         images.save_roots()
-        scan = Scan(roots.scanned())
+        scan = Scan(roots.scanned(), registry)
     scan.run([*starts, *((root.path, root) for root in scan.roots if is_given(root.path))])
     with store.transaction():
         images = Images.of(store)
@@ -52,12 +52,12 @@ def scan_paths(store: Store, paths: Sequence[str], exclude: Sequence[str]) -> tu
     return scan, set(named)
 
 
-def scan_everything(store: Store, dry_run: bool) -> Scan:
+def scan_everything(store: Store, registry: Registry, dry_run: bool) -> Scan:
     with store if dry_run else store.transaction():
         images = Images.of(store)
         if not dry_run:
             _respell_roots(images)
-        scan = Scan(images.roots.scanned())
+        scan = Scan(images.roots.scanned(), registry)
         rows = images.listed()
         loose = [number for number, root in images.roots.items() if not root.scanned]
         single_files = images.paths(rows[np.isin(images.root[rows], loose)])
@@ -72,9 +72,9 @@ def scan_everything(store: Store, dry_run: bool) -> Scan:
     return scan
 
 
-def scan_outside(paths: Sequence[str]) -> Scan:
+def scan_outside(paths: Sequence[str], registry: Registry) -> Scan:
     """The files at these paths, in their order, whatever the catalog thinks of them."""
-    scan, locate = Scan(), Locator()
+    scan, locate = Scan((), registry), Locator()
     for path in map(locate, paths):
         if os.path.isdir(path):
             scan.run([(path, Root(path, scanned=True))])
@@ -85,7 +85,7 @@ def scan_outside(paths: Sequence[str]) -> Scan:
 
 def report_scan(scan: Scan, report: Report) -> None:
     report.skipped += scan.skipped()
-    report.unsupported, report.ignored = len(set(scan.unsupported)), scan.ignored
+    report.ignored_paths = scan.ignored
 
 
 def _respell_roots(images: Images) -> None:
@@ -109,12 +109,7 @@ def _note_links(roots: Roots, followed: Iterable[str], was_looked_at: Callable[[
 def _look_at(scan: Scan, files: Iterable[str], missing_is_trouble: bool) -> None:
     for path in files:
         try:
-            stamp = stamp_of(path)
+            scan.files[path] = stamp_of(path)
         except OSError as error:
             if missing_is_trouble or not isinstance(error, FileNotFoundError | NotADirectoryError):
                 scan.unreadable[path] = f"cannot be read: {describe(error)}"
-            continue
-        if suffix_of(path) not in RAW_SUFFIXES:
-            scan.files[path] = stamp
-        else:
-            scan.unsupported.append(path)

@@ -38,6 +38,7 @@ COLUMNS = {
     "stamp": (np.int64, (3,)),
     "sha256": (np.uint8, (32,)),
     "size": (np.int32, (2,)),
+    "decoder": (np.uint32, (2,)),
 }
 BLOBS = ("path", "thumbnail", "reason")
 _WITNESSES = 12

@@ -14,12 +14,15 @@ from cbir_core.collection.absences import Outages
 from cbir_core.collection.changes import Changes
 from cbir_core.collection.images import NEW, NO_ROOT, Images, State
 from cbir_core.collection.moves import Trace, kept_its_date, pair
+from cbir_core.collection.outdated import are_outdated, renewed
 from cbir_core.collection.paths import Locator, is_within
 from cbir_core.collection.removal import KEPT_OUT
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.errors import ImageError
 from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
+from cbir_core.images.formats import Mark, formats
 from cbir_core.observer import Observer
+from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
 
 _LIVING = (State.PRESENT, State.MISSING)
@@ -27,12 +30,17 @@ _REMOVED = (State.REMOVED, State.UNPLACED)
 
 
 def compare(
-    store: Store, found: Mapping[str, Stamp], named: Collection[str] | None, report: Report, observer: Observer
+    store: Store,
+    registry: Registry,
+    found: Mapping[str, Stamp],
+    named: Collection[str] | None,
+    report: Report,
+    observer: Observer,
 ) -> Changes:
     """`named` is None for a sync. An `add` brings removed files back, and tries again those that it names."""
     changes = Changes(found)
     with store:
-        doubtful = _by_stamp(Images.of(store), changes, named, report)
+        doubtful = _by_stamp(Images.of(store), changes, named, report, formats(registry).refusal)
         sizes = set(Images.of(store).column("stamp").whole()[:, 0].tolist()) if doubtful else set()
     # Only a file of a known size can have known content.
     digests = _digests([path for path in doubtful if found[path][0] in sizes], observer)
@@ -40,10 +48,38 @@ def compare(
     if doubtful:
         with store:
             _ByContent(Images.of(store), changes, named is not None, report).settle(doubtful, digests)
+    with store:
+        outdated = _outdated(Images.of(store), changes, registry)
+    for done, (path, (row, mark, counted)) in enumerate(outdated.items(), 1):
+        if today := renewed(path, mark, registry):
+            changes.renewed[row] = today
+        else:
+            changes.unknown[path] = row
+            changes.reread.add(path)
+            report.unchanged -= counted
+        observer.progress("Recognising", done, len(outdated))
     return changes
 
 
-def _by_stamp(images: Images, changes: Changes, named: Collection[str] | None, report: Report) -> dict[str, int]:
+def _outdated(images: Images, changes: Changes, registry: Registry) -> dict[str, tuple[int, Mark, bool]]:
+    """The files that an older decoder read: each with its row, its mark, and whether it was counted as unchanged."""
+    rows = np.array(changes.seen, int)
+    rows = rows[are_outdated(images.get("decoder", rows), registry) & np.isin(images.state[rows], _LIVING)]
+    marks = dict(zip(rows.tolist(), map(tuple, images.get("decoder", rows).tolist()), strict=True))
+    return (
+        {
+            path: (row, marks[row], path not in changes.moved)
+            for path, row in (changes.intact | changes.confirmed).items()
+            if row in marks
+        }
+        if marks
+        else {}
+    )
+
+
+def _by_stamp(
+    images: Images, changes: Changes, named: Collection[str] | None, report: Report, refusal: Mark
+) -> dict[str, int]:
     """Settle the files that look as they did. Returns the others, with their rows or NEW."""
     known = images.find(changes.found)
     if len(known) < len(changes.found):
@@ -53,6 +89,7 @@ def _by_stamp(images: Images, changes: Changes, named: Collection[str] | None, r
     changes.seen, changes.retried = rows.tolist(), [known[path] for path in named or () if path in known]
     stamps = np.array([changes.found[path] for path in paths], np.int64).reshape(-1, 3)
     same, states = (images.get("stamp", rows) == stamps).all(axis=1), images.state[rows]
+    same &= (states != State.FAILED) | (images.get("decoder", rows) == refusal).all(axis=1)
     if named is not None:
         same &= (states != State.REMOVED) & ~((states == State.FAILED) & np.isin(rows, changes.retried))
 
@@ -65,6 +102,7 @@ def _by_stamp(images: Images, changes: Changes, named: Collection[str] | None, r
     report.skipped += [Skipped(paths[at], reason.decode()) for at, reason in zip(failed, reasons, strict=True)]
 
     unsettled = {paths[at] for at in np.flatnonzero(~same)}
+    changes.intact = {path: row for path, row in known.items() if path not in unsettled} if unsettled else known
     if not unsettled and len(known) == len(changes.found):
         return {}
     return {path: known.get(path, NEW) for path in changes.found if path in unsettled or path not in known}

@@ -4,10 +4,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from cbir_core.images.formats import suffix_of
+
 
 class Skipped(NamedTuple):
     path: str
     reason: str
+
+
+class Note(NamedTuple):
+    path: str
+    note: str
 
 
 @dataclass
@@ -22,10 +29,10 @@ class Report:
     """Known images that got a feature which they lacked."""
     relocated: int = 0
     """Images that moved to another mother cluster."""
-    unsupported: int = 0
-    """Camera RAW files. They are named in `skipped` too."""
-    ignored: int = 0
+    ignored_paths: list[str] = field(default_factory=list)
     """Files in the folders that are not images and do not claim to be."""
+    notes: list[Note] = field(default_factory=list)
+    """Images that were read in spite of a fault."""
     skipped: list[Skipped] = field(default_factory=list)
     offline: list[str] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)
@@ -33,6 +40,21 @@ class Report:
     seconds: Counter[str] = field(default_factory=Counter)
     """Spent in each extractor, by spec."""
 
+    @property
+    def unsupported(self) -> int:
+        """How many of the `skipped` files are sound, but of a kind that their decoder cannot read."""
+        return sum("unsupported" in reason or "not supported" in reason for _, reason in self.skipped)
+
+    @property
+    def ignored(self) -> int:
+        return len(self.ignored_paths)
+
+    @property
+    def ignored_kinds(self) -> dict[str, int]:
+        """How many have each suffix, such as ".docx" or "", the commonest first."""
+        return dict(Counter(suffix and f".{suffix}" for suffix in map(suffix_of, self.ignored_paths)).most_common())
+
     def to_json(self) -> dict[str, Any]:
-        counts = {key: value for key, value in vars(self).items() if key != "seconds"}
-        return counts | {"skipped": [skipped._asdict() for skipped in self.skipped]}
+        fields = {key: value for key, value in vars(self).items() if key != "seconds"}
+        fields |= {key: getattr(self, key) for key in ("unsupported", "ignored", "ignored_kinds")}
+        return fields | {key: [each._asdict() for each in fields[key]] for key in ("skipped", "notes")}

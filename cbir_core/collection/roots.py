@@ -9,11 +9,17 @@ from dataclasses import dataclass, field
 
 from cbir_core.collection.paths import ancestry, below, forward, is_within, native, rebased, with_slash
 
-_JUNK = frozenset({"@eadir", "#recycle", "$recycle.bin"})
+_JUNK = frozenset({"@eadir", "#recycle", "$recycle.bin", "system volume information", "__macosx"})
+_CACHES = (".lrdata",)
+_PHOTO_LIBRARIES, _ORIGINALS = (".photoslibrary", ".aplibrary"), ("originals", "masters")
 
 
-def is_junk(name: str) -> bool:
-    return name[0] == "." or name.lower() in _JUNK
+def is_junk(folder: str, name: str) -> bool:
+    """Whether an entry of a folder is hidden, or is another program's bin or cache."""
+    name = name.lower()
+    if folder.lower().endswith(_PHOTO_LIBRARIES):
+        return name not in _ORIGINALS
+    return name[0] == "." or name in _JUNK or name.endswith(_CACHES)
 
 
 @dataclass
@@ -54,7 +60,7 @@ class Root:
         """Whether a scan of this root would come to the path."""
         excluded = self.excluder()
         steps = [step for step in ancestry(path) if len(step) > len(self.path)]
-        return not any(is_junk(os.path.basename(step)) or (excluded and excluded(step)) for step in steps)
+        return not any(is_junk(*os.path.split(step)) or (excluded and excluded(step)) for step in steps)
 
 
 class Roots(dict[int, Root]):

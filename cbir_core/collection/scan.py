@@ -9,8 +9,9 @@ from cbir_core.collection.paths import Locator, is_link, is_within
 from cbir_core.collection.report import Skipped
 from cbir_core.collection.roots import Root, is_junk
 from cbir_core.errors import describe
-from cbir_core.images.files import RAW_REASON, Stamp, stamp_of
-from cbir_core.images.formats import HEADER_BYTES, OTHER_SUFFIXES, RAW_SUFFIXES, SUFFIXES, format_of, suffix_of
+from cbir_core.images.files import Stamp, stamp_of
+from cbir_core.images.formats import formats
+from cbir_core.plugin.registry import Registry
 
 
 class Scan:
@@ -19,15 +20,15 @@ class Scan:
     Folders are told apart by their true names: inode numbers repeat on some file systems.
     """
 
-    def __init__(self, roots: Sequence[Root] = ()) -> None:
+    def __init__(self, roots: Sequence[Root] = (), registry: Registry | None = None) -> None:
         """Give every scanned root, since each has its own exclusions."""
         self.roots = roots
         self.files: dict[str, Stamp] = {}
         self.unreadable: dict[str, str] = {}
-        self.unsupported: list[str] = []
         self.links: list[str] = []
         """The linked folders that were followed."""
-        self.ignored = 0
+        self.ignored: list[str] = []
+        self._formats = formats(registry)
         self._locate = Locator()
         self._removed = [self._locate.resolve(root.join(folder)) for root in roots for folder in root.removed]
         self._listed: set[str] = set()
@@ -36,7 +37,7 @@ class Scan:
         self.files.update(self.walk(starts))
 
     def skipped(self) -> list[Skipped]:
-        return [Skipped(*each) for each in (self.unreadable | dict.fromkeys(self.unsupported, RAW_REASON)).items()]
+        return [Skipped(*each) for each in self.unreadable.items()]
 
     def walk(self, starts: Sequence[tuple[str, Root]]) -> Iterator[tuple[str, Stamp]]:
         """The image files below each folder, under the exclusions of the root that goes with it."""
@@ -52,15 +53,17 @@ class Scan:
             excluded = root.excluder()
             subfolders = []
             for entry in self._entries(folder):
-                if is_junk(entry.name) or (excluded and excluded(entry.path)):
+                if is_junk(folder, entry.name) or (excluded and excluded(entry.path)):
                     continue
                 try:
                     target = self._locate.resolve(entry.path) if is_link(entry) else None
                     if target and (is_within(folder, target) or is_within(true, target) or self._is_taken(target)):
                         continue  # it would list far too much, or something twice
                     if entry.is_file():
-                        if self._is_image(entry):
+                        if self._formats.is_image(entry.path):
                             yield entry.path, stamp_of(entry.path, entry.stat())
+                        else:
+                            self.ignored.append(entry.path)
                     elif entry.is_dir() and target:
                         # Linked folders come last, so that a folder goes by its own name if it can.
                         waiting.append((entry.path, target, root, True))
@@ -86,20 +89,6 @@ class Scan:
         return any(is_within(true, folder) for folder in self._removed) or any(
             is_within(true, root.path) and root.reaches(true) for root in self.roots
         )
-
-    def _is_image(self, entry: os.DirEntry[str]) -> bool:
-        suffix = suffix_of(entry.name)
-        if suffix in SUFFIXES:
-            return True
-        if suffix in RAW_SUFFIXES:
-            self.unsupported.append(entry.path)
-            return False
-        if suffix not in OTHER_SUFFIXES:
-            with open(entry.path, "rb") as file:
-                if format_of(file.read(HEADER_BYTES)):
-                    return True
-        self.ignored += 1
-        return False
 
 
 def has_images(folder: str) -> bool:

@@ -79,8 +79,8 @@ def match(
             observer.notice(
                 f"The scheme '{data.name}' cannot confirm, so a cropped or altered version will be called new."
             )
-    scan = scan_outside(paths)
-    found.skipped, found.ignored = scan.skipped(), scan.ignored
+    scan = scan_outside(paths, schemes.registry)
+    found.skipped, found.ignored = scan.skipped(), len(scan.ignored)
     task = _Task(schemes.store.path, schemes.registry, request, judge.name if judge else None)
     with contextlib.closing(run_jobs(task, [Job(path, ()) for path in scan.files], executor, timeout)) as stream:
         for done, outcome in enumerate(stream, 1):

@@ -16,9 +16,9 @@ from cbir_core.duplicates.candidates import LOOSEST, Candidates
 from cbir_core.duplicates.files import File
 from cbir_core.errors import ImageError, UsageError, unknown
 from cbir_core.images.copies import is_copy, likely_turns
-from cbir_core.images.decode import Facts
 from cbir_core.images.files import local_time
 from cbir_core.observer import Observer
+from cbir_core.plugin.decoder import Facts
 from cbir_core.search.hits import LEVELS, Hits
 from cbir_core.store.store import Store
 

@@ -10,7 +10,6 @@ import xxhash
 from cbir_core.arrays import Array
 from cbir_core.errors import PluginError
 from cbir_core.extraction.values import extract_images
-from cbir_core.images import decode
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import Picture
 from cbir_core.plugin.registry import Registry, blame
@@ -76,7 +75,6 @@ def fingerprint(extractor: Extractor, registry: Registry, size: int, model: Fitt
     picture = Picture(probe_pixels(size), registry)
     (values,) = extract_images(runnable(extractor, registry, model), [[picture]])
     probe = values if extractor.ragged else values[0]
-    revisions["decoder"] = decode.REVISION
     revisions |= {f"space:{space.name}": space.revision for space in picture.spaces_used.values()}
     if extractor.can("fit") and model is None:
         probe = np.zeros_like(probe)
@@ -108,7 +106,7 @@ def installed_revision(part: str, extractor: Extractor, registry: Registry) -> i
     """Today's value of one entry of `Fingerprint.revisions`, without running the extractor."""
     if part.startswith("space:"):
         return registry.entry("color_spaces", part.removeprefix("space:")).plugin.revision
-    return decode.REVISION if part == "decoder" else extractor.revision
+    return extractor.revision
 
 
 @functools.lru_cache(maxsize=4)

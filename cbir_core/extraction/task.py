@@ -10,9 +10,11 @@ from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
 from cbir_core.extraction.fingerprint import Fingerprint, runnable, training_data
 from cbir_core.extraction.values import extract_images
-from cbir_core.images.decode import MAX_PIXELS, TooLargeHereError, decode
+from cbir_core.images.decode import decode
 from cbir_core.images.files import ChangingError, Stamp, steady
+from cbir_core.images.formats import Mark, formats
 from cbir_core.images.source import Source
+from cbir_core.plugin.decoder import MAX_PIXELS, TooLargeHereError
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import Picture
 from cbir_core.plugin.registry import Registry
@@ -36,6 +38,8 @@ class Outcome:
     too_large: bool = False
     digest: bytes = bytes(32)
     size: tuple[int, int] = (0, 0)
+    decoder: Mark = (0, 0)
+    note: str = ""
     thumbnail: bytes = b""
     vectors: dict[str, Array] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
@@ -103,12 +107,14 @@ class Task:
         outcome = Outcome(job.path)
         try:
             with steady(job.path) as (file, outcome.stamp, outcome.digest):
-                source = Source(functools.partial(decode, file, most_pixels=most_pixels), self.size, self.registry)
+                at_size = functools.partial(decode, file, most_pixels=most_pixels, registry=self.registry)
+                source = Source(at_size, self.size, self.registry)
                 grids = {spec: (tuple(extractors[spec].boxes()), extractors[spec].picture_size) for spec in job.specs}
                 cut = {grid: source.tiles(*grid) for grid in {*grids.values()}}
         except ImageError as error:
-            return Outcome(job.path, outcome.stamp, str(error))
+            return Outcome(job.path, outcome.stamp, str(error), decoder=formats(self.registry).refusal)
         outcome.size, outcome.thumbnail = (source.decoded.width, source.decoded.height), source.picture().jpeg()
+        outcome.decoder, outcome.note = source.decoded.decoder, source.decoded.note
         for spec, grid in grids.items():
             tiles = cut[grid]
             if spec in self.heavy:

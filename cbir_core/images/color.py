@@ -1,4 +1,4 @@
-"""Any pixel format to 8-bit sRGB."""
+"""ICC profiles and transparency."""
 
 import functools
 import io
@@ -11,41 +11,6 @@ from cbir_core.arrays import Array
 
 _WHITE_LEVEL = 230
 _GREY_GROUND = 128
-
-
-def white_level(image: Image.Image) -> float:
-    """The sample value that means white, in an image of more than 8 bits."""
-    if image.mode.startswith("I;16"):
-        bits = getattr(image, "tag_v2", {}).get(258, (16,))[0]  # TIFF's 12-bit samples load unscaled
-        return float(2**bits - 1)
-    brightest: Any = image.getextrema()[1]
-    if image.mode == "I" and image.format == "PPM":
-        return 65535.0
-    # These modes state no range: take the smallest usual one that holds the data.
-    usual = (1.0, 255.0, 65535.0) if image.mode == "F" else (255.0, 65535.0)
-    return next((level for level in usual if brightest <= level * 1.5), float(brightest))
-
-
-def is_deep(image: Image.Image) -> bool:
-    return image.mode in ("I", "F") or image.mode.startswith("I;16")
-
-
-def to_eight_bits(image: Image.Image, white: float) -> Image.Image:
-    """The image in a mode that can be averaged: L, LA, RGB, RGBA, CMYK or LAB."""
-    if is_deep(image):
-        samples = np.asarray(image)
-        scaled = np.nan_to_num(samples.astype(np.float32)) * (255 / white) + 0.5
-        grey = scaled.clip(0, 255).astype(np.uint8)
-        if "transparency" in image.info:
-            opaque = samples != image.info["transparency"]
-            return Image.fromarray(np.dstack([grey, opaque * np.uint8(255)]))
-        return Image.fromarray(grey)
-    grey_only = image.mode in ("1", "L", "LA", "La")
-    if image.has_transparency_data:
-        mode = "LA" if grey_only else "RGBA"
-    else:
-        mode = "L" if grey_only else image.mode if image.mode in ("CMYK", "LAB") else "RGB"
-    return image if image.mode == mode else image.convert(mode)
 
 
 def to_srgb(image: Image.Image, profile: bytes | None) -> Array:

@@ -5,7 +5,6 @@ An average difference hides a changed digit, so the worst local one decides.
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO
@@ -15,8 +14,10 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.errors import ImageError
-from cbir_core.images.decode import Facts, decode, facts_of, later_frames
+from cbir_core.images.decode import decode, facts_of, frames_of
 from cbir_core.images.files import steady
+from cbir_core.plugin.decoder import Facts
+from cbir_core.plugin.registry import Registry
 
 FINEST = 2048
 """Files are compared at the smaller one's size, up to this long side."""
@@ -33,10 +34,10 @@ class Original:
     pixels: Callable[[int], Array]
     """At a long side of at most this."""
     facts: Callable[[], Facts] = Facts
-    later_frames: Callable[[int], Iterator[Array]] = lambda _: iter(())
+    frames: Callable[[int], Iterator[Array]] = lambda _: iter(())
 
     @classmethod
-    def of_file(cls, path: str, size: tuple[int, int], digest: bytes) -> "Original":
+    def of_file(cls, path: str, size: tuple[int, int], digest: bytes, registry: Registry | None = None) -> "Original":
         """Reading it raises `ImageError` or `OSError` if it is gone, or no longer has this digest."""
 
         @contextlib.contextmanager
@@ -48,15 +49,15 @@ class Original:
 
         def pixels(side: int) -> Array:
             with opened() as file:
-                return decode(file, side).rgb
+                return decode(file, side, registry=registry).rgb
 
         def facts() -> Facts:
             with opened() as file:
-                return facts_of(file)
+                return facts_of(file, registry)
 
         def frames(side: int) -> Iterator[Array]:
             with opened() as file:
-                yield from later_frames(file, side)
+                yield from frames_of(file, side, registry)
 
         return cls(size, functools.lru_cache(1)(pixels), functools.cache(facts), frames)
 
@@ -80,6 +81,8 @@ def is_copy(kept: Original, lesser: Original, turns: list[tuple[float, int]]) ->
     """Whether deleting `lesser` would lose nothing that can be seen. False if either cannot be read."""
     try:
         ours, theirs = kept.facts(), lesser.facts()
+        if ours.master or theirs.master:
+            return False
         if ours.frames != theirs.frames or (theirs.transparent and not ours.transparent):
             return False
         side, loss = min(max(kept.size), max(lesser.size), FINEST), ours.loss + theirs.loss
@@ -87,9 +90,8 @@ def is_copy(kept: Original, lesser: Original, turns: list[tuple[float, int]]) ->
         one, other = (each.pixels(min(max(each.size), 2 * side)) for each in (kept, lesser))
         for _, turn in turns:
             if difference(one, np.rot90(other, turn), loss, side) <= 1:
-                frames = zip(kept.later_frames(_FRAME_SIDE), lesser.later_frames(_FRAME_SIDE), strict=True)
-                later = itertools.islice(frames, ours.frames - 1)
-                return all(difference(first, np.rot90(second, turn), loss) <= 1 for first, second in later)
+                frames = zip(kept.frames(_FRAME_SIDE), lesser.frames(_FRAME_SIDE), strict=True)
+                return ours.frames == 1 or all(difference(a, np.rot90(b, turn), loss) <= 1 for a, b in frames)
     except (ImageError, OSError):
         pass
     return False

@@ -10,18 +10,24 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 from cbir_core.errors import ImageError
-from cbir_core.images.formats import RAW_SUFFIXES, suffix_of
 from cbir_core.system import change_time
 
 Stamp = tuple[int, int, int]
 """Size, modification time and change time: while these stand, a file is taken to be unchanged."""
-RAW_REASON = "camera RAW is not supported"
 _HELD_BYTES = 64 << 20
 
 
 class ChangingError(OSError):
     def __init__(self) -> None:
         super().__init__(0, "it was being changed")
+
+
+class _Held(io.BytesIO):
+    """A file in memory. Some formats are told by its name."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        super().__init__(data)
+        self.name = name
 
 
 class Content(NamedTuple):
@@ -52,8 +58,6 @@ def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
     """Open a regular file. A FIFO or a device would block or never end."""
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise ImageError("not a regular file")
-    if suffix_of(os.fspath(path)) in RAW_SUFFIXES:
-        raise ImageError(RAW_REASON)
     return open(path, "rb")
 
 
@@ -63,7 +67,7 @@ def steady(path: str | os.PathLike[str]) -> Iterator[Content]:
     with open_file(path) as file:
         stamp = stamp_of(path, os.fstat(file.fileno()))
         held = stamp[0] <= _HELD_BYTES
-        source = io.BytesIO(file.read(stamp[0])) if held else file
+        source = _Held(file.read(stamp[0]), os.fspath(path)) if held else file
         digest = digest_of(source)
         try:
             yield Content(source, stamp, digest)

@@ -1,109 +1,74 @@
-"""Which files are images."""
+"""Which files are images, and which decoder reads each."""
 
-import re
+import contextlib
+import functools
+import os
+from typing import IO
 
-SUFFIXES = frozenset(
-    [
-        "jpg",
-        "jpeg",
-        "jpe",
-        "jfif",
-        "mpo",
-        "png",
-        "apng",
-        "tif",
-        "tiff",
-        "webp",
-        "avif",
-        "avifs",
-        "heic",
-        "heif",
-        "hif",
-        "bmp",
-        "gif",
-        "ppm",
-        "pgm",
-        "pbm",
-        "pnm",
-    ]
-)
-RAW_SUFFIXES = frozenset(
-    [
-        "3fr",
-        "arw",
-        "cr2",
-        "cr3",
-        "crw",
-        "dcr",
-        "dng",
-        "erf",
-        "iiq",
-        "kdc",
-        "mef",
-        "mos",
-        "mrw",
-        "nef",
-        "nrw",
-        "orf",
-        "pef",
-        "raf",
-        "raw",
-        "rw2",
-        "rwl",
-        "sr2",
-        "srf",
-        "srw",
-        "x3f",
-    ]
-)
+import xxhash
+
+from cbir_core.errors import ImageError
+from cbir_core.plugin.decoder import HEADER_BYTES, Decoder
+from cbir_core.plugin.registry import Registry, load_registry
+
+Mark = tuple[int, int]
+"""What a catalog records of the decoder that read an image: a hash of its name, and its revision."""
+
+UNSUPPORTED = "unsupported kind of image"
 # Common neighbours of images, which a scan need not open to know what they are.
-OTHER_SUFFIXES = frozenset(
-    [
-        "aae",
-        "avi",
-        "csv",
-        "db",
-        "doc",
-        "docx",
-        "h5",
-        "html",
-        "ini",
-        "json",
-        "md",
-        "mov",
-        "mp4",
-        "pdf",
-        "psd",
-        "py",
-        "svg",
-        "thm",
-        "txt",
-        "xls",
-        "xlsx",
-        "xml",
-        "xmp",
-        "zip",
-    ]
-)
-HEADER_BYTES = 64
-
-_SIGNATURES = {
-    "JPEG": rb"\xff\xd8\xff",
-    "PNG": rb"\x89PNG\r\n\x1a\n",
-    "TIFF": rb"II[*+]\x00|MM\x00[*+]",
-    "WEBP": rb"RIFF....WEBP",
-    "AVIF": rb"....ftyp(....)*?avi[fs]",
-    "HEIF": rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)",
-    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
-    "GIF": rb"GIF8[79]a",
-    "PPM": rb"P[1-6]\s+[#\d]",
-}
+_OTHERS = "aae avi csv db doc docx h5 html ini json md mov mp4 py thm txt xls xlsx xml xmp zip"
+_OTHER_SUFFIXES = frozenset(_OTHERS.split())
 
 
-def format_of(header: bytes) -> str | None:
-    """Pillow's name for the format, from a file's first bytes. No other format is ever opened."""
-    return next((name for name, start in _SIGNATURES.items() if re.match(start, header, re.DOTALL)), None)
+class Formats:
+    """The installed decoders. Where two would read a file, the one that was loaded later does."""
+
+    def __init__(self, registry: Registry) -> None:
+        self.decoders: list[Decoder] = registry.plugins("decoders")[::-1]
+        self.suffixes = frozenset(suffix for decoder in self.decoders for suffix in decoder.suffixes)
+        self.refusal: Mark = xxhash.xxh32_intdigest(str(sorted(map(mark_of, self.decoders))).encode()), 0
+        """The mark of a file that none of them could read. It changes when any of them does."""
+
+    def recognize(self, header: bytes, suffix: str) -> Decoder | None:
+        for decoder in sorted(self.decoders, key=lambda each: suffix not in each.suffixes):
+            with contextlib.suppress(Exception):  # one faulty plugin must not stop every other format
+                if decoder.recognizes(header, suffix):
+                    return decoder
+        return None
+
+    def is_image(self, path: str) -> bool:
+        """Whether a file claims to be one, or has an unknown suffix and begins like one."""
+        suffix = suffix_of(path)
+        if suffix in self.suffixes or suffix in _OTHER_SUFFIXES:
+            return suffix in self.suffixes
+        with open(path, "rb") as file:
+            return self.recognize(file.read(HEADER_BYTES), suffix) is not None
 
 
-def suffix_of(name: str) -> str:
-    return name.rpartition(".")[2].lower() if "." in name else ""
+_formats = functools.lru_cache(maxsize=8)(Formats)
+
+
+def formats(registry: Registry | None = None) -> Formats:
+    return _formats(registry or load_registry())
+
+
+def decoder_for(file: IO[bytes], registry: Registry | None = None) -> Decoder:
+    """By the file's content, and its `name` if it has one. The file is left at its start."""
+    file.seek(0)
+    header, name = file.read(HEADER_BYTES), getattr(file, "name", "")
+    file.seek(0)
+    if not header:
+        raise ImageError("empty file")
+    if decoder := formats(registry).recognize(header, suffix_of(name) if isinstance(name, str | os.PathLike) else ""):
+        return decoder
+    raise ImageError("not an image in a supported format")
+
+
+def mark_of(decoder: Decoder) -> Mark:
+    return xxhash.xxh32_intdigest(decoder.name.encode()), decoder.revision
+
+
+def suffix_of(path: str | os.PathLike[str]) -> str:
+    """In lower case, without the dot."""
+    _, dot, suffix = os.fspath(path).rpartition(".")
+    return suffix.lower() if dot and "/" not in suffix and os.sep not in suffix else ""

@@ -1,9 +1,10 @@
 """Decoders: a file's pixels as it stores them. The core makes them upright, sRGB, opaque and small."""
 
 import re
+import struct
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import IO, ClassVar, Literal
+from typing import IO, Any, ClassVar, Literal
 
 from PIL import Image
 
@@ -13,6 +14,7 @@ from cbir_core.plugin.base import Plugin
 
 HEADER_BYTES = 1024
 MAX_PIXELS = 400_000_000
+_ORIENTATION_TAG = 0x0112
 
 
 class TooLargeHereError(CbirError):
@@ -72,6 +74,18 @@ class Raster:
     """With `gamma`: x and y of white, red, green and blue. Left out, sRGB's."""
     note: str = ""
     """For the report, if the file is read in spite of a fault."""
+    animated: bool = False
+    """If so, and this frame is blank, another of `Decoder.frames` stands for the file."""
+
+    @classmethod
+    def of(cls, image: Image.Image, **stated: Any) -> "Raster":
+        """A PIL image, loaded, with its own orientation and ICC profile unless others are stated."""
+        image.load()  # first, since Pillow turns a TIFF upright as it loads, and drops the tag
+        try:
+            orientation = int(image.getexif().get(_ORIENTATION_TAG, 1))
+        except (SyntaxError, TypeError, ValueError, struct.error, Warning):
+            orientation = 1  # damaged EXIF is no reason to lose the picture
+        return cls(image, **{"orientation": orientation, "icc": image.info.get("icc_profile"), **stated})
 
 
 @dataclass(frozen=True)
@@ -92,7 +106,8 @@ class Decoder(Plugin):
     """Reads one file format. Raise `revision` whenever a file would give other pixels: `sync` reads those again.
 
     Each method gets a seekable file at its start, which it leaves open. It reads nothing else, and imports its library
-    itself. An `ImageError` gives the reason why a file is skipped, and any other error calls the file damaged.
+    itself. An `ImageError` gives the reason why a file is skipped. `NotImplementedError` calls the file unsupported,
+    and any other error calls it damaged.
     """
 
     _kind = "decoders"
@@ -121,3 +136,7 @@ class Decoder(Plugin):
     def frames(self, file: IO[bytes], wanted: Wanted) -> Iterator[Raster]:
         """Every frame or page from the first, if there are several. Each is used before the next is asked for."""
         return iter(())
+
+    def changed_since(self, file: IO[bytes], revision: int) -> bool:
+        """Whether that revision may have given other pixels. It runs in the main process: read only the header."""
+        return True

@@ -19,6 +19,7 @@ from cbir_core.images.decode import Decoded, Region
 from cbir_core.images.files import stamp_of
 from cbir_core.images.source import Source
 from cbir_core.index.dataset import SchemeData
+from cbir_core.plugin.registry import Registry
 from cbir_core.search.pixels import read_pixels
 from cbir_core.search.request import NO_PICTURE, Example
 
@@ -31,6 +32,7 @@ class Sample:
     id: int | None = None
     """Of the catalogued image whose vectors it has."""
     _path: str | None = None
+    _registry: Registry | None = None
     _open: Callable[[], Source] | None = None
 
     def __init__(self, vectors: dict[str, Array] | None = None) -> None:
@@ -59,6 +61,7 @@ class Sample:
         if row == NEW or images.root[row] != NO_ROOT:
             decode = functools.partial(sample._decode, readable, region)
             sample._path = os.fspath(readable) if isinstance(readable, str | os.PathLike) else None
+            sample._registry = data.registry
             sample._open = functools.partial(Source, decode, data.store.manifest["size"], data.registry)
         return sample
 
@@ -91,11 +94,11 @@ class Sample:
     def original(self) -> Original:
         size = self.source.decoded.width, self.source.decoded.height
         if self._path and self.digest:
-            return Original.of_file(self._path, size, self.digest)
+            return Original.of_file(self._path, size, self.digest, self._registry)
         return Original(size, lambda side: self.source.picture(side).rgb)
 
     def _decode(self, readable: Any, region: Region | None, size: int) -> Decoded:
-        decoded, digest = read_pixels(readable, size, region)
+        decoded, digest = read_pixels(readable, size, region, self._registry)
         if self.digest not in (None, digest) and isinstance(readable, str | os.PathLike):
             raise ImageError(f"{readable} has changed since it was read.\nRun `cbir sync`.")
         self.digest = self.digest or digest

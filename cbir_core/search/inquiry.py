@@ -141,7 +141,7 @@ class Inquiry:
         if self.in_bulk or self.request.region is not None or images.root[image] == NO_ROOT:
             return False
         (width, height), (digest,) = images.get("size", rows)[0].tolist(), self.data.digests(rows)
-        theirs = Original.of_file(images.paths(rows)[0], (width, height), digest)
+        theirs = Original.of_file(images.paths(rows)[0], (width, height), digest, self.data.registry)
         try:
             ours, thumbnail = self.query.original, self.picture(THUMBNAIL_SIZE).rgb
         except ImageError:

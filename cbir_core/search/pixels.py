@@ -10,9 +10,12 @@ from PIL import Image
 from cbir_core.errors import ImageError, UsageError, describe
 from cbir_core.images.decode import Decoded, Region, decode
 from cbir_core.images.files import digest_of, steady
+from cbir_core.plugin.registry import Registry
 
 
-def read_pixels(example: Any, size: int, region: Region | None = None) -> tuple[Decoded, bytes]:
+def read_pixels(
+    example: Any, size: int, region: Region | None = None, registry: Registry | None = None
+) -> tuple[Decoded, bytes]:
     """The pixels of a path, an open file, a PIL image or an array, and a digest of its content."""
     is_path = isinstance(example, str | os.PathLike)
     if isinstance(example, np.ndarray):
@@ -27,8 +30,8 @@ def read_pixels(example: Any, size: int, region: Region | None = None) -> tuple[
         raise UsageError(f"Cannot search with a {type(example).__name__}: give a path, an image or a vector.")
     try:
         if not is_path:
-            return decode(example, size, region), digest_of(example)
+            return decode(example, size, region, registry=registry), digest_of(example)
         with steady(example) as (file, _, digest):
-            return decode(file, size, region), digest
+            return decode(file, size, region, registry=registry), digest
     except (ImageError, OSError) as error:
         raise ImageError(f"Cannot read {os.fspath(example) if is_path else 'the image'}: {describe(error)}.") from error

@@ -20,6 +20,7 @@ class FeatureRecord(TypedDict):
     boxes: list[list[float]]
     width: int
     ragged: bool
+    supplied: bool
     fitted_on: NotRequired[int]
 
 

@@ -32,6 +32,9 @@ def migrate(store: _Store) -> None:
     count = old["next_id"] = len(store["images/state"])
     store.restate("images/id", store.add("images/id", np.int64), lambda run: np.arange(run.start, run.stop), count)
     old["columns"]["images/id"] = "images"
+    decoders = store.add("images/decoder", np.uint32, (2,), page_rows=256)
+    store.restate("images/decoder", decoders, lambda run: np.zeros((run.stop - run.start, 2), np.uint32), count)
+    old["columns"]["images/decoder"] = "images"
     _remember_removed_folders(store, old["roots"])
     _rename(store, "images/edition", "images/version")
     for blob in ("path", "thumbnail", "reason"):
@@ -40,7 +43,8 @@ def migrate(store: _Store) -> None:
         root.setdefault("links", [])
     for feature in old["features"].values():
         revisions = {":".join(part.split(":")[:2]): revision for part, revision in feature["revisions"].items()}
-        feature |= {"revisions": revisions, "probe_size": _PROBE_SIZE, "ragged": False}
+        supplied = revisions.pop("decoder", None) is None
+        feature |= {"revisions": revisions, "probe_size": _PROBE_SIZE, "ragged": False, "supplied": supplied}
     old["schemes"] = {name: _scheme(store, record) for name, record in old["schemes"].items()}
 
 

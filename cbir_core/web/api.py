@@ -101,7 +101,12 @@ class Api:
 
     def upload_preview(self, request: Request) -> Response:
         with self._decoding, self._uploads.path(request.path_params["key"]).open("rb") as file:
-            return _jpeg(request, Picture(decode(file, PREVIEW_SIZE).rgb).jpeg(PREVIEW_SIZE, PREVIEW_QUALITY))
+            return _jpeg(
+                request,
+                Picture(decode(file, PREVIEW_SIZE, registry=self._catalog.registry).rgb).jpeg(
+                    PREVIEW_SIZE, PREVIEW_QUALITY
+                ),
+            )
 
     def image(self, request: Request) -> Response:
         return json_response(_shown(self._entry(request)))
@@ -182,7 +187,7 @@ class Api:
 
     def _describe_upload(self, key: str) -> Response:
         with self._decoding, self._uploads.path(key).open("rb") as file:
-            decoded = decode(file, 64)
+            decoded = decode(file, 64, registry=self._catalog.registry)
         return json_response({"upload": key, "width": decoded.width, "height": decoded.height})
 
 

@@ -1,0 +1,71 @@
+"""HEIC and AVIF, which share a container, and state their colour in its nclx box."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from PIL import Image
+
+from cbir_core import Facts
+from cbir_plugins.decoders.pillow import PillowDecoder
+
+_AVIF = rb"....ftyp(....){0,13}?avi[fs]"
+_HDR = (16, 18)
+_HEAD_BYTES = 1 << 20
+
+
+class Heif(PillowDecoder):
+    """HEIC and HEIF, also in HDR."""
+
+    name = "heif"
+    suffixes = ("heic", "heif", "hif")
+    signature = rb"(?!%b)....ftyp(hei[cxms]|hev[cxms]|m[is]f1)" % _AVIF
+    opener = "pillow_heif.HeifImageFile"
+    usual_loss = Facts.loss
+
+    def color(self, image: Image.Image, file: IO[bytes]) -> dict[str, Any]:
+        known = image.info.get("nclx_profile")
+        cicp = (known["color_primaries"], known["transfer_characteristics"]) if known else _primary_nclx(file)
+        if not cicp or (cicp[1] not in _HDR and image.info.get("icc_profile")):
+            return {}
+        return {} if cicp[0] in (1, 2) and cicp[1] in (1, 2, 6, 13) else {"cicp": cicp}
+
+
+class Avif(Heif):
+    """AVIF, still or animated, also in HDR."""
+
+    name = "avif"
+    suffixes = ("avif", "avifs")  # type: ignore[assignment]
+    signature = _AVIF
+    opener = "PIL.AvifImagePlugin.AvifImageFile"
+
+
+def _primary_nclx(file: IO[bytes]) -> tuple[int, int] | None:
+    """Primaries and transfer function of the main image. A gain map beside it has its own."""
+    file.seek(0)
+    meta = dict(_boxes(dict(_boxes(file.read(_HEAD_BYTES))).get(b"meta", b"")[4:]))
+    parts = dict(_boxes(meta.get(b"iprp", b"")))
+    properties = dict(enumerate(_boxes(parts.get(b"ipco", b"")), 1))
+    for number in _associated(parts.get(b"ipma", bytes(8)), int.from_bytes(meta.get(b"pitm", b"")[4:])):
+        kind, body = properties.get(number, (b"", b""))
+        if kind == b"colr" and (found := re.match(rb"nclx\0(.)\0(.)", body, re.DOTALL)):
+            return ord(found[1]), ord(found[2])
+    return None
+
+
+def _boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    at = 0
+    while (size := int.from_bytes(data[at : at + 4])) >= 8:
+        yield data[at + 4 : at + 8], data[at + 8 : at + size]
+        at += size
+
+
+def _associated(ipma: bytes, item: int) -> list[int]:
+    """The numbers of an item's properties, from 1. The top bit of each only marks it as essential."""
+    id_bytes, width, entries = 4 if ipma[0] else 2, 1 + (ipma[3] & 1), io.BytesIO(ipma[8:])
+    while owner := entries.read(id_bytes):
+        numbers = [int.from_bytes(entries.read(width)) for _ in range(int.from_bytes(entries.read(1)))]
+        if int.from_bytes(owner) == item:
+            return [number % (1 << 8 * width - 1) for number in numbers]
+    return []
