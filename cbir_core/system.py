@@ -11,6 +11,7 @@ import signal
 import stat
 import struct
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -249,3 +250,19 @@ else:
 
     def expand_wildcards(word: str) -> list[str]:
         return [word]
+
+
+@contextlib.contextmanager
+def memory_limit(more: int) -> Iterator[None]:
+    """Meanwhile this whole process can allocate only so many more bytes. Only Linux holds it to that."""
+    with contextlib.ExitStack() as restoring:
+        if sys.platform == "linux":
+            import resource
+
+            before = resource.getrlimit(resource.RLIMIT_DATA)
+            with contextlib.suppress(OSError, ValueError):  # without /proc, or under a lower limit
+                used = int(Path("/proc/self/statm").read_bytes().split()[5]) * mmap.PAGESIZE
+                if not 0 <= before[0] < used + more:
+                    resource.setrlimit(resource.RLIMIT_DATA, (used + more, before[1]))
+                    restoring.callback(resource.setrlimit, resource.RLIMIT_DATA, before)
+        yield

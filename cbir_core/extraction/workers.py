@@ -91,7 +91,7 @@ def serve() -> None:
     """A worker's whole life: it ends when its parent's end of the pipe closes."""
     pipe = system.become_worker(int(sys.argv[1]))
     cv2.setNumThreads(1)
-    own_the_process()
+    own_the_process(expendable=True)
     try:
         pipe.send("ready")
         while True:

@@ -18,11 +18,13 @@ from cbir_core.images.render import Region as Region
 from cbir_core.images.render import render
 from cbir_core.plugin.decoder import MAX_PIXELS, Decoder, Facts, Raster, Wanted
 from cbir_core.plugin.registry import Registry
+from cbir_core.system import memory_limit
 
 _CODEC_BYTES, _CODEC_THREAD_BYTES = 16, 128 << 20  # the most that one needs: for a pixel, and to start
 _NOT_DAMAGE = re.compile("unsupported|not supported|not implemented|cannot handle", re.IGNORECASE)
 _BLANK = 4.0  # grey levels of standard deviation
 _FRAMES_TRIED = 100
+_expendable = False
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ def decode(
         if isinstance(source, Image.Image):
             return Decoded(*render(Raster.of(source), size, region))
         decoder = decoder_for(source, registry)
-        raster = _admitted(decoder.read(source, wanted), decoder, wanted)
+        with memory_limit(decoder.most_bytes) if decoder.most_bytes and _expendable else contextlib.nullcontext():
+            raster = _admitted(decoder.read(source, wanted), decoder, wanted)
         if raster.animated and _contrast(raster) < _BLANK:
             raster = _telling_frame(decoder, source, wanted) or raster
         return Decoded(*render(raster, size, region), raster.note, mark_of(decoder))
@@ -67,8 +70,10 @@ def frames_of(file: IO[bytes], size: int, registry: Registry | None = None) -> I
             yield render(_admitted(raster, decoder, wanted), size).rgb
 
 
-def own_the_process() -> None:
-    """In the CLI and in workers, Pillow's global settings are ours to choose."""
+def own_the_process(expendable: bool = False) -> None:
+    """In the CLI and in workers, Pillow's global settings are ours to choose. A worker may die of a memory limit."""
+    global _expendable
+    _expendable = expendable
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS
     warnings.filterwarnings("ignore", module="PIL")
 

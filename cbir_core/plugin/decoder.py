@@ -117,6 +117,8 @@ class Decoder(Plugin):
     """In lower case, without the dot."""
     signature: ClassVar[bytes | None] = None
     """A regular expression for the file's start, in which a dot is any byte. Without one, the suffix decides."""
+    most_bytes: ClassVar[int | None] = None
+    """For a format whose header cannot tell what it will take: the memory that a worker on Linux allows `read`."""
 
     def recognizes(self, header: bytes, suffix: str) -> bool:
         """From a file's first 1,024 bytes and its suffix, which may be empty or wrong.
@@ -138,5 +140,8 @@ class Decoder(Plugin):
         return iter(())
 
     def changed_since(self, file: IO[bytes], revision: int) -> bool:
-        """Whether that revision may have given other pixels. It runs in the main process: read only the header."""
+        """Whether that revision may have given other pixels. It runs in the main process: read only the header.
+
+        Revision 0 stands for whatever read the images of a format 1 catalog.
+        """
         return True

@@ -91,15 +91,3 @@ class WebP(PillowDecoder):
     def loss(self, image: Image.Image, file: IO[bytes]) -> float:
         file.seek(12)
         return 0 if b"VP8L" in file.read(1 << 16) else Facts.loss
-
-
-class Tiff(PillowDecoder):
-    """TIFF."""
-
-    name = "tiff"
-    suffixes = ("tif", "tiff")
-    signature = rb"II[*+]\x00|MM\x00[*+]"
-    opener = "PIL.TiffImagePlugin.TiffImageFile"
-
-    def loss(self, image: Image.Image, file: IO[bytes]) -> float:
-        return Facts.loss * ("jpeg" in image.info.get("compression", ""))

@@ -1,0 +1,156 @@
+"""SVG and PDF: how they look, and that they reach nothing outside themselves."""
+
+import base64
+import gzip
+import socket
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cbir_core import Catalog, ImageError
+from cbir_core.images.decode import decode
+from conftest import listed, picture
+from studio_files import pdf, stream, svg
+
+RED, BLUE, WHITE = (255, 0, 0), (0, 0, 255), (255, 255, 255)
+LEFT_HALF = '<rect width="100" height="100" fill="red"/>'
+ENTITY = '<!-- by a drawing program --><!DOCTYPE svg [<!ENTITY ink "red">]>'
+PAINTED = "1 0 0 rg 0 0 100 100 re f"
+
+
+def shown(name, content, region=None):
+    Path(name).write_bytes(content)
+    with open(name, "rb") as file:
+        return decode(file, 384, region)
+
+
+def embedded(content, kind="svg+xml"):
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def image_of(link):
+    return f'<image width="200" height="100" preserveAspectRatio="none" xlink:href="{link}"/>'
+
+
+def share(decoded, color):
+    return (np.abs(decoded.rgb.astype(int) - color).max(axis=2) < 9).mean()
+
+
+HALVES = {
+    "plain.svg": svg(LEFT_HALF),
+    "zipped.svgz": gzip.compress(svg(LEFT_HALF)),
+    "no-suffix": svg(LEFT_HALF),
+    "view-box.svg": svg(LEFT_HALF, 'viewBox="0 0 200 100" width="100%"'),
+    "points.svg": svg(LEFT_HALF, 'viewBox="0,0,200,100" width="150pt"'),
+    "entity.svg": svg(LEFT_HALF.replace("red", "&ink;"), prologue=ENTITY),
+    "used.svg": svg(
+        f'<style>g * {{fill: red}}</style><defs><g id="a">{LEFT_HALF.replace("red", "tan")}</g></defs><use href="#a"/>'
+    ),
+    "nested.svg": svg(image_of(embedded(svg(LEFT_HALF)))),
+    "no-namespace.svg": f'<svg width="200" height="100">{LEFT_HALF}</svg>'.encode(),
+    "plain.pdf": pdf(PAINTED),
+    "compatible.ai": pdf(PAINTED),
+    "turned.pdf": pdf(PAINTED, (100, 200), "/Rotate 90"),
+    "cropped.pdf": pdf(PAINTED, (500, 500), "/CropBox[0 0 200 100]"),
+}
+
+
+@pytest.mark.parametrize("name", HALVES)
+def test_a_drawing_is_drawn_at_the_size_wanted(name):
+    decoded = shown(name, HALVES[name])
+    assert (decoded.width, decoded.height, decoded.rgb.shape) == (200, 100, (192, 384, 3))
+    assert (decoded.rgb[:, :190] == RED).all() and (decoded.rgb[:, 194:] == WHITE).all()
+    assert share(shown(name, HALVES[name], (75, 0, 100, 50)), RED) == pytest.approx(0.25, abs=0.01)
+
+
+def test_an_svg_of_no_stated_size_is_as_large_as_what_it_draws():
+    decoded = shown("a.svg", svg('<rect x="600" width="200" height="400" fill="red"/>', ""))
+    assert decoded.width == 2 * decoded.height and share(decoded, RED) == pytest.approx(0.25, abs=0.01)
+
+
+def test_an_embedded_picture_is_drawn():
+    Image.new("RGB", (8, 8), BLUE).save("blue.png")
+    assert share(shown("a.svg", svg(image_of(embedded(Path("blue.png").read_bytes(), "png")))), BLUE) > 0.9
+
+
+@pytest.fixture
+def server():
+    """A port of our own, to which nothing may connect."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/blue.png"
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+def test_an_svg_reads_no_other_file_and_no_network(server):
+    for name in ("blue.png", "#blue"):
+        Image.new("RGB", (8, 8), BLUE).save(name, "PNG")
+    Path("blue.svg").write_bytes(svg('<rect id="a" width="200" height="100" fill="blue"/>'))
+    Path("blue.css").write_text("rect {fill: blue}")
+    whole = Path("blue.png").absolute()
+    for link in ("blue.png", "#blue", whole, whole.as_uri(), whole.with_suffix(".svg"), server, f"data:/../{whole}"):
+        for body in (
+            image_of(link),
+            image_of(link).replace("xlink:", ""),
+            image_of(embedded(svg(image_of(link)))),
+            f'<use href="{link}#a"/><style>@import "blue.css"; @import "{link}";</style>',
+            f'<filter id="f"><feImage href="{link}"/></filter><rect width="99" height="99" filter="url(#f)"/>',
+        ):
+            decoded = shown("a.svg", svg(LEFT_HALF + body))
+            assert share(decoded, BLUE) == 0 and share(decoded, RED) > 0.4, body
+    assert "links to" in shown("a.svg", svg(image_of("blue.png"))).note
+    for link in (whole.with_suffix(".svg").as_uri(), server):
+        with pytest.raises(ImageError):
+            shown("a.svg", svg("&other;", prologue=f'<!DOCTYPE svg [<!ENTITY other SYSTEM "{link}">]>'))
+        assert share(shown("a.svg", svg(LEFT_HALF, prologue=f'<!DOCTYPE svg SYSTEM "{link}">')), RED) > 0.4
+
+
+def test_a_pdf_starts_nothing_and_reads_no_other_file(server):
+    Path("blue.txt").write_text("0 0 1 rg 0 0 200 100 re f")
+    Path("mark.py").write_text("open('started', 'w')")
+    actions = (
+        f"<</S/URI/URI({server})/Next[<</S/JavaScript/JS(app.launchURL('{server}'))>>"
+        f"<</S/SubmitForm/F({server})>><</S/Launch/F({Path(sys.executable).as_posix()})/Win<</P(mark.py)>>>>]>>"
+    )
+    outside = stream("", "/Subtype/Form/BBox[0 0 200 100]/F(blue.txt)")
+    page = "/AA<</O 5 0 R>>/Resources<</XObject<</X 6 0 R>>>>"
+    content = pdf(PAINTED + " /X Do", page=page, catalog="/OpenAction 5 0 R", objects=[actions, outside])
+    assert share(shown("a.pdf", content), RED) == pytest.approx(0.5, abs=0.01)
+    assert not Path("started").exists()
+
+
+def test_a_vast_or_endless_drawing_costs_one_skipped_file(cli):
+    Path("in").mkdir()
+    picture(1).save("in/good.png")
+    laughs = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(10))
+    slow = '<filter id="f"><feTurbulence baseFrequency=".1" numOctaves="99999999"/></filter>'
+    for name, content in {
+        "vast.svg": svg(LEFT_HALF, 'width="1e6" height="1e6"'),
+        "vast.pdf": pdf(PAINTED, (10**6, 10**6)),
+        "laughs.svg": svg("<text>&e10;</text>", prologue=f'<!DOCTYPE svg [<!ENTITY e0 "ha">{laughs}]>'),
+        "endless.svg": svg(f'{slow}<rect width="200" height="100" filter="url(#f)"/>'),
+    }.items():
+        Path("in", name).write_bytes(content)
+    with Catalog.create("catalog.h5", "color") as catalog:
+        assert len(catalog.add("in", timeout=2).skipped) == 4
+        assert listed(catalog) == ["in/good.png"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory")
+def test_a_drawing_that_would_fill_the_memory_is_stopped_long_before_its_time_is_up():
+    forms = [
+        stream("/X Do " * 10, f"/Subtype/Form/BBox[0 0 9 9]/Resources<</XObject<</X {number + 1} 0 R>>>>")
+        for number in range(5, 17)
+    ]
+    tile = '<pattern id="p" width="9000" height="9000" patternUnits="userSpaceOnUse"><path d="M0 0H9V9"/></pattern>'
+    Path("forms.pdf").write_bytes(pdf("/X Do", page="/Resources<</XObject<</X 5 0 R>>>>", objects=forms))
+    Path("tile.svg").write_bytes(svg(f'{tile}<rect width="200" height="100" fill="url(#p)"/>'))
+    picture(1).save("good.png")
+    with Catalog.create("catalog.h5", "color") as catalog:
+        report = catalog.add(".", jobs=1, timeout=20)
+        assert listed(catalog) == ["good.png"]
+    assert len(report.skipped) == 2 and "hung" not in str(report.skipped)
