@@ -190,7 +190,7 @@ class Catalog:
                 judge = require_judge(self._schemes.called(None))
                 return self._engine.search(Request(id, _BULK_HITS, switches={judge.name: True}, in_bulk=True))
 
-        return groups.Grouping(self._store, self._observer).find(match, threshold, search)
+        return groups.Grouping(self._store, self.registry, self._observer).find(match, threshold, search)
 
     def extras(self, found: list[list[groups.Duplicate]]) -> Iterator[Path]:
         """The files of these groups that may be deleted. Each is checked just before it is given."""

@@ -86,7 +86,7 @@ def test_many_copies_at_two_sizes_are_one_group(quick):
 
 
 def test_frames_and_transparency_count(quick):
-    start = Image.new("RGB", (48, 40))
+    start = picture(7)
     for name, seed in (("a.png", 1), ("b.png", 2), ("a-again.tif", 1)):
         start.save(name, save_all=True, append_images=[picture(seed), picture(3)])
     start.save("still.png")

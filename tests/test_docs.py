@@ -10,7 +10,21 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from cbir_core import Catalog, Dataset, Extractor, Index, Metric, Question, Reranker, Shortlist, Storage, Variant, View
+from cbir_core import (
+    Catalog,
+    Dataset,
+    Decoder,
+    Extractor,
+    Index,
+    Metric,
+    Question,
+    Raster,
+    Reranker,
+    Shortlist,
+    Storage,
+    Variant,
+    View,
+)
 from cbir_core.cli import make_app
 from cbir_core.plugin.hooks import KINDS
 from cbir_core.testing import assert_conforms
@@ -77,7 +91,20 @@ def test_each_hook_has_an_example_and_each_member_is_documented():
     reference = page("plugins.md")
     sections = {part.partition("`")[0]: part for part in reference.split("### `cbir_")[1:]}
     assert sections.keys() == KINDS.keys() and all("```python" in part for part in sections.values())
-    for base in (Extractor, Metric, Index, Dataset, Storage, View, Variant, Reranker, Question, Shortlist):
+    for base in (
+        Decoder,
+        Raster,
+        Extractor,
+        Metric,
+        Index,
+        Dataset,
+        Storage,
+        View,
+        Variant,
+        Reranker,
+        Question,
+        Shortlist,
+    ):
         members = {*vars(base), *getattr(base, "__annotations__", ())} - {"can"}
         assert not [name for name in members if name[0] != "_" and not re.search(f"`{name}[`(]", reference)], base
 

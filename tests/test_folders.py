@@ -146,14 +146,14 @@ def test_overlapping_roots_and_links_list_a_file_once(catalog):
     assert counts(catalog.sync()) == {} and listed(catalog) == ["elsewhere/3.png", "photos/a/1.png", "photos/b/2.png"]
 
 
-def test_scans_skip_junk_remember_exclusions_and_count_raw_files(catalog, cli):
+def test_scans_skip_junk_and_remember_exclusions(catalog, cli):
     for seed, folder in enumerate(["", ".hidden", "@eaDir", "#recycle", "$RECYCLE.BIN", "x/drafts"]):
         write_images(f"photos/{folder}", [seed])
-    for name in ("._0.png", ".secret.png", "a.thumb.png", "UPPER.JPG", "no-suffix", "shot.NEF"):
+    for name in ("._0.png", ".secret.png", "a.thumb.png", "UPPER.JPG", "no-suffix"):
         picture(len(name)).save(f"photos/{name}", "TIFF")
     Path("photos/notes.txt").write_text("notes")
     report = cli.json("add", "photos", "--exclude", "drafts", "--exclude", "*.thumb.*")
-    assert (report["unsupported"], report["ignored"]) == (1, 1) and "RAW" in report["skipped"][0]["reason"]
+    assert (report["skipped"], report["ignored"]) == ([], 1)
     write_images("photos/drafts", [7])
     catalog.add("photos")
     catalog.sync()

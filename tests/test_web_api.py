@@ -86,6 +86,13 @@ def test_bad_and_oversized_uploads_are_refused(client, url):
     Client(url).json("/api/uploads", (bytes(10**6) for _ in range(101)), status=413)
 
 
+def test_an_upload_keeps_its_suffix_and_nothing_else_of_its_name(client):
+    picture(1).save("a.tga")
+    client.json("/api/uploads", Path("a.tga").read_bytes(), status=400)
+    key = client.json("/api/uploads?name=folder/A.TGA", Path("a.tga").read_bytes())["upload"]
+    assert key[32:] == ".tga" and client.json(f"/api/search?upload={key}")["hits"]
+
+
 def test_any_other_address_needs_the_token(swatch_file):
     with serving(swatch_file, "--host", "0.0.0.0") as (_, address):
         client, token = Client(address), address.partition("token=")[2]

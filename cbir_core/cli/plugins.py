@@ -55,11 +55,15 @@ def _describe(entry: Registered, failed: list[Failure]) -> dict[str, Any]:
 
 
 @command(app)
-def check(session: Session, name: Annotated[str, Argument(help="A plugin, with parameters if it needs any.")]) -> None:
+def check(
+    session: Session,
+    name: Annotated[str, Argument(help="A plugin, with parameters if it needs any.")],
+    samples: Annotated[list[Path] | None, Argument(help="Files for a decoder to read.")] = None,
+) -> None:
     """Test a plugin for the properties that cbir relies on, and time it."""
     from cbir_core.testing import run_checks
 
-    results = run_checks(name, plugins=session.plugin or ())
+    results = run_checks(name, session.plugin or (), samples or ())
     ok = all(result.ok for result in results)
     if session.json:
         say_json({"ok": ok, "checks": [asdict(result) for result in results]})

@@ -9,6 +9,7 @@ from cbir_core.collection.images import Entry, Images
 from cbir_core.errors import ImageError
 from cbir_core.images.copies import Original
 from cbir_core.images.files import digest_of, open_file, stamp_of
+from cbir_core.plugin.registry import Registry
 
 
 @dataclass
@@ -24,8 +25,8 @@ class File:
         stamps, digests = map(tuple, images.get("stamp", rows).tolist()), map(bytes, images.get("sha256", rows))
         return list(map(File, images.entries(rows), roots, stamps, digests))
 
-    def original(self) -> Original:
-        return Original.of_file(str(self.entry.path), (self.entry.width, self.entry.height), self.digest)
+    def original(self, registry: Registry) -> Original:
+        return Original.of_file(str(self.entry.path), (self.entry.width, self.entry.height), self.digest, registry)
 
     def identity(self, rehash: bool = False) -> tuple[int, int] | None:
         """Its device and inode, if it is still there with what was catalogued. Without `rehash` its stamp may vouch."""

@@ -15,10 +15,11 @@ from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.duplicates.candidates import LOOSEST, Candidates
 from cbir_core.duplicates.files import File
 from cbir_core.errors import ImageError, UsageError, unknown
-from cbir_core.images.copies import is_copy, likely_turns
+from cbir_core.images.copies import Original, is_copy, likely_turns
 from cbir_core.images.files import local_time
 from cbir_core.observer import Observer
 from cbir_core.plugin.decoder import Facts
+from cbir_core.plugin.registry import Registry
 from cbir_core.search.hits import LEVELS, Hits
 from cbir_core.store.store import Store
 
@@ -50,11 +51,15 @@ class Duplicate(NamedTuple):
 class Content:
     """Files with the same bytes: first those that can be reached, then real files before links, then by age."""
 
-    def __init__(self, files: list[File]) -> None:
+    def __init__(self, files: list[File], registry: Registry) -> None:
+        self._registry = registry
         self.identities = {file.entry.id: file.identity() for file in files}
         self.files = sorted(files, key=self._standing)
         self.first = self.files[0]
         self.reachable = self.identities[self.first.entry.id] is not None
+
+    def original(self) -> Original:
+        return self.first.original(self._registry)
 
     def _standing(self, file: File) -> tuple[Any, ...]:
         return self.identities[file.entry.id] is None, os.path.islink(file.entry.path), file.stamp[1], file.entry.id
@@ -64,14 +69,14 @@ class Content:
         """Lower is better: by pixels, then by how little it has lost, then by age."""
         entry, facts = self.first.entry, Facts()
         with contextlib.suppress(ImageError, OSError):
-            facts = self.first.original().facts()
+            facts = self.original().facts()
         kept = facts.loss, -facts.bits, not facts.transparent
         return not self.reachable, -entry.width * entry.height, *kept, self.first.stamp[1], entry.id
 
 
 class Grouping:
-    def __init__(self, store: Store, observer: Observer) -> None:
-        self._store, self._observer = store, observer
+    def __init__(self, store: Store, registry: Registry, observer: Observer) -> None:
+        self._store, self._registry, self._observer = store, registry, observer
         with store:
             images = Images.of(store)
             rows = images.having(State.PRESENT)
@@ -105,7 +110,7 @@ class Grouping:
         with self._store:
             images = Images.of(self._store)
             files = File.all(images, images.rows_with(self._ids[self._order[self._starts[at] : self._starts[at + 1]]]))
-        return Content(files)
+        return Content(files, self._registry)
 
     def _copies(self, threshold: float) -> dict[int, dict[int, str]]:
         candidates = Candidates(self._store, self._leading, self._sizes, threshold, self._observer)
@@ -122,7 +127,7 @@ class Grouping:
 
     def _copies_of(self, first: int, candidates: Candidates, taken: Array) -> Iterator[int]:
         """It takes them. It looks ever farther for as long as that is rewarded."""
-        kept, (ours,) = self._content(first).first.original(), self._thumbnails([first])
+        kept, (ours,) = self._content(first).original(), self._thumbnails([first])
         reach, tried, more = _FIRST_REACH, {first}, True
         while more:
             close, more = candidates.around(first, reach, taken)
@@ -134,7 +139,7 @@ class Grouping:
             ]
             disappointments = rewards = 0
             for turns, at in sorted(each for each in likely if each[0]):
-                if is_copy(kept, self._content(at).first.original(), turns):
+                if is_copy(kept, self._content(at).original(), turns):
                     taken[at], disappointments, rewards = True, 0, rewards + 1
                     yield at
                 elif (disappointments := disappointments + 1) == _MOST_DISAPPOINTMENTS:

@@ -26,7 +26,7 @@ from cbir_core.evaluation.relevance import Question
 from cbir_core.evaluation.variants import write_families
 from cbir_core.observer import Observer
 from cbir_core.plugin.picture import DEFAULT_SIZE, Picture
-from cbir_core.plugin.registry import Source, load_registry
+from cbir_core.plugin.registry import Registry, Source, load_registry
 from cbir_core.plugin.scheme import parse_scheme
 from cbir_core.search.pixels import read_pixels
 from cbir_core.version import __version__
@@ -115,7 +115,7 @@ def evaluate(
         registry.make("strategies", strategy)
     with tempfile.TemporaryDirectory(prefix="cbir-eval-") as scratch:
         place = Path(locate(scratch))
-        collection = _Collection(locate(folder), variants, judgments, place, seed, observer)
+        collection = _Collection(locate(folder), variants, judgments, place, seed, observer, registry)
         with Catalog.create(
             place / "eval.h5", schemes[0], size=size, plugins=registry.sources, observer=observer
         ) as catalog:
@@ -146,20 +146,27 @@ class _Collection:
     """The images to search, and their labels. What can be checked before extraction is checked first."""
 
     def __init__(
-        self, folder: str, variants: bool, judgments: StrPath | None, scratch: Path, seed: int, observer: Observer
+        self,
+        folder: str,
+        variants: bool,
+        judgments: StrPath | None,
+        scratch: Path,
+        seed: int,
+        observer: Observer,
+        registry: Registry,
     ) -> None:
         if variants and judgments:
             raise UsageError("Give --variants or --judgments, not both.")
         if not os.path.isdir(folder):
             raise CbirError(f"There is no folder at {folder}.")
         root = Root(folder, scanned=True)
-        files = sorted(path for path, _ in Scan([root]).walk([(folder, root)]))
+        files = sorted(path for path, _ in Scan([root], registry).walk([(folder, root)]))
         self.kind = "variants" if variants else "judgments" if judgments else "class folders"
         self.folder, self.source, self._observer = folder, folder, observer
         if variants:
             self.source = str(scratch / "variants")
             os.mkdir(self.source)
-            self._families = write_families(files, Path(self.source), seed, observer)
+            self._families = write_families(files, Path(self.source), seed, observer, registry)
         elif judgments:
             self._judged = read_judgments(os.fspath(judgments), folder, files)
         else:

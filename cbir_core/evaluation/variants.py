@@ -12,6 +12,7 @@ from cbir_core.errors import ImageError, describe
 from cbir_core.images.decode import decode
 from cbir_core.images.files import open_file
 from cbir_core.observer import Observer
+from cbir_core.plugin.registry import Registry
 
 SMALLEST_SIDE = 128
 _SIDE = 256
@@ -34,14 +35,16 @@ def family(square: Array, rng: np.random.Generator) -> dict[str, Array]:
     }
 
 
-def write_families(sources: Sequence[str], folder: Path, seed: int, observer: Observer) -> dict[str, tuple[str, str]]:
+def write_families(
+    sources: Sequence[str], folder: Path, seed: int, observer: Observer, registry: Registry | None = None
+) -> dict[str, tuple[str, str]]:
     """Each file written, with its source and the variant's name."""
     written, small = {}, 0
     for number, source in enumerate(sources):
         observer.progress("Making variants", number + 1, len(sources))
         try:
             with open_file(source) as file:
-                rgb = decode(file, _WHOLE_SOURCE).rgb
+                rgb = decode(file, _WHOLE_SOURCE, registry=registry).rgb
         except (ImageError, OSError) as error:
             observer.notice(f"Skipped {source}: {describe(error)}")
             continue

@@ -8,7 +8,7 @@ from cbir_core.arrays import Array
 from cbir_core.plugin.decoder import Raster
 
 _D65 = (0.3127, 0.329)
-_SRGB = (*_D65, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
+_SRGB: tuple[float, ...] = (*_D65, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 _P3 = (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)
 _NTSC = (*_D65, 0.63, 0.34, 0.31, 0.595, 0.155, 0.07)
 # ITU-T H.273, table 2: x and y of white, red, green and blue.

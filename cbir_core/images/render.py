@@ -40,7 +40,9 @@ def render(raster: Raster, size: int, region: Region | None = None) -> Rendered:
         raise UsageError(f"The region {left},{top},{across},{down} is not inside the {width}×{height} image.")
     left, top = width - left - across if mirrored else left, height - top - down if flipped else top
     box = (top, left, top + down, left + across) if transposed else (left, top, left + across, top + down)
-    (left, right), (top, bottom) = (_scaled(*box[axis::2], stored[axis], samples.size[axis]) for axis in (0, 1))
+    (left, right), (top, bottom) = (
+        _scaled(box[axis], box[axis + 2], stored[axis], samples.size[axis]) for axis in (0, 1)
+    )
 
     factor = max(max(right - left, bottom - top) // (2 * size), 1)
     strips = _strips((left, top, right, bottom), factor)

@@ -24,7 +24,7 @@ def write_hits(
     confirmed: list[str] = []
     if image:
         with contextlib.suppress(ImageError):  # a stored name, or an image on a drive that is offline
-            decoded, name = read_pixels(image, _QUERY_SIZE, region)[0], os.path.basename(image)
+            decoded, name = read_pixels(image, _QUERY_SIZE, region, catalog.registry)[0], os.path.basename(image)
             if hits.confirmed:
                 frame, outlines = region or (0, 0, decoded.width, decoded.height), (hit.outline for hit in hits)
                 query = outlined(Picture(decoded.rgb).jpeg(_QUERY_SIZE), name, frame, filter(None, outlines))

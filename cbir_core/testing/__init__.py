@@ -1,15 +1,20 @@
 """Conformance checks for plugins: what `cbir plugins check` runs, for use in a plugin's own tests."""
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from cbir_core.errors import unknown
 from cbir_core.plugin.base import Plugin, Preset
+from cbir_core.plugin.decoder import Decoder
 from cbir_core.plugin.registry import Registry, Source, load_registry, split_spec
-from cbir_core.testing import color_spaces, extractors, indexes, metrics, presets, stages, strategies
+from cbir_core.testing import color_spaces, decoders, extractors, indexes, metrics, presets, stages, strategies
 from cbir_core.testing.checks import CheckResult, Checks, run
 
 __all__ = ["CheckResult", "assert_conforms", "run_checks"]
+
+Files = Sequence[str | os.PathLike[str]]
 
 _KINDS: dict[str, tuple[str, Callable[[Any, Registry], Checks]]] = {
     "extractors": ("Extractor", extractors.checks),
@@ -23,15 +28,23 @@ _KINDS: dict[str, tuple[str, Callable[[Any, Registry], Checks]]] = {
 }
 
 
-def assert_conforms(plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[Source] = ()) -> None:
+def assert_conforms(
+    plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[Source] = (), samples: Files = ()
+) -> None:
     """Raise AssertionError, listing each check that the plugin fails."""
-    failures = [f"{each.plugin}: {each.check}: {each.detail}" for each in run_checks(plugin, plugins) if not each.ok]
+    results = run_checks(plugin, plugins, samples)
+    failures = [f"{each.plugin}: {each.check}: {each.detail}" for each in results if not each.ok]
     if failures:
         raise AssertionError("\n".join(failures))
 
 
-def run_checks(plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[Source] = ()) -> list[CheckResult]:
-    """Check a class, an instance, or every installed plugin that a name or spec stands for."""
+def run_checks(
+    plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[Source] = (), samples: Files = ()
+) -> list[CheckResult]:
+    """Check a class, an instance, or every installed plugin that a name or spec stands for.
+
+    `samples` are files for a decoder to read.
+    """
     registry = load_registry(plugins)
     if isinstance(plugin, str):
         name = split_spec(plugin)[0]
@@ -47,9 +60,11 @@ def run_checks(plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[S
         if plugin.name not in registry.entries[plugin._kind]:
             registry = load_registry([*registry.sources, type(plugin) if isinstance(plugin, Plugin) else plugin])
         found = [plugin(registry) if isinstance(plugin, type) else plugin]
-    return [result for each in found for result in _results(each, registry)]
+    return [result for each in found for result in _results(each, registry, samples)]
 
 
-def _results(plugin: Plugin | Preset, registry: Registry) -> list[CheckResult]:
+def _results(plugin: Plugin | Preset, registry: Registry, samples: Files) -> list[CheckResult]:
+    if isinstance(plugin, Decoder):
+        return list(run(f"Decoder {plugin.name}", decoders.checks(plugin, [*map(Path, samples)])))
     kind, checks = _KINDS[plugin._kind]
     return list(run(f"{kind} {plugin.name}", checks(plugin, registry)))

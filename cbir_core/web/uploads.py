@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import re
 import tempfile
 from pathlib import Path
 
@@ -32,7 +33,8 @@ class Uploads:
                         raise too_large
                     digest.update(chunk)
                     file.write(chunk)
-            key = digest.hexdigest()[:32]
+            suffix = re.search(r"\.[a-z0-9]{1,8}\Z", request.query_params.get("name", "").lower())
+            key = digest.hexdigest()[:32] + (suffix[0] if suffix else "")  # only its suffix tells a TGA, or most RAWs
             if not (kept := Path(self._folder.name, key)).exists():  # Windows replaces no file that is being read
                 Path(scratch, "body").rename(kept)
         self._sizes.pop(key, None)

@@ -29,7 +29,7 @@ function setUpUploads() {
     if (file.size > MOST_BYTES) return announce("That file is larger than the limit of 100 MB.");
     $("main").ariaBusy = "true";
     try {
-      const answer = await api("uploads", [], { method: "POST", body: file });
+      const answer = await api("uploads", { name: file.name }, { method: "POST", body: file });
       go(fresh({ upload: answer.upload, photo: state().has("upload") && state().get("photo") }));
     } catch (error) {
       $("main").ariaBusy = "false";

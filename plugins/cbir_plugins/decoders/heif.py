@@ -3,11 +3,12 @@
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, Any
 
 from PIL import Image
 
-from cbir_core import Facts
+from cbir_core import Facts, Raster, Wanted
 from cbir_plugins.decoders.pillow import PillowDecoder
 
 _AVIF = rb"....ftyp(....){0,13}?avi[fs]"
@@ -39,6 +40,17 @@ class Avif(Heif):
     suffixes = ("avif", "avifs")  # type: ignore[assignment]
     signature = _AVIF
     opener = "PIL.AvifImagePlugin.AvifImageFile"
+
+    def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
+        raster = super().read(file, wanted)
+        if not raster.cicp or raster.cicp[1] not in _HDR or raster.animated:
+            return raster
+        import imagecodecs  # Pillow's 8 bits would give HDR a green cast
+
+        file.seek(0)
+        deep = imagecodecs.avif_decode(data := file.read())
+        twelve_bits = data[data.index(b"av1C") + 6] & 0x20
+        return raster if deep.itemsize == 1 else replace(raster, pixels=deep, white=4095 if twelve_bits else 1023)
 
 
 def _primary_nclx(file: IO[bytes]) -> tuple[int, int] | None:
