@@ -1,0 +1,111 @@
+"""Finds the blocks of metadata in a file, by its content and not its name."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from cbir_core.metadata.boxes import box_blocks
+from cbir_core.metadata.iptc import read_iptc
+from cbir_core.metadata.searched import gif_blocks, pdf_blocks, svg_blocks
+from cbir_core.metadata.span import Span, inflate
+from cbir_core.metadata.tiff import exif_blocks, photoshop_blocks, tiff_blocks
+from cbir_core.metadata.values import Block, Standard, unmarked_text
+from cbir_core.metadata.xmp import read_xmp
+
+_XMP_LABEL, _PHOTOSHOP_LABEL = b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0"
+_APP1, _APP13, _PIXELS = 0xE1, 0xED, (0xDA, 0xD9)
+_PNG_XMP, _PNG_TITLE, _PNG_PROFILE = b"XML:com.adobe.xmp", b"Title", b"Raw profile type "
+
+
+def blocks_of(file: Span) -> Iterator[Block]:
+    head = file.read(0, 64)
+    return next((read(file) for signature, read in _FORMATS if signature.match(head)), iter(()))
+
+
+def _jpeg(span: Span) -> Iterator[Block]:
+    offset, photoshop = 2, []
+    while len(header := span.read(offset, 4)) == 4 and header[0] == 0xFF and header[1] not in _PIXELS:
+        if header[1] == 0xFF:  # padding
+            offset += 1
+            continue
+        size = int.from_bytes(header[2:])
+        if header[1] in (_APP1, _APP13):
+            segment = span.part(offset + 4, size - 2)
+            label = segment.read(0, len(_XMP_LABEL))
+            if label == _XMP_LABEL:
+                yield read_xmp(segment.read(len(label)))
+            elif label.startswith(b"Exif\0"):
+                yield from exif_blocks(segment)
+            elif label.startswith(_PHOTOSHOP_LABEL):  # one resource may run over several segments
+                photoshop.append(segment.read(len(_PHOTOSHOP_LABEL)))
+        offset += 2 + size
+    if photoshop:
+        yield from photoshop_blocks(Span.of_bytes(b"".join(photoshop)))
+
+
+def _png(span: Span) -> Iterator[Block]:
+    offset, kind = 8, b""
+    while kind != b"IEND":
+        size, kind = span.unpack(">I4s", offset)
+        if kind == b"eXIf":
+            yield from exif_blocks(span.part(offset + 8, size))
+        elif kind in (b"tEXt", b"zTXt", b"iTXt"):
+            yield from _png_text(kind, span.part(offset + 8, size))
+        offset += 12 + size
+
+
+def _png_text(kind: bytes, chunk: Span) -> Iterator[Block]:
+    name, _, rest = chunk.read(0, 512).partition(b"\0")
+    profile = name.removeprefix(_PNG_PROFILE).lower() if name.startswith(_PNG_PROFILE) else b""
+    if name not in (_PNG_XMP, _PNG_TITLE) and profile not in (b"exif", b"app1", b"iptc", b"8bim", b"xmp"):
+        return
+    skipped = {b"tEXt": 0, b"zTXt": 1, b"iTXt": len(rest) - len(rest[2:].split(b"\0", 2)[-1])}[kind]
+    body = chunk.part(len(name) + 1 + skipped)
+    text = body.expanded(inflate) if kind == b"zTXt" or (kind == b"iTXt" and rest[:1] == b"\1") else body.read()
+    if name == _PNG_TITLE:
+        yield Block(Standard.CONTAINER, {"title": [unmarked_text(text)]})
+    elif name == _PNG_XMP:
+        yield read_xmp(text)
+    elif found := re.match(rb"\s*\S+\s+\d+\s([0-9a-fA-F\s]+)", text):  # ImageMagick's, GIMP's and digiKam's way
+        digits = found[1].translate(None, b" \t\n\r\v\f").decode()
+        data = Span.of_bytes(bytes.fromhex(digits[: len(digits) // 2 * 2]))
+        if profile == b"xmp":
+            yield read_xmp(data.read())
+        elif profile in (b"exif", b"app1"):
+            yield from exif_blocks(data)
+        else:
+            yield from photoshop_blocks(data) if data.read(0, 4) == b"8BIM" else [read_iptc(data)]
+
+
+def _webp(span: Span) -> Iterator[Block]:
+    offset = 12
+    while offset < span.size:
+        kind, size = span.unpack("<4sI", offset)
+        if kind == b"EXIF":
+            yield from exif_blocks(span.part(offset + 8, size))
+        elif kind == b"XMP ":
+            yield read_xmp(span.read(offset + 8, size))
+        offset += 8 + size + size % 2
+
+
+def _psd(span: Span) -> Iterator[Block]:
+    offset = 30 + span.unpack(">I", 26)[0]
+    return photoshop_blocks(span.part(offset + 4, *span.unpack(">I", offset)))
+
+
+def _raf(span: Span) -> Iterator[Block]:
+    return _jpeg(span.part(*span.unpack(">II", 84)))
+
+
+_READERS: dict[bytes, Callable[[Span], Iterator[Block]]] = {
+    rb"\xff\xd8": _jpeg,
+    rb"\x89PNG": _png,
+    rb"II[*+U]\0|MM\0[*+]|IIR[OS]|MMOR": tiff_blocks,
+    rb"RIFF....WEBP": _webp,
+    rb"....(ftyp|JXL |jP  )": box_blocks,
+    rb"8BPS": _psd,
+    rb"FUJIFILMCCD-RAW": _raf,
+    rb"GIF8": gif_blocks,
+    rb"%PDF": pdf_blocks,
+    rb"(\xef\xbb\xbf)?\s*<": svg_blocks,
+}
+_FORMATS = [(re.compile(signature, re.DOTALL), read) for signature, read in _READERS.items()]

@@ -1,0 +1,81 @@
+"""Reads parts of a file whose offsets and lengths cannot be trusted."""
+
+import io
+import struct
+import zlib
+from collections.abc import Callable
+from typing import Any, BinaryIO, NamedTuple
+
+MAX_BLOCK = 16 << 20
+"""What lies further into one block of metadata, or into a sidecar, is not read."""
+MAX_READS = 1 << 20
+MAX_BYTES = 4 * MAX_BLOCK
+_HEAD = 4096
+
+DAMAGE = (ValueError, struct.error, zlib.error)
+"""What reading a malformed structure raises."""
+
+
+class _Reader:
+    """Its allowance keeps a file whose structures point at each other from taking for ever."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._head = file, file.read(_HEAD)
+        self._reads, self._bytes = MAX_READS, MAX_BYTES
+        self.size = file.seek(0, io.SEEK_END)
+
+    def read(self, offset: int, size: int) -> bytes:
+        self.spend(size)
+        if offset + size <= len(self._head):
+            return self._head[offset : offset + size]
+        self._file.seek(offset)
+        return self._file.read(size)
+
+    def spend(self, size: int) -> None:
+        self._reads, self._bytes = self._reads - 1, self._bytes - size
+        if self._reads < 0 or self._bytes < 0:
+            raise ValueError("too much metadata")
+
+
+class Span(NamedTuple):
+    """A stretch of a file. Offsets are from its start, and nothing is read beyond its end."""
+
+    reader: _Reader
+    start: int
+    size: int
+
+    @staticmethod
+    def of_file(file: BinaryIO) -> "Span":
+        reader = _Reader(file)
+        return Span(reader, 0, reader.size)
+
+    @staticmethod
+    def of_bytes(data: bytes) -> "Span":
+        return Span.of_file(io.BytesIO(data))
+
+    def part(self, offset: int, size: int | None = None) -> "Span":
+        offset = min(offset, self.size)
+        return Span(self.reader, self.start + offset, self.size - offset if size is None else self._fit(offset, size))
+
+    def read(self, offset: int = 0, size: int = MAX_BLOCK) -> bytes:
+        offset = min(offset, self.size)
+        return self.reader.read(self.start + offset, min(self._fit(offset, size), MAX_BLOCK))
+
+    def unpack(self, layout: str, offset: int = 0) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))
+
+    def expanded(self, decompress: Callable[[bytes], bytes]) -> bytes:
+        """What compressed content grows to counts against the file's allowance too."""
+        data = decompress(self.read())
+        self.reader.spend(len(data))
+        return data
+
+    def _fit(self, offset: int, size: int) -> int:
+        return max(0, min(size, self.size - offset))
+
+
+def inflate(data: bytes) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(data, MAX_BLOCK)
+    except zlib.error:
+        return b""
