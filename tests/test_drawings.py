@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFont
 
 from cbir_core import Catalog, ImageError
 from cbir_core.images.decode import decode
@@ -69,6 +69,15 @@ def test_a_drawing_is_drawn_at_the_size_wanted(name):
 def test_an_svg_of_no_stated_size_is_as_large_as_what_it_draws():
     decoded = shown("a.svg", svg('<rect x="600" width="200" height="400" fill="red"/>', ""))
     assert decoded.width == 2 * decoded.height and share(decoded, RED) == pytest.approx(0.25, abs=0.01)
+
+
+@pytest.mark.parametrize("family", ["", 'font-family="sans-serif"', 'font-family="No Such Font"'])
+def test_text_is_drawn_in_some_font(family):
+    try:
+        ImageFont.truetype("DejaVuSans.ttf")
+    except OSError:
+        pytest.skip("needs a known font")
+    assert share(shown("a.svg", svg(f'<text y="70" font-size="60" fill="red" {family}>Hello</text>')), RED) > 0.02
 
 
 def test_an_embedded_picture_is_drawn():

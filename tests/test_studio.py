@@ -11,7 +11,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from cbir_core import Catalog, ImageError
 from cbir_core.images.decode import decode
-from conftest import artwork, picture
+from conftest import REPOSITORY, artwork, not_on_windows, picture
 from studio_files import dng, pdf, psd, svg, tiff
 
 PLAIN = picture(3, (96, 64))
@@ -156,6 +156,13 @@ def test_white_art_in_a_clear_psd_stays_visible(pixels):
     art = np.full((8, 8, 4), np.iinfo(pixels).max, pixels)
     art[:4, :, 3] = 0
     assert np.ptp(shown("art.psd", psd(art, "rgb", clear=True)).rgb) > 100
+
+
+@not_on_windows("its libjxl exports nothing")
+def test_a_lossless_jpeg_xl_keeps_its_profile():
+    """`cjxl -d 0` made it from 8×8 pixels of (30, 90, 200) with the `swapped_profile`."""
+    content = (REPOSITORY / "tests" / "data" / "swapped-profile.jxl").read_bytes()
+    assert gap(shown("a.jxl", content), np.full((8, 8, 3), (200, 90, 30))) < 2
 
 
 def test_a_psd_without_a_composite_is_not_taken_for_white():

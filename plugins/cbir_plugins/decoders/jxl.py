@@ -1,5 +1,7 @@
 """JPEG XL. imagecodecs gives only the samples, so what they mean is read from the header here (ISO/IEC 18181-1)."""
 
+import ctypes
+import importlib
 import io
 import itertools
 from collections.abc import Iterator
@@ -20,6 +22,7 @@ _PRIMARIES = {
     11: (0.68, 0.32, 0.265, 0.69, 0.15, 0.06),
 }
 _CUSTOM, _LINEAR, _SRGB = 2, 8, 13
+_COLOR_EVENT = 0x100
 _ALPHA, _SPOT, _SENSOR = 0, 2, 5
 
 
@@ -83,18 +86,40 @@ def _first(data: bytes, wanted: Wanted) -> Raster:
     pixels = imagecodecs.jpegxl_decode(data, 0, keeporientation=True)
     if pixels.ndim == 3 and pixels.shape[1:] == header.size[::-1] != pixels.shape[:2]:
         pixels = pixels[0]  # planes of grey and its extra channels
+    needs_profile = header.profiled and not header.xyb
+    icc = _profile(data) if needs_profile else None
     return Raster(
         pixels,
         orientation=header.orientation,
         white=1 if pixels.dtype.kind == "f" else 2**header.bits - 1,
         animated=header.animated,
         premultiplied=header.premultiplied,
+        icc=icc,
         # libjxl turns a lossy image that has a profile into linear sRGB.
         cicp=(1, _LINEAR) if header.profiled and header.xyb else header.cicp,
         gamma=header.gamma,
         chromaticities=header.chromaticities,
-        note="its colour profile cannot be read, so it is taken for sRGB" if header.profiled and not header.xyb else "",
+        note="its colour profile cannot be read, so it is taken for sRGB" if needs_profile and not icc else "",
     )
+
+
+def _profile(data: bytes) -> bytes | None:
+    """It is entropy-coded, so ask the libjxl that imagecodecs has loaded. On Windows that exports nothing."""
+    libjxl = ctypes.CDLL(importlib.import_module("imagecodecs._jpegxl").__file__)
+    if not hasattr(libjxl, "JxlDecoderGetColorAsICCProfile"):
+        return None
+    libjxl.JxlDecoderCreate.restype = ctypes.c_void_p
+    decoder, size = ctypes.c_void_p(libjxl.JxlDecoderCreate(None)), ctypes.c_size_t()
+    try:
+        libjxl.JxlDecoderSubscribeEvents(decoder, _COLOR_EVENT)
+        libjxl.JxlDecoderSetInput(decoder, data, ctypes.c_size_t(len(data)))
+        if libjxl.JxlDecoderProcessInput(decoder) != _COLOR_EVENT:
+            return None
+        libjxl.JxlDecoderGetICCProfileSize(decoder, 0, ctypes.byref(size))
+        profile = ctypes.create_string_buffer(size.value)
+        return None if libjxl.JxlDecoderGetColorAsICCProfile(decoder, 0, profile, size) else profile.raw
+    finally:
+        libjxl.JxlDecoderDestroy(decoder)
 
 
 def _boxes(data: bytes) -> Iterator[tuple[bytes, int]]:

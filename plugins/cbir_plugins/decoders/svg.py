@@ -2,13 +2,14 @@
 
 import base64
 import contextlib
+import functools
 import gzip
 import io
 import math
 import os
 import re
 import urllib.parse
-from typing import IO
+from typing import IO, Any
 from xml.etree import ElementTree
 
 from PIL import Image
@@ -22,6 +23,11 @@ _MOST_BYTES = 128 << 20
 _UNSTATED_SIDE = 1024
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _PIXELS = {"": 1, "px": 1, "in": 96, "cm": 96 / 2.54, "mm": 96 / 25.4, "pt": 96 / 72, "pc": 16, "em": 16, "ex": 8}
+_FONT_FILES = {
+    "serif": ("times", "Times New Roman", "LiberationSerif-Regular", "DejaVuSerif", "NotoSerif-Regular", "DejaVuSans"),
+    "sans_serif": ("arial", "Arial", "LiberationSans-Regular", "DejaVuSans", "NotoSans-Regular"),
+    "monospace": ("cour", "Courier New", "LiberationMono-Regular", "DejaVuSansMono", "NotoSansMono-Regular"),
+}
 _RASTERS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"GIF8": "GIF", b"RIFF": "WEBP"}
 
 
@@ -55,7 +61,7 @@ class Svg(Decoder):
                 height=drawn[1],
                 dpi=96,
                 resources_dir=os.devnull,
-                skip_system_fonts=root.find(f".//{_SVG}text") is None,
+                **_fonts() if root.find(f".//{_SVG}text") is not None else {"skip_system_fonts": True},
             )
         except BaseException as error:
             if type(error).__name__ == "PanicException":  # Rust's, which is no Exception
@@ -66,6 +72,19 @@ class Svg(Decoder):
             size = math.ceil(size[0] * image.width / drawn[0]), math.ceil(size[1] * image.height / drawn[1])
         note = "the pictures that it links to are left out" if unlinked else ""
         return Raster.of(image, size=size, note=note)
+
+
+@functools.cache
+def _fonts() -> dict[str, Any]:
+    """An installed family for each generic one. Without it resvg leaves out text whose own font is missing."""
+    from PIL import ImageFont
+
+    found = {}
+    for generic, files in _FONT_FILES.items():
+        for name in reversed(files):
+            with contextlib.suppress(OSError):
+                found[f"{generic}_family"] = ImageFont.truetype(f"{name}.ttf").getname()[0]
+    return found
 
 
 def _parse(file: IO[bytes]) -> ElementTree.Element:

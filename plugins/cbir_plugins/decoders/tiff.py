@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, Any, Literal
 
 import numpy as np
@@ -35,7 +36,8 @@ class Tiff(Decoder):
 
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
         with _pages(file) as pages:
-            return _raster(file, next(pages), wanted)
+            page = next(pages)
+            return replace(_raster(file, page, wanted), animated=page.parent.pages.is_multipage)
 
     def frames(self, file: IO[bytes], wanted: Wanted) -> Iterator[Raster]:
         with _pages(file) as pages:
@@ -56,11 +58,11 @@ class Tiff(Decoder):
             )
 
     def changed_since(self, file: IO[bytes], revision: int) -> bool:
-        """Revision 0 read a plain first page of up to 8 bits alike."""
+        """Revision 0 read a plain single page of up to 8 bits alike."""
         with _pages(file) as pages:
             page = next(pages)
             plain = page.bitspersample in (1, 8) and page.planarconfig == 1 and not page.extrasamples
-            return revision != 0 or page.treeindex != (0,) or not plain
+            return revision != 0 or page.treeindex != (0,) or page.parent.pages.is_multipage or not plain
 
 
 def holds_rgb(file: IO[bytes], size: tuple[int, int]) -> bool:
@@ -132,7 +134,8 @@ def _raster(file: IO[bytes], page: Any, wanted: Wanted) -> Raster:
     icc = page.tags.valueof(_ICC) or page.parent.pages[page.treeindex[0]].tags.valueof(_ICC)
     icc = icc if isinstance(icc, bytes) else None
     subsampled = page.photometric == _YCBCR and (page.compression != _JPEG or page.planarconfig != 1)
-    if subsampled or page.compression == _OLD_JPEG or page.compression not in tifffile.TIFF.DECOMPRESSORS:
+    bilevel = page.bitspersample == page.samplesperpixel == 1 and page.treeindex[1:] == ()
+    if subsampled or bilevel or page.compression == _OLD_JPEG or page.compression not in tifffile.TIFF.DECOMPRESSORS:
         return Raster(_by_libtiff(file, page), icc=icc)
     orientation = page.tags.valueof(_ORIENTATION)
     orientation = int(orientation) if orientation in range(1, 9) else 1
@@ -151,7 +154,7 @@ def _raster(file: IO[bytes], page: Any, wanted: Wanted) -> Raster:
 
 
 def _by_libtiff(file: IO[bytes], page: Any) -> Image.Image:
-    """Upright. Only Pillow's libtiff knows subsampled YCbCr and the oldest compressions."""
+    """Upright. Pillow's libtiff knows subsampled YCbCr and the oldest compressions, and unpacks bits in place."""
     from PIL.TiffImagePlugin import TiffImageFile
 
     file.seek(0)
