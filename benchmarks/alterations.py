@@ -56,7 +56,7 @@ def _watermarked(image):
 
 DELIVERED = {
     "resized": lambda image: image.resize((round(0.6 * image.width), round(0.6 * image.height)), Image.LANCZOS),
-    "trimmed": lambda image: image.crop(np.array([0.05, 0.05, 0.95, 0.95]) * (image.size * 2)),
+    "trimmed": lambda image: ImageOps.crop(image, (image.width // 20, image.height // 20)),
     "mirrored": ImageOps.mirror,
     "framed": lambda image: ImageOps.expand(image, image.width // 10, "ivory"),
     "watermarked": _watermarked,

@@ -1,10 +1,11 @@
 """Whole commands and extractors, each as a ratio to a baseline timed in the same run.
 
-python -m benchmarks.speed [adding starting syncing extracting duplicates]
+python -m benchmarks.speed [adding starting syncing extracting]
 """
 
 import itertools
 import os
+import shutil
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
@@ -53,21 +54,22 @@ def pillow_alone(path):
 
 
 def adding(folder):
-    def compare(title, sources, count, repeats):
+    def compare(title, sources, count, repeats, scheme):
+        shutil.rmtree(folder / str(count), ignore_errors=True)
         files = distinct_copies(sources, count, folder / str(count))
 
         def ours():
             (folder / "c.h5").unlink(missing_ok=True)
-            run(CBIR, "add", folder / str(count), "-c", folder / "c.h5")
+            run(CBIR, "add", folder / str(count), "--scheme", scheme, "-c", folder / "c.h5")
 
         def baseline():
             with ProcessPoolExecutor() as pool:
                 list(pool.map(pillow_alone, files, chunksize=count // 100))
 
-        return ratio(f"add {count:,} {title}", ours, baseline, repeats)
+        return ratio(f"add {count:,} {title}, {scheme}", ours, baseline, repeats)
 
     cameras = [path for path in images("camera") if path.suffix == ".jpg"]
-    table(HEADER, [compare("Corel JPEGs", images("corel1k"), 5000, 3), compare("camera JPEGs", cameras, 200, 9)])
+    table(HEADER, [compare("Corel JPEGs", images("corel1k"), 5000, 3, "quick"), compare("camera JPEGs", cameras, 200, 5, "default")])
 
 
 def starting(folder):
@@ -99,7 +101,7 @@ def crop_catalog(count):
     if not folder.exists():
         with fresh_processes() as pool:
             list(pool.map(write_crops, itertools.repeat(folder), range(0, count, 500), itertools.repeat(500)))
-    catalog = Catalog.create(path, exist_ok=True)
+    catalog = Catalog.create(path, "quick", exist_ok=True)
     catalog.add(folder)
     return catalog, folder
 
@@ -115,11 +117,6 @@ def syncing(_):
 
     catalog, folder = crop_catalog(100_000)
     table(HEADER, [ratio("sync 100,000 unchanged files", sync, lambda: walk(folder))])
-
-
-def duplicates(_):
-    large, small = (crop_catalog(count)[0] for count in (100_000, 10_000))
-    table(HEADER, [ratio("duplicates, 100,000 against 10,000", large.duplicates, small.duplicates, 3)])
 
 
 def extracting(_):
@@ -147,4 +144,4 @@ def extracting(_):
 
 
 if __name__ == "__main__":
-    main(adding, starting, syncing, extracting, duplicates)
+    main(adding, starting, syncing, extracting)

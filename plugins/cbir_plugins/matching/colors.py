@@ -24,7 +24,7 @@ class Recoloring(NamedTuple):
     spread: float
     """The RMS change in chroma around the cast."""
     accent: float
-    """The change in chroma where it is nearly largest, once cast and saturation are allowed for."""
+    """The change in chroma where it is nearly largest, leaving out the cast and any fading."""
     richness: float
     """The RMS of the stored chroma that its lightness does not predict: near 0 for two inks, 0.2 for a photo."""
     hues: complex
@@ -69,8 +69,9 @@ def recoloring(thumbnail: Array, seen: Array, where: Array) -> Recoloring:
     own, kept = _residual(np.column_stack([smooth, light, light * light]), np.column_stack([chroma, tinted])).T
     # The small constants say "unchanged" where there is nothing to compare.
     agreement = complex(np.vdot(own, kept)) / len(rows)
-    fading = (np.vdot(chroma - chroma.mean(), tinted).real / len(rows) + 1e-4) / (chroma.var() + 1e-4)
-    left = tinted - tinted.mean() - np.clip(fading, 0.4, 1.6) * (chroma - chroma.mean())
+    # A watermark fades the colours under it, and so does glare. Another ink lies off that line.
+    balanced = tinted - complex(np.median(change.real), np.median(change.imag))
+    left = balanced - np.clip((balanced * chroma.conj()).real / (np.abs(chroma) ** 2 + 1e-6), 0, 1.5) * chroma
     return Recoloring(
         cast=float(abs(change.mean())),
         exposure=float((lit - light).mean()),

@@ -90,10 +90,12 @@ class Fit:
 
     @functools.cached_property
     def recoloring(self) -> Recoloring:
-        """Over the blocks that agree, and the plain ones beside them."""
+        """Over the blocks that agree, and the plain ones beside them; if it can be, away from any mark."""
         found = self.agreement
         beside = cv2.dilate(found.agreeing.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+        marked = cv2.dilate((found.telling & ~found.agreeing).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
         blocks = found.agreeing | (beside & ~found.telling)
+        blocks &= ~marked if (blocks & ~marked).sum() > 0.6 * blocks.sum() else True
         where = np.zeros_like(self.seen.visible)
         height, width = (min(count * BLOCK, size) for count, size in zip(blocks.shape, where.shape, strict=True))
         where[:height, :width] = blocks.repeat(BLOCK, 0).repeat(BLOCK, 1)[:height, :width]

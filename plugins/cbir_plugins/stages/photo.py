@@ -14,7 +14,8 @@ _VARIED_WINDOWS = 3
 _CASTS = (1.0, 1.12, 1.22, 1.35, 1.6)  # gains of red and blue, in linear light
 _STOPS = (-0.25, 0.1, 0.45)
 _TURNS = (0, -12, 12, -20, 20, -28, 28)
-_SCALES = (0.5, 0.6, 0.72, 1.0)
+_SCALES = (0.33, 0.45, 0.6, 0.75, 1.0)
+_ZOOMS = (1.0, 0.7, 0.5)
 
 
 class Photo(Variant):
@@ -55,6 +56,8 @@ def _lightings(picture: Picture) -> Iterator[Picture]:
 def _poses(picture: Picture) -> Iterator[Picture]:
     """A photo shows part of a repeat, so it is made smaller and tiled. Mirroring would add directions it lacks."""
     side = 256
+    for share in _ZOOMS:
+        yield _flattened(picture.crop(((1 - share) / 2, (1 - share) / 2, share, share)).resized(side))
     for scale in _SCALES:
         small = picture.resized(round(side * scale))
         middle = (small.width - 1) / 2, (small.height - 1) / 2
@@ -64,3 +67,11 @@ def _poses(picture: Picture) -> Iterator[Picture]:
             matrix[:, 2] += (frame[0] - small.width) // 2, (frame[1] - small.height) // 2
             turned = cv2.warpAffine(small.rgb, matrix, frame, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
             yield picture.derive(turned)
+
+
+def _flattened(picture: Picture) -> Picture:
+    """As a drawn design may have looked before grain and blur: each pixel moves to its nearer extreme."""
+    smooth = cv2.medianBlur(picture.rgb, 5)
+    low, high = (operation(smooth, np.ones((5, 5), np.uint8)) for operation in (cv2.erode, cv2.dilate))
+    sharp = np.where(smooth - low < high - smooth, low, high)
+    return picture.derive(np.where((high - low).max(axis=2, keepdims=True) > 12, sharp, smooth))

@@ -6,7 +6,7 @@ from cbir_core import Array, Storage, StoredArray
 from cbir_plugins.indexes.inverted.vocabulary import Vocabulary
 
 ANGLE_BITS = 5
-_WORDS_A_POINT = 8
+_WORDS_A_POINT = 14
 _FARTHEST, _SOFTNESS = 24, 18.0  # bits of a 64-bit signature
 _TURNS = 16
 _LONGEST_LIST = 24  # times the mean: a few words are in everything, and say nothing

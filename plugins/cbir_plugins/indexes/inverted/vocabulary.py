@@ -46,7 +46,7 @@ class Vocabulary(NamedTuple):
     def encode(self, descriptors: Array) -> tuple[Array, Array]:
         """Each descriptor's word, (n,) uint32, and signature, (n,) uint64."""
         words, signatures = np.empty(len(descriptors), np.uint32), np.empty(len(descriptors), np.uint64)
-        for block in blocks(len(descriptors), 512):
+        for block in blocks(len(descriptors), 2048):
             axes, distances = self._project(descriptors[block])
             first, second = (each.argmin(axis=1) for each in distances)
             words[block], signatures[block] = self._coded(axes, first, second)
@@ -87,7 +87,7 @@ def _ranking(vectors: Array, centroids: Array) -> Array:
 def _k_means(vectors: Array, count: int, rng: np.random.Generator) -> Array:
     centroids = vectors[rng.choice(len(vectors), count, replace=count > len(vectors))]
     for _ in range(_ROUNDS):
-        labels = np.concatenate([_ranking(vectors[b], centroids).argmin(axis=1) for b in blocks(len(vectors), 512)])
+        labels = np.concatenate([_ranking(vectors[b], centroids).argmin(axis=1) for b in blocks(len(vectors), 2048)])
         sizes = np.bincount(labels, minlength=count)[:, None]
         sums = np.column_stack([np.bincount(labels, column, count) for column in vectors.T])
         centroids = np.where(sizes > 0, sums / np.maximum(sizes, 1), centroids).astype(np.float32)
