@@ -9,12 +9,17 @@ from typing import Any, Self
 from cbir_core.admin import export, info, verify
 from cbir_core.arrays import Array
 from cbir_core.collection import marks, supplied
-from cbir_core.collection.images import Entry, Images, State
+from cbir_core.collection.images import Entry, Fields, Images, State
 from cbir_core.collection.paths import StrPath, listed, nonempty
-from cbir_core.collection.references import Reference
+from cbir_core.collection.references import Reference, as_list, require_rows
 from cbir_core.collection.report import Report
 from cbir_core.duplicates import delivery, groups
 from cbir_core.errors import DamagedError, ImageError, UsageError, describe
+from cbir_core.fields import entering, lookup, values
+from cbir_core.fields.conditions import Where, selected
+from cbir_core.fields.entering import Given
+from cbir_core.fields.names import FACTS
+from cbir_core.fields.table import FieldTable
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
 from cbir_core.outputs import BACKUP, VECTORS, check_output, output_file
@@ -116,9 +121,7 @@ class Catalog:
         self, names: Iterable[Reference], vectors: supplied.Vectors, *, scheme: str | None = None
     ) -> Report:
         """Attach embeddings made elsewhere to images, or store them under new names. Bad input writes nothing."""
-        return self._writer.add_vectors(
-            [names] if isinstance(names, str | os.PathLike) else list(names), vectors, scheme
-        )
+        return self._writer.add_vectors(as_list(names), vectors, scheme)
 
     def sync(self, *, prune: bool = False, force: bool = False, dry_run: bool = False, **work: Any) -> Report:
         return self._writer.sync(prune, force, dry_run, Workforce(**work))
@@ -158,13 +161,42 @@ class Catalog:
         """Refit the statistics and rebuild the indexes of one scheme, or of all. Options are their parameters."""
         self._writer.reindex(scheme, {key: value for key, value in options.items() if value is not None})
 
+    # Fields
+
+    def set_fields(
+        self,
+        images: Reference | Iterable[Reference],
+        values: Given | None = None,
+        *,
+        add: Given | None = None,
+        remove: Given | None = None,
+    ) -> int:
+        """Set `values`, where None takes an entry back; `add` to lists, or `remove`. Returns how many changed."""
+        return self._writer.set_fields(as_list(images), entering.edits_of(values, add, remove))
+
+    def fields(self, images: Reference | Iterable[Reference], names: Sequence[str] | None = None) -> list[Fields]:
+        """For each image all its fields, or those with these names."""
+        with self._store:
+            known = None if names is None else [values.known_name(self._store, name) for name in listed(names)]
+            return lookup.fields_of(self._store, require_rows(Images.of(self._store), as_list(images)), known)
+
+    def field_names(self) -> list[str]:
+        """Of the facts, and of every field that has been read or entered."""
+        with self._store:
+            return list(dict.fromkeys([*FACTS, *FieldTable.of(self._store).names()]))
+
+    def describe_fields(self) -> list[dict[str, Any]]:
+        """The name, kind, sources, counts and commonest values of each field that any image has."""
+        with self._store:
+            return values.summaries(self._store)
+
     # Asking
 
     def search(self, image: Example | None = None, k: int | None = None, **options: Any) -> Hits:
         """The `k` nearest images (10 unless `within` is given).
 
         The options are `within`, `scheme`, `strategy`, `weights`, `like`, `unlike`, `remember`, `region`, `colors`,
-        `text`, `under` and `stages`; and True or False under the name of any stage, such as `photo`.
+        `text`, `under`, `where` and `stages`; and True or False under the name of any stage, such as `photo`.
         """
         return self._engine.search(Request.of(image, k, options))
 
@@ -182,15 +214,19 @@ class Catalog:
         with self._store:
             return list_clusters(self._schemes.called(scheme), None if id is None else str(id), max(images, 1))
 
-    def duplicates(self, threshold: float | None = None, *, match: str = "copy") -> list[list[groups.Duplicate]]:
+    def duplicates(
+        self, threshold: float | None = None, *, match: str = "copy", where: Where = None
+    ) -> list[list[groups.Duplicate]]:
         """Groups of images that match their best, which comes first, at this level or a closer one."""
 
         def search(id: int) -> Hits:
             with self._store:
                 judge = require_judge(self._schemes.called(None))
-                return self._engine.search(Request(id, _BULK_HITS, switches={judge.name: True}, in_bulk=True))
+                return self._engine.search(
+                    Request(id, _BULK_HITS, where=where, switches={judge.name: True}, in_bulk=True)
+                )
 
-        return groups.Grouping(self._store, self.registry, self._observer).find(match, threshold, search)
+        return groups.Grouping(self._store, self.registry, self._observer, where).find(match, threshold, search)
 
     def extras(self, found: list[list[groups.Duplicate]]) -> Iterator[Path]:
         """The files of these groups that may be deleted. Each is checked just before it is given."""
@@ -204,7 +240,7 @@ class Catalog:
         timeout: float = DEFAULT_TIMEOUT,
         **options: Any,
     ) -> delivery.Matches:
-        """For each file at these paths, the closest match that the catalog holds. Options: `scheme` and `under`."""
+        """For each file at these paths, the closest match that we hold. Options: `scheme`, `under`, `where`."""
         names, workforce = listed(paths), Workforce(jobs, timeout=timeout)
         require_some(names)
         with self._writer.executor(workforce) as executor:
@@ -220,12 +256,18 @@ class Catalog:
 
     # Looking after it
 
-    def entries(self, ids: Iterable[int] | None = None, *, missing: bool = False, latest: int = 0) -> list[Entry]:
+    def entries(
+        self, ids: Iterable[int] | None = None, *, missing: bool = False, latest: int = 0, where: Where = None
+    ) -> list[Entry]:
         """The images with these ids; or those that are present, or missing: all, or only the `latest` added."""
         with self._store:
             images = Images.of(self._store)
-            state = State.MISSING if missing else State.PRESENT
-            return images.entries(images.having(state)[-latest:] if ids is None else images.rows_with(ids))
+            rows = images.having(State.MISSING if missing else State.PRESENT) if ids is None else images.rows_with(ids)
+            rows = selected(self._store, rows, where, self._observer)[-latest if ids is None else 0 :]
+            entries, fields = images.entries(rows), lookup.Lookup(self._store, images.id[rows])
+        for entry in entries:
+            entry.lookup = fields
+        return entries
 
     def folders(self) -> dict[str, str]:
         """The folders that hold images, each with a short name: its root's, then the rest of its path."""

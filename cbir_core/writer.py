@@ -12,7 +12,7 @@ import numpy as np
 
 from cbir_core.admin.compact import anonymize, compact
 from cbir_core.collection import folders, marks, relinking, removal, schemes, supplied
-from cbir_core.collection.absences import find_absences
+from cbir_core.collection.absences import Absences, find_absences
 from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fill import Filler
 from cbir_core.collection.fitting import fit_models
@@ -25,6 +25,9 @@ from cbir_core.errors import CatalogError, CbirError, PluginError, StaleError, U
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, probe_size
 from cbir_core.extraction.workers import LocalWorkers, usable_cores
+from cbir_core.fields import entering
+from cbir_core.fields.describing import describe_files
+from cbir_core.fields.table import FieldTable
 from cbir_core.index.dataset import Schemes
 from cbir_core.index.statistics import try_metric
 from cbir_core.index.update import configure, refit, update
@@ -98,6 +101,7 @@ class Writer:
                 threading.Thread(target=importlib.import_module, args=["scipy.cluster.hierarchy"]).start()
             filler.extract(changes, executor, workforce.timeout)
             filler.catch_up(executor, workforce.timeout)
+            describe_files(self._store, self._registry, scan, report, self._observer)
             return self.update_indexes(report)
 
     def sync(self, prune: bool, force: bool, dry_run: bool, workforce: Workforce) -> Report:
@@ -111,11 +115,12 @@ class Writer:
                 absences = find_absences(images, changes.seen, scan.unreadable)
                 edited = np.isin([*changes.unknown.values()], images.having(State.PRESENT, State.MISSING)).sum()
                 total = len(images.having(State.PRESENT, State.MISSING))
-                report.forgotten = images.paths(absences.vanished) if prune else []
+                if prune:
+                    report.forgotten = images.paths(absences.vanished)
+                    report.entered = entering.losses(self._store, np.append(absences.vanished, absences.broken))
             report.offline, report.removed = absences.offline, len(report.forgotten)
             report.missing = len(absences.vanished) - report.removed
-            if report.removed > _PRUNE_SHARE * total and not force:
-                warning = f"Pruning would forget {report.removed} of {total} images, which is more than a tenth."
+            if (warning := _objection(report, total)) and not force:
                 if not dry_run:
                     raise CbirError(f"{warning}\nNothing was changed. Check with --dry-run, then add --force.")
                 self._observer.notice(f"{warning} That needs --force.")
@@ -126,12 +131,22 @@ class Writer:
             filler = self._filler(report)
             changes.apply(self._store)
             with self._store.transaction():
-                Images.of(self._store).state.update(absences.vanished, State.FORGOTTEN if prune else State.MISSING)
-                Images.of(self._store).set(absences.broken, state=State.FORGOTTEN)
+                self._let_go(absences, prune)
             with self.executor(workforce) as executor:
                 filler.extract(changes, executor, workforce.timeout)
                 filler.catch_up(executor, workforce.timeout)
+            describe_files(self._store, self._registry, scan, report, self._observer)
             return self.update_indexes(report)
+
+    def _let_go(self, absences: Absences, prune: bool) -> None:
+        images, vanished, broken = Images.of(self._store), absences.vanished, absences.broken
+        entering.hand_down(self._store, vanished if prune else vanished[images.state[vanished] == State.PRESENT])
+        images.state.update(vanished, State.FORGOTTEN if prune else State.MISSING)
+        images.set(broken if prune else broken[~FieldTable.of(self._store).has_entries(broken)], state=State.FORGOTTEN)
+
+    def set_fields(self, references: Sequence[Reference], edits: Sequence[entering.Edit]) -> int:
+        with self._store.transaction():
+            return entering.apply(self._store, references, edits)
 
     def add_vectors(self, keys: Sequence[Reference], vectors: supplied.Vectors, scheme: str | None) -> Report:
         with self._store.file.sole_writer():
@@ -151,7 +166,10 @@ class Writer:
 
     def relink(self, old: StrPath, new: StrPath) -> Report:
         with self._store.transaction():
-            report = Report(moved=relinking.relink(Images.of(self._store), old, new))
+            images = Images.of(self._store)
+            living = images.having(State.PRESENT, State.MISSING)
+            report = Report(moved=relinking.relink(images, old, new))
+            entering.hand_down(self._store, living[images.state[living] == State.FORGOTTEN])
         return self.update_indexes(report)
 
     def clear_feedback(self, image: StrPath | None) -> int:
@@ -272,6 +290,18 @@ class Writer:
             # These stay for the next call, so that adding files one by one starts one process in all.
             self._workers.slots = workforce.jobs or usable_cores()
             yield self._workers
+
+
+def _objection(report: Report, total: int) -> str:
+    """Why a prune needs --force, if it does."""
+    if report.entered:
+        path, fields = next(iter(report.entered.items()))
+        names = ", ".join(sorted({name for each in report.entered.values() for name in each}))
+        example = f"{path} with {entering.spelt(fields)}"
+        return f"Pruning would lose the {names} of {len(report.entered):,} of the images, such as {example}."
+    if report.removed > _PRUNE_SHARE * total:
+        return f"Pruning would forget {report.removed} of {total} images, which is more than a tenth."
+    return ""
 
 
 def require_some(paths: Sequence[str]) -> None:

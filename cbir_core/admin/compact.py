@@ -9,6 +9,7 @@ from cbir_core.collection.marks import save_marks, saved_marks
 from cbir_core.collection.paths import forward, with_slash
 from cbir_core.collection.removal import blur
 from cbir_core.collection.schemes import discard_derived
+from cbir_core.fields.table import FieldTable
 from cbir_core.store.column import Column
 from cbir_core.store.ragged import Ragged
 from cbir_core.store.store import Store
@@ -33,7 +34,9 @@ def compact(store: Store) -> None:
         images.roots.forget(number)
     images.save_roots()
 
-    wanted = dict.fromkeys(COLUMNS, np.ones(len(kept), bool)) | {"size": has_content, "version": has_content}
+    wanted = dict.fromkeys(COLUMNS, np.ones(len(kept), bool)) | dict.fromkeys(
+        ("size", "version", "described"), has_content
+    )
     wanted |= {"path/spans": states != State.UNPLACED, "reason/spans": states == State.FAILED}
     wanted["thumbnail/spans"] = has_content | (states == State.REMOVED)
     masks = {f"images/{name}": mask for name, mask in wanted.items()}
@@ -43,9 +46,13 @@ def compact(store: Store) -> None:
             masks[f"{feature.group}/spans"] = done
         else:
             _select(store, store[f"{feature.group}/vectors"], kept, done)
+    fields = FieldTable.of(store)
+    for layer in filter(None, (fields.layer(name, "entered") for name in fields.names())):
+        masks[layer.codes.name] = has_content | (states == State.FAILED)  # the file may be repaired
     for column in store.table(TABLE):
         select = _select_ragged if column.name.endswith("/spans") else _select
         select(store, column, kept, masks.get(column.name, has_content))
+    fields.compact()
     discard_derived(store)  # centroids and statistics are made of the removed vectors too
 
 

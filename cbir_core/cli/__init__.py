@@ -14,7 +14,19 @@ from cbir_core.cli.session import WRONG_USAGE, repeat_lost_interrupt, report_fai
 from cbir_core.images.decode import own_the_process
 from cbir_core.version import __version__
 
-_PARTS = ("changing", "searching", "matching", "browsing", "admin", "evaluating", "schemes", "plugins", "feedback")
+_PARTS = (
+    "changing",
+    "searching",
+    "matching",
+    "listing",
+    "fields",
+    "browsing",
+    "admin",
+    "evaluating",
+    "schemes",
+    "plugins",
+    "feedback",
+)
 
 
 def make_app(parts: Sequence[str] = _PARTS) -> typer.Typer:

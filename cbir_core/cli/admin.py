@@ -1,14 +1,16 @@
-"""info, list, verify, reindex, compact, backup and export."""
+"""info, verify, reindex, compact, backup and export."""
 
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from cbir_core.cli.options import Null, Scheme
+from cbir_core.catalog import Catalog
+from cbir_core.cli.options import Scheme
 from cbir_core.cli.session import FAILURE, Session, command
-from cbir_core.cli.terminal import count, say, say_json, say_paths, say_table
+from cbir_core.cli.terminal import count, say, say_json, say_table
 from cbir_core.errors import DamagedError, describe
+from cbir_core.fields.names import FACTS
 
 app = typer.Typer()
 
@@ -42,21 +44,6 @@ def tree_summary(scheme: dict[str, Any]) -> str:
     sizes = f"{tree['smallest']} to {tree['largest']}, median {tree['median']}"
     clusters = count(tree["clusters"], f"{tree.get('linkage', '')} cluster".strip())
     return f"{clusters} of {sizes}; balance {tree['balance']:g} (1 is even)"
-
-
-@command(app, "list")
-def list_images(
-    session: Session,
-    missing: Annotated[bool, Option("--missing", help="List the missing files instead.")] = False,
-    paths: Annotated[bool, Option("--paths", help="Print bare paths, as it does by default.")] = False,
-    null: Null = False,
-) -> None:
-    """Print the path of every image."""
-    entries = session.open().entries(missing=missing)
-    if session.json:
-        say_json({"images": [entry._asdict() for entry in entries]})
-    else:
-        say_paths((entry.path for entry in entries), null)
 
 
 @command(app)
@@ -117,7 +104,12 @@ def backup(
 ) -> None:
     """Write a consistent copy to a new FILE, even while the catalog is being changed."""
     path = session.open().backup(file, portable=portable)
-    session.conclude({"path": str(path)}, f"Wrote {path}")
+    fields = []
+    if portable:
+        with Catalog.open(path, **session.options) as copy:
+            fields = [name for name in copy.field_names() if name not in FACTS]
+    said = [f"Whoever gets it can read these fields: {', '.join(fields)}."] if fields else []
+    session.conclude({"path": str(path)} | ({"fields": fields} if portable else {}), f"Wrote {path}", *said)
 
 
 @command(app)

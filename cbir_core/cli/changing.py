@@ -11,12 +11,13 @@ from cbir_core.cli.session import OFFLINE, Session, command
 from cbir_core.cli.terminal import count, required_paths, say, say_json, warn
 from cbir_core.collection.report import Report
 from cbir_core.errors import CbirError, UsageError
+from cbir_core.fields.entering import spelt
 from cbir_core.plugin.picture import DEFAULT_SIZE
 from cbir_core.rendering.text import printable
 from cbir_core.writer import DEFAULT_TIMEOUT, Workforce, require_some
 
 app = typer.Typer()
-_COUNTS = ("added", "updated", "moved", "unchanged", "filled", "missing", "removed", "relocated")
+_COUNTS = ("added", "updated", "moved", "unchanged", "filled", "described", "missing", "removed", "relocated")
 _KINDS_NAMED = 6
 
 
@@ -51,7 +52,7 @@ def add(
 def sync(
     session: Session,
     prune: Annotated[bool, Option("--prune", help="Forget the files that are missing.")] = False,
-    force: Annotated[bool, Option("--force", help="Prune even more than a tenth of the catalog.")] = False,
+    force: Annotated[bool, Option("--force", help="Prune entered fields, or over a tenth.")] = False,
     dry_run: DryRun = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -95,7 +96,7 @@ def show_report(session: Session, report: Report, dry_run: bool = False) -> None
         say_json(report.to_json())
     elif not session.quiet:
         for path in report.forgotten if dry_run else ():
-            say(f"Would forget {path}")
+            say(f"Would forget {path}" + (f" with {spelt(report.entered[path])}" if path in report.entered else ""))
         counts = {name: getattr(report, name) for name in _COUNTS} | {"skipped": len(report.skipped)}
         summary = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number) or "Nothing to do"
         ignored = f" Ignored {count(report.ignored, 'other file')}: {_kinds(report)}." if report.ignored else ""

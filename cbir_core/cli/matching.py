@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cbir_core.cli.options import Html, Jobs, Null, Scheme, Timeout
+from cbir_core.cli.options import Html, Jobs, Null, Scheme, Show, Timeout, Where
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import count, required_paths, say, say_json, say_paths, say_table
 from cbir_core.errors import UsageError
 from cbir_core.outputs import PAGE, check_output
 from cbir_core.rendering import copies
+from cbir_core.rendering.fields import Shown
 from cbir_core.rendering.text import printable
 from cbir_core.writer import DEFAULT_TIMEOUT
 
@@ -23,6 +24,8 @@ def duplicates(
     match: Annotated[str, Option(metavar="LEVEL", help="identical, copy, same or colorway: how far to go.")] = "copy",
     extra: Annotated[bool, Option("--extra", help="Print only the files that may be deleted.")] = False,
     threshold: Annotated[float | None, Option(help="Be stricter about copies, from 0 to 1.")] = None,
+    where: Where = None,
+    show: Show = None,
     html: Html = None,
     null: Null = False,
 ) -> None:
@@ -32,24 +35,30 @@ def duplicates(
     if html:
         check_output(html, PAGE)
     catalog = session.open()
-    groups = catalog.duplicates(threshold, match="copy" if extra and match in ("same", "colorway") else match)
+    shown = Shown(catalog, show)
+    groups = catalog.duplicates(
+        threshold, match="copy" if extra and match in ("same", "colorway") else match, where=where
+    )
     if html:
-        copies.write_duplicates(html, catalog, groups)
+        copies.write_duplicates(html, catalog, groups, shown)
+    ids = [member.id for group in groups for member in group]
     if session.json:
+        fields = dict(zip(ids, catalog.fields(ids), strict=True))
         document = {
             "groups": [[member.path for member in group] for group in groups],
-            "details": [[member._asdict() for member in group] for group in groups],
+            "details": [[member._asdict() | {"fields": fields[member.id]} for member in group] for group in groups],
         }
         say_json(document | ({"extra": list(catalog.extras(groups))} if extra else {}))
     elif extra:
         say_paths(list(catalog.extras(groups)), null)
     elif groups:
+        cells = dict(zip(ids, shown.cells(ids), strict=True))
         rows = (
-            (number, *copies.facts(member), member.root, f"{member.name}{copies.remark(member)}")
+            (number, *copies.facts(member), *cells[member.id], member.root, f"{member.name}{copies.remark(member)}")
             for number, group in enumerate(groups, 1)
             for member in group
         )
-        say_table(rows, ("group", "match", "pixels", "bytes", "date", "root", "file"))
+        say_table(rows, ("group", "match", "pixels", "bytes", "date", *shown.names, "root", "file"))
     else:
         session.progress.notice("No duplicates found.")
 
@@ -59,6 +68,8 @@ def match(
     session: Session,
     paths: Annotated[list[str] | None, Argument(help="Files and folders, or - for paths on stdin.")] = None,
     csv: Annotated[str | None, Option(metavar="FILE", help="Also write the table.")] = None,
+    where: Where = None,
+    show: Show = None,
     html: Html = None,
     scheme: Scheme = None,
     jobs: Jobs = None,
@@ -69,16 +80,23 @@ def match(
         if output:
             check_output(output, kind)
     catalog = session.open()
-    found = catalog.match(required_paths(paths), scheme=scheme, jobs=jobs, timeout=timeout)
+    shown = Shown(catalog, show)
+    found = catalog.match(required_paths(paths), scheme=scheme, where=where, jobs=jobs, timeout=timeout)
     session.progress.stop()
     for path, reason in found.skipped:
         session.progress.notice(printable(f"Skipped {path}: {reason}"))
     if csv:
-        copies.write_match_table(csv, found)
+        copies.write_match_table(csv, found, shown)
     if html:
-        copies.write_matches(html, catalog, found)
+        copies.write_matches(html, catalog, found, shown)
     if session.json:
-        return say_json(found.to_json())
-    say_table(((each.match or "new", each.query, each.path or "") for each in found), ("match", "file", "we hold"))
+        document, ids = found.to_json(), [each.id for each in found if each.id is not None]
+        fields = dict(zip(ids, catalog.fields(ids), strict=True))
+        return say_json(
+            document | {"results": [each | {"fields": fields.get(each["id"])} for each in document["results"]]}
+        )
+    rows = zip(found, shown.cells(each.id for each in found), strict=True)
+    header = "match", "file", *shown.names, "we hold"
+    say_table(((each.match or "new", each.query, *cells, each.path or "") for each, cells in rows), header)
     ignored = f" Ignored {count(found.ignored, 'other file')}." if found.ignored else ""
     return None if session.quiet else say(copies.summary(found) + ignored)

@@ -11,3 +11,7 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Extract on thi
 Timeout = Annotated[float, Option(metavar="SECONDS", help="Skip a file that takes longer than this.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")]
 Null = Annotated[bool, Option("--null", "-0", help="Print bare paths, each ended by a NUL.")]
+Where = Annotated[
+    list[str] | None, Option(metavar="CONDITION", help="Such as supplier=acme, 'price<40' or name~tartan. Repeatable.")
+]
+Show = Annotated[list[str] | None, Option(metavar="code,price", help="Show these fields.")]

@@ -13,12 +13,13 @@ from typer import Argument, Option
 
 from cbir_core.catalog import Catalog
 from cbir_core.cli.changing import show_skipped
-from cbir_core.cli.options import Html, Null, Scheme
+from cbir_core.cli.options import Html, Null, Scheme, Show, Where
 from cbir_core.cli.session import FAILURE, Session, command
 from cbir_core.cli.terminal import count, piped_paths, say, say_json, say_paths, say_table, warn
 from cbir_core.collection.paths import locate
 from cbir_core.errors import CbirError, DamagedError, ImageError, UsageError
 from cbir_core.outputs import PAGE, check_output
+from cbir_core.rendering.fields import Shown
 from cbir_core.search.hits import Hit, Hits
 from cbir_core.search.syntax import parse_region, parse_weights
 
@@ -45,6 +46,8 @@ def search(
     under: Annotated[
         list[str] | None, Option(metavar="DIR", help="Return only images in this folder. Repeatable.")
     ] = None,
+    where: Where = None,
+    show: Show = None,
     folder: Annotated[
         str | None, Option("--in", metavar="DIR", help="Index and search this folder, not the catalog.")
     ] = None,
@@ -83,12 +86,13 @@ def search(
         check_output(html, PAGE)
     box = None if region is None else parse_region(region)
     catalog = session.open() if folder is None else _folder_catalog(session, folder, scheme)
+    shown = Shown(catalog, show)
     ask = functools.partial(
         catalog.search, k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
         weights=None if weights is None else parse_weights(weights), like=like or (), unlike=unlike or (),
         remember=remember, colors=colors, text=text, stages=stage or (),
         photo=photo or None, pattern=pattern or None,
-        expand=expand or None, confirm=confirm,
+        expand=expand or None, confirm=confirm, where=where,
     )  # fmt: skip
     if piped and (first := next(piped, None)):
         return _search_each(ask, itertools.chain([first], piped), paths or null, null)
@@ -99,7 +103,7 @@ def search(
         from cbir_core.rendering import sheets
 
         sheets.write_hits(
-            html, catalog, hits, image or next(iter(like or ()), None), box, None if image else colors or text
+            html, catalog, hits, image or next(iter(like or ()), None), box, None if image else colors or text, shown
         )
     if hits.uncovered:
         session.progress.notice(f"The scheme does not yet cover {count(hits.uncovered, 'image')}. Run `cbir sync`.")
@@ -112,7 +116,8 @@ def search(
     elif paths or null:
         say_paths((hit.path for hit in hits), null)
     elif hits:
-        say_table((rank, hit.distance, *_remarks(hit, hits), hit.path) for rank, hit in enumerate(hits, 1))
+        rows = enumerate(zip(hits, shown.cells(hit.id for hit in hits), strict=True), 1)
+        say_table((rank, hit.distance, *_remarks(hit, hits), *cells, hit.path) for rank, (hit, cells) in rows)
         if hits.verdict and not session.quiet:
             say(hits.verdict)
     else:

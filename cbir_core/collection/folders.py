@@ -110,6 +110,7 @@ def _look_at(scan: Scan, files: Iterable[str], missing_is_trouble: bool) -> None
     for path in files:
         try:
             scan.files[path] = stamp_of(path)
+            scan.named.append(path)
         except OSError as error:
             if missing_is_trouble or not isinstance(error, FileNotFoundError | NotADirectoryError):
                 scan.unreadable[path] = f"cannot be read: {describe(error)}"

@@ -7,9 +7,10 @@ import bisect
 import enum
 import functools
 import os
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import xxhash
@@ -39,6 +40,8 @@ COLUMNS = {
     "sha256": (np.uint8, (32,)),
     "size": (np.int32, (2,)),
     "decoder": (np.uint32, (2,)),
+    "added": (np.uint32, ()),
+    "described": (np.uint32, ()),
 }
 BLOBS = ("path", "thumbnail", "reason")
 _WITNESSES = 12
@@ -56,7 +59,14 @@ class State(enum.IntEnum):
     """Removed, and no longer at any known path. Remembered by its content alone."""
 
 
-class Entry(NamedTuple):
+Fields = dict[str, str | int | list[str]]
+
+
+class FieldsById(Protocol):
+    def __getitem__(self, id: int, /) -> Fields: ...
+
+
+class _Entry(NamedTuple):
     id: int
     path: Path | str
     """The absolute path, or the name that a vector was added under."""
@@ -64,6 +74,14 @@ class Entry(NamedTuple):
     """The path relative to its root, which can be shown without giving away where the images are."""
     width: int
     height: int
+
+
+class Entry(_Entry):
+    lookup: FieldsById | None = None
+
+    @property
+    def fields(self) -> Fields:
+        return self.lookup[self.id] if self.lookup else {}
 
 
 class Images:
@@ -122,13 +140,13 @@ class Images:
         """For ids from outside, which must be those of images."""
         rows = []
         for id in map(int, ids):
-            row = self._row_with(id)
+            row = self.row_with(id)
             if row is None or self.state[row] not in (State.PRESENT, State.MISSING):
                 raise UsageError(f"The catalog has no image with the id {id}.")
             rows.append(row)
         return np.array(rows, int)
 
-    def _row_with(self, id: int) -> int | None:
+    def row_with(self, id: int) -> int | None:
         """Ids ascend, and equal their rows until the first `compact`."""
         if 0 <= id < len(self) and self.id[id] == id:
             return id
@@ -225,6 +243,7 @@ class Images:
             column.extend_to(start + count)
         self.id[start:] = np.arange(first_id, first_id + count)
         self._store.manifest["next_id"] += count
+        self.set(np.arange(start, start + count), added=int(time.time()))
         return np.arange(start, start + count)
 
     def place(self, rows: Array, paths: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """The ways in which a program may point at an image of the catalog."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Protocol, TypeGuard
 
@@ -11,7 +11,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import NEW, Images, State
 from cbir_core.collection.paths import StrPath, nonempty
 from cbir_core.collection.places import Places
-from cbir_core.errors import UsageError
+from cbir_core.errors import CbirError, UsageError
 
 
 class Handle(Protocol):
@@ -33,6 +33,10 @@ def is_handle(thing: object) -> TypeGuard[Handle]:
 
 def is_reference(thing: object) -> TypeGuard[Reference]:
     return isinstance(thing, str | os.PathLike | int | np.integer) or is_handle(thing)
+
+
+def as_list(references: Reference | Iterable[Reference]) -> list[Reference]:
+    return [references] if is_reference(references) else list(references)  # type: ignore[arg-type]
 
 
 def plain(images: Images, reference: Reference) -> StrPath | int:
@@ -63,3 +67,11 @@ def find_rows(images: Images, references: Sequence[Reference]) -> Array:
     at = np.flatnonzero(found != NEW)
     found[at[~np.isin(images.state[found[at]], (State.PRESENT, State.MISSING))]] = NEW
     return found
+
+
+def require_rows(images: Images, references: Sequence[Reference]) -> Array:
+    rows = find_rows(images, references)
+    if (rows == NEW).any():
+        stranger = references[int((rows == NEW).argmax())]
+        raise CbirError(f"{getattr(stranger, 'path', stranger)} is not in the catalog.\n`cbir list` shows what is.")
+    return rows

@@ -27,6 +27,8 @@ class Report:
     removed: int = 0
     filled: int = 0
     """Known images that got a feature which they lacked."""
+    described: int = 0
+    """Known images whose metadata changed."""
     relocated: int = 0
     """Images that moved to another mother cluster."""
     ignored_paths: list[str] = field(default_factory=list)
@@ -37,6 +39,8 @@ class Report:
     offline: list[str] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)
     """The paths that `removed` counts."""
+    entered: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """By path, the entered fields that pruning takes with it."""
     seconds: Counter[str] = field(default_factory=Counter)
     """Spent in each extractor, by spec."""
 

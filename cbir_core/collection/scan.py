@@ -28,6 +28,8 @@ class Scan:
         self.links: list[str] = []
         """The linked folders that were followed."""
         self.ignored: list[str] = []
+        self.named: list[str] = []
+        """The files that were looked at one by one, and not as part of a folder."""
         self._formats = formats(registry)
         self._locate = Locator()
         self._removed = [self._locate.resolve(root.join(folder)) for root in roots for folder in root.removed]

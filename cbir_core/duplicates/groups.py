@@ -15,6 +15,7 @@ from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.duplicates.candidates import LOOSEST, Candidates
 from cbir_core.duplicates.files import File
 from cbir_core.errors import ImageError, UsageError, unknown
+from cbir_core.fields.conditions import Where, selected
 from cbir_core.images.copies import Original, is_copy, likely_turns
 from cbir_core.images.files import local_time
 from cbir_core.observer import Observer
@@ -75,11 +76,11 @@ class Content:
 
 
 class Grouping:
-    def __init__(self, store: Store, registry: Registry, observer: Observer) -> None:
+    def __init__(self, store: Store, registry: Registry, observer: Observer, where: Where) -> None:
         self._store, self._registry, self._observer = store, registry, observer
         with store:
             images = Images.of(store)
-            rows = images.having(State.PRESENT)
+            rows = selected(store, images.having(State.PRESENT), where, observer)
             rows = rows[images.root[rows] != NO_ROOT]
             _, first, labels = np.unique(images.get("sha256", rows).view("V32"), return_index=True, return_inverse=True)
             self._ids, self._labels = images.id[rows], labels.ravel()

@@ -134,7 +134,8 @@ class View:
         if not masks and not len(leaving):
             return rows, bounds
         images = rows // self._data.tiles
-        allowed = functools.reduce(np.logical_and, [mask[images] for mask in masks], ~np.isin(images, leaving))
+        tests = [mask.take(images) for mask in masks] + ([~np.isin(images, leaving)] if len(leaving) else [])
+        allowed = functools.reduce(np.logical_and, tests).nonzero()[0]
         return rows[allowed], bounds[allowed]
 
     def _to_mothers(self, ordering_only: bool) -> Array:

@@ -13,12 +13,13 @@ from cbir_core.duplicates.groups import Duplicate
 from cbir_core.errors import ImageError
 from cbir_core.outputs import Kind
 from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
+from cbir_core.rendering.fields import Shown
 from cbir_core.rendering.page import figure, grid, heading, paragraph, write_page
 from cbir_core.rendering.tables import write_table
 from cbir_core.search.hits import LEVELS
 from cbir_core.search.pixels import read_pixels
 
-MATCHES = Kind("a table of matches that cbir wrote", "query,match,path,problem\r\n".encode("utf-8-sig"))
+MATCHES = Kind("a table of matches that cbir wrote", "query,match,path,problem".encode("utf-8-sig"))
 
 
 def facts(member: Duplicate) -> tuple[str, str, int, str]:
@@ -35,27 +36,25 @@ def summary(found: Matches) -> str:
     return (", ".join(f"{number:,} {level}" for level, number in found.counts.items() if number) or "No images") + "."
 
 
-def write_duplicates(path: str, catalog: Catalog, groups: Sequence[Sequence[Duplicate]]) -> None:
-    def shown(member: Duplicate) -> str:
+def write_duplicates(path: str, catalog: Catalog, groups: Sequence[Sequence[Duplicate]], shown: Shown) -> None:
+    def card(member: Duplicate) -> str:
         level, pixels, size, date = facts(member)
         note = f"{level} · {pixels} · {size:,} bytes · {date} · in {os.path.basename(member.root)}{remark(member)}"
-        return figure(catalog.thumbnail(member.id), member.name, note, "" if member.match else "confirmed")
+        style, (fields,) = "" if member.match else "confirmed", shown.captions([member.id])
+        return figure(catalog.thumbnail(member.id), member.name, note, style, fields=fields)
 
-    parts = [heading(f"Group {number}") + grid(map(shown, group)) for number, group in enumerate(groups, 1)]
+    parts = [heading(f"Group {number}") + grid(map(card, group)) for number, group in enumerate(groups, 1)]
     write_page(path, "Duplicates", parts or [paragraph("None found.")])
 
 
-def write_match_table(path: str, found: Matches) -> None:
-    rows = [(each.query, each.match or "new", each.path, None) for each in found]
-    write_table(
-        path,
-        MATCHES,
-        ("query", "match", "path", "problem"),
-        [*rows, *((p, None, None, why) for p, why in found.skipped)],
-    )
+def write_match_table(path: str, found: Matches, shown: Shown) -> None:
+    cells = shown.cells(each.id for each in found)
+    rows = [(each.query, each.match or "new", each.path, None, *own) for each, own in zip(found, cells, strict=True)]
+    problems = [(name, None, None, why, *[None] * len(shown.names)) for name, why in found.skipped]
+    write_table(path, MATCHES, ("query", "match", "path", "problem", *shown.names), [*rows, *problems])
 
 
-def write_matches(path: str, catalog: Catalog, found: Matches) -> None:
+def write_matches(path: str, catalog: Catalog, found: Matches, shown: Shown) -> None:
     """Names are relative, because people pass the page on."""
     queries = [*(str(each.query) for each in found), *(each.path for each in found.skipped)]
     shared = itertools.takewhile(
@@ -63,19 +62,20 @@ def write_matches(path: str, catalog: Catalog, found: Matches) -> None:
     )
     start = len(with_slash(os.path.join("", *(parts[0] for parts in shared))))
 
-    def shown(each: Match) -> str:
+    def card(each: Match) -> str:
         jpeg = b""
         with contextlib.suppress(ImageError):
-            jpeg = Picture(read_pixels(each.query, THUMBNAIL_SIZE)[0].rgb).jpeg()
+            jpeg = Picture(read_pixels(each.query, THUMBNAIL_SIZE, registry=catalog.registry)[0].rgb).jpeg()
         theirs = figure(jpeg, str(each.query)[start:], "delivered")
         if each.id is None:
             return theirs
-        ours = figure(catalog.thumbnail(each.id), catalog.entries([each.id])[0].name, "held")
+        (held,), (fields,) = catalog.entries([each.id]), shown.captions([each.id])
+        ours = figure(catalog.thumbnail(each.id), held.name, "held", fields=fields)
         return f'<div class="pair">{theirs}{ours}</div>'
 
     parts = [paragraph(summary(found))]
     for level in (*LEVELS, None):
-        if figures := [shown(each) for each in found if each.match == level]:
+        if figures := [card(each) for each in found if each.match == level]:
             parts += [heading(f"{level or 'new'}: {len(figures):,}"), grid(figures, "pairs" if level else "")]
     parts += [heading("Could not be read")] * bool(found.skipped)
     write_page(path, "A delivery", [*parts, *(paragraph(f"{name[start:]}: {why}") for name, why in found.skipped)])

@@ -13,6 +13,12 @@ h1 { font-size: 1.4rem } h2 { font-size: 1.05rem; margin: 2rem 0 .7rem }
 .grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(160px, 1fr)); gap: 1.2rem 1rem }
 .grid.row { grid-template-columns: repeat(auto-fill, minmax(124px, 1fr)); margin-bottom: 1rem }
 .grid.pairs { grid-template-columns: repeat(auto-fill, minmax(330px, 1fr)); column-gap: 2.5rem }
+.grid.large { grid-template-columns: repeat(auto-fill, minmax(min(300px, 100%), 1fr)); gap: 2rem 1.5rem }
+.large figcaption { font-size: 1rem; display: flex; gap: .5rem; align-items: baseline; white-space: nowrap }
+dl { display: grid; grid-template-columns: auto 1fr; gap: 0 .6rem; margin: 0; white-space: normal }
+dt { opacity: .7; overflow-wrap: normal } dd { margin: 0; font-weight: 600 }
+@media print { :root { color-scheme: light; --soft: transparent } body { margin: 0 } figure { break-inside: avoid }
+  .grid.large { grid-template-columns: 1fr 1fr; gap: 1rem } }
 .pair { display: grid; grid-template-columns: 1fr 1fr; gap: .4rem }
 figure { margin: 0 } figcaption { font-size: .85rem; overflow-wrap: anywhere; margin-top: .3rem }
 figure img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain;
@@ -51,11 +57,19 @@ def embedded(data: bytes, kind: str = "jpeg") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
-def figure(jpeg: bytes, name: str, note: str = "", style: str = "", colors: Sequence[tuple[str, float]] = ()) -> str:
+def figure(
+    jpeg: bytes,
+    name: str,
+    note: str = "",
+    style: str = "",
+    colors: Sequence[tuple[str, float]] = (),
+    fields: Sequence[tuple[str, str]] = (),
+) -> str:
     picture = f'<img alt="" src="{embedded(jpeg)}">' if jpeg else ""
     chips = "".join(f'<i title="{color}" style="background:{color};flex:{share}"></i>' for color, share in colors)
     chips = chips and f'<div class="chips">{chips}</div>'
-    caption = f"<figcaption>{for_html(name)}<small>{for_html(note)}</small></figcaption>"
+    pairs = "".join(f"<dt>{for_html(label)}</dt><dd>{for_html(' '.join(text.split()))}</dd>" for label, text in fields)
+    caption = f"<figcaption>{for_html(name)}<small>{for_html(note)}</small>{pairs and f'<dl>{pairs}</dl>'}</figcaption>"
     return f'<figure class="{style}">{picture}{chips}{caption}</figure>'
 
 

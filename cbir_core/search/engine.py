@@ -10,6 +10,7 @@ import numpy as np
 from cbir_core.arrays import NO_ROWS
 from cbir_core.collection import schemes
 from cbir_core.collection.images import Images
+from cbir_core.fields.conditions import select
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description
@@ -50,6 +51,8 @@ class Engine:
         with self._store:
             inquiry = Inquiry(self._schemes, asked) if isinstance(asked, Request) else asked
             request = inquiry.request
+            if selection := select(self._store, request.where):
+                inquiry.notes += selection.notes
             if described := inquiry.is_described:
                 inquiry.recall_marks()
                 if not (inquiry.plan.variants or request.remember or inquiry.plan.rerankers(inquiry)):

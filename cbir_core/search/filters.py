@@ -9,6 +9,7 @@ from cbir_core.collection.images import Images, State
 from cbir_core.collection.paths import listed
 from cbir_core.collection.places import Places
 from cbir_core.errors import UsageError
+from cbir_core.fields.conditions import select
 from cbir_core.index.dataset import SchemeData
 from cbir_core.search.request import Request
 
@@ -16,8 +17,9 @@ from cbir_core.search.request import Request
 def allowed_images(data: SchemeData, request: Request, unliked: Sequence[bytes | None]) -> Array | None:
     """A mask over the images, or None for all. `unliked` are digests."""
     folders = [] if request.under is None else listed(request.under)
+    selection = select(data.store, request.where)
     if not folders and not unliked:
-        return None
+        return selection.mask if selection else None
     images = Images.of(data.store)
     allowed, places = np.full(len(images), not folders), Places(images.roots)
     for folder in folders:
@@ -28,4 +30,4 @@ def allowed_images(data: SchemeData, request: Request, unliked: Sequence[bytes |
         allowed[rows] = True
     for twins in images.with_digests(set(filter(None, unliked))).values():
         allowed[twins] = False
-    return allowed
+    return allowed & selection.mask if selection else allowed

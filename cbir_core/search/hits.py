@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
-from cbir_core.collection.images import Images
+from cbir_core.collection.images import Fields, FieldsById, Images
 from cbir_core.collection.paths import decoded
+from cbir_core.fields.lookup import Lookup
 from cbir_core.images.decode import Region
 from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.extractor import Extractor
@@ -24,10 +26,10 @@ class Color(NamedTuple):
 
 
 class Hit:
-    __slots__ = ("_name", "_palette", "_root", "box", "distance", "evidence", "id")
+    __slots__ = ("_lookup", "_name", "_palette", "_root", "box", "distance", "evidence", "id")
 
-    def __init__(self, id: int, distance: float, root: str, name: bytes) -> None:
-        self.id, self.distance, self._root, self._name = id, distance, root, name
+    def __init__(self, id: int, distance: float, root: str, name: bytes, lookup: FieldsById) -> None:
+        self.id, self.distance, self._root, self._name, self._lookup = id, distance, root, name, lookup
         self.box: Region | None = None
         """In a tiled scheme, the best tile: left, top, width and height in the upright original's pixels."""
         self.evidence: Mapping[str, Any] = {}
@@ -50,6 +52,10 @@ class Hit:
         return [Color("#{:02x}{:02x}{:02x}".format(*rgb), round(share, 3)) for rgb, share in palette]
 
     @property
+    def fields(self) -> Fields:
+        return self._lookup[self.id]
+
+    @property
     def match(self) -> str | None:
         """One of `LEVELS`, if it was confirmed."""
         return self.evidence.get("match")
@@ -61,7 +67,7 @@ class Hit:
 
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {"path": self._text, "distance": self.distance, "id": self.id}
-        record |= {"match": self.match, "outline": self.outline}
+        record |= {"match": self.match, "outline": self.outline, "fields": self.fields}
         if self.box:
             record["box"] = list(self.box)
         if self._palette:
@@ -132,7 +138,8 @@ class Ranking(NamedTuple):
 
 def describe_hits(data: SchemeData, ranking: Ranking) -> Hits:
     images, rows = Images.of(data.store), ranking.rows if data.tiles == 1 else ranking.rows // data.tiles
-    hits = Hits(map(Hit, ranking.ids.tolist(), ranking.distances.tolist(), *images.locations(rows)))
+    lookup = repeat(Lookup(data.store, ranking.ids))
+    hits = Hits(map(Hit, ranking.ids.tolist(), ranking.distances.tolist(), *images.locations(rows), lookup))
     hits.compared, hits.uncovered, hits.remembered = ranking.compared, data.uncovered, ranking.remembered
     hits.notes = ranking.notes
     if ranking.evidence:

@@ -12,6 +12,7 @@ from PIL import Image
 from cbir_core.collection.paths import StrPath
 from cbir_core.collection.references import Reference
 from cbir_core.errors import UsageError
+from cbir_core.fields.conditions import Where
 from cbir_core.images.decode import Region
 
 Example = Reference | Image.Image | IO[bytes] | ArrayLike | Mapping[str, ArrayLike]
@@ -35,6 +36,7 @@ class Request(NamedTuple):
     colors: str | None = None
     text: str | None = None
     under: StrPath | Sequence[StrPath] | None = None
+    where: Where = None
     stages: Sequence[str] = ()
     """Specs of query variants and re-rankers to run."""
     in_bulk: bool = False

@@ -45,15 +45,22 @@ class SchemeRecord(TypedDict):
     fit: NotRequired[FitRecord]
 
 
+class FieldRecord(TypedDict):
+    multiple: bool
+    groups: dict[str, str]
+    """By source: "file" or "entered"."""
+
+
 class Manifest(TypedDict):
     size: int
     next_id: int
     roots: dict[str, RootRecord]
     features: dict[str, FeatureRecord]
     schemes: dict[str, SchemeRecord]
+    fields: dict[str, FieldRecord]
     columns: dict[str, str | None]
     """Every array, with the table that it has a row for each member of, if any."""
 
 
 def empty_manifest(size: int) -> Manifest:
-    return {"size": size, "next_id": 0, "roots": {}, "features": {}, "schemes": {}, "columns": {}}
+    return {"size": size, "next_id": 0, "roots": {}, "features": {}, "schemes": {}, "fields": {}, "columns": {}}

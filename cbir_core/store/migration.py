@@ -32,9 +32,9 @@ def migrate(store: _Store) -> None:
     count = old["next_id"] = len(store["images/state"])
     store.restate("images/id", store.add("images/id", np.int64), lambda run: np.arange(run.start, run.stop), count)
     old["columns"]["images/id"] = "images"
-    decoders = store.add("images/decoder", np.uint32, (2,), page_rows=256)
-    store.restate("images/decoder", decoders, lambda run: np.zeros((run.stop - run.start, 2), np.uint32), count)
-    old["columns"]["images/decoder"] = "images"
+    for name, shape in (("decoder", (2,)), ("added", ()), ("described", ())):
+        _add_zeros(store, f"images/{name}", shape, count)
+    old["fields"] = {}
     _remember_removed_folders(store, old["roots"])
     _rename(store, "images/edition", "images/version")
     for blob in ("path", "thumbnail", "reason"):
@@ -111,3 +111,9 @@ def _rename(store: _Store, old: str, new: str, drop: bool = True) -> None:
     store.restate(new, column, rows, length)
     if drop:
         store.drop(old)
+
+
+def _add_zeros(store: _Store, name: str, shape: tuple[int, ...], count: int) -> None:
+    like = store.add(name, np.uint32, shape, page_rows=256 if shape else 8192)
+    store.restate(name, like, lambda run: np.zeros((run.stop - run.start, *shape), np.uint32), count)
+    store.manifest["columns"][name] = "images"

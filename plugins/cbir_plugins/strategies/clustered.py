@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from cbir_core import Found, Node, Query, Range, Strategy, View
-from cbir_plugins.strategies.complete import Exact
+from cbir_plugins.strategies.complete import Exact, few_are_allowed
 from cbir_plugins.strategies.nearest import Nearest
 
 _FEW_ROWS = 500
@@ -18,7 +18,7 @@ class Wide(Strategy):
     clusters: Annotated[int | None, Range(1)] = None
 
     def search(self, query: Query, view: View) -> Found:
-        if not view.clustered:
+        if not view.clustered or few_are_allowed(query):
             return Exact().search(query, view)
         count, every = self.clusters or view.suggested_mothers, len(view.mother_sizes)
         rows, bounds = view.candidates(view.nearest_mothers(count))
@@ -38,7 +38,7 @@ class Narrow(Strategy):
     """Also stop at a node whose centroid is this near to the query."""
 
     def search(self, query: Query, view: View) -> Found:
-        if not view.clustered:
+        if not view.clustered or few_are_allowed(query):
             return Exact().search(query, view)
         distances = view.mother_distances()
         found, wanted = [view.unclustered()], query.least

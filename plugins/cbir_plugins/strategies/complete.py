@@ -7,6 +7,12 @@ from cbir_plugins.strategies.nearest import Nearest
 
 _FIRST_MOTHERS = 6
 _FIRST_ROWS = 400
+_THINNEST = 200
+
+
+def few_are_allowed(query: Query) -> bool:
+    """Whether a filter leaves so little that comparing it all is quicker than finding it in an index."""
+    return query.allowed is not None and np.count_nonzero(query.allowed) * _THINNEST < len(query.allowed)
 
 
 class Exhaustive(Strategy):
@@ -25,7 +31,7 @@ class Exact(Strategy):
     name = "exact"
 
     def search(self, query: Query, view: View) -> Found:
-        if not view.bounded or (view.clustered and query.least >= view.mother_sizes.sum()):
+        if not view.bounded or (view.clustered and query.least >= view.mother_sizes.sum()) or few_are_allowed(query):
             return Exhaustive().search(query, view)
         best = Nearest(query, view)
         if view.clustered:

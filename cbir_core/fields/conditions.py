@@ -1,0 +1,119 @@
+"""Filters, such as price<40."""
+
+import functools
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.errors import UsageError
+from cbir_core.fields import quantities
+from cbir_core.fields.names import METADATA, fold
+from cbir_core.fields.values import Values, known_name
+from cbir_core.observer import Observer
+from cbir_core.store.store import Store
+
+Where = str | Sequence[str] | None
+
+_CONDITION = re.compile(r"([^=<>~!]+)(<=|>=|!=|!~|==|=|<|>|~)(?![=<>])(.*)", re.DOTALL)
+_FORMATS = {"jpg": "jpeg", "tif": "tiff", "heic": "heif", "jp2": "jpeg2000"}
+_REMEMBERED = 16
+
+
+class Selection(NamedTuple):
+    mask: Array
+    """Over the images. It must not be written to."""
+    notes: tuple[str, ...]
+
+
+def select(store: Store, where: Where) -> Selection | None:
+    """The images that meet every condition, or None if there are no conditions."""
+    conditions = (where,) if isinstance(where, str) else tuple(where or ())
+    if not isinstance(where, str | list | tuple | None) or not all(isinstance(each, str) for each in conditions):
+        raise UsageError("`where` takes a condition such as 'price<40', or a list of them.")
+    return store.derive(_Selector).select(conditions) if conditions else None
+
+
+def selected(store: Store, rows: Array, where: Where, observer: Observer) -> Array:
+    """Those of the rows that meet every condition. The observer hears of what could not be judged."""
+    if (selection := select(store, where)) is None:
+        return rows
+    for note in selection.notes:
+        observer.notice(note)
+    return rows[selection.mask[rows]]
+
+
+class _Selector:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.select = functools.lru_cache(_REMEMBERED)(self._select)
+
+    def _select(self, conditions: tuple[str, ...]) -> Selection:
+        notes: list[str] = []
+        masks = [self._mask(condition, notes) for condition in conditions]
+        return Selection(functools.reduce(np.logical_and, masks), tuple(dict.fromkeys(notes)))
+
+    def _mask(self, condition: str, notes: list[str]) -> Array:
+        if not (parts := _CONDITION.fullmatch(condition)):
+            raise UsageError(f"'{condition}' is not a filter, such as supplier=acme, name~tartan or 'price<40'.")
+        name, operator, operand = known_name(self._store, parts[1]), parts[2], parts[3].strip()
+        values = self._store.derive(Values, name)
+        if name in (*METADATA, "format") and self._unread:
+            notes.append(f"The metadata of {self._unread:,} of the images has not been read yet. Run `cbir sync`.")
+        if operator[0] in "<>":
+            return values.images_with(_ordered(values, operator, operand, notes))
+        if not operand:
+            has_any = values.images_with(np.ones(len(values.items), bool))
+            return has_any if operator in ("!=", "~") else ~has_any
+        if operator[-1] == "~":
+            part = fold(operand)
+            items = np.array([part in text for text in values.folded], bool)
+        else:
+            items = _equal(values, operand)
+        mask = values.images_with(items)
+        return ~mask if operator[0] == "!" else mask
+
+    @functools.cached_property
+    def _unread(self) -> int:
+        images = Images.of(self._store)
+        files = (images.state.whole() == State.PRESENT) & (images.root.whole() != NO_ROOT)
+        return int(np.count_nonzero(files & (images.column("described").whole() == 0)))
+
+
+def _equal(values: Values, operand: str) -> Array:
+    text, (first, last) = fold(operand), quantities.period(operand)
+    if values.name == "folder":
+        ending = "/" + text.replace("\\", "/").strip("/")
+        return np.array([f"/{each}".endswith(ending) for each in values.folded], bool)
+    items = values.spelt(_FORMATS.get(text, text) if values.name == "format" else text)
+    if not math.isnan(number := quantities.number(operand)) and not quantities.is_code(operand):
+        same = np.flatnonzero(values.numbers == number).tolist()
+        items[[at for at in same if not quantities.is_code(values.items[at])]] = True
+    # In a field of codes, 2024-05 is not one of 2024's.
+    if not math.isnan(first) and ("-" in operand or values.kind == "date"):
+        items |= (first <= values.instants) & (values.instants <= last)
+    return items
+
+
+def _ordered(values: Values, operator: str, operand: str, notes: list[str]) -> Array:
+    """A number is held against numbers, a date against dates, and a year against both."""
+    number, (first, last) = quantities.number(operand), quantities.period(operand)
+    scales = [] if math.isnan(number) else [(values.numbers, number, number)]
+    scales += [] if math.isnan(first) else [(values.instants, first, last)]
+    if not scales:
+        raise UsageError(f"{values.name}{operator}{operand} needs a number such as 12.5, or a date such as 2024-03-31.")
+    compare = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}[operator]
+    items, others = np.zeros(len(values.items), bool), np.ones(len(values.items), bool)
+    for scale, low, high in scales:
+        items |= others & compare(scale, low if operator in ("<", ">=") else high)
+        others &= np.isnan(scale)
+    if others.any():
+        problem = f"cannot be compared with {operand}, such as '{values.items[others.argmax()][:40]}'"
+        if others.all():
+            raise UsageError(f"The field '{values.name}' has only values that {problem}.")
+        notes.append(f"In '{values.name}', {values.count(others):,} of the images have values that {problem}.")
+    return items

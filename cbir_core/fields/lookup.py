@@ -1,0 +1,53 @@
+"""The fields of given images, as programs get them."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection.images import Fields, Images, State
+from cbir_core.fields.facts import COUNTED, DERIVED, fact
+from cbir_core.fields.table import FieldTable
+from cbir_core.fields.values import all_names
+from cbir_core.store.store import Store
+
+
+def fields_of(store: Store, rows: Array, names: Sequence[str] | None = None) -> list[Fields]:
+    """A field with several values is a list, and a count is an int. What an image lacks is left out."""
+    images, table = Images.of(store), FieldTable.of(store)
+    found: list[Fields] = [{} for _ in rows]
+    for name in all_names(store) if names is None else names:
+        column: Sequence[Any]
+        if name in DERIVED:
+            column = [int(text) if text and name in COUNTED else text for text in fact(images, name, rows)]
+        elif table.is_multiple(name):
+            column = list(map(list, table.values(name, rows)))
+        else:
+            column = [value and value[0] for value in table.values(name, rows)]
+        for fields, value in zip(found, column, strict=True):
+            if value:
+                fields[name] = value
+    return found
+
+
+class Lookup:
+    """By id. Most searches never ask, so all are read at the first request, as they are then."""
+
+    def __init__(self, store: Store, ids: Array) -> None:
+        self._store, self._ids = store, ids
+
+    def __getitem__(self, id: int) -> Fields:
+        return self._found.get(id, {})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ({id: self[id] for id in self._ids.tolist()},)
+
+    @functools.cached_property
+    def _found(self) -> dict[int, Fields]:
+        with self._store:
+            images = Images.of(self._store)
+            rows = np.array([row for row in map(images.row_with, self._ids.tolist()) if row is not None], int)
+            rows = rows[np.isin(images.state[rows], (State.PRESENT, State.MISSING))]
+            return dict(zip(images.id[rows].tolist(), fields_of(self._store, rows), strict=True))

@@ -1,0 +1,124 @@
+"""One field over all images, ready to be compared: each distinct text is parsed once, and only when asked."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection.images import Images, State
+from cbir_core.errors import unknown
+from cbir_core.fields import quantities
+from cbir_core.fields.facts import DERIVED, fact
+from cbir_core.fields.layer import BETWEEN, END
+from cbir_core.fields.names import FACTS, METADATA, field_name, fold
+from cbir_core.fields.table import FieldTable
+from cbir_core.store.store import Store
+
+_COMMONEST = 5
+
+
+def all_names(store: Store) -> list[str]:
+    return list(dict.fromkeys([*FACTS, *METADATA, *FieldTable.of(store).names()]))
+
+
+def known_name(store: Store, text: str) -> str:
+    if (name := field_name(text)) not in (names := all_names(store)):
+        raise unknown("field", text.strip(), names)
+    return name
+
+
+def summaries(store: Store) -> list[dict[str, Any]]:
+    table, found = FieldTable.of(store), []
+    for name in all_names(store):
+        sources = ["file"] * (name in DERIVED or name in table.names("file")) + ["entered"] * (
+            name in table.names("entered")
+        )
+        found.append(Values(store, name).summary() | {"multiple": table.is_multiple(name), "sources": sources})
+    return [each for each in found if each["images"]]
+
+
+class Values:
+    """Valid for one snapshot: get it with `store.derive(Values, name)`. An item is one text of one code's value."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self.name, images = name, Images.of(store)
+        living = images.having(State.PRESENT, State.MISSING)
+        codes, texts = _of_fact(images, name, living) if name in DERIVED else _of_layers(store, name, living)
+        self._codes = np.zeros(len(images), np.intp)
+        self._codes[living] = codes
+        self._images = np.bincount(codes, minlength=len(texts))
+        used = np.flatnonzero(self._images)
+        self.items, self._owners = list(map(texts.__getitem__, used.tolist())), used
+        if name not in DERIVED and BETWEEN in (joined := END.join(self.items)):
+            self._owners = np.repeat(used, [text.count(BETWEEN) + 1 for text in self.items])
+            self.items = joined.replace(BETWEEN, END).split(END)
+        self._owners = self._owners[np.fromiter(map(bool, self.items), bool, len(self.items))]
+        self.items = list(filter(None, self.items))
+
+    def images_with(self, items: Array) -> Array:
+        """From a mask over the items, one over the images."""
+        wanted = np.zeros(len(self._images), bool)
+        wanted[self._owners[items]] = True
+        return wanted.take(self._codes)
+
+    def count(self, items: Array) -> int:
+        """How many images have any of these items."""
+        return int(self._images[np.unique(self._owners[items])].sum())
+
+    @functools.cached_property
+    def folded(self) -> list[str]:
+        return list(map(fold, self.items))
+
+    @functools.cached_property
+    def numbers(self) -> Array:
+        return np.fromiter(map(quantities.number, self.items), float, len(self.items))
+
+    @functools.cached_property
+    def instants(self) -> Array:
+        return np.fromiter(map(quantities.instant, self.items), float, len(self.items))
+
+    @functools.cached_property
+    def _hashes(self) -> Array:
+        return np.fromiter(map(hash, self.folded), np.int64, len(self.items))
+
+    def spelt(self, folded: str) -> Array:
+        """A mask of the items that are this text."""
+        same = self._hashes == hash(folded)
+        same[same] = [self.folded[at] == folded for at in np.flatnonzero(same).tolist()]
+        return same
+
+    @property
+    def kind(self) -> str:
+        if self.items and not np.isnan(self.numbers).any() and not any(map(quantities.is_code, self.items)):
+            return "number"
+        return "date" if self.items and not np.isnan(self.instants).any() else "text"
+
+    def summary(self) -> dict[str, Any]:
+        spellings = dict(zip(self.folded[::-1], self.items[::-1], strict=True))
+        counts = dict.fromkeys(self.folded, 0)
+        for folded, images in zip(self.folded, self._images[self._owners].tolist(), strict=True):
+            counts[folded] += images
+        commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_COMMONEST]
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "images": self.count(np.ones(len(self.items), bool)),
+            "distinct": len(counts),
+            "commonest": [{"value": spellings[each], "images": counts[each]} for each in commonest],
+        }
+
+
+def _of_fact(images: Images, name: str, rows: Array) -> tuple[Array, list[str]]:
+    texts = fact(images, name, rows)
+    codes = {text: code for code, text in enumerate(dict.fromkeys(["", *texts]))}
+    return np.fromiter(map(codes.__getitem__, texts), np.intp, len(texts)), list(codes)
+
+
+def _of_layers(store: Store, name: str, rows: Array) -> tuple[Array, list[str]]:
+    table, codes, texts = FieldTable.of(store), np.zeros(len(rows), np.intp), [""]
+    for layer in filter(None, (table.layer(name, "file"), table.layer(name, "entered"))):
+        own = layer.codes.whole()[rows].astype(np.intp)
+        codes = np.where(own > 0, own + len(texts), codes)
+        texts += layer.texts()
+    return codes, texts
