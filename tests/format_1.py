@@ -40,7 +40,7 @@ def holdings(catalog):
 
 
 def answers(catalog):
-    """By question, as JSON would give them back. None needs an image file."""
+    """By question, as JSON would give them back. Only `duplicates` needs image files."""
     ids = [entry.id for entry in catalog.entries()]
     found = holdings(catalog) | {"duplicates": [[each.id for each in group] for group in catalog.duplicates()]}
     for scheme in catalog.schemes():

@@ -33,7 +33,7 @@ def test_a_query_may_be_a_path_an_image_an_array_a_file_or_an_id(swatches):
     expected = swatches.search(PLAID)
     with Image.open(PLAID) as image, PLAID.open("rb") as file:
         for query in (str(PLAID), image, np.asarray(image), file, expected[0].id):
-            assert swatches.search(query) == expected
+            assert swatches.search(query, confirm=False) == expected
 
 
 def test_weights_within_and_k(swatches, cli):
@@ -192,7 +192,7 @@ def test_the_example_catalog_is_in_step_with_the_code(swatches):
     with Catalog.open(path) as example:
         assert example.verify(files=True) == [] == example.info()["todo"]
         assert example.schemes()[0]["spec"] == swatches.schemes()[0]["spec"]
-        ours, theirs = (each.search(PLAID, 48) for each in (swatches, example))
+        ours, theirs = (each.search(PLAID, 48, confirm=False) for each in (swatches, example))
         assert theirs[0].path == Path("clone/examples/swatches/plaid/navy-2.jpg").absolute()
         np.testing.assert_allclose([hit.distance for hit in theirs], [hit.distance for hit in ours], atol=0.02)
 

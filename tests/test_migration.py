@@ -18,6 +18,7 @@ from conftest import not_on_windows, write_images
 
 WITH_PHOTOS = ["lived_in", "compacted", "portable", "interrupted", "unapplied_log"]
 ALL = [*WITH_PHOTOS, "vectors", "empty"]
+OFFLINE = {"duplicates": []}  # a copy is claimed only after reading both files
 TRIALS = 6 if FORKS else 3
 
 
@@ -82,7 +83,7 @@ def test_on_read_only_media_with_the_images_offline(before):
         with Catalog.open(path) as catalog:
             with pytest.raises(CatalogError, match="Permission denied"):
                 catalog.clear_feedback()
-            assert_answers(catalog, before)
+            assert_answers(catalog, before | OFFLINE)
         return 0
 
     with Catalog.open("catalog.h5") as catalog:
@@ -101,7 +102,7 @@ def test_the_first_write_migrates_it_without_the_images_and_an_open_reader_follo
         format_1.answers(reader)
         migrate(old)
         assert reader.info()["format"] == 2
-        assert_answers(reader, before)
+        assert_answers(reader, before | OFFLINE)
     assert not old.verify() and not watcher.extracted
 
 

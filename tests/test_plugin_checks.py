@@ -203,7 +203,7 @@ def test_broken_indexes_fail_where_they_are_broken(index, checks):
 @pytest.mark.parametrize(
     ("check", "rerank"),
     [
-        ("keeps to a filter", lambda shortlist: shortlist.promote([0, 1])),
+        ("keeps to a filter", lambda each: vars(each).update(rows=np.arange(2), distances=np.zeros(2))),
         ("no candidates", lambda shortlist: shortlist.promote([shortlist.images[0]])),
         ("deterministic", lambda shortlist: shortlist.scale(np.random.default_rng().random(len(shortlist)))),
         ("distances and evidence are JSON", lambda each: [each.attach(at, count=at) for at in each.images]),

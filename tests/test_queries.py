@@ -22,7 +22,7 @@ def pixels(path):
 def test_photo_sees_through_light_and_angle(swatches):
     sources = sorted(SWATCHES.glob("*/*-2.jpg"))
     photos = [alterations.phone_photo(pixels(path), np.random.default_rng(at)) for at, path in enumerate(sources)]
-    plain, retried = (swatches.search_many(photos, photo=photo) for photo in (False, True))
+    plain, retried = (swatches.search_many(photos, photo=photo, confirm=False) for photo in (False, True))
     right = [
         sum(
             hits[0].path.match(f"{path.parent.name}/{path.name[:-6]}-*")
@@ -31,7 +31,7 @@ def test_photo_sees_through_light_and_angle(swatches):
         for each in (plain, retried)
     ]
     assert right[0] < right[1] and right[1] >= 14
-    assert retried[0] == swatches.search(photos[0], photo=True, strategy="exhaustive")
+    assert retried[0] == swatches.search(photos[0], photo=True, confirm=False, strategy="exhaustive")
 
 
 @pytest.mark.parametrize(
@@ -40,8 +40,8 @@ def test_photo_sees_through_light_and_angle(swatches):
 def test_pattern_ignores_the_colourway(swatches, inks):
     for design in ("plaid", "dots", "stripes", "weave"):
         dyed = ImageOps.colorize(Image.open(SWATCHES / design / "rust-2.jpg").convert("L"), *inks)
-        hits = swatches.search(dyed, 3, pattern=True)
-        assert hits[0].path.name == "rust-2.jpg" and {hit.path.parent.name for hit in hits} == {design}
+        hits, checked = (swatches.search(dyed, 3, pattern=True, confirm=confirm) for confirm in (False, True))
+        assert hits[0].path.name == "rust-2.jpg" and {hit.path.parent.name for hit in hits + checked} == {design}
 
 
 @pytest.mark.parametrize("scheme", ["default", "duaimi-co-ch", "mansoori"])

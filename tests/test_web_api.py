@@ -30,7 +30,7 @@ def test_it_answers_as_the_catalog_does(client, swatches):
     expected = swatches.search(PLAID, 5, weights={"color": 1, "texture": 3})
     options = "k=5&weights=color=1,texture=3"
     by_id = client.json(f"/api/search?image={expected[0].id}&{options}")
-    assert by_id == client.json(f"/api/search?{options}", PLAID.read_bytes())
+    assert by_id == client.json(f"/api/search?{options}&confirm=0", PLAID.read_bytes())
     assert [(hit["path"], hit["distance"]) for hit in by_id["hits"]] == [
         (str(hit.path), hit.distance) for hit in expected
     ]

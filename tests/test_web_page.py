@@ -101,10 +101,11 @@ def test_upload(page, site, how):
             document.dispatchEvent(new Event(how, { dataTransfer: data, clipboardData: data }));
         }"""
         page.evaluate(script, [how, list(PLAID.read_bytes())])
-    shows(page, site[0].search(PLAID))
+    shows(page, site[0].search(PLAID, 40, confirm=True))
+    expect(page.locator(".hits .card").first).to_contain_text("identical")
     page.get_by_label("Phone photo").check()
     page.reload()
-    shows(page, site[0].search(PLAID, photo=True))
+    shows(page, site[0].search(PLAID, 40, photo=True, confirm=True))
 
 
 def test_slider_switches_and_filters(page, site):

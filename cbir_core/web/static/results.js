@@ -28,7 +28,9 @@ export async function results(catalog) {
         "aria-pressed": state().getAll(side).includes(`${hit.id}`),
       });
     const actions = [
-      element("small", { title: "Distance: 0 is identical, about 1 is unrelated" }, hit.distance.toFixed(2)),
+      hit.match
+        ? element("small", { title: "Confirmed: found in the query" }, hit.match)
+        : element("small", { title: "Distance: 0 is identical, about 1 is unrelated" }, hit.distance.toFixed(2)),
       mark("like", "More like this"),
       mark("unlike", "Less like this"),
       iconButton("enlarge", "Larger view", () => openViewer(hits, hits.indexOf(hit))),
