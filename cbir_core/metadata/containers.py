@@ -65,7 +65,7 @@ def _png_text(kind: bytes, chunk: Span) -> Iterator[Block]:
         yield Block(Standard.CONTAINER, {"title": [unmarked_text(text)]})
     elif name == _PNG_XMP:
         yield read_xmp(text)
-    elif found := re.match(rb"\s*\S+\s+\d+\s([0-9a-fA-F\s]+)", text):  # ImageMagick's, GIMP's and digiKam's way
+    elif found := re.match(rb"\n.*\n *\d+\s([0-9a-fA-F\s]+)", text):  # ImageMagick's, GIMP's and digiKam's way
         digits = found[1].translate(None, b" \t\n\r\v\f").decode()
         data = Span.of_bytes(bytes.fromhex(digits[: len(digits) // 2 * 2]))
         if profile == b"xmp":
