@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from cbir_core.duplicates.groups import Duplicate
     from cbir_core.search.clusters import Cluster
     from cbir_core.search.hits import Hit, Hits
+    from cbir_core.watching import watch
 else:
     # These bring HDF5 with them, which a worker process starts faster without.
     _LATE = {
@@ -51,6 +52,7 @@ else:
         "Cluster": "search.clusters",
         "Hit": "search.hits",
         "Hits": "search.hits",
+        "watch": "watching",
     }
 
     def __getattr__(name: str) -> object:
@@ -126,4 +128,5 @@ __all__ = [
     "sample",
     "smallest",
     "squared_norms",
+    "watch",
 ]

@@ -73,6 +73,14 @@ if sys.platform == "win32":
     _kernel.CreateFileW.restype = ctypes.c_ssize_t
     _READ_ATTRIBUTES, _SHARE_ALL, _OPEN_EXISTING, _TICKS_BEFORE_1970 = 0x80, 7, 3, 116_444_736 * 10**9
 
+    def is_being_written(path: str) -> bool:
+        """Whether a program keeps readers out of the file, as Explorer does while it copies."""
+        try:
+            open(path, "rb").close()
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return False
+
     def change_time(path: str | os.PathLike[str], status: os.stat_result) -> int:
         """In ns. NTFS keeps one, but Python's st_ctime is the creation time here."""
         facts = (ctypes.c_int64 * 5)()  # a FILE_BASIC_INFO
@@ -152,6 +160,19 @@ else:
     def lazy_memory(size: int) -> mmap.mmap:
         """`size` bytes that take memory only as they are touched, 4 KB at a time."""
         return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+
+    def is_being_written(path: str) -> bool:
+        """Whether a program has the file open to write it, as far as that can be told. Only Linux's own disks tell."""
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as file:
+                # A lease is refused while there is a writer. One who comes while we hold it would send SIGIO, and kill.
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+                try:
+                    fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+                    fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+                except BlockingIOError:
+                    return has_separate_flock(file.fileno())  # shares refuse leases for other reasons
+        return False
 
     def change_time(path: str | os.PathLike[str], status: os.stat_result) -> int:
         return status.st_ctime_ns

@@ -16,6 +16,7 @@ from cbir_core.version import __version__
 
 _PARTS = (
     "changing",
+    "watching",
     "searching",
     "matching",
     "listing",

@@ -9,6 +9,8 @@ from typer import Argument, Option
 from cbir_core.cli.options import Html, Scheme
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say, say_json, say_table
+from cbir_core.cli.watching import Every, Settle, follower
+from cbir_core.errors import UsageError
 
 app = typer.Typer()
 
@@ -43,6 +45,9 @@ def serve(
     session: Session,
     port: Annotated[int, Option(min=0, max=65535, help="The port, or 0 for any free one.")] = 8765,
     host: Annotated[str, Option(help="The address to bind. Any but loopback requires a token.")] = "127.0.0.1",
+    watch: Annotated[bool, Option("--watch", help="Also keep the catalog in step, as `cbir watch` does.")] = False,
+    every: Every = None,
+    settle: Settle = None,
 ) -> None:
     """Browse and search the catalog in a web page."""
     from cbir_core.web.server import run
@@ -53,4 +58,6 @@ def serve(
         else:
             say(f"Serving at {url}  (Ctrl-C stops it)", flush=True)
 
-    run(session.open(), host, port, announce)
+    if not watch and (every, settle) != (None, None):
+        raise UsageError("--every and --settle go with --watch.")
+    run(session.open(), host, port, announce, follower(session, every, settle) if watch else None)

@@ -6,6 +6,7 @@ import mimetypes
 import secrets
 import signal
 import socket
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -37,8 +38,10 @@ def application(catalog: Catalog, uploads: Uploads, token: str | None) -> ASGIAp
     return Guard(Starlette(routes=[*Api(catalog, uploads).routes(), page], exception_handlers=handlers), token)
 
 
-def run(catalog: Catalog, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted."""
+def run(
+    catalog: Catalog, host: str, port: int, announce: Callable[[str], None], meanwhile: Callable[[], None] | None = None
+) -> None:
+    """Serve until interrupted. `meanwhile` gets the main thread, which is the one that Ctrl-C can stop."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -53,9 +56,22 @@ def run(catalog: Catalog, host: str, port: int, announce: Callable[[str], None])
         app = application(catalog, uploads, token)
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3)
         announce(f"http://{name}:{port}/" + (f"?token={token}" if token else ""))
-        # Windows' default loop prints a traceback when a browser drops a connection.
-        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-            runner.run(uvicorn.Server(config).serve([listener]))
+        server = uvicorn.Server(config)
+        if not meanwhile:
+            return _serve(server, listener)
+        thread = threading.Thread(target=_serve, args=(server, listener), daemon=True)
+        thread.start()
+        try:
+            meanwhile()
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _serve(server: uvicorn.Server, listener: socket.socket) -> None:
+    # Windows' default loop prints a traceback when a browser drops a connection.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        runner.run(server.serve([listener]))
 
 
 def _failure(request: Request, error: Exception) -> Response:

@@ -1,0 +1,101 @@
+"""watch, and the same for `serve --watch`."""
+
+import contextlib
+import signal
+import time
+from collections.abc import Callable, Collection
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from cbir_core import system
+from cbir_core.catalog import Catalog
+from cbir_core.cli.changing import show_skipped
+from cbir_core.cli.options import Jobs, Scheduler, Timeout
+from cbir_core.cli.session import Session, command
+from cbir_core.cli.terminal import count, say, say_json
+from cbir_core.collection.report import Report
+from cbir_core.observer import Observer
+from cbir_core.rendering.text import printable
+from cbir_core.writer import DEFAULT_TIMEOUT
+
+app = typer.Typer()
+_COUNTS = ("added", "updated", "moved", "filled", "described")
+
+Every = Annotated[float | None, Option(metavar="SECONDS", help="Sync this often even without events. By default 300.")]
+Settle = Annotated[
+    float | None, Option(metavar="SECONDS", help="Read a file once it has rested this long. By default 2.")
+]
+
+
+@command(app)
+def watch(
+    session: Session,
+    every: Every = None,
+    settle: Settle = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+) -> None:
+    """Keep the catalog in step with its folders, until Ctrl-C."""
+    for number in system.STOP_SIGNALS:
+        session.cleanup.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+    with contextlib.suppress(KeyboardInterrupt):
+        follower(session, every, settle, jobs=jobs, scheduler=scheduler, timeout=timeout)()
+
+
+def follower(session: Session, every: float | None, settle: float | None, **work: Any) -> Callable[[], None]:
+    """Check the options, and return the function that watches until it is interrupted."""
+    from cbir_core import watching
+
+    # A catalog of its own, since threads that share one take turns, and the page must not wait for an index.
+    options = session.options | {"observer": _Unrepeated(session.progress)}
+    catalog = session.cleanup.enter_context(Catalog.open(session.catalog, **options))
+    work |= {name: value for name, value in {"every": every, "settle": settle}.items() if value is not None}
+    reports = watching.watch(catalog, notify=session.progress.notice, **work)
+    session.cleanup.callback(reports.close)
+
+    def follow() -> None:
+        session.progress.notice(f"Watching {count(len(catalog.roots()), 'folder')}  (Ctrl-C stops it)")
+        last = Report(missing=len(catalog.entries(missing=True)))
+        for report in reports:
+            _show(session, report, last)
+            last = report
+
+    return follow
+
+
+def _show(session: Session, report: Report, last: Report) -> None:
+    show_skipped(session, report)
+    _mention(session, "Offline, and left as it was", report.offline, last.offline)
+    _mention(session, "No longer offline", last.offline, report.offline)
+    counts = {name: getattr(report, name) for name in _COUNTS} | {"skipped": len(report.skipped)}
+    parts = [f"{number:,} {name}" for name, number in counts.items() if number]
+    parts += [f"{report.missing:,} missing in all"] if report.missing != last.missing else []
+    if session.json:
+        say_json(report.to_json())
+    elif parts and not session.quiet:
+        say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {', '.join(parts)}.", flush=True)
+
+
+def _mention(session: Session, what: str, folders: Collection[str], but: Collection[str]) -> None:
+    for folder in folders:
+        if folder not in but:
+            session.progress.notice(printable(f"{what}: {folder}"))
+
+
+class _Unrepeated(Observer):
+    """A missing plugin, or a busy lock, would be mentioned by every sync."""
+
+    def __init__(self, inner: Observer) -> None:
+        self._inner = inner
+        self._said: set[str] = set()
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        self._inner.progress(label, done, total)
+
+    def notice(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._inner.notice(message)
