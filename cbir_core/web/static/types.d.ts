@@ -2,7 +2,7 @@
 
 type Color = { hex: string; share: number };
 type Entry = { id: number; path: string; name: string; width: number; height: number };
-type Hit = { id: number; path: string; name: string; distance: number; colors?: Color[] };
+type Hit = { id: number; path: string; name: string; distance: number; match: string | null; colors?: Color[] };
 type Cluster = { id: string; size: number; images: Entry[] };
 type Scheme = { name: string; strategy: string; weights: Record<string, number>; can: string[] };
 type Summary = { name: string; generation: string; images: number; latest: Entry[]; schemes: Scheme[]; strategies: string[] };
