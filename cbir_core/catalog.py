@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,11 +14,13 @@ from cbir_core.collection.images import Entry, Fields, Images, State
 from cbir_core.collection.paths import StrPath, listed, nonempty
 from cbir_core.collection.references import Reference, as_list, require_rows
 from cbir_core.collection.report import Report
+from cbir_core.collection.roots import Root
 from cbir_core.duplicates import delivery, groups
 from cbir_core.errors import DamagedError, ImageError, UsageError, describe
 from cbir_core.fields import entering, lookup, values
 from cbir_core.fields.conditions import Where, selected
 from cbir_core.fields.entering import Given
+from cbir_core.fields.importing import ImportReport
 from cbir_core.fields.names import FACTS
 from cbir_core.fields.table import FieldTable
 from cbir_core.index.dataset import Schemes
@@ -32,6 +35,7 @@ from cbir_core.search.hits import Hits, Ranking
 from cbir_core.search.pixels import read_pixels
 from cbir_core.search.plan import require_judge
 from cbir_core.search.request import Example, Request
+from cbir_core.spreadsheets.table import Conventions, read_tables
 from cbir_core.store.cache import DEFAULT_BUDGET, Cache
 from cbir_core.store.store import Store
 from cbir_core.writer import DEFAULT_TIMEOUT, Workforce, Writer, require_some
@@ -123,8 +127,22 @@ class Catalog:
         """Attach embeddings made elsewhere to images, or store them under new names. Bad input writes nothing."""
         return self._writer.add_vectors(as_list(names), vectors, scheme)
 
-    def sync(self, *, prune: bool = False, force: bool = False, dry_run: bool = False, **work: Any) -> Report:
-        return self._writer.sync(prune, force, dry_run, Workforce(**work))
+    def sync(
+        self,
+        *,
+        prune: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+        ready: Callable[[str], bool] | None = None,
+        **work: Any,
+    ) -> Report:
+        """`ready` is asked about each file with new content. One that it refuses is left for a later sync."""
+        return self._writer.sync(prune, force, dry_run, ready, Workforce(**work))
+
+    def roots(self) -> list[Root]:
+        """The folders that were added, and those of files that were added one by one."""
+        with self._store:
+            return deepcopy(list(Images.of(self._store).roots.values()))
 
     def remove(self, paths: StrPath | Iterable[StrPath], *, dry_run: bool = False) -> Report:
         """Forget files, folders or named vectors. No image file is touched."""
@@ -173,6 +191,22 @@ class Catalog:
     ) -> int:
         """Set `values`, where None takes an entry back; `add` to lists, or `remove`. Returns how many changed."""
         return self._writer.set_fields(as_list(images), entering.edits_of(values, add, remove))
+
+    def import_fields(
+        self,
+        file: StrPath,
+        *,
+        key: str | None = None,
+        sheet: str | None = None,
+        header: int | None = None,
+        dates: str | None = None,
+        decimal: str | None = None,
+        text: str | Iterable[str] = (),
+        dry_run: bool = False,
+    ) -> ImportReport:
+        """Set fields from the columns of a CSV file or a workbook. Bad input writes nothing."""
+        tables = read_tables(nonempty(file), sheet, Conventions(header, dates, decimal))
+        return self._writer.import_fields(nonempty(file), tables, key, listed(text), dry_run)
 
     def fields(self, images: Reference | Iterable[Reference], names: Sequence[str] | None = None) -> list[Fields]:
         """For each image all its fields, or those with these names."""

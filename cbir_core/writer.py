@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, probe_siz
 from cbir_core.extraction.workers import LocalWorkers, usable_cores
 from cbir_core.fields import entering
 from cbir_core.fields.describing import describe_files
+from cbir_core.fields.importing import ImportReport, import_tables
 from cbir_core.fields.table import FieldTable
 from cbir_core.index.dataset import Schemes
 from cbir_core.index.statistics import try_metric
@@ -35,6 +36,7 @@ from cbir_core.observer import Observer
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.metric import Metric
 from cbir_core.plugin.scheme import Scheme, parse_scheme
+from cbir_core.spreadsheets.table import Table
 from cbir_core.store.manifest import empty_manifest
 
 DEFAULT_TIMEOUT = 60.0
@@ -104,12 +106,15 @@ class Writer:
             describe_files(self._store, self._registry, scan, report, self._observer)
             return self.update_indexes(report)
 
-    def sync(self, prune: bool, force: bool, dry_run: bool, workforce: Workforce) -> Report:
+    def sync(
+        self, prune: bool, force: bool, dry_run: bool, ready: Callable[[str], bool] | None, workforce: Workforce
+    ) -> Report:
         report = Report()
         with contextlib.nullcontext() if dry_run else self._store.file.sole_writer():
             scan = folders.scan_everything(self._store, self._registry, dry_run)
             folders.report_scan(scan, report)
             changes = compare(self._store, self._registry, scan.files, None, report, self._observer)
+            changes.unknown = {path: row for path, row in changes.unknown.items() if not ready or ready(path)}
             with self._store:
                 images = Images.of(self._store)
                 absences = find_absences(images, changes.seen, scan.unreadable)
@@ -147,6 +152,12 @@ class Writer:
     def set_fields(self, references: Sequence[Reference], edits: Sequence[entering.Edit]) -> int:
         with self._store.transaction():
             return entering.apply(self._store, references, edits)
+
+    def import_fields(
+        self, file: str, tables: Sequence[Table], key: str | None, text: Sequence[str], dry_run: bool
+    ) -> ImportReport:
+        with self._store if dry_run else self._store.transaction():
+            return import_tables(self._store, file, tables, key, text, dry_run)
 
     def add_vectors(self, keys: Sequence[Reference], vectors: supplied.Vectors, scheme: str | None) -> Report:
         with self._store.file.sole_writer():

@@ -7,11 +7,13 @@ from typing import Annotated
 import typer
 from typer import Argument
 
+from cbir_core.cli import importing
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import count, required_paths, say_json, say_table
 from cbir_core.errors import UsageError
 
 app = typer.Typer(name="fields", help="Enter, import and list fields, such as product codes.", no_args_is_help=True)
+app.add_typer(importing.app)
 _ASSIGNMENT = re.compile(r"([^=/\\]+?)([+-]?=)(.*)", re.DOTALL)
 _WIDEST_VALUE = 24
 

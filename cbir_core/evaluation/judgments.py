@@ -1,18 +1,16 @@
-"""Reads graded relevance judgments from a CSV file, as spreadsheets save it."""
+"""Reads graded relevance judgments from a CSV file or a workbook."""
 
-import csv
-import io
 import math
 import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from cbir_core.collection.paths import locate
-from cbir_core.errors import CbirError, describe
+from cbir_core.errors import CbirError
+from cbir_core.spreadsheets.files import read_grids
+from cbir_core.spreadsheets.grid import Grid, is_remark
 
-MOST_BYTES = 200_000_000
 _COLUMNS = ("query", "image", "grade")
 
 
@@ -20,8 +18,7 @@ def read_judgments(file: str, folder: str, images: Sequence[str]) -> dict[str, d
     """For each query's path, the grades of images. A query may lie outside the folder."""
     known = {_composed(path): path for path in images}
     judged: dict[str, dict[str, float]] = {}
-    for row, (query, image, grade) in _rows(file):
-        where = f"{file}, row {row}"
+    for where, (query, image, grade) in _rows(file):
         places = [[_place(name, base) for base in (folder, os.path.dirname(file))] for name in (query, image)]
         query_path, image_path = (
             next((known[key] for key in map(_composed, each) if key in known), None) for each in places
@@ -59,49 +56,46 @@ def _grade(text: str, where: str) -> float:
     return grade
 
 
-def _rows(file: str) -> Iterator[tuple[int, list[str]]]:
-    """Numbered rows of query, image and grade. A header may name them in any order, among others."""
-    text = _text(file)
-    # The right delimiter is the one that finds the header, or else splits the most rows in three.
-    tables = [_table(text, delimiter, file) for delimiter in ",;\t|"]
-    table = max(tables, key=lambda rows: (_header(rows) is not None, sum(len(cells) >= 3 for _, cells in rows)))
-    header = _header(table)
-    names = list(_COLUMNS) if header is None else [cell.lower() for cell in table[header][1]]
+def _rows(file: str) -> Iterator[tuple[str, list[str]]]:
+    """The place of each row, and its query, image and grade. A header may name them in any order, among others."""
+    grids = read_grids(file, merit=_merit)
+    grids = [grid for grid in grids if _header(grid) is not None] or grids
+    if len(grids) > 1:
+        sheets = ", ".join(f"'{grid.sheet}'" for grid in grids)
+        raise CbirError(f"{file} has several sheets that could hold the judgments: {sheets}.\nHide all but one.")
+    for grid in grids:
+        yield from _judgments(grid)
+
+
+def _judgments(grid: Grid) -> Iterator[tuple[str, list[str]]]:
+    header = _header(grid)
+    names = list(_COLUMNS) if header is None else [cell.lower() for cell in grid.rows[header]]
     if any(names.count(column) > 1 for column in _COLUMNS):
-        raise CbirError(f"{file}, row {table[header or 0][0]}: the header names a column twice.")
-    for row, cells in table[0 if header is None else header + 1 :]:
+        raise CbirError(f"{grid.place(header)}: the header names a column twice.")
+    rows = [at for at in grid.filled() if header is None or at > header]
+    columns = list(map(names.index, _COLUMNS))
+    picks = {at: [cell for column in columns for cell in grid.rows[at][column : column + 1] or [""]] for at in rows}
+    while rows and not all(picks[rows[-1]]) and is_remark(grid.rows[rows[-1]]):
+        rows.pop()
+    for at in rows:
+        cells, picked, where = grid.rows[at], picks[at], grid.place(at)
         if [cell.lower() for cell in cells] == names:
             continue
-        picked = [cells[at] if at < len(cells) else "" for at in map(names.index, _COLUMNS)]
         if not all(picked):
-            raise CbirError(
-                f"{file}, row {row}: it has no {_COLUMNS[picked.index('')]}. Each row needs query, image and grade."
-            )
+            raise CbirError(f"{where}: it has no {_COLUMNS[picked.index('')]}. Each row needs query, image and grade.")
         if any(cells[len(names) :]):
-            raise CbirError(f"{file}, row {row}: it has more than {len(names)} cells. Quote any that holds a comma.")
-        yield row, picked
+            raise CbirError(f"{where}: it has more than {len(names)} cells. Quote any that holds a comma.")
+        yield where, picked
 
 
-def _header(rows: list[tuple[int, list[str]]]) -> int | None:
-    return next((at for at, (_, cells) in enumerate(rows[:20]) if {*map(str.lower, cells)} >= {*_COLUMNS}), None)
+def _merit(rows: list[list[str]]) -> tuple[int, ...]:
+    """The right delimiter is the one that finds the header, or else splits the most rows in three."""
+    return any(map(_is_header, rows)), sum(len(cells) >= 3 for cells in rows)
 
 
-def _table(text: str, delimiter: str, file: str) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(row, [cell.strip() for cell in cells]) for row, cells in enumerate(reader, 1)]
-    except csv.Error as error:
-        raise CbirError(f"{file}, row {reader.line_num}: {error}.") from None
-    return [(row, cells) for row, cells in rows if any(cells)]
+def _is_header(cells: list[str]) -> bool:
+    return {*map(str.lower, cells)} >= {*_COLUMNS}
 
 
-def _text(file: str) -> str:
-    try:
-        if os.path.getsize(file) > MOST_BYTES:
-            raise CbirError(f"{file} is larger than the limit of {MOST_BYTES // 10**6} MB.")
-        return Path(file).read_bytes().decode("utf-8-sig")
-    except OSError as error:
-        raise CbirError(f"Cannot read {file}: {describe(error)}.") from error
-    except UnicodeDecodeError as error:
-        row = error.object.count(b"\n", 0, error.start) + 1
-        raise CbirError(f"{file}, row {row}: the text is not UTF-8.\nSave it as 'CSV UTF-8'.") from None
+def _header(grid: Grid) -> int | None:
+    return next((at for at in grid.filled()[:100] if _is_header(grid.rows[at])), None)

@@ -1,0 +1,70 @@
+"""fields import."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cbir_core.cli.session import Session, command
+from cbir_core.cli.terminal import count
+from cbir_core.fields.importing import ImportReport
+from cbir_core.rendering.text import printable
+
+app = typer.Typer()
+_SHOWN = 10
+
+
+@command(app, "import")
+def import_fields(
+    session: Session,
+    file: Annotated[str, Argument(help="A CSV file or a workbook, with a row of headings.")],
+    key: Annotated[str | None, Option(metavar="COLUMN", help="The column that names the images.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    header: Annotated[int | None, Option(metavar="ROW", min=1, help="The row of headings.")] = None,
+    dates: Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="How to read 03/04/2024.")] = None,
+    decimal: Annotated[str | None, Option(metavar="point|comma", help="How to read 1,234 and 1.234.")] = None,
+    text: Annotated[list[str] | None, Option(metavar="COLUMN", help="Keep this column as typed. Repeatable.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")] = False,
+) -> None:
+    """Set fields from the columns of a table."""
+    report = session.open().import_fields(
+        file, key=key, sheet=sheet, header=header, dates=dates, decimal=decimal, text=text or (), dry_run=dry_run
+    )
+    for notice in () if session.json else _notices(report):
+        session.progress.notice(printable(notice))
+    place = "" if report.sheet is None else f" of the sheet '{report.sheet}'"
+    session.conclude(
+        dataclasses.asdict(report) | {"dry_run": dry_run},
+        f"Matched {report.matched:,} of {count(report.rows, 'row')}{place} by the column '{report.key}'.",
+        f"{'Would change' if dry_run else 'Changed'} {count(report.changed, 'image')}. "
+        f"Fields: {', '.join(report.fields) or 'none'}.",
+    )
+
+
+def _notices(report: ImportReport) -> Iterator[str]:
+    for heading, name in report.renamed.items():
+        yield f"The column '{heading}' is the field {name}, since its own name is that of a fact of the file."
+    yield from _some([f"Column {letters} has no heading, and is left out." for letters in report.unnamed])
+    yield from _some([f"Row {row} is taken for a total or a note." for row in report.remarks])
+    yield from _some([f"Row {each['row']}: '{each['key']}' matches no image." for each in report.unmatched])
+    yield from _some(
+        [
+            f"Row {each['row']}: '{each['key']}' matches {each['count']:,} images, such as "
+            f"{' and '.join(each['paths'][:2])}. Give more of the path."
+            for each in report.ambiguous
+        ]
+    )
+    yield from _some(
+        [
+            f"Rows {', '.join(map(str, each['rows'][:_SHOWN]))} disagree on the {each['field']} of {each['path']} "
+            f"({' or '.join(each['values'][:_SHOWN])}), which is left as it is."
+            for each in report.conflicts
+        ]
+    )
+
+
+def _some(lines: Sequence[str]) -> Sequence[str]:
+    more = len(lines) - _SHOWN
+    return [*lines[:_SHOWN], f"And {more:,} more of the kind: --json lists them all."] if more > 0 else lines

@@ -1,0 +1,199 @@
+"""Enters the columns of a table as fields of the images that its rows name."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection.images import Images
+from cbir_core.errors import CbirError, UsageError
+from cbir_core.fields.keys import NONE, SEVERAL, Names, find_key, is_file_word
+from cbir_core.fields.layer import Value
+from cbir_core.fields.names import FACTS, field_name
+from cbir_core.fields.table import FieldTable, edited
+from cbir_core.spreadsheets.grid import column_letters, is_remark
+from cbir_core.spreadsheets.table import Table
+from cbir_core.store.store import Store
+
+_SHOWN_IMAGES = 10
+
+
+@dataclass
+class ImportReport:
+    """Rows are numbered as a spreadsheet shows them."""
+
+    sheet: str | None
+    header: int
+    key: str
+    rows: int = 0
+    matched: int = 0
+    """Rows that name one image."""
+    changed: int = 0
+    """Images."""
+    fields: list[str] = field(default_factory=list)
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The field for each heading that is the name of a fact."""
+    unnamed: list[str] = field(default_factory=list)
+    """The letters of the columns that were left out for lack of a heading."""
+    remarks: list[int] = field(default_factory=list)
+    """The rows of totals and notes below the table."""
+    unmatched: list[dict[str, Any]] = field(default_factory=list)
+    ambiguous: list[dict[str, Any]] = field(default_factory=list)
+    conflicts: list[dict[str, Any]] = field(default_factory=list)
+
+
+def import_tables(
+    store: Store, file: str, tables: Sequence[Table], key: str | None, text: Sequence[str], dry_run: bool
+) -> ImportReport:
+    """Inside a transaction, unless it is a dry run. `tables` are the sheets of one file."""
+    names = Names(Images.of(store), os.path.dirname(file))
+    table, column = _choose(file, tables, names, key)
+    return _Import(FieldTable.of(store), table, names, column).run({*map(table.column_called, text)}, dry_run)
+
+
+def _choose(file: str, tables: Sequence[Table], names: Names, key: str | None) -> tuple[Table, int]:
+    """The one sheet that names images, and the column that does."""
+    if not any(table.rows for table in tables):
+        raise CbirError(f"{file} holds no rows below a row of headings.")
+    found, refusals = [], []
+    for table in tables:
+        try:
+            column = find_key(table, names) if key is None else table.column_called(key)
+        except UsageError as error:
+            refusals.append(error)
+            continue
+        if column is not None and (key is None or any(map(names.candidates, table.columns[column]))):
+            found.append((table, column))
+    if len(found) > 1:
+        sheets = ", ".join(f"'{table.grid.sheet}'" for table, _ in found)
+        raise CbirError(f"{file} has several sheets that name images: {sheets}.\nChoose one with --sheet.")
+    if len(refusals) == len(tables):
+        raise refusals[0]
+    if not found:
+        raise CbirError(
+            f"{file}: {'no column names an' if key is None else f'the column {key!r} names no'} image of the catalog.\n"
+            "A row needs an image's path, its file name, or that name without the suffix. Have the images been added?"
+        )
+    return found[0]
+
+
+class _Import:
+    def __init__(self, fields: FieldTable, table: Table, names: Names, key: int) -> None:
+        self._fields, self._table, self._names, self._key = fields, table, names, key
+        self._report = ImportReport(table.grid.sheet, table.header + 1, table.label(key))
+        self._found = names.find(table.columns[key])
+        self._records: list[int] = np.flatnonzero(self._found >= 0).tolist()
+        self._images = self._found[self._records]
+        self._rows = names.rows[self._images]
+        self._end = len(table.rows)
+        while self._found[self._end - 1] == NONE and is_remark(table.grid.rows[table.rows[self._end - 1]]):
+            self._end -= 1
+
+    def run(self, as_typed: set[int], dry_run: bool) -> ImportReport:
+        self._table.require_aligned(self._records)
+        self._report_rows()
+        changed = np.zeros(len(self._names.rows), bool)
+        repeats = self._repeats()
+        for name, column in self._columns().items():
+            values = self._values(name, column, column in as_typed)
+            for places in repeats:
+                self._reconcile(name, values, places)
+            said = np.fromiter(map(bool, values), bool, len(values))
+            rows, values = self._rows[said], list(filter(None, values))
+            if dry_run:
+                differs = np.array(list(map(tuple.__ne__, values, self._fields.entered(name, rows))), bool)
+            else:
+                differs = self._fields.enter(name, rows, values)
+            changed[self._images[said][differs]] = True
+            self._report.fields.append(name)
+        self._report.changed = int(changed.sum())
+        return self._report
+
+    def _report_rows(self) -> None:
+        report, keys, rows = self._report, self._table.columns[self._key], self._table.rows
+        report.rows, report.matched = self._end, len(self._records)
+        report.remarks = [at + 1 for at in rows[self._end :]]
+        for record in np.flatnonzero(self._found[: self._end] < 0).tolist():
+            entry: dict[str, Any] = {"row": rows[record] + 1, "key": keys[record]}
+            if self._found[record] == SEVERAL:
+                images = self._names.candidates(keys[record])
+                entry |= {"count": len(images), "paths": self._names.paths(images[:_SHOWN_IMAGES])}
+            (report.ambiguous if self._found[record] == SEVERAL else report.unmatched).append(entry)
+
+    def _columns(self) -> dict[str, int]:
+        """The column for each field."""
+        table, columns = self._table, dict[str, int]()
+        place, heading = table.grid.place(table.header), table.headings[self._key]
+        if not is_file_word(heading) and self._names.candidates(heading):
+            raise CbirError(
+                f"{place}: '{heading}' is an image, not a heading.\n"
+                "Put a row of headings above the table, or give its number with --header."
+            )
+        for column, heading in enumerate(table.headings):
+            if not any(table.columns[column]) or (column == self._key and not self._key_is_field()):
+                continue
+            if not any(map(str.isalnum, heading)):
+                self._report.unnamed.append(column_letters(column))
+                continue
+            if (name := field_name(heading)) in FACTS:
+                name = self._report.renamed[heading] = f"sheet_{name}"
+            if columns.setdefault(name, column) != column:
+                letters = f"{column_letters(columns[name])} and {column_letters(column)}"
+                raise CbirError(f"{place}: the columns {letters} would both be the field '{name}'.\nRename one.")
+        return columns
+
+    def _key_is_field(self) -> bool:
+        """A product's code is worth having as a field, even if its file is named after it."""
+        keys = self._table.columns[self._key]
+        return not is_file_word(self._table.headings[self._key]) and not any(
+            self._names.has_suffix(keys[record], self._found[record]) for record in self._records
+        )
+
+    def _values(self, name: str, column: int, as_typed: bool) -> list[Value]:
+        """For each matched record. () leaves the field as it is."""
+        cells = self._table.columns[column][: self._end]
+        if self._key == 0 and self._table.headings[0] == "path":
+            cells = self._without_known(name, cells)
+        multiple = self._fields.is_multiple(name)
+        if not as_typed:
+            self._table.require_no_errors(column, cells, self._records)
+            cells = cells if multiple or column == self._key else self._table.values(column, cells)
+        if len(self._records) < len(cells):
+            cells = [cells[record] for record in self._records]
+        if multiple:
+            lists = {cell: edited([*map(str.strip, cell.split(";" if ";" in cell else ","))]) for cell in set(cells)}
+            return list(map(lists.__getitem__, cells))
+        return [(cell,) if cell else () for cell in cells]
+
+    def _without_known(self, name: str, cells: Sequence[str]) -> Sequence[str]:
+        """In a list that cbir wrote, a cell that nobody has edited must not be read in another way."""
+        if name not in self._fields.names():
+            return cells
+        cells = list(cells)
+        for record, value in zip(self._records, self._fields.values(name, self._rows), strict=True):
+            shown = "; ".join(value)
+            if cells[record] == shown or cells[record].replace("\\x0a", "\n").replace("\\x09", "\t") == shown:
+                cells[record] = ""
+        return cells
+
+    def _repeats(self) -> list[list[int]]:
+        """For each image that several records name, their places among the matched ones."""
+        repeated: Array = np.flatnonzero(np.bincount(self._images)[self._images] > 1)
+        places: dict[int, list[int]] = {}
+        for place, image in zip(repeated.tolist(), self._images[repeated].tolist(), strict=True):
+            places.setdefault(image, []).append(place)
+        return list(places.values())
+
+    def _reconcile(self, name: str, values: list[Value], places: list[int]) -> None:
+        """Leave one value for the image: all that is said of a list, or else the one thing that is said."""
+        texts = edited([text for place in places for text in values[place]])
+        if len(texts) > 1 and not self._fields.is_multiple(name):
+            rows = [self._table.rows[self._records[place]] + 1 for place in places if values[place]]
+            (path,) = self._names.paths([self._images[places[0]]])
+            self._report.conflicts.append({"rows": rows, "path": path, "field": name, "values": list(texts)})
+            texts = ()
+        for place in places:
+            values[place] = texts if place == places[0] else ()
