@@ -25,15 +25,18 @@ def planted(folder):
         turned = image.resize(size.tolist(), Image.LANCZOS).rotate(90 * rng.integers(1, 4) * (at % 4 == 0), expand=True)
         turned.save(folder / f"{at}.jpg", quality=int(rng.integers(50, 91)))
         pairs.add((source, folder / f"{at}.jpg"))
-    with catalog_of(folder / "c.h5", "corel1k", "sweethome3d", "not-copies", folder, scheme="quick") as catalog:
+    with catalog_of(folder / "c.h5", "corel1k", "sweethome3d", folder, scheme="quick") as catalog:
         found = {(first.path, other.path) for first, *others in catalog.duplicates() for other in others}
     table(["planted", "recall", "precision"], [(len(pairs), *(len(found & pairs) / len(of) for of in (pairs, found)))])
     print("\nOther pairs:", *sorted(found - pairs), sep="\n")
 
 
 def delivery(folder):
-    """Half are versions of held images. The others come from the same collections, and are taken out of the catalog."""
-    sources = np.random.default_rng(0).permutation(images("corel1k", "sweethome3d"))[:200].tolist()
+    """Half are versions of held images. The others come from the same collections, and are taken out of the catalog.
+
+    The settings were chosen on seed 0.
+    """
+    sources = np.random.default_rng(1).permutation(images("corel1k", "sweethome3d"))[:200].tolist()
     kinds, truth = itertools.cycle(["exact", *DELIVERED]), {}
     (folder / "in").mkdir()
     for at, source in enumerate(sources):

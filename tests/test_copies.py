@@ -161,6 +161,15 @@ def test_a_delivery(catalog, cli):
     assert Path("catalog.h5").read_bytes() == before
 
 
+def test_a_plain_texture_is_known_in_a_mirror(catalog):
+    grains = [Image.fromarray(np.random.default_rng(seed).integers(90, 160, (400, 400), np.uint8)) for seed in (1, 2)]
+    grains[0].save("held.png")
+    for name, grain in zip(("mirrored.png", "other.png"), grains, strict=True):
+        grain.transpose(Image.FLIP_LEFT_RIGHT).save(name)
+    catalog.add("held.png")
+    assert [each.match for each in catalog.match(["mirrored.png", "other.png"], jobs=1)] == ["same", None]
+
+
 def test_search_and_match_call_a_copy_a_copy_only_while_they_can_read_it(catalog, watcher):
     artwork(1).save("held.png")
     artwork(1).resize((200, 150)).save("query.jpg")

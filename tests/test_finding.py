@@ -176,6 +176,11 @@ def test_an_older_catalog_says_what_it_lacks_until_refreshed(cli):
     assert cli.json("search", "photo.png")["confirmed"] == 1 and cli.json("info")["todo"] == []
 
 
+def test_like_silhouettes_are_not_one_thing(catalog, data):
+    catalog.add([data / f"corel1k/dinosaurs/{number}.jpg" for number in (463, 474, 487)])
+    assert [catalog.search(data / f"corel1k/dinosaurs/{number}.jpg").confirmed for number in (444, 450, 468)] == [0] * 3
+
+
 def test_the_readmes_photo_is_found(cli):
     hits = cli.json("search", REPOSITORY / "examples/snapshot.jpg", "-c", REPOSITORY / "catalog.h5.example")["hits"]
     assert hits[0]["match"] == "same" and Path(hits[0]["path"]).match("prints/meadow-sage.jpg")

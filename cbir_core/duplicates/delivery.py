@@ -21,6 +21,7 @@ from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.pipeline import run_jobs
 from cbir_core.extraction.task import Job, Outcome
 from cbir_core.fields.conditions import selected
+from cbir_core.images.copies import FINEST
 from cbir_core.images.files import digest_of, open_file
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
@@ -28,6 +29,7 @@ from cbir_core.plugin.registry import Registry
 from cbir_core.search.engine import Engine
 from cbir_core.search.filters import allowed_images
 from cbir_core.search.hits import LEVELS, Hit
+from cbir_core.search.pixels import read_pixels
 from cbir_core.search.plan import judge_of
 from cbir_core.search.request import Request
 from cbir_core.store.cache import Cache
@@ -132,6 +134,10 @@ class _Task:
     def _searched(self, engine: Engine, path: str) -> Match:
         request = self.request._replace(image=path, switches={self.judge: False} if self.judge else {})
         hit: Hit | None = engine.copy_among_nearest(request)
+        if hit is None:  # a plain texture has no keypoints by which to know its mirror image
+            mirrored = np.ascontiguousarray(read_pixels(path, FINEST, registry=self.registry)[0].rgb[:, ::-1])
+            if hit := engine.copy_among_nearest(request._replace(image=mirrored)):
+                hit.evidence = {"match": "same"}
         if hit is None and self.judge:
             hit = next(
                 (each for each in engine.search(request._replace(k=1, switches={self.judge: True})) if each.match), None

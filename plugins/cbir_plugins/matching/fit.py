@@ -58,19 +58,19 @@ class Fit:
     def is_convincing(self, scene: Scene) -> bool:
         """The fewer the inliers, and the less of the stored picture there is to compare, the more must agree."""
         found, blocks = self.agreement, int(self.agreement.agreeing.sum())
-        if (
-            blocks < 8
-            or abs(cv2.contourArea(self.outline(scene).astype(np.float32))) < (SMALLEST_SIDE * scene.enlarged) ** 2
-        ):
+        area = abs(cv2.contourArea(self.outline(scene).astype(np.float32)))
+        if blocks < 8 or area < (SMALLEST_SIDE * scene.enlarged) ** 2:
             return False
         # The blocks of a repeat are not separate witnesses: any two grids agree fairly well all over.
         if found.closeness < (0.93 if self.inliers >= 9 else 0.95) and self.is_regular:
             return False
         whole = self.seen.visible.mean() > 0.7 and found.telling.sum() >= 60
         if found.isotropy < 0.25:  # any stripes, or lines of text, can be laid on any others
-            return self.is_full_frame(scene) and found.mean > 0.85 and found.closeness > 0.975
+            trimmed = whole and area > 0.95 * scene.picture.width * scene.picture.height and found.mean > 0.95
+            return (trimmed or self.is_full_frame(scene)) and found.mean > 0.85 and found.closeness > 0.975
         if self.inliers >= 18 and blocks >= 25:
-            return found.share >= (0.3 if whole else 0.55)
+            # Glare may hide most of a thing, but a few blocks that agree loosely are only a like silhouette.
+            return found.share >= (0.3 if whole and (blocks >= 60 or found.closeness >= 0.88) else 0.55)
         if self.inliers >= 9 and blocks >= 16 and found.share >= (0.6 if whole else 0.8):
             return True
         return found.mean >= (0.72 if whole else 0.82) and found.share >= 0.85
