@@ -1,6 +1,6 @@
 """Duplicates, and checking a delivery.
 
-python -m benchmarks.copies [planted delivery frames growth]
+python -m benchmarks.copies [planted delivery frames growth growth_with_keypoints]
 """
 
 import itertools
@@ -34,9 +34,9 @@ def planted(folder):
 def delivery(folder):
     """Half are versions of held images. The others come from the same collections, and are taken out of the catalog.
 
-    The settings were chosen on seed 0.
+    The settings were chosen on seeds 0 and 1.
     """
-    sources = np.random.default_rng(1).permutation(images("corel1k", "sweethome3d"))[:200].tolist()
+    sources = np.random.default_rng(2).permutation(images("corel1k", "sweethome3d"))[:200].tolist()
     kinds, truth = itertools.cycle(["exact", *DELIVERED]), {}
     (folder / "in").mkdir()
     for at, source in enumerate(sources):
@@ -78,11 +78,19 @@ def frames(folder):
     table(["called copies", "seconds", "peak MB of any process"], [(printed[0].count(b"\n"), took, peak)])
 
 
-def growth(folder, counts=(10_000, 100_000)):
+def growth(folder):
     """Crops of the same 2,000 images, so that the larger catalog is also ten times as crowded."""
-    times = {"identical": [], "copy": [], "colorway": []}
+    _grow(folder, "color", ("identical", "copy"), (10_000, 100_000))
+
+
+def growth_with_keypoints(folder):
+    _grow(folder, "default", ("same", "colorway"), (500, 5000))
+
+
+def _grow(folder, scheme, levels, counts):
+    times = {level: [] for level in levels}
     for count in counts:
-        with catalog_of(folder / f"{count}.h5", *distractors(count)) as catalog:
+        with catalog_of(folder / f"{count}.h5", *distractors(count), scheme=scheme) as catalog:
             for level, taken in times.items():
                 taken.append(seconds(lambda level=level: catalog.duplicates(match=level)))
     table(
@@ -91,4 +99,4 @@ def growth(folder, counts=(10_000, 100_000)):
 
 
 if __name__ == "__main__":
-    main(planted, delivery, frames, growth)
+    main(planted, delivery, frames, growth, growth_with_keypoints)

@@ -67,10 +67,11 @@ class Fit:
         whole = self.seen.visible.mean() > 0.7 and found.telling.sum() >= 60
         if found.isotropy < 0.25:  # any stripes, or lines of text, can be laid on any others
             trimmed = whole and area > 0.95 * scene.picture.width * scene.picture.height and found.mean > 0.95
-            return (trimmed or self.is_full_frame(scene)) and found.mean > 0.85 and found.closeness > 0.975
+            grained = whole and found.isotropy > 0.08 and self.inliers >= 40
+            return (trimmed or grained or self.is_full_frame(scene)) and found.mean > 0.85 and found.closeness > 0.975
         if self.inliers >= 18 and blocks >= 25:
             # Glare may hide most of a thing, but a few blocks that agree loosely are only a like silhouette.
-            return found.share >= (0.3 if whole and (blocks >= 60 or found.closeness >= 0.88) else 0.55)
+            return found.share >= (0.3 if whole and found.closeness >= (0.75 if blocks >= 60 else 0.88) else 0.55)
         if self.inliers >= 9 and blocks >= 16 and found.share >= (0.6 if whole else 0.8):
             return True
         return found.mean >= (0.72 if whole else 0.82) and found.share >= 0.85
