@@ -69,7 +69,13 @@ def adding(folder):
         return ratio(f"add {count:,} {title}, {scheme}", ours, baseline, repeats)
 
     cameras = [path for path in images("camera") if path.suffix == ".jpg"]
-    table(HEADER, [compare("Corel JPEGs", images("corel1k"), 5000, 3, "quick"), compare("camera JPEGs", cameras, 200, 5, "default")])
+    table(
+        HEADER,
+        [
+            compare("Corel JPEGs", images("corel1k"), 5000, 3, "quick"),
+            compare("camera JPEGs", cameras, 200, 5, "default"),
+        ],
+    )
 
 
 def starting(folder):

@@ -1,26 +1,28 @@
 """The one door for the CLI, the web page and Python users. docs/python.md is its manual."""
 
+from __future__ import annotations
+
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from cbir_core.admin import export, info, verify
 from cbir_core.arrays import Array
 from cbir_core.collection import marks, supplied
 from cbir_core.collection.images import Entry, Fields, Images, State
-from cbir_core.collection.paths import StrPath, listed, nonempty
+from cbir_core.collection.paths import StrPath, listed, nonempty, require_some
 from cbir_core.collection.references import Reference, as_list, require_rows
 from cbir_core.collection.report import Report
 from cbir_core.collection.roots import Root
-from cbir_core.duplicates import delivery, groups
 from cbir_core.errors import DamagedError, ImageError, UsageError, describe
+from cbir_core.extraction.workforce import DEFAULT_TIMEOUT, Workforce
 from cbir_core.fields import entering, lookup, values
 from cbir_core.fields.conditions import Where, selected
 from cbir_core.fields.entering import Given
-from cbir_core.fields.importing import ImportReport
 from cbir_core.fields.names import FACTS
 from cbir_core.fields.table import FieldTable
 from cbir_core.index.dataset import Schemes
@@ -35,10 +37,14 @@ from cbir_core.search.hits import Hits, Ranking
 from cbir_core.search.pixels import read_pixels
 from cbir_core.search.plan import require_judge
 from cbir_core.search.request import Example, Request
-from cbir_core.spreadsheets.table import Conventions, read_tables
 from cbir_core.store.cache import DEFAULT_BUDGET, Cache
 from cbir_core.store.store import Store
-from cbir_core.writer import DEFAULT_TIMEOUT, Workforce, Writer, require_some
+
+if TYPE_CHECKING:  # a search starts sooner without these
+    from cbir_core.duplicates.delivery import Matches
+    from cbir_core.duplicates.groups import Duplicate
+    from cbir_core.fields.importing import ImportReport
+    from cbir_core.writer import Writer
 
 DEFAULT_WAIT = 60.0
 _BULK_HITS = 30
@@ -63,7 +69,12 @@ class Catalog:
         self._store = Store(self.path, wait, self._observer.notice, Cache(cache))
         self._schemes = Schemes(self._store, self.registry)
         self._engine = Engine(self._schemes)
-        self._writer = Writer(self._schemes, self._observer)
+
+    @functools.cached_property
+    def _writer(self) -> Writer:
+        from cbir_core.writer import Writer
+
+        return Writer(self._schemes, self._observer)
 
     @classmethod
     def open(cls, path: StrPath, **options: Any) -> Self:
@@ -95,7 +106,8 @@ class Catalog:
         return cls.open(path, **options)
 
     def close(self) -> None:
-        self._writer.close()
+        if "_writer" in vars(self):
+            self._writer.close()
         self._store.close()
         self._schemes.kept.clear()
 
@@ -205,6 +217,8 @@ class Catalog:
         dry_run: bool = False,
     ) -> ImportReport:
         """Set fields from the columns of a CSV file or a workbook. Bad input writes nothing."""
+        from cbir_core.spreadsheets.table import Conventions, read_tables
+
         tables = read_tables(nonempty(file), sheet, Conventions(header, dates, decimal))
         return self._writer.import_fields(nonempty(file), tables, key, listed(text), dry_run)
 
@@ -250,8 +264,9 @@ class Catalog:
 
     def duplicates(
         self, threshold: float | None = None, *, match: str = "copy", where: Where = None
-    ) -> list[list[groups.Duplicate]]:
+    ) -> list[list[Duplicate]]:
         """Groups of images that match their best, which comes first, at this level or a closer one."""
+        from cbir_core.duplicates import groups
 
         def search(id: int) -> Hits:
             with self._store:
@@ -262,8 +277,10 @@ class Catalog:
 
         return groups.Grouping(self._store, self.registry, self._observer, where).find(match, threshold, search)
 
-    def extras(self, found: list[list[groups.Duplicate]]) -> Iterator[Path]:
+    def extras(self, found: list[list[Duplicate]]) -> Iterator[Path]:
         """The files of these groups that may be deleted. Each is checked just before it is given."""
+        from cbir_core.duplicates import groups
+
         return groups.extras(self._store, found, self._observer)
 
     def match(
@@ -273,8 +290,10 @@ class Catalog:
         jobs: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         **options: Any,
-    ) -> delivery.Matches:
+    ) -> Matches:
         """For each file at these paths, the closest match that we hold. Options: `scheme`, `under`, `where`."""
+        from cbir_core.duplicates import delivery
+
         names, workforce = listed(paths), Workforce(jobs, timeout=timeout)
         require_some(names)
         with self._writer.executor(workforce) as executor:

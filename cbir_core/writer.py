@@ -2,10 +2,8 @@
 
 import contextlib
 import importlib
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +15,15 @@ from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fill import Filler
 from cbir_core.collection.fitting import fit_models
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.paths import StrPath
+from cbir_core.collection.paths import StrPath, require_some
 from cbir_core.collection.recognition import compare
 from cbir_core.collection.references import Reference
 from cbir_core.collection.report import Report
-from cbir_core.errors import CatalogError, CbirError, PluginError, StaleError, UsageError
+from cbir_core.errors import CatalogError, CbirError, PluginError, StaleError
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, probe_size
 from cbir_core.extraction.workers import LocalWorkers, usable_cores
+from cbir_core.extraction.workforce import Workforce
 from cbir_core.fields import entering
 from cbir_core.fields.describing import describe_files
 from cbir_core.fields.importing import ImportReport, import_tables
@@ -39,29 +38,8 @@ from cbir_core.plugin.scheme import Scheme, parse_scheme
 from cbir_core.spreadsheets.table import Table
 from cbir_core.store.manifest import empty_manifest
 
-DEFAULT_TIMEOUT = 60.0
 _PRUNE_SHARE = 0.1
 _MANY_FILES = 50
-
-
-@dataclass(frozen=True)
-class Workforce:
-    """Who extracts, and how long one file may take."""
-
-    jobs: int | None = None
-    scheduler: str | None = None
-    timeout: float = DEFAULT_TIMEOUT
-
-    def __post_init__(self) -> None:
-        if (self.jobs is not None and self.jobs < 1) or not 0 < self.timeout < 1e6:
-            raise UsageError("--jobs must be at least 1, and --timeout a number of seconds above 0.")
-
-    def check_cluster(self) -> None:
-        """Raise if it cannot be reached."""
-        if self.scheduler:
-            from cbir_core.extraction.cluster import ClusterWorkers
-
-            ClusterWorkers(self.scheduler).close()
 
 
 class Writer:
@@ -313,8 +291,3 @@ def _objection(report: Report, total: int) -> str:
     if report.removed > _PRUNE_SHARE * total:
         return f"Pruning would forget {report.removed} of {total} images, which is more than a tenth."
     return ""
-
-
-def require_some(paths: Sequence[str]) -> None:
-    if paths and not any(map(os.path.lexists, paths)):
-        raise CbirError(f"There is no file or folder at {paths[0]}.")

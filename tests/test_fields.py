@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import artwork, picture, write_images
 
 from cbir_core import Catalog, CbirError, UsageError
+from conftest import artwork, picture, write_images
 
 STOCK = {
     "0.png": {"code": "00007", "supplier": "Acme", "price": "9.50", "ordered": "2023-12-31"},
@@ -115,6 +115,14 @@ def test_programs_get_every_field(catalog, cli):
     assert entry.fields == hit.fields == cli.json("search", "cloth/0.png")["hits"][0]["fields"]
     assert cli.json("list", "--where", "code=00007")["images"][0]["fields"] == hit.fields
     assert catalog.fields([hit, "cloth/3.png"], ["Code"]) == [{"code": "00007"}, {}]
+
+
+def test_hits_outlive_their_catalog(catalog):
+    early, late = (catalog.search("cloth/0.png") for _ in range(2))
+    catalog.close()
+    assert early[0].fields["code"] == "00007"
+    os.remove("catalog.h5")
+    assert late.to_json()["hits"][0]["fields"] == {}
 
 
 def test_kinds_and_commonest_values(catalog, cli):

@@ -9,12 +9,13 @@ from cbir_core.catalog import Catalog
 from cbir_core.cli.options import DryRun, Jobs, Scheduler, Timeout
 from cbir_core.cli.session import OFFLINE, Session, command
 from cbir_core.cli.terminal import count, required_paths, say, say_json, warn
+from cbir_core.collection.paths import require_some
 from cbir_core.collection.report import Report
 from cbir_core.errors import CbirError, UsageError
+from cbir_core.extraction.workforce import DEFAULT_TIMEOUT, Workforce
 from cbir_core.fields.entering import spelt
 from cbir_core.plugin.picture import DEFAULT_SIZE
 from cbir_core.rendering.text import printable
-from cbir_core.writer import DEFAULT_TIMEOUT, Workforce, require_some
 
 app = typer.Typer()
 _COUNTS = ("added", "updated", "moved", "unchanged", "filled", "described", "missing", "removed", "relocated")

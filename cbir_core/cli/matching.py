@@ -9,11 +9,11 @@ from cbir_core.cli.options import Html, Jobs, Null, Scheme, Show, Timeout, Where
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import count, required_paths, say, say_json, say_paths, say_table
 from cbir_core.errors import UsageError
+from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
 from cbir_core.outputs import PAGE, check_output
 from cbir_core.rendering import copies
 from cbir_core.rendering.fields import Shown
 from cbir_core.rendering.text import printable
-from cbir_core.writer import DEFAULT_TIMEOUT
 
 app = typer.Typer()
 

@@ -9,7 +9,7 @@ from cbir_core.cli.changing import show_report
 from cbir_core.cli.options import Jobs, Scheduler, Timeout
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say_json, say_table
-from cbir_core.writer import DEFAULT_TIMEOUT
+from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
 
 app = typer.Typer(name="scheme", help="Manage the catalog's schemes.", no_args_is_help=True)
 

@@ -16,9 +16,9 @@ from cbir_core.cli.options import Jobs, Scheduler, Timeout
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import count, say, say_json
 from cbir_core.collection.report import Report
+from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
 from cbir_core.observer import Observer
 from cbir_core.rendering.text import printable
-from cbir_core.writer import DEFAULT_TIMEOUT
 
 app = typer.Typer()
 _COUNTS = ("added", "updated", "moved", "filled", "described")

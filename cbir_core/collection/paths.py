@@ -8,9 +8,9 @@ import os
 import stat
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from cbir_core.errors import UsageError
+from cbir_core.errors import CbirError, UsageError
 
 StrPath = str | os.PathLike[str]
 _ENCODING = sys.getfilesystemencoding()
@@ -130,3 +130,8 @@ def _listing(folder: str) -> tuple[set[str], dict[str, str]]:
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFD", name).casefold()
+
+
+def require_some(paths: Sequence[str]) -> None:
+    if paths and not any(map(os.path.lexists, paths)):
+        raise CbirError(f"There is no file or folder at {paths[0]}.")

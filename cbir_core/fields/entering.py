@@ -1,7 +1,6 @@
 """What people enter: setting it, and keeping it when an image's file goes."""
 
 import datetime
-import decimal
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from cbir_core.fields.table import NOTHING, FieldTable, edited
 from cbir_core.fields.values import known_name
 from cbir_core.store.store import Store
 
-Scalar = str | float | decimal.Decimal | datetime.date
+Scalar = str | float | datetime.date
 Given = Mapping[str, Scalar | Iterable[Scalar] | None]
 
 _LONGEST_VALUE = 1 << 20

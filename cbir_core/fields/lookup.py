@@ -1,5 +1,6 @@
 """The fields of given images, as programs get them."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -46,7 +47,11 @@ class Lookup:
 
     @functools.cached_property
     def _found(self) -> dict[int, Fields]:
-        with self._store:
+        """Hits outlive their catalog's `close`, and even its file."""
+        closed = not self._store.file.is_open
+        if closed and not self._store.path.exists():
+            return {}
+        with contextlib.closing(self._store) if closed else contextlib.nullcontext(), self._store:
             images = Images.of(self._store)
             rows = np.array([row for row in map(images.row_with, self._ids.tolist()) if row is not None], int)
             rows = rows[np.isin(images.state[rows], (State.PRESENT, State.MISSING))]

@@ -88,7 +88,7 @@ class Values:
         same[same] = [self.folded[at] == folded for at in np.flatnonzero(same).tolist()]
         return same
 
-    @property
+    @functools.cached_property
     def kind(self) -> str:
         if self.items and not np.isnan(self.numbers).any() and not any(map(quantities.is_code, self.items)):
             return "number"

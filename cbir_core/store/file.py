@@ -30,6 +30,10 @@ class CatalogFile:
         self._held = contextlib.ExitStack()
         self._writable: io.FileIO | None = None
 
+    @property
+    def is_open(self) -> bool:
+        return self._reader is not None
+
     def close(self) -> None:
         self.unlock()
         if self._reader:

@@ -10,10 +10,10 @@ from typing import Any
 from cbir_core.catalog import Catalog
 from cbir_core.collection.report import Report
 from cbir_core.errors import CatalogError, DamagedError, LockTimeoutError, UsageError
+from cbir_core.extraction.workforce import Workforce
 from cbir_core.observer import Observer
 from cbir_core.watching.arrivals import Arrivals
 from cbir_core.watching.events import Events
-from cbir_core.writer import Workforce
 
 DEFAULT_EVERY, DEFAULT_SETTLE = 300.0, 2.0
 _EVERY_UNWATCHED = 15.0

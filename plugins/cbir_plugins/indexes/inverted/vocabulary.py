@@ -84,7 +84,7 @@ def _ranking(vectors: Array, centroids: Array) -> Array:
     return np.hstack([vectors, ones]) @ np.vstack([-2 * centroids.T, squared_norms(centroids)])
 
 
-def _k_means(vectors: Array, count: int, rng: np.random.Generator) -> Array:
+def _k_means(vectors: Array, count: int, rng: "np.random.Generator") -> Array:
     centroids = vectors[rng.choice(len(vectors), count, replace=count > len(vectors))]
     for _ in range(_ROUNDS):
         labels = np.concatenate([_ranking(vectors[b], centroids).argmin(axis=1) for b in blocks(len(vectors), 2048)])
