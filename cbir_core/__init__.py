@@ -18,11 +18,12 @@ from cbir_core.errors import (
 )
 from cbir_core.observer import Observer
 from cbir_core.plugin.base import Preset
+from cbir_core.plugin.batch import Batch, Pairs
 from cbir_core.plugin.dataset import Backlog, Dataset, FeatureInfo, Storage, StoredArray
 from cbir_core.plugin.decoder import Decoder, Facts, Raster, Wanted
 from cbir_core.plugin.extractor import Extractor, Model, Palette
 from cbir_core.plugin.hooks import hookimpl
-from cbir_core.plugin.index import Bounds, Clusters, Index, Node, QueryBounds, Term
+from cbir_core.plugin.index import BatchBounds, Bounds, Clusters, Index, Node, QueryBounds, Term
 from cbir_core.plugin.metric import Metric, Statistics
 from cbir_core.plugin.parameters import Range
 from cbir_core.plugin.picture import Box, Channel, ColorSpace, Picture
@@ -65,6 +66,8 @@ __all__ = [
     "NO_ROWS",
     "Array",
     "Backlog",
+    "Batch",
+    "BatchBounds",
     "Bounds",
     "Box",
     "Catalog",
@@ -95,6 +98,7 @@ __all__ = [
     "Model",
     "Node",
     "Observer",
+    "Pairs",
     "Palette",
     "Picture",
     "PluginError",

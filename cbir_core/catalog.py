@@ -31,6 +31,7 @@ from cbir_core.outputs import BACKUP, VECTORS, check_output, output_file
 from cbir_core.plugin.picture import DEFAULT_SIZE, PREVIEW_QUALITY, PREVIEW_SIZE, Picture
 from cbir_core.plugin.registry import Source, load_registry
 from cbir_core.plugin.scheme import DEFAULT_PRESET
+from cbir_core.search.batches import search_many
 from cbir_core.search.clusters import Cluster, list_clusters
 from cbir_core.search.engine import Engine
 from cbir_core.search.hits import Hits, Ranking
@@ -249,7 +250,8 @@ class Catalog:
         return self._engine.search(Request.of(image, k, options))
 
     def search_many(self, images: Iterable[Example], k: int | None = None, **options: Any) -> list[Hits]:
-        return [self.search(image, k, **options) for image in images]
+        """`search` for each. A list of vectors or ids, or a matrix, goes through the indexes as one batch."""
+        return search_many(self._schemes, self._engine, images, Request.of(None, k, options))
 
     def rank(self, image: Example, k: int | None = None, **options: Any) -> Ranking:
         """`search`, as arrays of ids and distances."""

@@ -116,7 +116,27 @@ class QueryBounds(ABC):
         """(m,) estimates of the distances to the mothers' centroids, or None if it has no good ones."""
 
 
+class BatchBounds(ABC):
+    """Lower bounds on the distances of q queries. A row that is not allowed has an infinite one."""
+
+    @abstractmethod
+    def to_centroids(self) -> Array:
+        """(q, m) estimates."""
+
+    @abstractmethod
+    def of_mothers(self, mothers: Array) -> tuple[Array, Array]:
+        """From (q, p) mothers, their rows (q, n) and bounds (q, n), padded with infinite ones."""
+
+    @abstractmethod
+    def within(self, cutoffs: Array, searched: Array) -> tuple[Array, Array]:
+        """Queries and rows, pair by pair: at least all outside the `searched` (q, p) that are within `cutoffs` (q,)."""
+
+
 class Bounds(ABC):
     @abstractmethod
     def of(self, terms: Sequence[Term]) -> QueryBounds | None:
         """None if it bounds none of these features."""
+
+    def of_many(self, terms: Sequence[Term], allowed: Array | None) -> BatchBounds | None:
+        """Each term's `vector` has a row for each query, and `allowed` is a mask over the rows."""
+        return None

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from cbir_core.arrays import Array
 from cbir_core.plugin.base import Plugin
+from cbir_core.plugin.batch import Batch, Pairs
 from cbir_core.plugin.view import Query, View
 
 
@@ -21,3 +22,7 @@ class Strategy(Plugin):
     def search(self, query: Query, view: View) -> Found:
         """Allowed rows that include the `query.k` best. The core sorts, cuts and applies `within`."""
         raise NotImplementedError
+
+    def search_many(self, batch: Batch) -> Pairs:
+        """Optional. Every pair that was compared. A query with fewer than k of them is then given to `search`."""
+        return Pairs()

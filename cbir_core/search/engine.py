@@ -10,7 +10,6 @@ import numpy as np
 from cbir_core.arrays import NO_ROWS
 from cbir_core.collection import schemes
 from cbir_core.collection.images import Images
-from cbir_core.fields.conditions import select
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description
@@ -51,8 +50,6 @@ class Engine:
         with self._store:
             inquiry = Inquiry(self._schemes, asked) if isinstance(asked, Request) else asked
             request = inquiry.request
-            if selection := select(self._store, request.where):
-                inquiry.notes += selection.notes
             if described := inquiry.is_described:
                 inquiry.recall_marks()
                 if not (inquiry.plan.variants or request.remember or inquiry.plan.rerankers(inquiry)):
@@ -86,7 +83,7 @@ class Engine:
         if not data.can_answer(inquiry.weights):
             return Ranking(NO_ROWS, NO_ROWS, np.empty(0), 0, 0, {}, False, inquiry.notes)
         if not data.loaded.issuperset(inquiry.weights):
-            self._load_if_busy(data, inquiry.weights)
+            self.load_if_busy(data, inquiry.weights)
         k = request.k or (DEFAULT_K if request.within is None else None)
         within, depth = math.inf if request.within is None else request.within, k or data.count
         for reranker, _ in reversed(studies):
@@ -115,8 +112,8 @@ class Engine:
         if gains and inquiry.has_picture and not inquiry.is_catalogued:
             inquiry.note(schemes.describe_gains(data.name, gains))
 
-    def _load_if_busy(self, data: SchemeData, features: Iterable[str]) -> None:
-        self._searches[data.name] += 1
+    def load_if_busy(self, data: SchemeData, features: Iterable[str], searches: int = 1) -> None:
+        self._searches[data.name] += searches
         if self._searches[data.name] > _BUSY_SEARCHES:
             data.loaded.update(features)
             if data.load_vectors(features):

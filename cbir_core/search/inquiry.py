@@ -11,6 +11,7 @@ from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.references import find_rows, is_reference
 from cbir_core.errors import ImageError, UsageError
 from cbir_core.extraction.values import checked, extract, extract_images
+from cbir_core.fields.conditions import select
 from cbir_core.images.copies import Original, is_copy, likely_turns
 from cbir_core.images.decode import Region
 from cbir_core.index.dataset import SchemeData, Schemes
@@ -52,7 +53,8 @@ class Inquiry:
         """The images that count as like the query, remembered ones included."""
         self.unwanted = list(self.unlikes)
         self.remembered = 0
-        self.notes: list[str] = []
+        selection = select(data.store, request.where)
+        self.notes: list[str] = list(selection.notes) if selection else []
         self._extractors: dict[str, Extractor] = {}
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.errors import PluginError
 from cbir_core.index.dataset import SchemeData
+from cbir_core.plugin.batch import Batch
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description, Shortlist
 from cbir_core.plugin.strategy import Strategy
@@ -40,6 +41,27 @@ class Searcher:
             more, theirs = self._best_rows(query._replace(within=reach, least=query.least * (len(rows) < count)))
             rows, distances = self._each_image_once(np.append(rows, more), np.append(distances, theirs), count)
         return Shortlist(self._data, queries, rows, distances, self._aside)
+
+    def many(self, descriptions: Description, k: int) -> tuple[Array, Array, Array]:
+        """For q descriptions, a matrix a feature: rows and distances (q, k), and how many each was compared with (q,).
+
+        Where the strategy has not answered a query, that count is 0. The scheme has no tiles.
+        """
+        vectors = {name: self._data.prepared(name).prepare(descriptions[name]) for name in self._weights}
+        batch = Batch(self._data, Query(vectors, self._weights, k, k, math.inf, self._allowed))
+        with blame(self._strategy.name):
+            queries, rows, distances = self._strategy.search_many(batch)
+        counts = np.bincount(queries, minlength=len(batch))
+        if not len(rows) or not math.isfinite(distances.sum()):
+            return np.zeros((len(batch), k), int), np.zeros((len(batch), k)), np.zeros_like(counts)
+        # Floats that are not negative sort as their bits do, and one sort of integers is far quicker than a lexsort.
+        keys = queries.astype(np.int64) << 32 | distances.astype(np.float32).view(np.uint32)
+        firsts = np.minimum(np.cumsum(counts) - counts, len(keys) - 1)
+        near = np.flatnonzero(keys <= np.sort(keys)[np.minimum(firsts + k - 1, len(keys) - 1)][queries])
+        near = near[np.lexsort((rows[near], keys[near]))]
+        places = np.searchsorted(queries[near], np.arange(len(batch)))[:, None] + np.arange(k)
+        best = near[np.minimum(places, len(near) - 1)]
+        return rows[best], distances[best], counts * (counts >= k)
 
     def _aside(self, description: Description, count: int) -> Array:
         weights = dict.fromkeys(description, 1 / len(description))

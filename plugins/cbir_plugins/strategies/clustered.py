@@ -4,7 +4,8 @@ from typing import Annotated
 
 import numpy as np
 
-from cbir_core import Found, Node, Query, Range, Strategy, View
+from cbir_core import Batch, Found, Node, Pairs, Query, Range, Strategy, View
+from cbir_plugins.strategies.batches import best_in, nearest_mothers
 from cbir_plugins.strategies.complete import Exact, few_are_allowed
 from cbir_plugins.strategies.nearest import Nearest
 
@@ -28,6 +29,13 @@ class Wide(Strategy):
         best = Nearest(query, view)
         best.offer(rows, bounds, hasty=count < every and len(rows) > _FEW_ROWS)
         return best.found()
+
+    def search_many(self, batch: Batch) -> Pairs:
+        if not batch.bounds or few_are_allowed(batch.query):
+            return Pairs()
+        count, sizes = self.clusters or batch.first.suggested_mothers, batch.first.mother_sizes
+        hasty = count < len(sizes) and count * sizes.mean() > _FEW_ROWS
+        return best_in(batch, nearest_mothers(batch, count), hasty)[0]
 
 
 class Narrow(Strategy):

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cbir_core import Found, Query, Strategy, View
+from cbir_core import Batch, Found, Pairs, Query, Strategy, View
+from cbir_plugins.strategies.batches import best_in, kth_distances, nearest_mothers
 from cbir_plugins.strategies.nearest import Nearest
 
 _FIRST_MOTHERS = 6
@@ -35,7 +36,7 @@ class Exact(Strategy):
             return Exhaustive().search(query, view)
         best = Nearest(query, view)
         if view.clustered:
-            nearest = view.nearest_mothers(_FIRST_MOTHERS + 2 * query.least // int(view.mother_sizes.mean()))
+            nearest = view.nearest_mothers(_first_mothers(query, view))
             best.offer(*view.candidates(nearest))
             best.offer(*view.survivors(best.cutoff(), nearest))
         else:
@@ -45,3 +46,14 @@ class Exact(Strategy):
             others = ~np.isin(rows, first)
             best.offer(rows[others], bounds[others])
         return best.found()
+
+    def search_many(self, batch: Batch) -> Pairs:
+        if not batch.bounds or few_are_allowed(batch.query):
+            return Pairs()
+        mothers = nearest_mothers(batch, _first_mothers(batch.query, batch.first))
+        pairs, reach = best_in(batch, mothers, hasty=False)
+        return pairs.joined(batch.compare(*batch.bounds.within(kth_distances(pairs, reach, batch.query.k), mothers)))
+
+
+def _first_mothers(query: Query, view: View) -> int:
+    return _FIRST_MOTHERS + 2 * query.least // int(view.mother_sizes.mean())

@@ -39,6 +39,11 @@ class Projection:
         norms = squared_norms(centered) * (1 - _ROUNDING)
         return np.column_stack([leading, remainder, norms, np.ones_like(norms)])
 
+    def multipliers_of(self, vectors: Array) -> Array:
+        """(n, width): the `multipliers` of each."""
+        codes = self.codes(vectors)
+        return np.column_stack([-2 * codes[:, :-2], codes[:, -1], codes[:, -2] - _UNDERFLOW])
+
     def multipliers(self, vector: Array) -> Array:
         """(width,) or (width, alternatives): codes @ this ≤ their squared distances from the vector."""
         if vector.ndim == 2:

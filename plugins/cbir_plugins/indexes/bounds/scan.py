@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core import Array, Bounds, QueryBounds, Storage, Term, blocks, smallest
+from cbir_core import Array, Bounds, QueryBounds, Storage, Term, blocks, smallest, squared_norms
+from cbir_plugins.indexes.bounds.batch import BatchScan
 from cbir_plugins.indexes.bounds.projection import Projection, shortened_multipliers
 from cbir_plugins.indexes.tree.arrays import Tree
 
@@ -43,6 +44,23 @@ class Codes(Bounds):
             for name, columns in self.tree.space.columns.items()
             if name in self.projections
         }
+
+    @functools.cached_property
+    def radii(self) -> dict[str, Array]:
+        """For each mother, how far its members' codes lie from its centroid's."""
+        return {
+            name: np.sqrt(
+                [
+                    squared_norms(self.long[name][slots][:, :-2] - center[:-2]).max()
+                    for slots, center in zip(self.slots, centers, strict=True)
+                ]
+            )
+            for name, centers in self.of_centroids.items()
+        }
+
+    def of_many(self, terms: Sequence[Term], allowed: Array | None) -> BatchScan | None:
+        known = all(term.name in self.projections and term.factor > _TINY for term in terms)
+        return BatchScan(self, terms, allowed) if known else None
 
     def of(self, terms: Sequence[Term]) -> "_Scan | None":
         bounded = [

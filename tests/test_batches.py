@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from cbir_core import Catalog, UsageError
+from cbir_plugins.strategies.complete import Exact
+from conftest import clustered_vectors, vector_catalog
+
+
+@pytest.fixture
+def singles(monkeypatch):
+    """Counts the queries that `exact` answered one at a time."""
+    calls, search = [], Exact.search
+    monkeypatch.setattr(Exact, "search", lambda *arguments: calls.append(1) or search(*arguments))
+    return calls
+
+
+@pytest.mark.parametrize(("metric", "scale"), [("l2", 1), ("l2", 1e-12), ("l2", 1e9), ("cosine", 1), ("l1", 1)])
+def test_exact_batches_equal_exhaustive_searches(metric, scale, singles):
+    vectors = clustered_vectors(3000, 60) * np.float32(scale)
+    vectors[100:140] = vectors[100]  # ties
+    queries = np.vstack([clustered_vectors(50, 60, seed=1) * np.float32(scale), vectors[95:105]])
+    with vector_catalog(vectors, metric) as catalog:
+        catalog.set_fields(range(0, 3000, 3), {"third": "yes"})
+        catalog.remove(list(map(str, range(200, 300))))
+        for k, where in ((1, None), (10, None), (50, "third=yes")):
+            expected = [catalog.search(query, k, where=where, strategy="exhaustive") for query in queries]
+            assert catalog.search_many(queries, k, where=where) == expected
+        assert len(singles) < 60 or metric == "l1"
+
+
+def test_ids_and_several_features(singles):
+    with Catalog.create("two.h5", "vector:dim=20,metric=l2+vector:dim=70,metric=cosine") as catalog:
+        features = {"vector": clustered_vectors(2000, 20), "vector-2": clustered_vectors(2000, 70)}
+        catalog.add_vectors(map(str, range(2000)), features)
+        ids = list(range(0, 2000, 40))
+        assert catalog.search_many(ids) == [catalog.search(id, strategy="exhaustive") for id in ids]
+        assert not singles
+
+
+def test_wide_batches_keep_their_recall():
+    vectors, queries = clustered_vectors(6000, 40), clustered_vectors(100, 40, seed=1)
+    truth = np.linalg.norm(queries[:, None] - vectors, axis=2).argsort(axis=1)[:, :10].tolist()
+    with vector_catalog(vectors) as catalog:
+        found = catalog.search_many(queries, strategy="wide")
+    assert np.mean([len({hit.id for hit in hits} & {*best}) for hits, best in zip(found, truth, strict=True)]) >= 9.5
+    assert all(10 <= hits.compared < 1000 for hits in found)
+
+
+def test_a_batch_is_checked_as_single_queries_are():
+    queries = clustered_vectors(40, 8, seed=1)
+    with vector_catalog(clustered_vectors(20, 8)) as catalog:
+        assert catalog.search_many(queries, 15) == [catalog.search(query, 15) for query in queries]
+        queries[30, 2] = np.nan
+        with pytest.raises(UsageError, match="NaN"):
+            catalog.search_many(queries)
