@@ -12,8 +12,9 @@ from cbir_core.rendering.text import for_spreadsheet
 def write_table(path: str, kind: Kind, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """As UTF-8 with a byte order mark, without which Excel takes it for a local code page."""
     with output_file(path, kind) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
-        quoting = csv.QUOTE_ALL if kind.start.endswith(b'"') else csv.QUOTE_MINIMAL
-        csv.writer(text, quoting=quoting).writerow(map(_cell, header))
+        csv.writer(text, quoting=csv.QUOTE_ALL if kind.start.endswith(b'"') else csv.QUOTE_MINIMAL).writerow(
+            map(_cell, header)
+        )
         csv.writer(text).writerows(map(_cell, row) for row in rows)
 
 

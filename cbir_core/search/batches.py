@@ -33,7 +33,7 @@ def search_many(schemes: Schemes, engine: Engine, examples: Iterable[Example], r
 
 
 def _suits(request: Request, count: int) -> bool:
-    plain = not (len(request.like) or len(request.unlike)) and request.within is request.region is None
+    plain = not (len(request.like) or len(request.unlike)) and request.within is None and request.region is None
     return plain and count >= _FEWEST
 
 

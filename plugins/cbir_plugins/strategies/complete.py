@@ -13,7 +13,7 @@ _THINNEST = 200
 
 def few_are_allowed(query: Query) -> bool:
     """Whether a filter leaves so little that comparing it all is quicker than finding it in an index."""
-    return query.allowed is not None and np.count_nonzero(query.allowed) * _THINNEST < len(query.allowed)
+    return query.allowed is not None and int(np.count_nonzero(query.allowed)) * _THINNEST < len(query.allowed)
 
 
 class Exhaustive(Strategy):

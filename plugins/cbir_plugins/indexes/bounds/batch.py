@@ -1,21 +1,18 @@
 """Bounds many queries' distances at once: one matrix product for each mother, with all the queries that visit it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cbir_core import NO_ROWS, Array, BatchBounds, Term, groups
-
-if TYPE_CHECKING:
-    from cbir_plugins.indexes.bounds.scan import Codes
+from cbir_plugins.indexes.bounds.codes import Codes
 
 _SLACK = 1.001
 
 
 class BatchScan(BatchBounds):
-    def __init__(self, codes: "Codes", terms: Sequence[Term], allowed: Array | None) -> None:
+    def __init__(self, codes: Codes, terms: Sequence[Term], allowed: Array | None) -> None:
         self._codes, self._allowed = codes, allowed
         self._factors = {term.name: term.factor for term in terms}
         self._multipliers = {term.name: codes.projections[term.name].multipliers_of(term.vector) for term in terms}

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cbir_core import NO_ROWS, Array, Backlog, Bounds, Dataset, Index, Storage, StoredArray, sample
+from cbir_plugins.indexes.bounds.codes import BLOCK, Codes
 from cbir_plugins.indexes.bounds.projection import SHORT_WIDTH, Projection, shortened
-from cbir_plugins.indexes.bounds.scan import BLOCK, Codes
+from cbir_plugins.indexes.bounds.scan import CodeBounds
 from cbir_plugins.indexes.runs import reserve
 from cbir_plugins.indexes.tree.arrays import Tree
 
@@ -48,8 +49,8 @@ class LowerBounds(Index):
             _write_run(data, codes, tree, mother, edited=data.rows_of(change.leaving))
         return None
 
-    def open(self, data: Dataset, storage: Storage) -> Codes:
-        return Codes(storage, data.index("tree"))
+    def open(self, data: Dataset, storage: Storage) -> CodeBounds:
+        return CodeBounds(storage, data.index("tree"))
 
     def problems(self, data: Dataset, storage: Storage, images: Array) -> Iterator[str]:
         codes, tree = self.open(data, storage), data.index("tree")

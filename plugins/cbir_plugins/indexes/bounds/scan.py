@@ -7,57 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core import Array, Bounds, QueryBounds, Storage, Term, blocks, smallest, squared_norms
+from cbir_core import Array, Bounds, QueryBounds, Term, blocks, smallest
 from cbir_plugins.indexes.bounds.batch import BatchScan
-from cbir_plugins.indexes.bounds.projection import Projection, shortened_multipliers
-from cbir_plugins.indexes.tree.arrays import Tree
+from cbir_plugins.indexes.bounds.codes import Codes
+from cbir_plugins.indexes.bounds.projection import shortened_multipliers
 
-BLOCK = 1024
-"""Short codes lie in blocks of this many slots, component by component, which BLAS scans at the speed of memory."""
 _FEW_MOTHERS = 256
 _FAR = float(np.finfo(np.float32).max)  # beyond any row, yet short of the empty slots
 _TINY = float(np.finfo(np.float32).tiny)  # a smaller factor may become 0, and so hide their infinity
 
 
-class Codes(Bounds):
-    """Valid for one snapshot. Each mother has a run of slots."""
-
-    def __init__(self, storage: Storage, tree: Tree) -> None:
-        self.tree, self.runs, self.rows = tree, storage["runs"], storage["rows"]
-        self._storage, self._names = storage, storage.notes["features"]
-        self.long = {name: storage[f"codes/{name}"] for name in self._names}
-        self.short = {name: storage[f"short_codes/{name}"] for name in self._names}
-        self.projections = {
-            name: Projection(storage[f"origin/{name}"].whole(), storage[f"basis/{name}"].whole())
-            for name in self._names
-        }
-
-    @functools.cached_property
-    def slots(self) -> list[slice]:
-        """In the order of the tree's `numbers`."""
-        return [slice(start, start + size) for start, size, _ in self.runs[self.tree.numbers].tolist()]
-
-    @functools.cached_property
-    def of_centroids(self) -> dict[str, Array]:
-        return {
-            name: np.asfortranarray(self.projections[name].codes(self.tree.centroids[:, columns]))
-            for name, columns in self.tree.space.columns.items()
-            if name in self.projections
-        }
-
-    @functools.cached_property
-    def radii(self) -> dict[str, Array]:
-        """For each mother, how far its members' codes lie from its centroid's."""
-        return {
-            name: np.sqrt(
-                [
-                    squared_norms(self.long[name][slots][:, :-2] - center[:-2]).max()
-                    for slots, center in zip(self.slots, centers, strict=True)
-                ]
-            )
-            for name, centers in self.of_centroids.items()
-        }
-
+class CodeBounds(Codes, Bounds):
     def of_many(self, terms: Sequence[Term], allowed: Array | None) -> BatchScan | None:
         known = all(term.name in self.projections and term.factor > _TINY for term in terms)
         return BatchScan(self, terms, allowed) if known else None
