@@ -12,15 +12,24 @@ import numpy as np
 
 from benchmarks import crops
 from benchmarks.common import CBIR, DATA, main, medians, run, seconds, table
-from benchmarks.scale import build
+from benchmarks.scale import SCHEME
 from cbir_core import Catalog, writer
 
 COUNT = 1_000_000
 
 
+def build(path):
+    """A quarter as many crops, each colour vector beside the textures of four crops of the same photo."""
+    rows = np.vstack([*crops.parts(COUNT // 4)])
+    values, split = crops.plain(rows[rows[:, 0].argsort(kind="stable")]), crops.COLOR_WIDTH
+    vectors = np.vstack([np.hstack([values[:, :split], np.roll(values[:, split:], by, axis=0)]) for by in range(4)])
+    with Catalog.create(path, SCHEME) as catalog:
+        catalog.add_vectors(map(str, range(COUNT)), vectors)
+
+
 def filters(folder):
     """Prices are random, from 0 to 9,999. Every search has a limit of its own, so that no mask is reused."""
-    build(folder / "c.h5", COUNT)
+    build(folder / "c.h5")
     prices = np.random.default_rng(0).integers(10_000, size=COUNT)
     (folder / "prices.csv").write_text("file,price\n" + "".join(f"{at},{price}\n" for at, price in enumerate(prices)))
     queries, rows = crops.plain(crops.queries())[:100], []
