@@ -1,6 +1,6 @@
-"""Phone photos, colourways, feedback, regions, and palettes.
+"""Colourways, feedback, regions, and palettes.
 
-python -m benchmarks.queries [photos feedback regions palettes]
+python -m benchmarks.queries [colorways feedback regions palettes]
 """
 
 import numpy as np
@@ -28,20 +28,17 @@ def catalog_of(folder, collection, scheme="default"):
 def found(catalog, trials, **options):
     """The percentages of (source, query) trials that bring the source first, and into the top 10."""
     ranks = [
-        [*(hit.path for hit in catalog.search(**query, **options)), source].index(source) for source, query in trials
+        [*(hit.path for hit in catalog.search(**query, **options, confirm=False)), source].index(source)
+        for source, query in trials
     ]
     return [f"{100 * np.mean(np.array(ranks) < top):.1f}" for top in (1, 10)]
 
 
-def photos(folder):
+def colorways(folder):
     sources = images("sweethome3d/fabric", "sweethome3d/wallpaper")
     rows = []
     with catalog_of(folder, "sweethome3d") as catalog:
-        for alter, option in (
-            (alterations.phone_photo, "photo"),
-            (alterations.swapped, "pattern"),
-            (alterations.redyed, "pattern"),
-        ):
+        for alter, option in ((alterations.swapped, "pattern"), (alterations.redyed, "pattern")):
             trials = [
                 (source, {"image": alter(pixels(source), np.random.default_rng([seed, at]))})
                 for seed in SEEDS
@@ -99,4 +96,4 @@ def palettes(folder):
 
 
 if __name__ == "__main__":
-    main(photos, feedback, regions, palettes)
+    main(colorways, feedback, regions, palettes)
