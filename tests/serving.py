@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import select
 import subprocess
 from urllib.parse import urlsplit
 
@@ -27,6 +28,8 @@ class Client:
     def send(self, path, body=None, method=None, **headers):
         """The status and the body. The headers are left in `self.headers`."""
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        if self.connection.sock and select.select([self.connection.sock], [], [], 0)[0]:
+            self.connection.close()  # the server has hung up on an idle client
         self.connection.request(method or ("GET" if body is None else "POST"), path, body, headers)
         response = self.connection.getresponse()
         self.headers = response.headers

@@ -109,8 +109,10 @@ def test_damage_gives_a_clear_error_or_the_right_answer(workload):
 
 
 def test_readers_and_writers_together(tmp_path):
-    writers, readers = concurrency.readers_and_writers(tmp_path / "shared.h5", 3)
-    assert min(rounds for rounds, _ in writers + readers) >= 2
+    """The harness raises at a wrong read or a lost write."""
+    concurrency.readers_and_writers(tmp_path / "shared.h5", 3)
+    with Catalog.open(tmp_path / "shared.h5") as catalog:
+        assert {"0-1-a", "0-1-b", "1-1-a", "1-1-b"} <= {entry.path for entry in catalog.entries()}
 
 
 def test_verify_notices_a_damaged_vector(swatches, cli):
@@ -221,6 +223,6 @@ def test_compact_really_removes(swatches, cli):
     cli("compact")
     assert not any(trace in Path("catalog.h5").read_bytes() for trace in traces)
     assert thumbnails == {entry.path: swatches.thumbnail(entry.id) for entry in swatches.entries()}
-    assert [each.path for each in swatches.search(PLAID, 2)] == before[1:]
+    assert [each.path for each in swatches.search(PLAID, 2, confirm=False)] == before[1:]
     assert cli.json("info")["todo"] == [] and cli.json("sync")["added"] == 0 and cli.json("verify", "--files")["ok"]
     assert cli.json("add", PLAID)["added"] == 1

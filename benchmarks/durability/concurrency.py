@@ -26,7 +26,7 @@ def _write(path, seconds, who):
     _meet(path, who)
     times, end = [], time.monotonic() + seconds
     with Catalog.open(path) as catalog:
-        while (start := time.monotonic()) < end:
+        while (start := time.monotonic()) < end or len(times) < 2:
             pair = [f"{who}-{len(times)}-{half}" for half in "ab"]
             catalog.add_vectors(pair, _vectors(pair))
             if len(times) % 3 == 2:
@@ -41,7 +41,7 @@ def _read(path, seconds, who):
     _meet(path, who)
     rng, times, end = np.random.default_rng(who), [], time.monotonic() + seconds
     with Catalog.open(path) as catalog:
-        while (start := time.monotonic()) < end:
+        while (start := time.monotonic()) < end or len(times) < 2:
             names = [entry.path for entry in catalog.entries()]
             assert {name[:-1] + half for name in names for half in "ab"} == set(names), "half a commit was seen"
             wanted = f"base-{rng.integers(100)}-a"

@@ -13,7 +13,6 @@ from cbir_core.errors import CatalogError, DamagedError, LockTimeoutError, Usage
 from cbir_core.extraction.workforce import Workforce
 from cbir_core.observer import Observer
 from cbir_core.watching.arrivals import Arrivals
-from cbir_core.watching.events import Events
 
 DEFAULT_EVERY, DEFAULT_SETTLE = 300.0, 2.0
 _EVERY_UNWATCHED = 15.0
@@ -43,6 +42,8 @@ class _Watch:
     def __init__(
         self, catalog: Catalog, every: float, settle: float, notify: Callable[[str], None], work: dict[str, Any]
     ) -> None:
+        from cbir_core.watching.events import Events  # no other command should need its compiled library
+
         self._catalog, self._every, self._notify, self._work = catalog, every, notify, work
         self._events, self._arrivals = Events(catalog), Arrivals(settle)
         self._last, self._missing = Report(), self._missing_now()
