@@ -68,16 +68,18 @@ def _save(store: Store, rows: Array, tokens: Array, said: Iterable[dict[str, Val
 def _sidecars(scan: Scan) -> dict[str, dict[str, tuple[int, int] | None]]:
     """By image, with their sizes and times: a.xmp, and then a.jpg.xmp, which is more surely meant for it."""
     beside = {path[:-4]: path for path in scan.ignored if path[-4:].lower() == ".xmp"}
-    for stem in (stem for path in scan.named for stem in (os.path.splitext(path)[0], path)):
+    for stem in (stem for path in scan.named for stem in _stems(path)):
         for sidecar in filter(os.path.isfile, (f"{stem}.XMP", f"{stem}.xmp")):
             beside[stem] = sidecar
     found = {
-        path: {
-            beside[stem]: _size_and_time(beside[stem]) for stem in (os.path.splitext(path)[0], path) if stem in beside
-        }
+        path: {beside[stem]: _size_and_time(beside[stem]) for stem in _stems(path) if stem in beside}
         for path in (scan.files if beside else ())
     }
     return {path: files for path, files in found.items() if files}
+
+
+def _stems(path: str) -> tuple[str, str]:
+    return os.path.splitext(path)[0], path
 
 
 def _size_and_time(path: str) -> tuple[int, int] | None:

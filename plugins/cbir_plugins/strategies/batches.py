@@ -3,9 +3,9 @@
 import numpy as np
 
 from cbir_core import Array, Batch, Pairs
+from cbir_plugins.strategies.nearest import SLACK
 
 _FIRST_ROUND = 14  # beyond k
-_SLACK = 1.00001
 
 
 def nearest_mothers(batch: Batch, count: int) -> Array:
@@ -31,7 +31,7 @@ def best_in(batch: Batch, mothers: Array, hasty: bool) -> tuple[Pairs, Array]:
     first = batch.compare(able.repeat(step), rows[able[:, None], places[able]].ravel())
     distances = first.distances.reshape(-1, step)
     reach = np.full(len(batch), -1, np.float32)
-    reach[able] = np.partition(distances, k - 1, axis=1)[:, k - 1] * _SLACK
+    reach[able] = np.partition(distances, k - 1, axis=1)[:, k - 1] * SLACK
     limits = reach.copy()
     if hasty:
         limits[able] *= np.sqrt((lowest[able] / (distances + 1e-30)).max(axis=1))
@@ -47,5 +47,5 @@ def kth_distances(pairs: Pairs, reach: Array, k: int) -> Array:
     ordered, counts = near.distances[np.lexsort((near.distances, near.queries))], np.bincount(near.queries)
     able = np.flatnonzero(counts)
     drawn = reach.copy()
-    drawn[able] = ordered[(np.cumsum(counts) - counts)[able] + k - 1] * _SLACK
+    drawn[able] = ordered[(np.cumsum(counts) - counts)[able] + k - 1] * SLACK
     return drawn

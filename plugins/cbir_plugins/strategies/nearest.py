@@ -5,7 +5,7 @@ import numpy as np
 from cbir_core import Array, Found, Query, View
 
 _FIRST_ROUND = 24  # beyond k
-_SLACK = 1.00001
+SLACK = 1.00001
 _FLOAT32_LIMIT = 3e38
 
 
@@ -40,10 +40,10 @@ class Nearest:
     def cutoff(self) -> float:
         """No row farther than this can be a hit. It has some slack, as bounds and distances round apart."""
         if len(self._rows) < self._k:
-            return self._within * _SLACK
+            return self._within * SLACK
         distances = self._distances.copy()
         distances.partition(self._k - 1)
-        return min(self._within, float(distances[self._k - 1])) * _SLACK
+        return min(self._within, float(distances[self._k - 1])) * SLACK
 
     def found(self) -> Found:
         return Found(self._rows, len(self._rows), self._distances)
