@@ -56,22 +56,35 @@ def duaimi_co_ch(rgb):
     return [cooccurrence(sliced(gray(rgb), 8), 8)[1:-1].ravel(), histogram.cumsum()]
 
 
-def grid(plane):
-    return [block for row in np.vsplit(plane, 8) for block in np.hsplit(row, 8)]
+def grid(plane, across=8):
+    return [block for row in np.vsplit(plane, across) for block in np.hsplit(row, across)]
 
 
-def partition_tree(block):
-    """15 nodes, level by level, each as the safe-colour pixels that it holds."""
+def partition_tree(block, levels=4, regions=2):
+    """The nodes, level by level, each as the safe-colour pixels that it holds."""
     level = [(np.round(block.reshape(-1, 3) / 51) * 51).astype(int)]
     nodes = list(level)
-    for _ in range(3):
+    for _ in range(levels - 1):
         children = []
         for pixels in level:
             shade = pixels @ [299, 587, 114]
-            dark = 2 * shade <= shade.min(initial=255_000) + shade.max(initial=0)
-            children += [pixels[dark], pixels[~dark]]
+            shade -= shade.min(initial=255_000)
+            part = sum(regions * shade > step * shade.max(initial=0) for step in range(1, regions))
+            children += [pixels[part == step] for step in range(regions)]
         nodes += (level := children)
     return nodes
+
+
+def tree_features(rgb, across=8, levels=4, regions=2):
+    nodes = [node for block in grid(rgb, across) for node in partition_tree(block, levels, regions)]
+    colors = [[*node.mean(axis=0), 1] if len(node) else [0, 0, 0, 0] for node in nodes]
+    return [np.ravel(colors), np.array([len(node) for node in nodes]) / len(nodes[0])]
+
+
+def wavelet_features(rgb, across=8, levels=2):
+    transforms = [pywt.wavedec2(block, "haar", level=levels) for block in grid(gray(rgb), across)]
+    bands = [band for rough, *details in transforms for level in ([rough], *details) for band in level]
+    return [np.array([np.abs(band).mean() for band in bands]), np.array([band.std() for band in bands])]
 
 
 def mansoori(rgb):
@@ -79,15 +92,4 @@ def mansoori(rgb):
     hsv = rgb2hsv(rgb)
     hue = np.bincount(hue_sectors(hsv[..., 0], 360).ravel(), minlength=360) / hsv[..., 0].size
     saturation = np.bincount(steps(hsv[..., 1], 100, 0, 1).ravel(), minlength=100) / hsv[..., 0].size
-    transforms = [pywt.wavedec2(block, "haar", level=2) for block in grid(gray(rgb))]
-    bands = [band for rough, coarse, fine in transforms for band in (rough, *coarse, *fine)]
-    nodes = [node for block in grid(rgb) for node in partition_tree(block)]
-    colors = [[*node.mean(axis=0), 1] if len(node) else [0, 0, 0, 0] for node in nodes]
-    return [
-        hue,
-        saturation,
-        np.array([np.abs(band).mean() for band in bands]),
-        np.array([band.std() for band in bands]),
-        np.ravel(colors),
-        np.array([len(node) for node in nodes]) / len(nodes[0]),
-    ]
+    return [hue, saturation, *wavelet_features(rgb), *tree_features(rgb)]

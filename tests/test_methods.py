@@ -117,6 +117,22 @@ def test_presets_match_the_references(rgb, preset, reference):
         )
 
 
+@pytest.mark.parametrize(("grid", "levels", "regions"), [(1, 1, 2), (2, 3, 3), (4, 2, 7), (16, 1, 2), (1, 5, 4)])
+def test_mansooris_parameters_match_the_references(rgb, grid, levels, regions):
+    shape = f"grid={grid},levels={levels}"
+    specs = [f"wavelet-mean:{shape}", f"wavelet-deviation:{shape}"]
+    specs += [f"{name}:{shape},regions={regions}" for name in ("tree-color", "tree-surface")]
+    expected = references.wavelet_features(rgb, grid, levels) + references.tree_features(rgb, grid, levels, regions)
+    for spec, values in zip(specs, expected, strict=True):
+        np.testing.assert_allclose(extract(spec, rgb), values, rtol=1e-4, atol=2e-3, err_msg=spec)
+        assert extract(spec, rgb[:3, :5]).shape == extract(spec, rgb[:61, :47]).shape == values.shape
+
+
+def test_a_partition_tree_too_large_to_store_is_refused():
+    with pytest.raises(UsageError, match="Lower its grid"):
+        parse_scheme("tree-color:levels=8,regions=16", REGISTRY)
+
+
 def test_autocorrelogram_counts_neighbours(rgb):
     small = rgb[10:22, :14]
     labels = (small // 128) @ [4, 2, 1]

@@ -106,6 +106,19 @@ def test_the_first_write_migrates_it_without_the_images_and_an_open_reader_follo
     assert not old.verify() and not watcher.extracted
 
 
+@pytest.mark.parametrize("name", ["lived_in"])
+def test_an_extractor_that_gained_parameters_keeps_its_vectors(old, before, watcher):
+    """The release's `mansoori` had no grid, levels or regions."""
+    stored = old.info()["features"]
+    assert "tree-color:tiles=1" in [feature["spec"] for feature in stored]
+    old.add_schemes({"mansoori": "mansoori", "same": "tree-color:grid=8,levels=4+wavelet-mean"})
+    assert old.info()["features"] == stored and not watcher.extracted
+    query = "photos/kept/6.png"
+    assert old.search(query, scheme="tree-color+wavelet-mean") == old.search(query, scheme="same")
+    old.add_scheme("other", "tree-color:levels=3")
+    assert len(old.info()["features"]) == len(stored) + 1 and watcher.extracted
+
+
 @pytest.mark.parametrize("name", ["compacted"])
 def test_a_write_that_fails_loses_nothing(old, before):
     with pytest.raises(UsageError):

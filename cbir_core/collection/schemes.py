@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Container
+from dataclasses import replace
 
 from cbir_core.collection.features import StoredFeature, stored_features
 from cbir_core.errors import CbirError, UsageError, unknown
@@ -16,6 +17,17 @@ def held_schemes(store: Store) -> dict[str, Scheme]:
     return {name: Scheme.from_json(record["definition"]) for name, record in store.manifest["schemes"].items()}
 
 
+def _as_stored(store: Store, registry: Registry, scheme: Scheme) -> Scheme:
+    """With its extractors spelt as the catalog has them: one that has gained a parameter has a longer spec today."""
+    stored = store.manifest["features"]
+    spellings = {spec: spec for spec in stored}
+    for spec in stored:
+        with contextlib.suppress(CbirError):  # its plugin is away
+            spellings.setdefault(registry.make("extractors", spec).spec, spec)
+    features = (replace(each, extractor=spellings.get(each.extractor, each.extractor)) for each in scheme.features)
+    return replace(scheme, features=tuple(features))
+
+
 def find_scheme(store: Store, registry: Registry, text: str | None) -> str | None:
     """The name of the held scheme that a name or a spec stands for. None stands for the first."""
     held = store.manifest["schemes"]
@@ -23,7 +35,7 @@ def find_scheme(store: Store, registry: Registry, text: str | None) -> str | Non
         return text or next(iter(held))
     if NAME.fullmatch(text) and not any(text in registry.entries[kind] for kind in ("schemes", "extractors")):
         raise unknown("scheme", text, {*held, *registry.entries["schemes"]})
-    wanted = parse_scheme(text, registry)
+    wanted = _as_stored(store, registry, parse_scheme(text, registry))
     return next((name for name, scheme in held_schemes(store).items() if scheme == wanted), None)
 
 
@@ -41,7 +53,8 @@ def preset_gains(store: Store, registry: Registry, name: str) -> list[Feature]:
     """The features of weight 0 that the preset of this name has gained since the catalog took it."""
     if name in registry.entries["schemes"]:
         with contextlib.suppress(CbirError):
-            held, today = held_schemes(store)[name].features, parse_scheme(name, registry).features
+            held = held_schemes(store)[name].features
+            today = _as_stored(store, registry, parse_scheme(name, registry)).features
             if today[: len(held)] == held and not any(feature.weight for feature in today[len(held) :]):
                 return list(today[len(held) :])
     return []
@@ -63,7 +76,7 @@ def hold_scheme(
     store: Store, registry: Registry, name: str, scheme: Scheme, fingerprints: dict[str, Fingerprint]
 ) -> None:
     """Inside a transaction. Holding the same scheme again changes nothing."""
-    held = store.manifest["schemes"]
+    held, scheme = store.manifest["schemes"], _as_stored(store, registry, scheme)
     if not NAME.fullmatch(name):
         raise UsageError(f"'{name}' cannot name a scheme: use letters, digits and hyphens, then give the spec.")
     if name in held:
@@ -75,22 +88,23 @@ def hold_scheme(
     taken = {record["group"] for record in held.values()}
     group = next(group for number in itertools.count() if (group := f"schemes/{number}") not in taken)
     held[name] = {"definition": scheme.to_json(), "group": group, "indexes": {}}
-    _create_features(store, registry, fingerprints)
+    _create_features(store, registry, scheme, fingerprints)
 
 
 def extend_scheme(
     store: Store, registry: Registry, name: str, scheme: Scheme, fingerprints: dict[str, Fingerprint]
 ) -> None:
     """Inside a transaction, give a held scheme more features."""
+    scheme = _as_stored(store, registry, scheme)
     store.manifest["schemes"][name]["definition"]["features"] = scheme.to_json()["features"]
-    _create_features(store, registry, fingerprints)
+    _create_features(store, registry, scheme, fingerprints)
     discard_derived(store, only=name)
 
 
-def _create_features(store: Store, registry: Registry, fingerprints: dict[str, Fingerprint]) -> None:
-    for spec, made_by in fingerprints.items():
+def _create_features(store: Store, registry: Registry, scheme: Scheme, fingerprints: dict[str, Fingerprint]) -> None:
+    for spec in (feature.extractor for feature in scheme.features):
         if spec not in store.manifest["features"]:
-            StoredFeature.create(store, registry, spec, made_by)
+            StoredFeature.create(store, registry, spec, fingerprints[spec])
 
 
 def drop_scheme(store: Store, name: str) -> None:

@@ -1,20 +1,22 @@
-"""Haar wavelet texture on an 8×8 grid (Mansoori and Jamzad, 3.2)."""
+"""Haar wavelet texture in each block of a grid (Mansoori and Jamzad, 3.2)."""
+
+from dataclasses import dataclass
+from typing import Annotated
 
 import cv2
 import numpy as np
 
-from cbir_core import Array, Extractor, Picture
-
-GRID = 8
+from cbir_core import Array, Extractor, Picture, Range
 
 
-def _blocks(gray: Array) -> Array:
-    """The grid's blocks side by side, each trimmed to the multiple of 4 that two Haar levels need."""
-    if min(gray.shape) < 4 * GRID:
-        gray = cv2.resize(gray, (max(gray.shape[1], 4 * GRID), max(gray.shape[0], 4 * GRID)))
+def _blocks(gray: Array, grid: int, unit: int) -> Array:
+    """The grid's blocks side by side, each trimmed to a multiple of `unit`."""
+    least = unit * grid
+    if min(gray.shape) < least:
+        gray = cv2.resize(gray, (max(gray.shape[1], least), max(gray.shape[0], least)))
     for axis, length in enumerate(gray.shape):
-        if length % (4 * GRID):
-            kept = np.arange(GRID)[:, None] * length // GRID + np.arange(length // (4 * GRID) * 4)
+        if length % least:
+            kept = np.arange(grid)[:, None] * length // grid + np.arange(length // least * unit)
             gray = gray.take(kept.ravel(), axis)
     return gray
 
@@ -30,29 +32,47 @@ def _haar(plane: Array) -> tuple[Array, list[Array]]:
     return total[:, ::2] + total[:, 1::2], details
 
 
-def _sub_bands(picture: Picture) -> list[Array]:
-    """Seven matrices, coarsest first, with one row of coefficients for each block."""
-    half, fine = _haar(_blocks(picture.to("gray")[..., 0]))
-    quarter, coarse = _haar(half)
-    return [
-        band.reshape(GRID, len(band) // GRID, GRID, -1).swapaxes(1, 2).reshape(GRID * GRID, -1)
-        for band in (quarter, *coarse, *fine)
-    ]
+@dataclass(frozen=True)
+class _SubBands:
+    """Equal ones are one key to `Picture.shared`."""
+
+    grid: int
+    levels: int
+
+    def __call__(self, picture: Picture) -> list[Array]:
+        """1 + 3 levels matrices, coarsest first, with one row of coefficients for each block."""
+        grid, details = self.grid, list[Array]()
+        plane = _blocks(picture.to("gray")[..., 0], grid, 2**self.levels)
+        for _ in range(self.levels):
+            plane, details[:0] = _haar(plane)
+        return [
+            band.reshape(grid, len(band) // grid, grid, -1).swapaxes(1, 2).reshape(grid * grid, -1)
+            for band in (plane, *details)
+        ]
 
 
-class WaveletMean(Extractor):
-    """The mean magnitude in each of 7 Haar sub-bands, for each of 64 blocks."""
+class _OnSubBands(Extractor):
+    grid: Annotated[int, Range(1, 16)] = 8
+    """Blocks across, and down."""
+    levels: Annotated[int, Range(1, 5)] = 2
+
+    def _sub_bands(self, picture: Picture) -> list[Array]:
+        return picture.shared(_SubBands(self.grid, self.levels))
+
+
+class WaveletMean(_OnSubBands):
+    """The mean magnitude in each Haar sub-band of each block."""
 
     name = "wavelet-mean"
 
     def extract(self, picture: Picture) -> Array:
-        return np.column_stack([np.abs(band).mean(axis=1) for band in picture.shared(_sub_bands)]).ravel()
+        return np.column_stack([np.abs(band).mean(axis=1) for band in self._sub_bands(picture)]).ravel()
 
 
-class WaveletDeviation(Extractor):
-    """The σ of each of 7 Haar sub-bands, for each of 64 blocks."""
+class WaveletDeviation(_OnSubBands):
+    """The σ of each Haar sub-band of each block."""
 
     name = "wavelet-deviation"
 
     def extract(self, picture: Picture) -> Array:
-        return np.column_stack([band.std(axis=1) for band in picture.shared(_sub_bands)]).ravel()
+        return np.column_stack([band.std(axis=1) for band in self._sub_bands(picture)]).ravel()
