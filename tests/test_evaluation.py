@@ -124,6 +124,8 @@ def test_judgments_as_spreadsheets_save_them(read, saved):
         b"a/2.png,a/1.png,-1",
         b"a/1.png,a/2.png,2",
         b"a/2.png,1",
+        b"a/2.png,,1",
+        b"a/2.png,,",
         b"a/2.png,a/1.png,0,5",
         b"caf\xe9",
     ],

@@ -23,10 +23,22 @@ def evaluate_command(
     strategy: Annotated[list[str] | None, Option(metavar="SPEC", help="A strategy to score. Repeatable.")] = None,
     variants: Annotated[bool, Option("--variants", help="Make a family of six variants of each image.")] = False,
     judgments: Annotated[str | None, Option(metavar="FILE.csv", help="Rows of query, image and grade.")] = None,
+    queries: Annotated[
+        list[str] | None,
+        Option(metavar="DIR", help="Search with these images, whose answers go by class folder or name. Repeatable."),
+    ] = None,
     vectors: Annotated[
         str | None, Option(metavar="FILE.npz", help="Embeddings made elsewhere, with their paths.")
     ] = None,
     expand: Annotated[bool, Option("--expand", help="Search with --expand.")] = False,
+    photo: Annotated[bool, Option("--photo", help="Search with --photo.")] = False,
+    linkage: Annotated[
+        str | None, Option(metavar="NAME", help="Cluster by ward, single, complete, average, centroid or median.")
+    ] = None,
+    clusters: Annotated[int | None, Option(metavar="N", help="Stop merging at this many clusters.")] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="PCT", help="Stop merging at this percentage of the largest distance.")
+    ] = None,
     size: Annotated[int, Option(help="The longest side of the pictures.")] = DEFAULT_SIZE,
     seed: Annotated[int, Option(min=0, help="For the variants' noise and the bootstrap.")] = 0,
     beta: Annotated[float, Option(min=0, help="The F-measure's β: above 1 favours recall.")] = 1.0,
@@ -47,7 +59,8 @@ def evaluate_command(
         check_output(html, PAGE)
         require("matplotlib", "plot")
     evaluation = evaluate(
-        folder, scheme or ["default"], strategy or (), variants=variants, judgments=judgments, expand=expand,
+        folder, scheme or ["default"], strategy or (), variants=variants, judgments=judgments, queries=queries or (),
+        expand=expand, photo=photo, linkage=linkage, clusters=clusters, threshold=threshold,
         size=size, seed=seed, beta=beta, jobs=jobs, vectors=vectors,
         plugins=session.plugin or (), observer=session.progress,
     )  # fmt: skip
@@ -58,7 +71,7 @@ def evaluate_command(
     if session.json:
         return say_json(evaluation.to_json())
     say(evaluation.summary)
-    for header, rows in scores.tables(evaluation, by_class=classes):
+    for header, rows in [*scores.overall(evaluation), *(scores.by_class(evaluation) if classes else ())]:
         say()
         say_table(rows, header)
     return None

@@ -49,7 +49,7 @@ def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] | None = N
     body = list(rows)
     if not body:
         return
-    numeric = [isinstance(cell, int | float) for cell in body[0]]
+    numeric = [any(isinstance(cell, int | float) for cell in column) for column in zip(*body, strict=True)]
     lines = [[f"{cell:.3f}" if isinstance(cell, float) else printable(str(cell)) for cell in row] for row in body]
     lines[:0] = [list(map(printable, header))] if header else []
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

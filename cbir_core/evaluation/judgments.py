@@ -14,21 +14,29 @@ from cbir_core.spreadsheets.grid import Grid, is_remark
 _COLUMNS = ("query", "image", "grade")
 
 
-def read_judgments(file: str, folder: str, images: Sequence[str]) -> dict[str, dict[str, float]]:
-    """For each query's path, the grades of images. A query may lie outside the folder."""
-    known = {_composed(path): path for path in images}
+def read_judgments(
+    file: str, folder: str, images: Sequence[str], query_folders: Sequence[str] = ()
+) -> dict[str, dict[str, float]]:
+    """For each query's path, the grades of images. A query may lie outside the folder, and may have none."""
+    known, bases = {_composed(path): path for path in images}, (folder, os.path.dirname(file))
+
+    def find(name: str, where: str, is_query: bool) -> str:
+        outside = {*filter(os.path.isfile, (_place(name, base) for base in query_folders if is_query))}
+        if len(outside) > 1:
+            raise CbirError(f"{where}: '{name}' is in several of the folders of queries.\nGive its whole path.")
+        places = [_place(name, base) for base in bases]
+        found = [*outside, *(known[key] for key in map(_composed, places) if key in known)]
+        if found := found or [place for place in places if is_query and os.path.isfile(place)]:
+            return found[0]
+        searched = " or ".join([folder, *(query_folders if is_query else ())])
+        raise CbirError(f"{where}: '{name}' is not an image in {searched}.\nGive paths relative to that folder.")
+
     judged: dict[str, dict[str, float]] = {}
     for where, (query, image, grade) in _rows(file):
-        places = [[_place(name, base) for base in (folder, os.path.dirname(file))] for name in (query, image)]
-        query_path, image_path = (
-            next((known[key] for key in map(_composed, each) if key in known), None) for each in places
-        )
-        query_path = query_path or next(filter(os.path.isfile, places[0]), None)
-        if query_path is None or image_path is None:
-            name = query if query_path is None else image
-            raise CbirError(f"{where}: '{name}' is not an image in {folder}.\nGive paths relative to that folder.")
-        value = _grade(grade, where)
-        if judged.setdefault(query_path, {}).setdefault(image_path, value) != value:
+        grades, value = judged.setdefault(find(query, where, is_query=True), {}), _grade(grade, where)
+        if not image and value:
+            raise CbirError(f"{where}: it has no image, so its grade must be 0, for a query with no right answer.")
+        if image and grades.setdefault(find(image, where, is_query=False), value) != value:
             raise CbirError(f"{where}: '{query}' and '{image}' have another grade in an earlier row.")
     if not judged:
         raise CbirError(f"{file} holds no judgments.")
@@ -81,8 +89,11 @@ def _judgments(grid: Grid) -> Iterator[tuple[str, list[str]]]:
         cells, picked, where = grid.rows[at], picks[at], grid.place(at)
         if [cell.lower() for cell in cells] == names:
             continue
-        if not all(picked):
-            raise CbirError(f"{where}: it has no {_COLUMNS[picked.index('')]}. Each row needs query, image and grade.")
+        if not (picked[0] and picked[2]):
+            raise CbirError(
+                f"{where}: it has no {'grade' if picked[0] else 'query'}. Each row needs query, image and grade.\n"
+                "For a query with no right answer, leave the image empty and give the grade 0."
+            )
         if any(cells[len(names) :]):
             raise CbirError(f"{where}: it has more than {len(names)} cells. Quote any that holds a comma.")
         yield where, picked

@@ -1,10 +1,15 @@
 """Retrieval measures of one query. `relevant` is a ranking as booleans; `total` counts unretrieved ones too."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from cbir_core.arrays import Array, blocks
+from cbir_core.evaluation.answers import Answers
 
 CUTOFFS = (1, 5, 10, 20, 100)
+MANSOORI_CUTOFF = 100
 RECALL_LEVELS = np.arange(11) / 10
 _RESAMPLES = 2000
 
@@ -15,16 +20,20 @@ def found_by(relevant: Array, depth: int) -> Array:
 
 
 def precision_at(relevant: Array, n: int) -> float:
-    return float(relevant[:n].sum() / n)
+    return float(np.count_nonzero(relevant[:n]) / n)
 
 
 def recall_at(relevant: Array, total: int, n: int) -> float:
-    return float(relevant[:n].sum() / total)
+    return float(np.count_nonzero(relevant[:n]) / total)
 
 
 def f_curve(relevant: Array, total: int, depth: int, beta: float = 1.0) -> Array:
     """F-beta after 1, 2, … `depth` images. A β above 1 favours recall."""
-    return (1 + beta**2) * found_by(relevant, depth) / (beta**2 * total + np.arange(1, depth + 1))
+    return _f_measure(found_by(relevant, depth), total, np.arange(1, depth + 1), beta)
+
+
+def _f_measure(found: Any, total: int, retrieved: Any, beta: float) -> Any:
+    return (1 + beta**2) * found / (beta**2 * total + retrieved)
 
 
 def average_precision(relevant: Array, total: int) -> float:
@@ -53,30 +62,52 @@ def _precisions(relevant: Array) -> Array:
     return np.arange(1, len(ranks) + 1) / ranks
 
 
-def measure(ranking: Array, grades: Array, own: int | None, beta: float) -> dict[str, float]:
-    """Every measure. `ranking` and `own`, the query itself, are positions in `grades`, where `own` has 0.
+def measure(answers: Answers, ranking: Array, grades: Array, beta: float) -> dict[str, float]:
+    """Those with a cut-off come from the search for that many hits, and the others from the full `ranking`.
 
     The papers' measures count the query as relevant to itself; the standard ones leave it out.
     """
-    others = ranking[ranking != own]
-    relevant, total = grades[others] > 0, int(np.count_nonzero(grades))
-    counted, counted_total = (grades[ranking] > 0) | (ranking == own), total + (own is not None)
-    ranks = np.flatnonzero(counted) + 1
-    ranks = np.pad(ranks, (0, counted_total - len(ranks)), constant_values=len(grades))
+    is_relevant, counted, total = grades > 0, grades > 0, int(np.count_nonzero(grades))
+    if answers.own is not None:
+        counted[answers.own] = True
+    others, counted_total = ranking[ranking != answers.own], total + (answers.own is not None)
+    ranks = np.flatnonzero(counted[ranking]) + 1
+    ranks = np.append(ranks, np.full(counted_total - len(ranks), len(grades)))
     measures = {
-        "map": average_precision(relevant, total),
-        "duaimi_map": duaimi_average_precision(counted, counted_total),
-        "r_precision": precision_at(relevant, total),
-        "ndcg": ndcg(grades[others], grades[grades > 0]),
-        "mansoori_precision_at_100": precision_at(counted, 100),
+        "map": average_precision(is_relevant[others], total),
+        "duaimi_map": duaimi_average_precision(counted[answers.top(counted_total)], counted_total),
+        "r_precision": precision_at(is_relevant[answers.others(total)], total),
+        "ndcg": ndcg(grades[others], grades[is_relevant]),
+        "mansoori_precision_at_100": precision_at(counted[answers.top(MANSOORI_CUTOFF)], MANSOORI_CUTOFF),
         "mean_rank": float(ranks.mean()),
         "rank_deviation": float(ranks.std()),
     }
-    f_measures = f_curve(relevant, total, CUTOFFS[-1], beta)
     for n in CUTOFFS:
+        relevant = is_relevant[answers.others(n)]
         measures[f"precision_at_{n}"] = precision_at(relevant, n)
         measures[f"recall_at_{n}"] = recall_at(relevant, total, n)
-        measures[f"f_at_{n}"] = float(f_measures[n - 1])
+        measures[f"f_at_{n}"] = _f_measure(int(np.count_nonzero(relevant)), total, n, beta)
+    return measures
+
+
+def recall_of_exact(answers: Answers, exact: Answers) -> dict[str, float]:
+    """At each cut-off, the share of the exact search's hits that were returned."""
+    shares = {}
+    for n in CUTOFFS:
+        if wanted := set(exact.others(n).tolist()):
+            shares[f"exact_recall_at_{n}"] = len(wanted.intersection(answers.others(n).tolist())) / len(wanted)
+    return shares
+
+
+def confirmations(confirmed: Mapping[int, str], grades: Array) -> dict[str, float]:
+    """Each is 1 or 0: whether such an image was confirmed at all, and `_as_same`, as more than a colourway."""
+    right = {level for image, level in confirmed.items() if grades[image]}
+    wrong = {level for image, level in confirmed.items() if not grades[image]}
+    kinds = {"rightly": right, "wrongly": wrong} if grades.any() else {"without_answer": wrong}
+    measures = {}
+    for kind, levels in kinds.items():
+        measures[f"confirmed_{kind}"] = float(bool(levels))
+        measures[f"confirmed_{kind}_as_same"] = float(bool(levels - {"colorway"}))
     return measures
 
 

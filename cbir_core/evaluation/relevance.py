@@ -17,8 +17,14 @@ class Question:
     query: int | str
     """A position among the images, or the path of an image outside them."""
     group: str
+    total: int
+    """How many images are relevant. Only for a query from outside may it be 0."""
     grades: Callable[[], Array]
     """Of every image. The query's own is 0."""
+
+    @property
+    def own(self) -> int | None:
+        return self.query if isinstance(self.query, int) else None
 
 
 def class_of(path: str, folder: str) -> str:
@@ -50,24 +56,36 @@ def by_labels(labels: Sequence[str], groups: Sequence[str], observer: Observer) 
     def grades(at: int) -> Callable[[], Array]:
         return lambda: ((codes == codes[at]) & (np.arange(len(codes)) != at)).astype(float)
 
-    return [Question(at, groups[at], grades(at)) for at, label in enumerate(labels) if label and sizes[label] > 1]
+    totals = [sizes[label] - 1 if label else 0 for label in labels]
+    return [Question(at, groups[at], total, grades(at)) for at, total in enumerate(totals) if total]
+
+
+def by_shared_labels(labels: Sequence[str], queries: Mapping[str, str], groups: Mapping[str, str]) -> list[Question]:
+    """`queries` are paths from outside, each with a label. The images with that label are relevant to it."""
+    sizes, every = Counter(filter(None, labels)), np.array(labels)
+
+    def grades(label: str) -> Callable[[], Array]:
+        return lambda: ((every == label) & bool(label)).astype(float)
+
+    return [Question(path, groups[path], sizes[label], grades(label)) for path, label in queries.items()]
 
 
 def by_judgments(
-    judged: Mapping[str, Mapping[str, float]], paths: Sequence[str], folder: str, observer: Observer
+    judged: Mapping[str, Mapping[str, float]], paths: Sequence[str], groups: Mapping[str, str], observer: Observer
 ) -> list[Question]:
+    """A query from outside with no grade above 0 has no right answer."""
     positions = {path: at for at, path in enumerate(paths)}
 
     def grades(relevant: dict[int, float]) -> Callable[[], Array]:
-        return lambda: np.bincount(list(relevant), list(relevant.values()), len(paths))
+        return lambda: np.bincount(np.array(list(relevant), int), list(relevant.values()), len(paths))
 
     questions = []
     for query, given in sorted(judged.items()):
         relevant = {
             positions[path]: grade for path, grade in given.items() if grade and path != query and path in positions
         }
-        if relevant:
-            questions.append(Question(positions.get(query, query), class_of(query, folder) or ".", grades(relevant)))
+        if relevant or not (query in positions or any(given.values())):
+            questions.append(Question(positions.get(query, query), groups[query], len(relevant), grades(relevant)))
         else:
             observer.notice(f"{query} has no relevant image, so it is not a query.")
     return questions

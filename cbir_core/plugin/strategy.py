@@ -19,6 +19,11 @@ class Found(NamedTuple):
 class Strategy(Plugin):
     _kind = "strategies"
 
+    @property
+    def complete(self) -> bool:
+        """Whether it never misses a hit, so that its best k begin every longer answer. `eval` then asks it less."""
+        return False
+
     def search(self, query: Query, view: View) -> Found:
         """Allowed rows that include the `query.k` best. The core sorts, cuts and applies `within`."""
         raise NotImplementedError

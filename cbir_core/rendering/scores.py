@@ -2,23 +2,30 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from cbir_core.evaluation import Evaluation, Result
-from cbir_core.evaluation.measures import RECALL_LEVELS
+from cbir_core.evaluation.measures import CUTOFFS, RECALL_LEVELS
+from cbir_core.evaluation.results import Shown
 from cbir_core.outputs import Kind, output_file
 from cbir_core.rendering import page
 from cbir_core.rendering.text import for_spreadsheet, printable
 
-Table = tuple[list[str], list[list[object]]]
+Table = tuple[list[str], Sequence[Sequence[object]]]
 TABLE = Kind("a table of scores that cbir wrote", b"scheme,strategy,class,map,")
 _HEADLINE = {
     "MAP": "map", "duaimi_map": "duaimi_map", "R-prec": "r_precision", "nDCG": "ndcg", "P@10": "precision_at_10",
     "R@10": "recall_at_10", "F@10": "f_at_10", "M P@100": "mansoori_precision_at_100", "mean rank": "mean_rank",
     "rank σ": "rank_deviation",
+}  # fmt: skip
+_RECALL = {f"of exact's top {n}": f"exact_recall_at_{n}" for n in CUTOFFS}
+_CONFIRMED = {
+    "rightly confirmed": "confirmed_rightly", "as same": "confirmed_rightly_as_same",
+    "wrongly": "confirmed_wrongly", "wrongly as same": "confirmed_wrongly_as_same",
+    "with no answer": "confirmed_without_answer", "no answer, as same": "confirmed_without_answer_as_same",
 }  # fmt: skip
 _MOST_BARS = 40
 
@@ -27,29 +34,38 @@ def label(result: Result) -> str:
     return f"{result.scheme} / {result.strategy}"
 
 
-def tables(evaluation: Evaluation, by_class: bool) -> Iterator[Table]:
+def overall(evaluation: Evaluation) -> Iterator[Table]:
     results = evaluation.results
-    yield ["scheme", *_HEADLINE], [[label(each), *_headline(each.measures)] for each in results]
-    yield (
-        ["scheme", "MAP, 95%", "MAP − first, 95%", "compared", "extract ms", "query ms"],
-        [
-            [
-                label(each),
-                "{:.3f} to {:.3f}".format(*each.map_interval),
-                "{:+.3f} ({:+.3f} to {:+.3f})".format(each.difference, *each.difference_interval) if at else "",
-                each.compared,
-                each.extraction_ms,
-                each.query_ms,
-            ]
-            for at, each in enumerate(results)
-        ],
-    )
-    for each in results if by_class else ():
-        yield [label(each), *_HEADLINE], [[name, *_headline(measures)] for name, measures in each.classes.items()]
+    rows = [(label(each), each.measures) for each in results]
+    missed = any(each.measures.get(key, 1) < 1 for each in results for key in _RECALL.values())
+    yield from _tables("scheme", rows, [_HEADLINE, _RECALL if missed else {}, _CONFIRMED])
+    header = ["scheme", "MAP, 95%", "MAP − first, 95%", "clusters", "compared", "extract ms", "query ms"]
+    yield header, [_costs(each, is_first=not at) for at, each in enumerate(results)]
 
 
-def _headline(measures: dict[str, float]) -> list[float]:
-    return [measures[key] for key in _HEADLINE.values()]
+def by_class(evaluation: Evaluation) -> Iterator[Table]:
+    for each in evaluation.results:
+        yield from _tables(label(each), list(each.classes.items()), [_HEADLINE, _CONFIRMED])
+
+
+def _tables(title: str, rows: list[tuple[str, dict[str, float]]], kinds: list[Mapping[str, str]]) -> Iterator[Table]:
+    """One for each kind of measure, without the rows and columns that it would leave empty."""
+    for kind in kinds:
+        columns = {heading: key for heading, key in kind.items() if any(key in measures for _, measures in rows)}
+        filled = [(name, measures) for name, measures in rows if not measures.keys().isdisjoint(columns.values())]
+        if filled:
+            cells = [[name, *(measures.get(key, "") for key in columns.values())] for name, measures in filled]
+            yield [title, *columns], cells
+
+
+def _costs(result: Result, is_first: bool) -> list[object]:
+    interval = difference = ""
+    if result.map_interval:
+        interval = "{:.3f} to {:.3f}".format(*result.map_interval)
+    if result.difference_interval and not is_first:
+        difference = f"{result.difference:+.3f} " + "({:+.3f} to {:+.3f})".format(*result.difference_interval)
+    clusters = result.tree["clusters"] if result.tree else 0
+    return [label(result), interval, difference, clusters, result.compared, result.extraction_ms, result.query_ms]
 
 
 def write_csv(path: str, evaluation: Evaluation) -> None:
@@ -57,13 +73,17 @@ def write_csv(path: str, evaluation: Evaluation) -> None:
     rows: list[dict[str, Any]] = []
     for each in evaluation.results:
         names = {"scheme": each.scheme, "strategy": each.strategy}
-        whole = dict(zip(("map_low", "map_high"), each.map_interval, strict=True)) | {"difference": each.difference}
-        whole |= dict(zip(("difference_low", "difference_high"), each.difference_interval, strict=True))
+        whole: dict[str, Any] = dict(zip(("map_low", "map_high"), each.map_interval or ("", ""), strict=True)) | {
+            "difference": each.difference
+        }
+        whole |= dict(zip(("difference_low", "difference_high"), each.difference_interval or ("", ""), strict=True))
         whole |= {"compared": each.compared, "extraction_ms": each.extraction_ms, "query_ms": each.query_ms}
-        rows.append(names | {"class": ""} | each.measures | whole | {"spec": each.spec, "seed": evaluation.seed})
+        whole |= {"spec": each.spec, "seed": evaluation.seed}
+        rows.append(names | {"class": "", "map": ""} | each.measures | whole)
         rows += [names | {"class": name} | measures for name, measures in each.classes.items()]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]))
+    text, last = io.StringIO(), {*_RECALL.values(), *_CONFIRMED.values()}
+    columns = dict.fromkeys(key for row in rows for key in row)
+    writer = csv.DictWriter(text, sorted(columns, key=last.__contains__))
     writer.writeheader()
     writer.writerows(
         {key: for_spreadsheet(cell) if isinstance(cell, str) else cell for key, cell in row.items()} for row in rows
@@ -73,23 +93,22 @@ def write_csv(path: str, evaluation: Evaluation) -> None:
 
 
 def write_html(path: str, evaluation: Evaluation) -> None:
-    overall, timing, *by_class = (page.table(*table) for table in tables(evaluation, by_class=True))
-    parts = [
-        page.paragraph(evaluation.summary),
-        overall,
-        timing,
-        *_plots(evaluation),
-        page.heading("By class"),
-        *by_class,
-    ]
+    parts = [page.paragraph(evaluation.summary), *(page.table(*table) for table in overall(evaluation))]
+    if evaluation.queries > evaluation.without_answer:
+        parts += _plots(evaluation)
+    parts += [page.heading("By class"), *(page.table(*table) for table in by_class(evaluation))]
     for result in evaluation.results:
-        parts.append(page.heading(f"Worst queries of {label(result)}"))
-        for query, *hits in result.worst:
-            first = page.figure(query.thumbnail, query.name, query.note, "query")
-            others = (page.figure(hit.thumbnail, hit.name, hit.note, "" if hit.relevant else "wrong") for hit in hits)
-            parts.append(page.grid([first, *others], "row"))
+        for title, rows in (("Worst queries of", result.worst), ("Wrongly confirmed by", result.mistaken)):
+            parts += [page.heading(f"{title} {label(result)}"), *_galleries(rows)] if rows else []
     parts += [page.heading("Specs"), *(page.paragraph(f"{each.scheme}: {each.spec}") for each in evaluation.results)]
     page.write_page(path, "Evaluation", parts)
+
+
+def _galleries(rows: Iterable[list[Shown]]) -> Iterator[str]:
+    for query, *hits in rows:
+        first = page.figure(query.thumbnail, query.name, query.note, "query")
+        others = (page.figure(hit.thumbnail, hit.name, hit.note, "" if hit.relevant else "wrong") for hit in hits)
+        yield page.grid([first, *others], "row")
 
 
 def _plots(evaluation: Evaluation) -> Iterator[str]:
@@ -97,7 +116,8 @@ def _plots(evaluation: Evaluation) -> Iterator[str]:
     from matplotlib.figure import Figure
 
     results = evaluation.results
-    classes = sorted(results[0].classes, key=lambda name: results[0].classes[name]["map"])[:_MOST_BARS]
+    scored = {name: measures["map"] for name, measures in results[0].classes.items() if "map" in measures}
+    classes = sorted(scored, key=scored.__getitem__)[:_MOST_BARS]
     with rc_context(
         {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
     ):

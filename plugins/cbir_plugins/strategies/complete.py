@@ -20,6 +20,7 @@ class Exhaustive(Strategy):
     """Compares the query with every image."""
 
     name = "exhaustive"
+    complete = True
 
     def search(self, query: Query, view: View) -> Found:
         rows = view.rows()
@@ -30,6 +31,7 @@ class Exact(Strategy):
     """The hits of `exhaustive`, skipping the images that lower bounds rule out."""
 
     name = "exact"
+    complete = True
 
     def search(self, query: Query, view: View) -> Found:
         if not view.bounded or (view.clustered and query.least >= view.mother_sizes.sum()) or few_are_allowed(query):

@@ -17,6 +17,10 @@ class Reciprocal(Strategy):
     keep: Annotated[float, Range(0, 1)] = 1.0
     """The share of images that the heaviest feature lets through."""
 
+    @property
+    def complete(self) -> bool:
+        return self.keep == 1
+
     def search(self, query: Query, view: View) -> Found:
         rows = view.rows()
         distances = view.feature_distances(rows)
