@@ -31,6 +31,7 @@ from cbir_core.outputs import BACKUP, VECTORS, check_output, output_file
 from cbir_core.plugin.picture import DEFAULT_SIZE, PREVIEW_QUALITY, PREVIEW_SIZE, Picture
 from cbir_core.plugin.registry import Source, load_registry
 from cbir_core.plugin.scheme import DEFAULT_PRESET
+from cbir_core.search import feedback
 from cbir_core.search.batches import search_many
 from cbir_core.search.clusters import Cluster, list_clusters
 from cbir_core.search.engine import Engine
@@ -234,10 +235,11 @@ class Catalog:
         with self._store:
             return list(dict.fromkeys([*FACTS, *FieldTable.of(self._store).names()]))
 
-    def describe_fields(self) -> list[dict[str, Any]]:
-        """The name, kind, sources, counts and commonest values of each field that any image has."""
+    def describe_fields(self, *, where: Where = None, commonest: int = 5) -> list[dict[str, Any]]:
+        """The name, kind, sources, counts and commonest values of each field that any of the images has."""
         with self._store:
-            return values.summaries(self._store)
+            rows = Images.of(self._store).having(State.PRESENT, State.MISSING)
+            return values.summaries(self._store, selected(self._store, rows, where, self._observer), commonest)
 
     # Asking
 
@@ -258,11 +260,11 @@ class Catalog:
         return self._engine.rank(Request.of(image, k, options))
 
     def clusters(
-        self, id: str | int | None = None, *, scheme: str | None = None, images: int = 5
+        self, id: str | int | None = None, *, scheme: str | None = None, images: int = 5, where: Where = None
     ) -> tuple[Cluster | None, list[Cluster]]:
         """A node and its two children; without an id, None and the mother clusters."""
         with self._store:
-            return list_clusters(self._schemes.called(scheme), None if id is None else str(id), max(images, 1))
+            return list_clusters(self._schemes.called(scheme), None if id is None else str(id), max(images, 1), where)
 
     def duplicates(
         self, threshold: float | None = None, *, match: str = "copy", where: Where = None
@@ -305,6 +307,17 @@ class Catalog:
         with self._store:
             return marks.describe(self._store)
 
+    def marks(self, image: Example | None = None, **options: Any) -> dict[str, list[int]]:
+        """The ids that remembered marks make `like` and `unlike` in the search with these arguments."""
+        request = Request.of(image, None, options)
+        with self._store:
+            return feedback.in_force(self._schemes.called(request.scheme), request)
+
+    def forget_marks(self, marked: Iterable[Reference], image: Example | None = None, **options: Any) -> None:
+        """Take these images out of the remembered marks of the search with the other arguments."""
+        with self._store.transaction():
+            feedback.forget_marks(self._store, Request.of(image, None, options), as_list(marked))
+
     def clear_feedback(self, image: StrPath | None = None) -> int:
         """Forget all saved marks, or those of the searches that this image is part of. Returns how many."""
         return self._writer.clear_feedback(image)
@@ -323,6 +336,18 @@ class Catalog:
         for entry in entries:
             entry.lookup = fields
         return entries
+
+    def ids(self, *, where: Where = None, by_path: bool = False) -> list[int]:
+        """Those of `entries`, far sooner: in the order of adding, or `by_path`."""
+        with self._store:
+            images = Images.of(self._store)
+            rows = images.by_path if by_path else images.having(State.PRESENT)
+            return images.id[selected(self._store, rows, where, self._observer)].tolist()
+
+    def versions(self, ids: Sequence[int]) -> list[int]:
+        """For each id a number that changes with the image's content. It is 0 if there is no such image."""
+        with self._store:
+            return Images.of(self._store).versions(ids).tolist()
 
     def folders(self) -> dict[str, str]:
         """The folders that hold images, each with a short name: its root's, then the rest of its path."""

@@ -46,6 +46,13 @@ def assert_answers(catalog, before):
     now = format_1.answers(catalog)
     assert now.keys() == before.keys()
     for question, answer in before.items():
+        if isinstance(answer, dict) and (answer["remembered"] or "like" in question):
+            # The release put every liked image at distance 0, so only the marks themselves can be compared.
+            assert now[question]["remembered"] == answer["remembered"], question
+            continue
+        if question == "tiled: clusters":  # and it counted tiles as images
+            assert {mother[0][0] for mother in now[question]} <= {mother[0][0] for mother in answer}
+            continue
         if isinstance(answer, dict):
             answer = answer | {"distances": pytest.approx(answer["distances"], rel=1e-4, abs=1e-4)}
         assert now[question] == answer, question

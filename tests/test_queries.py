@@ -59,6 +59,52 @@ def test_feedback_with_any_scheme(swatches, scheme):
     assert swatches.search(like=[PLAID], scheme=scheme) == swatches.search(PLAID, scheme=scheme)
 
 
+@pytest.mark.parametrize("scheme", ["default", "regions", "mansoori"])
+def test_under_any_marks_the_query_is_first_and_alone_at_distance_zero(swatches, scheme):
+    swatches.add_scheme(scheme)
+    rng = np.random.default_rng(0)
+    for likes, unlikes in [(1, 1), (1, 0), (0, 1), (6, 3)] * 3:
+        query, *others = rng.permutation(48).tolist()
+        marks = {"like": others[:likes], "unlike": others[likes:][:unlikes], "scheme": scheme}
+        first, *rest = swatches.search(query, 48, **marks)
+        assert (first.id, first.distance) == (query, 0) and swatches.search(query, 1, **marks) == [first]
+        assert [hit.distance for hit in rest] == sorted(hit.distance for hit in rest) and rest[0].distance > 0.005
+
+
+def test_remembered_marks_can_be_seen_and_forgotten_one_by_one(swatches):
+    swatches.search(0, like=[1, 2], unlike=[3, 4], remember=True)
+    assert swatches.marks(0) == swatches.marks(swatches.entries([0])[0].path) == {"like": [1, 2], "unlike": [3, 4]}
+    swatches.forget_marks([3], 0)
+    assert swatches.search(0) == swatches.search(0, like=[1, 2], unlike=[4]) and swatches.search(0).remembered == 3
+    assert swatches.marks(1) == {"like": [0, 2], "unlike": [4]}
+    swatches.forget_marks([0], 1)
+    assert swatches.marks(1) == {"like": [], "unlike": []} and swatches.marks(0) == {"like": [2], "unlike": [4]}
+    swatches.forget_marks([2, 4], 0)
+    assert swatches.feedback() == []
+
+
+def test_marks_are_remembered_for_colours(swatches):
+    marked = swatches.search(colors="navy:70,gold:30", like=[5], unlike=[6], remember=True)
+    later = swatches.search(colors="#000080:7,gold:3")
+    assert later.remembered == 2 and [hit.id for hit in later] == [hit.id for hit in marked]
+    assert swatches.search(colors="navy").remembered == 0 and swatches.feedback()[0]["query"] == "navy:70,gold:30"
+
+
+@pytest.mark.parametrize("scheme", ["default", "regions"])
+@pytest.mark.parametrize("where", [None, "name~navy"])
+def test_clusters_count_each_image_once(swatches, scheme, where):
+    swatches.add_scheme(scheme)
+
+    def leaves(cluster):
+        branches = swatches.clusters(cluster.id, scheme=scheme, where=where)[1]
+        found = [id for branch in branches for id in leaves(branch)] or cluster.images
+        assert len(found) == cluster.size
+        return found
+
+    mothers = swatches.clusters(scheme=scheme, where=where)[1]
+    assert sorted(id for mother in mothers for id in leaves(mother)) == swatches.ids(where=where)
+
+
 def test_remembered_marks_follow_a_moved_file_until_cleared(cli):
     query, liked, unliked, other, *_ = write_images("photos", range(9))
     cli("add", "photos")

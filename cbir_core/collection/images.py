@@ -153,6 +153,22 @@ class Images:
         row = bisect.bisect_left(range(len(self)), id, key=lambda row: int(self.id[row]))
         return row if row < len(self) and self.id[row] == id else None
 
+    def versions(self, ids: Sequence[int]) -> Array:
+        """0 for an id that is not an image's."""
+        versions, known = np.zeros(len(ids), np.uint32), self.id.whole()
+        if len(known):
+            rows = np.searchsorted(known, ids).clip(max=len(known) - 1)
+            held = (known[rows] == ids) & np.isin(self.state[rows], (State.PRESENT, State.MISSING))
+            versions[held] = self.get("version", rows[held])
+        return versions
+
+    @functools.cached_property
+    def by_path(self) -> Array:
+        """The rows of the images that are present, in the order of their paths, whatever the letter case."""
+        rows = self.having(State.PRESENT)
+        paths = [path.lower() for path in self.paths(rows)]
+        return rows[sorted(range(len(rows)), key=paths.__getitem__)]
+
     def listed(self) -> Array:
         """Every row that has a path or a name."""
         return np.flatnonzero(_is_listed(self.state.whole()))

@@ -19,7 +19,7 @@ _COLUMN = "feedback"
 
 
 class Marks(NamedTuple):
-    """One saved search. The images are SHA-256 digests in hex."""
+    """One saved search. The images are SHA-256 digests in hex, as are a query's colours or words."""
 
     query: str | None
     query_name: str | None
@@ -52,6 +52,23 @@ def recall(store: Store, digests: Collection[bytes]) -> dict[bytes, bool]:
         if not wanted.isdisjoint(marks.alike):
             verdicts |= dict.fromkeys(marks.alike, True) | dict.fromkeys(marks.unlike, False)
     return {bytes.fromhex(digest): liked for digest, liked in verdicts.items() if digest not in wanted}
+
+
+def forget(store: Store, digests: Collection[bytes], marked: Collection[bytes]) -> None:
+    """Inside a transaction: `recall(store, digests)` is to say nothing more of the `marked` images."""
+    wanted, unwanted = ({digest.hex() for digest in each} for each in (digests, marked))
+    kept = []
+    for marks in saved_marks(store):
+        if not wanted.isdisjoint(marks.alike):
+            # Another search's query stays with its own marks, and is only parted from these images.
+            gone = wanted if marks.query in unwanted - wanted else unwanted
+            like, unlike = ([each for each in side if each not in gone] for side in (marks.like, marks.unlike))
+            marks = marks._replace(like=like, unlike=unlike)
+            if not marks.alike or len(marks.alike) + len(unlike) < 2:
+                continue
+        kept.append(marks)
+    if kept != saved_marks(store):
+        save_marks(store, kept)
 
 
 def describe(store: Store) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,29 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.errors import UsageError
 from cbir_core.fields import quantities
+from cbir_core.fields.facts import COUNTED
 from cbir_core.fields.names import METADATA, fold
-from cbir_core.fields.values import Values, known_name
+from cbir_core.fields.values import Values, all_names, known_name
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store
 
-Where = str | Sequence[str] | None
+
+@dataclass(frozen=True)
+class Under:
+    """The images below a folder, which is spelt as `Catalog.folders` spells it."""
+
+    folder: str
+
+
+@dataclass(frozen=True)
+class Mentioning:
+    """The images that have each of these words somewhere in their name, folder or fields."""
+
+    words: str
+
+
+Condition = str | Under | Mentioning
+Where = str | Sequence[Condition] | None
 
 _CONDITION = re.compile(r"([^=<>~!]+)(<=|>=|!=|!~|==|=|<|>|~)(?![=<>])(.*)", re.DOTALL)
 _FORMATS = {"jpg": "jpeg", "tif": "tiff", "heic": "heif", "jp2": "jpeg2000"}
@@ -33,7 +51,7 @@ class Selection(NamedTuple):
 def select(store: Store, where: Where) -> Selection | None:
     """The images that meet every condition, or None if there are no conditions."""
     conditions = (where,) if isinstance(where, str) else tuple(where or ())
-    if not isinstance(where, str | list | tuple | None) or not all(isinstance(each, str) for each in conditions):
+    if not isinstance(where, str | list | tuple | None) or not all(isinstance(c, Condition) for c in conditions):
         raise UsageError("`where` takes a condition such as 'price<40', or a list of them.")
     return store.derive(_Selector).select(conditions) if conditions else None
 
@@ -52,12 +70,25 @@ class _Selector:
         self._store = store
         self.select = functools.lru_cache(_REMEMBERED)(self._select)
 
-    def _select(self, conditions: tuple[str, ...]) -> Selection:
+    def _select(self, conditions: tuple[Condition, ...]) -> Selection:
         notes: list[str] = []
         masks = [self._mask(condition, notes) for condition in conditions]
         return Selection(functools.reduce(np.logical_and, masks), tuple(dict.fromkeys(notes)))
 
-    def _mask(self, condition: str, notes: list[str]) -> Array:
+    def _mask(self, condition: Condition, notes: list[str]) -> Array:
+        images = Images.of(self._store)
+        if isinstance(condition, Under):
+            return np.isin(np.arange(len(images)), images.under(condition.folder))
+        if isinstance(condition, Mentioning):
+            return np.all([np.ones(len(images), bool), *map(self._mentioning, condition.words.split())], axis=0)
+        return self._compared(condition, notes)
+
+    def _mentioning(self, word: str) -> Array:
+        names = [name for name in all_names(self._store) if name not in (*COUNTED, "added")]
+        fields = [self._store.derive(Values, name) for name in names]
+        return np.any([values.images_with(values.containing(word)) for values in fields], axis=0)
+
+    def _compared(self, condition: str, notes: list[str]) -> Array:
         if not (parts := _CONDITION.fullmatch(condition)):
             raise UsageError(f"'{condition}' is not a filter, such as supplier=acme, name~tartan or 'price<40'.")
         name, operator, operand = known_name(self._store, parts[1]), parts[2], parts[3].strip()
@@ -69,12 +100,7 @@ class _Selector:
         if not operand:
             has_any = values.images_with(np.ones(len(values.items), bool))
             return has_any if operator in ("!=", "~") else ~has_any
-        if operator[-1] == "~":
-            part = fold(operand)
-            items = np.array([part in text for text in values.folded], bool)
-        else:
-            items = _equal(values, operand)
-        mask = values.images_with(items)
+        mask = values.images_with(values.containing(operand) if operator[-1] == "~" else _equal(values, operand))
         return ~mask if operator[0] == "!" else mask
 
     @functools.cached_property

@@ -15,8 +15,6 @@ from cbir_core.fields.names import FACTS, METADATA, field_name, fold
 from cbir_core.fields.table import FieldTable
 from cbir_core.store.store import Store
 
-_COMMONEST = 5
-
 
 def all_names(store: Store) -> list[str]:
     return list(dict.fromkeys([*FACTS, *METADATA, *FieldTable.of(store).names()]))
@@ -28,13 +26,15 @@ def known_name(store: Store, text: str) -> str:
     return name
 
 
-def summaries(store: Store) -> list[dict[str, Any]]:
+def summaries(store: Store, rows: Array, commonest: int) -> list[dict[str, Any]]:
+    """Of the fields that any of these images has, each with so many of its values."""
     table, found = FieldTable.of(store), []
     for name in all_names(store):
         sources = ["file"] * (name in DERIVED or name in table.names("file")) + ["entered"] * (
             name in table.names("entered")
         )
-        found.append(Values(store, name).summary() | {"multiple": table.is_multiple(name), "sources": sources})
+        summary = store.derive(Values, name).summary(rows, commonest)
+        found.append(summary | {"multiple": table.is_multiple(name), "sources": sources})
     return [each for each in found if each["images"]]
 
 
@@ -88,22 +88,29 @@ class Values:
         same[same] = [self.folded[at] == folded for at in np.flatnonzero(same).tolist()]
         return same
 
+    def containing(self, text: str) -> Array:
+        """A mask of the items that have this text in them."""
+        part = fold(text)
+        return np.array([part in each for each in self.folded], bool)
+
     @functools.cached_property
     def kind(self) -> str:
         if self.items and not np.isnan(self.numbers).any() and not any(map(quantities.is_code, self.items)):
             return "number"
         return "date" if self.items and not np.isnan(self.instants).any() else "text"
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, rows: Array, shown: int) -> dict[str, Any]:
+        held = np.bincount(self._codes[rows], minlength=len(self._images))
         spellings = dict(zip(self.folded[::-1], self.items[::-1], strict=True))
         counts = dict.fromkeys(self.folded, 0)
-        for folded, images in zip(self.folded, self._images[self._owners].tolist(), strict=True):
+        for folded, images in zip(self.folded, held[self._owners].tolist(), strict=True):
             counts[folded] += images
-        commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_COMMONEST]
+        counts = {folded: images for folded, images in counts.items() if images}
+        commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:shown]
         return {
             "name": self.name,
             "kind": self.kind,
-            "images": self.count(np.ones(len(self.items), bool)),
+            "images": int(held[np.unique(self._owners)].sum()),
             "distinct": len(counts),
             "commonest": [{"value": spellings[each], "images": counts[each]} for each in commonest],
         }

@@ -80,6 +80,10 @@ class Stage(Plugin):
 
     order: ClassVar[int] = 50
     """Lower ones run first."""
+    label: ClassVar[str] = ""
+    """For its switch in the web page. By default, its name."""
+    needs_picture: ClassVar[bool] = False
+    """The web page then offers it only for a query that is an image."""
 
     def suits(self, features: Mapping[str, FeatureInfo]) -> bool:
         """Whether it can work with a scheme of these features."""

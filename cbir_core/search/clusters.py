@@ -1,4 +1,4 @@
-"""The cluster tree as people browse it."""
+"""The cluster tree as people browse it: each image once, and no branch that is empty."""
 
 import re
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cbir_core.arrays import sample
+from cbir_core.arrays import Array, sample
 from cbir_core.collection.images import Images
 from cbir_core.errors import UsageError
+from cbir_core.fields.conditions import Where, select
 from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.index import Clusters, Node
 
@@ -20,51 +21,71 @@ class Cluster:
     id: str
     """A mother's number, or `mother.start-stop` for a node within it. It holds until the catalog changes."""
     size: int
+    """In images. One with tiles counts where its whole picture lies."""
     images: list[int]
     """The ids of representative images, the most central first."""
     paths: list[Path | str]
 
 
-def list_clusters(data: SchemeData, id: str | None, representatives: int) -> tuple[Cluster | None, list[Cluster]]:
+def list_clusters(
+    data: SchemeData, id: str | None, representatives: int, where: Where = None
+) -> tuple[Cluster | None, list[Cluster]]:
     """A node and its two children; or, without an id, no node and all the mothers, largest first."""
-    tree: Clusters | None = data.offering(Clusters)
+    tree = _Tree(data, where)
     if id is None:
-        mothers = sorted(map(tree.root, tree.numbers.tolist()), key=lambda node: -node.size) if tree else []
-        return None, [_describe(data, mother, representatives) for mother in mothers]
-    if tree is None:
-        raise _no_such(id)
-    node = _find(tree, id)
-    children = tree.children(node) if node.size > 1 else ()
-    return _describe(data, node, representatives), [_describe(data, child, representatives) for child in children]
+        mothers = (tree.describe(mother, representatives) for mother in tree.mothers())
+        return None, sorted((each for each in mothers if each.size), key=lambda each: -each.size)
+    node = tree.find(id)
+    return tree.describe(node, representatives), [tree.describe(child, representatives) for child in tree.fork(node)]
 
 
-def _find(tree: Clusters, id: str) -> Node:
-    match = re.fullmatch(r"(\d{1,9})(?:\.(\d{1,9})-(\d{1,9}))?", id)
-    if not match or int(match[1]) not in tree.numbers:
-        raise _no_such(id)
-    node = tree.root(int(match[1]))
-    wanted = Node(node.mother, int(match[2]), int(match[3])) if match[2] else node
-    while node != wanted and node.size > 1:
-        left, right = tree.children(node)
-        node = left if wanted.start < left.stop else right
-    if node != wanted:
-        raise _no_such(id)
-    return node
+class _Tree:
+    """Valid for one snapshot."""
 
+    def __init__(self, data: SchemeData, where: Where) -> None:
+        self._data, self._selection = data, select(data.store, where)
+        self._tree: Clusters = data.offering(Clusters)
 
-def _no_such(id: str) -> UsageError:
-    return UsageError(f"There is no cluster '{id}'.\n`cbir clusters` lists them.")
+    def mothers(self) -> list[Node]:
+        return list(map(self._tree.root, self._tree.numbers.tolist())) if self._tree else []
 
+    def find(self, id: str) -> Node:
+        no_such = UsageError(f"There is no cluster '{id}'.\n`cbir clusters` lists them.")
+        match = re.fullmatch(r"(\d{1,9})(?:\.(\d{1,9})-(\d{1,9}))?", id)
+        if not self._tree or not match or int(match[1]) not in self._tree.numbers:
+            raise no_such
+        node = self._tree.root(int(match[1]))
+        wanted = Node(node.mother, int(match[2]), int(match[3])) if match[2] else node
+        while node != wanted and node.size > 1:
+            left, right = self._tree.children(node)
+            node = left if wanted.start < left.stop else right
+        if node != wanted:
+            raise no_such
+        return node
 
-def _describe(data: SchemeData, node: Node, count: int) -> Cluster:
-    tree: Clusters = data.offering(Clusters)
-    rows = sample(tree.members(node), max(count, _CANDIDATES) if count > 1 else 32)
-    rows = rows[data.present[rows // data.tiles]]
-    if len(rows):
-        vectors = data.space.take(rows)
-        central = data.space.distances(data.space.center(vectors), vectors).argmin()
-        # After the central one, an even walk along the leaves shows the whole range of the cluster.
-        rows = rows[np.r_[central, np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]]
-    images, shown = Images.of(data.store), np.array(list(dict.fromkeys((rows // data.tiles).tolist()))[:count], int)
-    name = str(node.mother) if node == tree.root(node.mother) else f"{node.mother}.{node.start}-{node.stop}"
-    return Cluster(name, node.size, images.id[shown].tolist(), images.shown_paths(shown))
+    def fork(self, node: Node) -> list[Node]:
+        """The first two branches below a node that both have images. None if it has only one image."""
+        while len(self._rows(node)) > 1:
+            branches = [child for child in self._tree.children(node) if len(self._rows(child))]
+            if len(branches) == 2:
+                return branches
+            (node,) = branches
+        return []
+
+    def describe(self, node: Node, count: int) -> Cluster:
+        data, members = self._data, self._rows(node)
+        rows = sample(members, max(count, _CANDIDATES) if count > 1 else 32)
+        rows = rows[data.present[rows // data.tiles]]
+        if len(rows):
+            vectors = data.space.take(rows)
+            central = data.space.distances(data.space.center(vectors), vectors).argmin()
+            # After the central one, an even walk along the leaves shows the whole range of the cluster.
+            rows = rows[np.r_[central, np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]]
+        images, shown = Images.of(data.store), np.array(list(dict.fromkeys((rows // data.tiles).tolist()))[:count], int)
+        name = str(node.mother) if node == self._tree.root(node.mother) else f"{node.mother}.{node.start}-{node.stop}"
+        return Cluster(name, len(members), images.id[shown].tolist(), images.shown_paths(shown))
+
+    def _rows(self, node: Node) -> Array:
+        rows = self._tree.members(node)
+        rows = rows[rows % self._data.tiles == 0]
+        return rows[self._selection.mask[rows // self._data.tiles]] if self._selection else rows

@@ -21,7 +21,7 @@ from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description
 from cbir_core.search.examples import Sample
-from cbir_core.search.feedback import recalled
+from cbir_core.search.feedback import digest_of_words, recalled
 from cbir_core.search.filters import allowed_images
 from cbir_core.search.plan import Plan
 from cbir_core.search.ranking import Searcher
@@ -47,8 +47,11 @@ class Inquiry:
         self.unlikes = [Sample.of(data, example, self.weights) for example in request.unlike]
         if request.image is not None:
             self.query = Sample.of(data, request.image, pictured, request.region)
+        elif digest := digest_of_words(request):
+            self.query = Sample()
+            self.query.digest = digest
         else:
-            self.query = Sample() if request.colors is not None or request.text is not None else self.likes[0]
+            self.query = self.likes[0]
         self.others = [like for like in self.likes if like is not self.query]
         """The images that count as like the query, remembered ones included."""
         self.unwanted = list(self.unlikes)

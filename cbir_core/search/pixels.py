@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,38 @@ from PIL import Image
 
 from cbir_core.errors import ImageError, UsageError, describe
 from cbir_core.images.decode import Decoded, Region, decode
-from cbir_core.images.files import digest_of, steady
+from cbir_core.images.files import digest_of, open_file, steady
 from cbir_core.plugin.registry import Registry
+
+
+class DecodedElsewhere(ABC):
+    """An image file that this process is not to open."""
+
+    digest: bytes
+
+    @abstractmethod
+    def decode(self, size: int, region: Region | None = None) -> Decoded: ...
+
+
+def content_digest(example: Any) -> bytes:
+    """The digest that `read_pixels` gives, without decoding a file."""
+    if isinstance(example, DecodedElsewhere):
+        return example.digest
+    if not isinstance(example, str | os.PathLike):
+        raise UsageError(f"Cannot look up the marks of a {type(example).__name__}: give a path or an id.")
+    try:
+        with open_file(example) as file:
+            return digest_of(file)
+    except (ImageError, OSError) as error:
+        raise ImageError(f"Cannot read {os.fspath(example)}: {describe(error)}.") from error
 
 
 def read_pixels(
     example: Any, size: int, region: Region | None = None, registry: Registry | None = None
 ) -> tuple[Decoded, bytes]:
     """The pixels of a path, an open file, a PIL image or an array, and a digest of its content."""
+    if isinstance(example, DecodedElsewhere):
+        return example.decode(size, region), example.digest
     is_path = isinstance(example, str | os.PathLike)
     if isinstance(example, np.ndarray):
         shaped = example.ndim == 2 or (example.ndim == 3 and example.shape[2] in (3, 4))

@@ -14,8 +14,9 @@ from cbir_core.collection.references import Reference
 from cbir_core.errors import UsageError
 from cbir_core.fields.conditions import Where
 from cbir_core.images.decode import Region
+from cbir_core.search.pixels import DecodedElsewhere
 
-Example = Reference | Image.Image | IO[bytes] | ArrayLike | Mapping[str, ArrayLike]
+Example = Reference | Image.Image | IO[bytes] | DecodedElsewhere | ArrayLike | Mapping[str, ArrayLike]
 """A path, a PIL image, an RGB array, an open file, a hit, an entry or an id, a vector's name, or a vector."""
 
 DEFAULT_K = 10

@@ -5,6 +5,8 @@ import numpy as np
 from cbir_core import Array, Question, Reranker, Shortlist
 
 _FEEDBACK_DEPTH = 200
+_LEAST_FACTOR = 0.5
+_ROUNDING = 1e-5
 _EXPANSION_DEPTH = 400
 _NEIGHBORS = 16
 _SPREAD = 0.95
@@ -13,27 +15,38 @@ _PULL = 0.9
 
 
 class Feedback(Reranker):
-    """Moves up what is nearer to a liked image than to an unliked one: distance × 2 good / (good + bad)."""
+    """Moves up what is nearer to a liked image than to an unliked one: distance × 2 good / (good + bad).
+
+    A distance is at most halved, since 0 means identical. That is left to the query, which so stays its own first hit.
+    """
 
     name = "feedback"
     order = 10
 
     def volunteers(self, question: Question) -> bool:
-        return bool(question.unliked)
+        return bool(question.unliked) or len(question.liked) > 1
 
     def depth(self, wanted: int) -> int:
         return wanted + _FEEDBACK_DEPTH
 
     def rerank(self, question: Question, shortlist: Shortlist, studied: None) -> None:
+        twins = [] if question.given else question.twins()
+        shortlist.promote(twins)  # many likes can draw the search far from its query
+        if not len(shortlist):
+            return
+        factors = np.ones(len(shortlist))
         if question.unliked:
             good, bad = map(shortlist.distances_from, (question.liked, question.unliked))
-            shortlist.scale(2 * good / np.maximum(good + bad, 1e-12))
+            factors = np.maximum(2 * good / np.maximum(good + bad, 1e-12), _LEAST_FACTOR)
+        factors[np.isin(shortlist.images, twins) | (shortlist.distances_from(question.liked[:1]) < _ROUNDING)] = 0
+        shortlist.scale(factors)
 
 
 class Expansion(Reranker):
-    """Diffusion from the query over the mutual nearest neighbours among the candidates."""
+    """Moves up what resembles the nearest hits too, by diffusion over mutual nearest neighbours."""
 
     name = "expand"
+    label = "Follow neighbours"
     order = 20
 
     def depth(self, wanted: int) -> int:

@@ -7,6 +7,7 @@ class PatternOnly(Variant):
     """Find the same design in any colourway, by the feature called `pattern` alone."""
 
     name = "pattern"
+    label = "Any colourway"
 
     def suits(self, features: Mapping[str, FeatureInfo]) -> bool:
         return "pattern" in features

@@ -22,6 +22,8 @@ class Photo(Variant):
     """The query is a photo of the real thing: search its windows too, in other lights and poses."""
 
     name = "photo"
+    label = "Phone photo"
+    needs_picture = True
 
     def vary(self, question: Question, descriptions: Sequence[Description]) -> list[Description]:
         windows = [question.picture(), *textured_windows(question.picture(_DETAIL))]
