@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from cbir_core.collection.images import Entry
     from cbir_core.duplicates.delivery import Match, Matches
     from cbir_core.duplicates.groups import Duplicate
+    from cbir_core.extraction.workers import usable_cores
     from cbir_core.search.clusters import Cluster
     from cbir_core.search.hits import Hit, Hits
     from cbir_core.watching import watch
@@ -50,6 +51,7 @@ else:
         "Duplicate": "duplicates.groups",
         "Match": "duplicates.delivery",
         "Matches": "duplicates.delivery",
+        "usable_cores": "extraction.workers",
         "Cluster": "search.clusters",
         "Hit": "search.hits",
         "Hits": "search.hits",
@@ -132,5 +134,6 @@ __all__ = [
     "sample",
     "smallest",
     "squared_norms",
+    "usable_cores",
     "watch",
 ]

@@ -9,7 +9,7 @@ import xxhash
 
 from cbir_core.arrays import Array
 from cbir_core.errors import PluginError
-from cbir_core.extraction.values import extract_images
+from cbir_core.extraction.values import checked, extract, extract_images
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import Picture
 from cbir_core.plugin.registry import Registry, blame
@@ -73,12 +73,19 @@ def fingerprint(extractor: Extractor, registry: Registry, size: int, model: Fitt
     if width := extractor.supplied_width():
         return Fingerprint(revisions, size, np.zeros(width, extractor.stored_as))
     picture = Picture(probe_pixels(size), registry)
-    (values,) = extract_images(runnable(extractor, registry, model), [[picture]])
-    probe = values if extractor.ragged else values[0]
+    probe = _probe(runnable(extractor, registry, model), picture)
     revisions |= {f"space:{space.name}": space.revision for space in picture.spaces_used.values()}
     if extractor.can("fit") and model is None:
         probe = np.zeros_like(probe)
     return Fingerprint(revisions, size, probe, model)
+
+
+def _probe(extractor: Extractor, picture: Picture) -> Array:
+    if extractor.ragged:
+        return extract_images(extractor, [[picture]])[0]
+    if extractor.can("extract_exactly"):
+        return checked(extractor, lambda: extractor.extract_exactly(picture), 1, None)[0]
+    return extract(extractor, [picture])[0]
 
 
 @functools.lru_cache(maxsize=64)

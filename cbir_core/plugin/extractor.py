@@ -45,6 +45,10 @@ class Extractor(Plugin):
         """What `extract` gives for each. Override it where a batch is faster."""
         return [self.extract(picture) for picture in pictures]
 
+    def extract_exactly(self, picture: Picture) -> ArrayLike:
+        """Optional: the vector that `extract` approximates, as every machine would give it. The probe goes by this."""
+        raise NotImplementedError
+
     def training_data(self, picture: Picture) -> ArrayLike:
         """What `fit` needs of one picture, such as some local descriptors."""
         raise NotImplementedError

@@ -1,0 +1,76 @@
+"""A model's published files: in a folder, in the Hugging Face cache, or still to be downloaded."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cbir_core import Array, PluginError, require
+
+_WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Only JSON, safetensors and a vocabulary are read, so nothing in a model can bring code with it."""
+
+    model: str
+    revision: str | None
+    """The commit to download. A model that has none must be on this machine."""
+
+    def identity(self) -> str:
+        """Changes whenever the model does. A pinned one's needs no file."""
+        if self.revision:
+            return self.revision
+        stats = {path: path.stat() for path in sorted(self._folder().iterdir()) if path.is_file()}
+        return repr([(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()])
+
+    def file(self, name: str) -> Path:
+        if self.revision:
+            return self._download(name)
+        if not (path := self._folder() / name).is_file():
+            raise PluginError(f"The model '{self.model}' lacks {name}.{self._remedy}")
+        return path
+
+    def json(self, name: str) -> dict[str, Any]:
+        return json.loads(self.file(name).read_bytes())
+
+    def weights(self) -> dict[str, Callable[[], Array]]:
+        """By name, what reads each tensor as float32."""
+        is_sharded = not self.revision and (self._folder() / _SHARDS).is_file()
+        shards = set(self.json(_SHARDS)["weight_map"].values()) if is_sharded else {_WEIGHTS}
+        files = [require("safetensors", "deep").safe_open(self.file(shard), "numpy") for shard in shards]
+
+        def reader(file: Any, name: str) -> Callable[[], Array]:
+            return lambda: file.get_tensor(name).astype(np.float32)
+
+        return {name: reader(file, name) for file in files for name in file.keys()}  # noqa: SIM118
+
+    def _folder(self) -> Path:
+        if os.path.isabs(self.model):
+            config = os.path.join(self.model, "config.json")
+        else:
+            config = require("huggingface_hub", "deep").try_to_load_from_cache(self.model, "config.json")
+        if not isinstance(config, str) or not os.path.isdir(os.path.dirname(config)):
+            raise PluginError(f"The model '{self.model}' is not on this machine.{self._remedy}")
+        return Path(config).parent
+
+    @property
+    def _remedy(self) -> str:
+        return "" if os.path.isabs(self.model) else f"\nFetch it yourself with `hf download {self.model}`."
+
+    def _download(self, name: str) -> Path:
+        """A file of a commit that is in the cache costs no request."""
+        hub = require("huggingface_hub", "deep")
+        try:
+            return Path(hub.hf_hub_download(self.model, name, revision=self.revision))
+        except OSError as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise PluginError(
+                f"Cannot download {name} of '{self.model}': {reason}\n"
+                f"Connect once, or fill the cache with `hf download {self.model} --revision {self.revision}`."
+            ) from error

@@ -1,0 +1,71 @@
+"""The extractors that run a vision transformer."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from cbir_core import Array, Extractor, Picture
+
+if TYPE_CHECKING:
+    from cbir_plugins.deep.network import Network
+
+DINOV2 = "facebook/dinov2-small"
+SIGLIP = "google/siglip-base-patch16-224"
+REVISIONS = {DINOV2: "ed25f3a31f01632728cabb09d1542f84ab7b0056", SIGLIP: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"}
+
+
+class _Neural(Extractor):
+    heavy = True
+    varies_with = ()
+    _model_type: ClassVar[str]
+
+    model: str = ""
+    """A folder, or a Hugging Face name. Only the default is ever downloaded."""
+
+    def check(self) -> None:
+        if self.model not in REVISIONS and os.path.isdir(self.model):
+            self.model = os.path.abspath(self.model)
+
+    def extract(self, picture: Picture) -> Array:
+        return self._pooled(self._network.run("image", self._pixels(picture)))
+
+    def extract_batch(self, pictures: Sequence[Picture]) -> list[Array]:
+        return self._network.map(self.extract, pictures)
+
+    def extract_exactly(self, picture: Picture) -> Array:
+        return self._pooled(self._network.run_exactly("image", self._pixels(picture)))
+
+    def _pixels(self, picture: Picture) -> Array:
+        return self._network.pixels(picture.rgb)
+
+    def _pooled(self, tokens: Array) -> Array:
+        return tokens[0].copy()
+
+    @property
+    def _network(self) -> "Network":
+        from cbir_plugins.deep.network import load
+
+        return load(self._model_type, self.model, REVISIONS.get(self.model))
+
+
+class Dinov2(_Neural):
+    """DINOv2's image embedding (extra `deep`)."""
+
+    name = "dinov2"
+    metric = "cosine:centered=true"
+    _model_type = "dinov2"
+
+    model: str = DINOV2
+
+
+class Siglip(_Neural):
+    """SigLIP's image embedding, which words can be compared with too (extra `deep`)."""
+
+    name = "siglip"
+    metric = "cosine"
+    _model_type = "siglip"
+
+    model: str = SIGLIP
+
+    def from_text(self, text: str) -> Array:
+        return self._network.run("text", self._network.tokens(f"a photo of {text}."))[0]

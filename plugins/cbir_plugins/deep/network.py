@@ -1,0 +1,121 @@
+"""Runs a model with ONNX Runtime, from graphs that are made on first use and cached."""
+
+import functools
+import json
+import os
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from cbir_core import Array, Picture, require, usable_cores
+from cbir_plugins.deep.cache import cached
+from cbir_plugins.deep.checkpoint import Checkpoint
+from cbir_plugins.deep.inputs import preprocess, tokenize
+
+_RECIPE = 1
+"""Raise it whenever graph.py or towers.py would write another graph."""
+_GRAPH = "graph.onnx"
+_CPU = "CPUExecutionProvider"
+_GPUS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider")
+
+
+class Network:
+    """One model. Its towers are "image" and perhaps "text", and each gives tokens × channels."""
+
+    def __init__(self, model_type: str, checkpoint: Checkpoint) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its makers
+        self._runtime = require("onnxruntime", "deep")
+        self._model_type, self._checkpoint = model_type, checkpoint
+        identity = xxhash.xxh3_64_hexdigest(os.fsencode(checkpoint.identity()))
+        self._key = f"{model_type}-{identity}-{_RECIPE}"
+        self._sessions: dict[str, Any] = {}
+        self._lock = threading.Lock()
+        self.preprocessing: dict[str, Any] = json.loads(self._copy_of("preprocessor_config.json"))
+
+    def pixels(self, rgb: Array) -> Array:
+        return preprocess(rgb, self.preprocessing)
+
+    def tokens(self, text: str) -> Array:
+        return tokenize(text, self._pieces, self._session("text").get_inputs()[0].shape[0])
+
+    def run(self, tower: str, values: Array) -> Array:
+        """One input at a time, since the 8-bit scales follow the input, and must not depend on its neighbours."""
+        session = self._session(tower)
+        if _is_on_gpu(session):
+            with self._lock:  # DirectML takes one call at a time
+                return _run(session, values)
+        return _run(session, values)
+
+    def map(self, extract: Callable[[Picture], Array], pictures: Sequence[Picture]) -> list[Array]:
+        """A picture to a core, which wastes less than all cores on each does."""
+        self._session("image")  # in this thread, where Ctrl-C can stop a download
+        threads = ThreadPoolExecutor(usable_cores())
+        try:
+            return list(threads.map(extract, pictures))
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    def run_exactly(self, tower: str, values: Array) -> Array:
+        """In float32 on the processor, which every machine agrees on. That graph is large: only its answer is kept."""
+
+        def make(folder: Path) -> None:
+            (scratch := folder / "scratch").mkdir()
+            self._write_graph(tower, False, scratch)
+            np.save(folder / "answer.npy", _run(self._open(scratch, [_CPU]), values))
+            shutil.rmtree(scratch)
+
+        return np.load(cached(f"{self._key}/{tower}-{xxhash.xxh3_64_hexdigest(values.tobytes())}", make) / "answer.npy")
+
+    def _session(self, tower: str) -> Any:
+        """In float32 on a GPU, if there is one that starts; otherwise on the processor."""
+        with self._lock:
+            if tower not in self._sessions:
+                gpus = [name for name in _GPUS if name in self._runtime.get_available_providers()]
+                session = gpus and self._open(self._graph(tower, quantized=False), [*gpus, _CPU])
+                if not (session and _is_on_gpu(session)):
+                    # 8 bits would move a text's vector by up to a quarter, and a search has only one text.
+                    session = self._open(self._graph(tower, quantized=tower == "image"), [_CPU])
+                self._sessions[tower] = session
+            return self._sessions[tower]
+
+    def _open(self, folder: Path, providers: list[str]) -> Any:
+        options = self._runtime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level, options.enable_mem_pattern = 1, 3, False
+        return self._runtime.InferenceSession(str(folder / _GRAPH), options, providers)
+
+    def _graph(self, tower: str, quantized: bool) -> Path:
+        key = f"{self._key}/{tower}-{'int8' if quantized else 'float32'}"
+        return cached(key, functools.partial(self._write_graph, tower, quantized))
+
+    def _write_graph(self, tower: str, quantized: bool, folder: Path) -> None:
+        from cbir_plugins.deep.towers import write_graph  # onnx is slow to import
+
+        write_graph(self._checkpoint, self._model_type, tower, quantized, folder / _GRAPH)
+
+    def _copy_of(self, name: str) -> bytes:
+        """A small file of the model, kept so that using it needs neither the hub's library nor its cache."""
+        folder = cached(f"{self._key}/{name}", lambda folder: shutil.copy(self._checkpoint.file(name), folder))
+        return (folder / name).read_bytes()
+
+    @functools.cached_property
+    def _pieces(self) -> Any:
+        return require("sentencepiece", "deep").SentencePieceProcessor(model_proto=self._copy_of("spiece.model"))
+
+
+@functools.cache
+def load(model_type: str, model: str, revision: str | None) -> Network:
+    return Network(model_type, Checkpoint(model, revision))
+
+
+def _is_on_gpu(session: Any) -> bool:
+    return session.get_providers()[0] != _CPU
+
+
+def _run(session: Any, values: Array) -> Array:
+    return session.run(None, {"input": values})[0]
