@@ -3,7 +3,10 @@
 python -m benchmarks.finding [covers scenes families many costs]
 """
 
+import csv
 import shutil
+import tempfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,8 +14,10 @@ import numpy as np
 from benchmarks import crops
 from benchmarks.common import CACHE, CBIR, DATA, images, main, medians, run, table
 from cbir_core import Catalog
+from cbir_core.evaluation import evaluate
 
 COLLECTIONS = ("caltech20", "corel1k", "sweethome3d", "vistex128")
+COVERS, PHOTOS = "covers/reference", ("covers/canon", "covers/nokia")
 FAMILIES = ("*fleur_de_lis*", "*_with_stars_*", "*beige-dots*", "encircled_*")
 
 
@@ -27,32 +32,39 @@ def percent(flags):
 
 
 def outcomes(catalog, trials, **options):
-    """For each (query, source): whether the source is first, confirmed and `same`, and whether another is confirmed."""
+    """For each (query, source): whether the source is first, confirmed, and `same`."""
     rows = []
     for query, source in trials:
         hits = catalog.search(query, **options)
         level = next((hit.match for hit in hits if hit.path == source), None)
-        rows.append((hits[0].path == source, bool(level), level == "same", hits.confirmed > bool(level)))
+        rows.append((hits[0].path == source, bool(level), level == "same"))
     return np.array(rows)
 
 
-def cover_trials():
-    """The settings were chosen on covers 1 to 50."""
-    return [(photo, DATA / "covers/reference" / photo.name) for photo in images("covers/canon", "covers/nokia")]
+def report_covers(*folders):
+    """The photos of covers, among these folders. The settings were chosen on covers 1 to 50."""
+    with tempfile.TemporaryDirectory() as scratch:
+        held, photos, judgments = (Path(scratch, name) for name in ("held", "photos", "judged.csv"))
+        for folder in folders:
+            shutil.copytree(DATA / folder, held / Path(folder).name)
+        rows = []
+        for photo in images(*PHOTOS):
+            copy = photos / ("51 to 100" if int(photo.stem) > 50 else "1 to 50") / photo.parent.name / photo.name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            rows.append((shutil.copy(photo, copy), *((f"reference/{photo.name}", 1) if COVERS in folders else ("", 0))))
+        with judgments.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(rows)
+        evaluation = evaluate(held, judgments=judgments, queries=photos)
+    (result,) = evaluation.results
+    keys = [key for key in result.measures if key.startswith("confirmed") or key == "precision_at_1"]
+    scores = {"all": result.measures, "51 to 100": result.classes["51 to 100"]}
+    rows = [(name, *(percent(measures[key]) for key in keys)) for name, measures in scores.items()]
+    table([f"among {evaluation.images:,}, %", *keys], rows)
 
 
-def report_covers(catalog, title):
-    trials = cover_trials()
-    found, later = outcomes(catalog, trials), np.array([int(photo.stem) > 50 for photo, _ in trials])
-    rows = [(name, *map(percent, found[some].T)) for name, some in (("all", later | ~later), ("51 to 100", later))]
-    table([f"{title} {len(catalog):,}", "first, %", "confirmed", "as same", "another confirmed"], rows)
-
-
-def covers(folder):
-    with catalog_of(folder / "all.h5", "covers/reference", *COLLECTIONS) as catalog:
-        report_covers(catalog, "covers, among")
-        catalog.remove(DATA / "covers/reference")
-        report_covers(catalog, "without the covers,")
+def covers(_):
+    report_covers(COVERS, *COLLECTIONS)
+    report_covers(*COLLECTIONS)
 
 
 def scenes(folder):
@@ -67,7 +79,7 @@ def scenes(folder):
             for kind in sorted((DATA / "scenes").iterdir())
         }
     found |= {"all": np.vstack([*found.values()]), "held out": np.vstack([each[1::2] for each in found.values()])}
-    table(["--photo", "first, %", "confirmed", "as same"], [(k, *map(percent, v.T[:3])) for k, v in found.items()])
+    table(["--photo", "first, %", "confirmed", "as same"], [(k, *map(percent, v.T)) for k, v in found.items()])
 
 
 def families(folder):
@@ -95,12 +107,12 @@ def distractors(count):
 
 
 def many(folder):
-    photos = [photo for photo, _ in cover_trials()[5::20]]
+    report_covers(COVERS, *COLLECTIONS, *distractors(17_800))
+    photos = images(*PHOTOS)[5::20]
     with (
-        catalog_of(folder / "small.h5", "covers/reference", *distractors(1900)) as small,
-        catalog_of(folder / "large.h5", "covers/reference", *COLLECTIONS, *distractors(17_800)) as large,
+        catalog_of(folder / "small.h5", COVERS, *distractors(1900)) as small,
+        catalog_of(folder / "large.h5", COVERS, *COLLECTIONS, *distractors(17_800)) as large,
     ):
-        report_covers(large, "covers, among")
         warm = medians(*(lambda each=each: each.search_many(photos) for each in (small, large)), repeats=3)
         table(
             ["a confirming query at 2,000, ms", "at 20,000", "ratio"], [(*(100 * t for t in warm), warm[1] / warm[0])]

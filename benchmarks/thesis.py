@@ -1,10 +1,11 @@
 """Duaimi's chapter 5 on the variants of 26 fabrics: tables 5.6 to 5.24 and the side experiments.
 
-python -m benchmarks.thesis [presets sweep]
+python -m benchmarks.thesis [presets trees sweep]
 """
 
 import shutil
 import time
+from statistics import fmean
 
 from PIL import Image
 
@@ -114,6 +115,21 @@ def presets(folder):
     )
 
 
+def trees(folder):
+    """Wide against narrow under the thesis's linkage and thresholds (7% and 15%). Each cell is the presets' mean."""
+    fabrics(folder)
+    schemes, rows = [f"duaimi-{name}" for name in PRESETS], []
+    for linkage, threshold in (("centroid", 7), ("centroid", 15), ("centroid", 30), ("ward", None)):
+        results = evaluate(folder, schemes, STRATEGIES[1:], variants=True, linkage=linkage, threshold=threshold).results
+        both = results[::2], results[1::2]
+        keys = ("duaimi_map", "exact_recall_at_5")
+        scores = [fmean(each.measures[key] for each in some) for key in keys for some in both]
+        wins = sum(wide.measures[keys[0]] > narrow.measures[keys[0]] for wide, narrow in zip(*both, strict=True))
+        rows.append((linkage, threshold or "", round(fmean(each.tree["clusters"] for each in results)), *scores, wins))
+    columns = ["duaimi_map, wide", "narrow", "recall of exact at 5, wide", "narrow", "presets where wide is ahead"]
+    table(["linkage", "threshold, %", "mothers", *columns], rows)
+
+
 def sweep(folder):
     start, tables = time.perf_counter(), experiments()
     specs = list(dict.fromkeys(spec for specs in tables.values() for spec in specs))
@@ -138,4 +154,4 @@ def sweep(folder):
 
 
 if __name__ == "__main__":
-    main(presets, sweep)
+    main(presets, trees, sweep)

@@ -152,10 +152,10 @@ def test_confirmations_are_counted_right_and_wrong(prints, cli):
 
 
 def test_a_table_may_say_that_a_query_has_no_right_answer(prints, cli):
-    photograph(1, "photos/a.jpg")
+    photograph(1, "photos/caf\xe9.jpg")
     photograph(2, "photos/b.jpg")
     photograph(50, "photos/unlisted.jpg")
-    Path("judged.csv").write_text("query,image,grade\na.jpg,print-1.png,1\nb.jpg,,0\n")
+    Path("judged.csv").write_text("query,image,grade\ncafe\u0301.jpg,print-1.png,1\nb.jpg,,0\n", "utf-8")
     (result,) = evaluate("prints", judgments="judged.csv", queries="photos", jobs=1).results
     assert [result.measures[key] for key in ("map", "confirmed_rightly", "confirmed_without_answer")] == [1, 1, 0.5]
     Path("judged.csv").write_text("photos/b.jpg,print-1.png,0\nphotos/unlisted.jpg,,0\n")

@@ -44,8 +44,11 @@ def read_judgments(
 
 
 def _place(name: str, base: str) -> str:
-    path = os.path.join(base, name)
-    return locate(path if os.path.exists(path) else os.path.join(base, name.replace("\\", "/")))
+    """The table may be from another system, with its own slashes and its own way to write an accent."""
+    slashed = name.replace("\\", "/")
+    spellings = (name, slashed, _composed(slashed), unicodedata.normalize("NFD", slashed))
+    paths = (os.path.join(base, each) for each in spellings)
+    return locate(next(filter(os.path.exists, paths), os.path.join(base, slashed)))
 
 
 def _composed(path: str) -> str:
