@@ -16,6 +16,7 @@ from cbir_core.errors import (
     UsageError,
     require,
 )
+from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
 from cbir_core.plugin.base import Preset
 from cbir_core.plugin.batch import Batch, Pairs
@@ -37,9 +38,11 @@ from cbir_core.version import __version__
 if TYPE_CHECKING:
     from cbir_core.catalog import Catalog
     from cbir_core.collection.images import Entry
+    from cbir_core.collection.references import Held
     from cbir_core.duplicates.delivery import Match, Matches
     from cbir_core.duplicates.groups import Duplicate
     from cbir_core.extraction.workers import usable_cores
+    from cbir_core.federation.catalogs import Catalogs
     from cbir_core.search.clusters import Cluster
     from cbir_core.search.hits import Hit, Hits
     from cbir_core.watching import watch
@@ -47,6 +50,8 @@ else:
     # These bring HDF5 with them, which a worker process starts faster without.
     _LATE = {
         "Catalog": "catalog",
+        "Catalogs": "federation.catalogs",
+        "Held": "collection.references",
         "Entry": "collection.images",
         "Duplicate": "duplicates.groups",
         "Match": "duplicates.delivery",
@@ -74,6 +79,7 @@ __all__ = [
     "Box",
     "Catalog",
     "CatalogError",
+    "Catalogs",
     "CbirError",
     "Channel",
     "Cluster",
@@ -89,6 +95,7 @@ __all__ = [
     "Facts",
     "FeatureInfo",
     "Found",
+    "Held",
     "Hit",
     "Hits",
     "ImageError",
@@ -127,6 +134,7 @@ __all__ = [
     "Wanted",
     "__version__",
     "blocks",
+    "cached_property",
     "distinct_rows",
     "groups",
     "hookimpl",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -26,6 +25,7 @@ from cbir_core.fields.entering import Given
 from cbir_core.fields.names import FACTS
 from cbir_core.fields.table import FieldTable
 from cbir_core.index.dataset import Schemes
+from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
 from cbir_core.outputs import BACKUP, VECTORS, check_output, output_file
 from cbir_core.plugin.picture import DEFAULT_SIZE, PREVIEW_QUALITY, PREVIEW_SIZE, Picture
@@ -72,7 +72,7 @@ class Catalog:
         self._schemes = Schemes(self._store, self.registry)
         self._engine = Engine(self._schemes)
 
-    @functools.cached_property
+    @cached_property
     def _writer(self) -> Writer:
         from cbir_core.writer import Writer
 

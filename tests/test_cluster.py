@@ -1,6 +1,7 @@
 """Extraction on a real Dask scheduler with two worker processes, all on loopback."""
 
 import os
+import shutil
 import signal
 import time
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cbir_core import Catalog, PluginError
+from cbir_core import Catalog, Catalogs, PluginError
 from conftest import SWATCHES, WINDOWS, Watcher, need_module, write_images, write_plugin
 
 
@@ -85,3 +86,30 @@ def test_a_bad_file_is_skipped_and_costs_the_cluster_no_worker(cluster, trouble,
         report = catalog.add("photos", scheduler=cluster.scheduler.address, timeout=1.5)
     assert report.added == 4 and [reason in each.reason for each in report.skipped] == [True]
     assert cluster.run(os.getpid) == before
+
+
+def test_workers_keep_their_catalogs_open_and_search_them(cluster, cli):
+    def kept():
+        from cbir_core.federation import hosts
+
+        return {path.name: id(catalog) for path, (_, catalog) in hosts._open.items()}
+
+    names, address = ["dots", "plaid", "stripes", "weave"], cluster.scheduler.address
+    for name in names:
+        with Catalog.create(f"{name}.h5") as catalog:
+            catalog.add(SWATCHES / name)
+    paths, query = [f"{name}.h5" for name in names], shutil.copy(SWATCHES / "plaid" / "red-1.jpg", "query.jpg")
+    with Catalogs(paths) as local, Catalogs(paths, scheduler=address) as remote:
+        hits = remote.search(query, 30)
+        assert [hit.to_json() for hit in hits] == [hit.to_json() for hit in local.search(query, 30)]
+        before = cluster.run(kept)
+        assert sorted(map(len, before.values())) == [2, 2]
+        assert remote.search(hits[20], like=[hits[0]]) == local.search(hits[20], like=[hits[0]])
+        options = [word for path in paths for word in ("-c", path)]
+        (result,) = cli.json("match", query, *options, "--scheduler", address, "-j", 1)["results"]
+        assert (result["match"], result["catalog"]) == ("identical", str(hits[0].catalog))
+        assert cluster.run(kept) == before
+
+        os.kill(next(iter(cluster.run(os.getpid).values())), signal.SIGTERM if WINDOWS else signal.SIGKILL)
+        assert remote.search(query, 30) == hits
+        assert "gone.h5" in cli.error("search", query, *options, "-c", "gone.h5", "--scheduler", address)

@@ -1,11 +1,12 @@
 """duplicates and match."""
 
-from typing import Annotated
+import os
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from cbir_core.cli.options import Html, Jobs, Null, Scheme, Show, Timeout, Where
+from cbir_core.cli.options import Html, Jobs, Null, Scheme, Searchers, Show, Timeout, Where
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import count, required_paths, say, say_json, say_paths, say_table
 from cbir_core.errors import UsageError
@@ -73,13 +74,14 @@ def match(
     html: Html = None,
     scheme: Scheme = None,
     jobs: Jobs = None,
+    scheduler: Searchers = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
     """Say of each file whether the catalog has it, without adding any."""
     for output, kind in ((csv, copies.MATCHES), (html, PAGE)):
         if output:
             check_output(output, kind)
-    catalog = session.open()
+    catalog = session.open_any(scheduler)
     shown = Shown(catalog, show)
     found = catalog.match(required_paths(paths), scheme=scheme, where=where, jobs=jobs, timeout=timeout)
     session.progress.stop()
@@ -90,13 +92,15 @@ def match(
     if html:
         copies.write_matches(html, catalog, found, shown)
     if session.json:
-        document, ids = found.to_json(), [each.id for each in found if each.id is not None]
-        fields = dict(zip(ids, catalog.fields(ids), strict=True))
-        return say_json(
-            document | {"results": [each | {"fields": fields.get(each["id"])} for each in document["results"]]}
-        )
-    rows = zip(found, shown.cells(each.id for each in found), strict=True)
-    header = "match", "file", *shown.names, "we hold"
-    say_table(((each.match or "new", each.query, *cells, each.path or "") for each, cells in rows), header)
+        keys: list[Any] = [each.key for each in found if each.match]
+        fields = dict(zip(keys, catalog.fields(keys), strict=True))
+        results = [each.to_json() | {"fields": fields.get(each.key)} for each in found]
+        return say_json(found.to_json() | {"results": results})
+    several = any(each.catalog for each in found)
+    rows = (
+        (each.match or "new", each.query, *cells, *[os.path.basename(each.catalog or "")] * several, each.path or "")
+        for each, cells in zip(found, shown.cells(each.key for each in found), strict=True)
+    )
+    say_table(rows, ("match", "file", *shown.names, *["catalog"] * several, "we hold"))
     ignored = f" Ignored {count(found.ignored, 'other file')}." if found.ignored else ""
     return None if session.quiet else say(copies.summary(found) + ignored)

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from cbir_core.catalog import Catalog
 from cbir_core.cli.changing import show_skipped
-from cbir_core.cli.options import Html, Null, Scheme, Show, Where
+from cbir_core.cli.options import Html, Null, Scheme, Searchers, Show, Where
 from cbir_core.cli.session import FAILURE, Session, command
 from cbir_core.cli.terminal import count, piped_paths, say, say_json, say_paths, say_table, warn
 from cbir_core.collection.paths import locate
@@ -68,6 +68,7 @@ def search(
     stage: Annotated[
         list[str] | None, _asking(metavar="SPEC", help="Run this query variant or re-ranker. Repeatable.")
     ] = None,
+    scheduler: Searchers = None,
     html: Html = None,
     paths: Annotated[bool, Option("--paths", help="Print bare paths, one a line.")] = False,
     null: Null = False,
@@ -85,7 +86,7 @@ def search(
     if html:
         check_output(html, PAGE)
     box = None if region is None else parse_region(region)
-    catalog = session.open() if folder is None else _folder_catalog(session, folder, scheme)
+    catalog = session.open_any(scheduler) if folder is None else _folder_catalog(session, folder, scheme)
     shown = Shown(catalog, show)
     ask = functools.partial(
         catalog.search, k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
@@ -116,7 +117,7 @@ def search(
     elif paths or null:
         say_paths((hit.path for hit in hits), null)
     elif hits:
-        rows = enumerate(zip(hits, shown.cells(hit.id for hit in hits), strict=True), 1)
+        rows = enumerate(zip(hits, shown.cells(hit.key for hit in hits), strict=True), 1)
         say_table((rank, hit.distance, *_remarks(hit, hits), *cells, hit.path) for rank, (hit, cells) in rows)
         if hits.verdict and not session.quiet:
             say(hits.verdict)
@@ -128,7 +129,8 @@ def search(
 
 
 def _remarks(hit: Hit, hits: Hits) -> list[str]:
-    return [hit.match or ""] * bool(hits.confirmed) + ([",".join(map(str, hit.box))] if hit.box else [])
+    box, catalog = hit.box and ",".join(map(str, hit.box)), hit.catalog and hit.catalog.name
+    return [hit.match or ""] * bool(hits.confirmed) + [each for each in (box, catalog) if each]
 
 
 def _search_each(ask: Callable[[str], Hits], queries: Iterable[str], bare: bool, null: bool) -> None:

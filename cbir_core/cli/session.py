@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +17,9 @@ from cbir_core.catalog import DEFAULT_WAIT, Catalog
 from cbir_core.cli.terminal import Progress, say, say_json, stdout_reserved, warn
 from cbir_core.errors import CbirError, LockTimeoutError, UsageError, describe
 from cbir_core.plugin.registry import load_registry
+
+if TYPE_CHECKING:
+    from cbir_core.federation.catalogs import Catalogs
 
 FAILURE, WRONG_USAGE, OFFLINE, LOCK_TIMEOUT, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 4, 130, 141
 
@@ -27,9 +30,10 @@ def _common(*names: str, **settings: Any) -> Any:
 
 @dataclass
 class Session:
-    catalog: Annotated[str, _common("--catalog", "-c", envvar="CBIR_CATALOG", metavar="FILE", help="The catalog.")] = (
-        "catalog.h5"
-    )
+    catalogs: Annotated[
+        list[str] | None,
+        _common("--catalog", "-c", metavar="FILE", help="The catalog. By default $CBIR_CATALOG, or catalog.h5."),
+    ] = None
     json: Annotated[bool, _common("--json", help="Print one JSON document.")] = False
     quiet: Annotated[bool, _common("--quiet", "-q", help="Print no progress, notices or summary.")] = False
     wait: Annotated[float, _common("--wait", min=0, metavar="SECONDS", help="How long to wait for the lock.")] = (
@@ -40,9 +44,16 @@ class Session:
     ] = None
 
     def __post_init__(self) -> None:
+        self.paths = list(dict.fromkeys(self.catalogs or [os.environ.get("CBIR_CATALOG") or "catalog.h5"]))
         self.progress = Progress(self.quiet)
         self.cleanup = contextlib.ExitStack()
         self.cleanup.callback(self.progress.stop)
+
+    @property
+    def catalog(self) -> str:
+        if len(self.paths) > 1:
+            raise UsageError("This command works on one catalog.\nOnly search, match and serve take -c more than once.")
+        return self.paths[0]
 
     @property
     def options(self) -> dict[str, Any]:
@@ -51,6 +62,14 @@ class Session:
 
     def open(self) -> Catalog:
         return self.cleanup.enter_context(Catalog.open(self.catalog, **self.options))
+
+    def open_all(self, scheduler: str | None = None) -> "Catalogs":
+        from cbir_core.federation.catalogs import Catalogs
+
+        return self.cleanup.enter_context(Catalogs(self.paths, scheduler=scheduler, **self.options))
+
+    def open_any(self, scheduler: str | None) -> "Catalog | Catalogs":
+        return self.open_all(scheduler) if scheduler or len(self.paths) > 1 else self.open()
 
     def conclude(self, document: dict[str, Any], *lines: str) -> None:
         """Say what a command did."""
@@ -119,7 +138,7 @@ def _refuse_empty(arguments: dict[str, Any]) -> None:
 def _guarded(session: Session, work: Callable[..., None], arguments: dict[str, Any]) -> None:
     try:
         with session.cleanup:
-            _refuse_empty(arguments | {"catalog": session.catalog, "plugin": session.plugin})
+            _refuse_empty(arguments | {"catalog": session.paths, "plugin": session.plugin})
             try:
                 with stdout_reserved():
                     session.mention_failed_files()

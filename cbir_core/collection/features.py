@@ -73,6 +73,17 @@ class StoredFeature:
         """Whether its vectors come from the user, and not from pictures."""
         return self.record["supplied"]
 
+    @property
+    def recipe(self) -> str:
+        """Its spec and revisions."""
+        return f"{self.spec} {sorted(self.record['revisions'].items())}"
+
+    @property
+    def identity(self) -> str:
+        """Equal in two catalogs if their vectors mean the same: the recipe, and the model if one was fitted."""
+        model = self._store.names(f"{self.group}/model/")
+        return " ".join([self.recipe, *(self._store[name].checksums.tobytes().hex() for name in model)])
+
     def read(self, rows: Array) -> list[Array]:
         """The whole images' vectors, or their matrices if ragged. Empty where an image lacks them."""
         done = self.status[rows] == Status.DONE.value

@@ -5,7 +5,6 @@ Inside, an image goes by its row, which `compact` changes. Outside it goes by it
 
 import bisect
 import enum
-import functools
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -19,6 +18,7 @@ from cbir_core.arrays import Array, sample
 from cbir_core.collection.paths import below, decoded, forward, is_within, with_slash
 from cbir_core.collection.whereabouts import Whereabouts, Witness
 from cbir_core.errors import UsageError
+from cbir_core.lazy import cached_property
 from cbir_core.plugin.picture import from_jpeg
 from cbir_core.store.column import Column
 from cbir_core.store.ragged import Blobs
@@ -162,7 +162,7 @@ class Images:
             versions[held] = self.get("version", rows[held])
         return versions
 
-    @functools.cached_property
+    @cached_property
     def by_path(self) -> Array:
         """The rows of the images that are present, in the order of their paths, whatever the letter case."""
         rows = self.having(State.PRESENT)
@@ -207,7 +207,7 @@ class Images:
             map(Entry, self.id[rows].tolist(), self.shown_paths(rows), self.relative_paths(rows), widths, heights)
         )
 
-    @functools.cached_property
+    @cached_property
     def folders(self) -> dict[str, str]:
         rows = self.having(State.PRESENT)
         rows = rows[self.root[rows] != NO_ROOT]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Protocol, TypeGuard
+from typing import NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 
@@ -22,6 +22,13 @@ class Handle(Protocol):
 
     @property
     def path(self) -> Path | str: ...
+
+
+class Held(NamedTuple):
+    """An image of one catalog among several."""
+
+    catalog: StrPath
+    id: int
 
 
 Reference = StrPath | int | Handle

@@ -15,6 +15,7 @@ from cbir_core.arrays import NO_ROWS
 from cbir_core.collection.folders import scan_outside
 from cbir_core.collection.images import Images, State
 from cbir_core.collection.paths import listed
+from cbir_core.collection.references import Held
 from cbir_core.collection.report import Skipped
 from cbir_core.errors import ImageError, describe
 from cbir_core.extraction.executor import Executor
@@ -46,6 +47,15 @@ class Match(NamedTuple):
     path: Path | None
     """Of the image that we hold."""
     id: int | None
+    catalog: Path | None = None
+    """Which one holds it, if several were asked."""
+
+    @property
+    def key(self) -> int | Held | None:
+        return Held(self.catalog, self.id) if self.catalog and self.id is not None else self.id
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value or name != "catalog"}
 
 
 class Matches(list[Match]):
@@ -62,7 +72,7 @@ class Matches(list[Match]):
 
     def to_json(self) -> dict[str, Any]:
         skipped = [each._asdict() for each in self.skipped]
-        return {"results": [each._asdict() for each in self], "skipped": skipped, "counts": self.counts}
+        return {"results": [each.to_json() for each in self], "skipped": skipped, "counts": self.counts}
 
 
 def match(

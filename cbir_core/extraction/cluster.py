@@ -1,5 +1,7 @@
 """Extraction on a Dask cluster whose workers see the images at the same paths."""
 
+from typing import Any
+
 from cbir_core.errors import CbirError, describe, require
 from cbir_core.extraction.executor import CRASHED, WorkerLostError
 from cbir_core.extraction.task import Job, Outcome, Work
@@ -14,15 +16,30 @@ def _extract(task: Work, jobs: list[Job], alone: bool, timeout: float) -> list[O
     return _children.run(task, jobs, alone, timeout)
 
 
+def connect(address: str) -> Any:
+    """A `distributed.Client`."""
+    try:
+        return require("distributed", "cluster").Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CbirError(f"Cannot reach a Dask scheduler at {address}: {describe(error)}") from error
+
+
+def wait_for_workers(client: Any, address: str) -> list[str]:
+    """Their addresses, sorted."""
+    try:
+        if not (workers := client.nthreads()):
+            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+    except TimeoutError:
+        raise CbirError(f"The scheduler at {address} has no workers.\nStart some with `dask worker`.") from None
+    return sorted(workers or client.nthreads())
+
+
 class ClusterWorkers:
     def __init__(self, address: str) -> None:
         self._dask = require("distributed", "cluster")
-        self._address = address
-        try:
-            self._client = self._dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise CbirError(f"Cannot reach a Dask scheduler at {address}: {describe(error)}") from error
-        self.slots = self._threads()
+        self._address, self._client = address, connect(address)
+        wait_for_workers(self._client, address)
+        self.slots = sum(self._client.nthreads().values())
 
     def run(self, task: Work, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
         future = self._client.submit(_extract, task, jobs, alone, timeout, pure=False)
@@ -31,7 +48,7 @@ class ClusterWorkers:
                 try:
                     return future.result(_CONNECT_SECONDS)
                 except TimeoutError:
-                    self._threads()  # a queue is worth waiting in only while there are workers
+                    wait_for_workers(self._client, self._address)  # without any, the queue will never move
         except self._dask.KilledWorker:
             raise WorkerLostError(CRASHED) from None
         except (CbirError, WorkerLostError):
@@ -41,12 +58,3 @@ class ClusterWorkers:
 
     def close(self) -> None:
         self._client.close()
-
-    def _threads(self) -> int:
-        try:
-            self._client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        except TimeoutError:
-            raise CbirError(
-                f"The scheduler at {self._address} has no workers.\nStart some with `dask worker`."
-            ) from None
-        return sum(self._client.nthreads().values())

@@ -14,8 +14,9 @@ from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.errors import UsageError
 from cbir_core.fields import quantities
 from cbir_core.fields.facts import COUNTED
-from cbir_core.fields.names import METADATA, fold
+from cbir_core.fields.names import METADATA, field_name, fold
 from cbir_core.fields.values import Values, all_names, known_name
+from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store
 
@@ -50,10 +51,31 @@ class Selection(NamedTuple):
 
 def select(store: Store, where: Where) -> Selection | None:
     """The images that meet every condition, or None if there are no conditions."""
+    conditions = None if where is None else conditions_of(where)
+    return store.derive(_Selector).select(conditions) if conditions else None
+
+
+def conditions_of(where: Where) -> tuple[Condition, ...]:
     conditions = (where,) if isinstance(where, str) else tuple(where or ())
     if not isinstance(where, str | list | tuple | None) or not all(isinstance(c, Condition) for c in conditions):
         raise UsageError("`where` takes a condition such as 'price<40', or a list of them.")
-    return store.derive(_Selector).select(conditions) if conditions else None
+    return conditions
+
+
+def field_of(condition: str) -> str:
+    return field_name(_parts(condition)[0])
+
+
+def holds_without_field(condition: str) -> bool:
+    """Whether an image that lacks the field meets it."""
+    _, operator, operand = _parts(condition)
+    return operator[0] == "!" if operand else operator in ("=", "==", "!~")
+
+
+def _parts(condition: str) -> tuple[str, str, str]:
+    if not (parts := _CONDITION.fullmatch(condition)):
+        raise UsageError(f"'{condition}' is not a filter, such as supplier=acme, name~tartan or 'price<40'.")
+    return parts[1], parts[2], parts[3].strip()
 
 
 def selected(store: Store, rows: Array, where: Where, observer: Observer) -> Array:
@@ -89,9 +111,8 @@ class _Selector:
         return np.any([values.images_with(values.containing(word)) for values in fields], axis=0)
 
     def _compared(self, condition: str, notes: list[str]) -> Array:
-        if not (parts := _CONDITION.fullmatch(condition)):
-            raise UsageError(f"'{condition}' is not a filter, such as supplier=acme, name~tartan or 'price<40'.")
-        name, operator, operand = known_name(self._store, parts[1]), parts[2], parts[3].strip()
+        name, operator, operand = _parts(condition)
+        name = known_name(self._store, name)
         values = self._store.derive(Values, name)
         if name in (*METADATA, "format") and self._unread:
             notes.append(f"The metadata of {self._unread:,} of the images has not been read yet. Run `cbir sync`.")
@@ -103,7 +124,7 @@ class _Selector:
         mask = values.images_with(values.containing(operand) if operator[-1] == "~" else _equal(values, operand))
         return ~mask if operator[0] == "!" else mask
 
-    @functools.cached_property
+    @cached_property
     def _unread(self) -> int:
         images = Images.of(self._store)
         files = (images.state.whole() == State.PRESENT) & (images.root.whole() != NO_ROOT)

@@ -1,7 +1,6 @@
 """The fields of given images, as programs get them."""
 
 import contextlib
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from cbir_core.collection.images import Fields, Images, State
 from cbir_core.fields.facts import COUNTED, DERIVED, fact
 from cbir_core.fields.table import FieldTable
 from cbir_core.fields.values import all_names
+from cbir_core.lazy import cached_property
 from cbir_core.store.store import Store
 
 
@@ -45,7 +45,7 @@ class Lookup:
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, ({id: self[id] for id in self._ids.tolist()},)
 
-    @functools.cached_property
+    @cached_property
     def _found(self) -> dict[int, Fields]:
         """Hits outlive their catalog's `close`, and even its file."""
         closed = not self._store.file.is_open

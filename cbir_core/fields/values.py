@@ -1,6 +1,5 @@
 """One field over all images, ready to be compared: each distinct text is parsed once, and only when asked."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from cbir_core.fields.facts import DERIVED, fact
 from cbir_core.fields.layer import BETWEEN, END
 from cbir_core.fields.names import FACTS, METADATA, field_name, fold
 from cbir_core.fields.table import FieldTable
+from cbir_core.lazy import cached_property
 from cbir_core.store.store import Store
 
 
@@ -66,19 +66,19 @@ class Values:
         """How many images have any of these items."""
         return int(self._images[np.unique(self._owners[items])].sum())
 
-    @functools.cached_property
+    @cached_property
     def folded(self) -> list[str]:
         return list(map(fold, self.items))
 
-    @functools.cached_property
+    @cached_property
     def numbers(self) -> Array:
         return np.fromiter(map(quantities.number, self.items), float, len(self.items))
 
-    @functools.cached_property
+    @cached_property
     def instants(self) -> Array:
         return np.fromiter(map(quantities.instant, self.items), float, len(self.items))
 
-    @functools.cached_property
+    @cached_property
     def _hashes(self) -> Array:
         return np.fromiter(map(hash, self.folded), np.int64, len(self.items))
 
@@ -93,7 +93,7 @@ class Values:
         part = fold(text)
         return np.array([part in each for each in self.folded], bool)
 
-    @functools.cached_property
+    @cached_property
     def kind(self) -> str:
         if self.items and not np.isnan(self.numbers).any() and not any(map(quantities.is_code, self.items)):
             return "number"

@@ -15,6 +15,7 @@ from cbir_core.errors import CbirError, PluginError, UsageError
 from cbir_core.index.prepared import PreparedVectors
 from cbir_core.index.statistics import FeatureStatistics, fit_statistics
 from cbir_core.index.storage import IndexStorage
+from cbir_core.lazy import cached_property
 from cbir_core.plugin.dataset import Backlog, FeatureInfo
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.index import Index
@@ -64,7 +65,7 @@ class SchemeData:
 
     # Which images
 
-    @functools.cached_property
+    @cached_property
     def present(self) -> Array:
         return self.store["images/state"].whole() == State.PRESENT
 
@@ -73,15 +74,15 @@ class SchemeData:
             self._has[feature] = self.present & (self.stored[feature].status.whole() == Status.DONE)
         return self._has[feature]
 
-    @functools.cached_property
+    @cached_property
     def covered(self) -> Array:
         return functools.reduce(np.logical_and, map(self.has, self.weights))
 
-    @functools.cached_property
+    @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(self.covered))
 
-    @functools.cached_property
+    @cached_property
     def uncovered(self) -> int:
         return int(np.count_nonzero(self.present)) - self.count
 
@@ -99,7 +100,7 @@ class SchemeData:
                 versions = versions + ~has * np.uint32(2 << at % 31)
         return versions
 
-    @functools.cached_property
+    @cached_property
     def backlog(self) -> Backlog:
         """It needs no plugin, so an interrupted update loses nothing and searches stay right."""
         if "fit" not in self.record:
@@ -143,6 +144,11 @@ class SchemeData:
         except UsageError as error:
             raise PluginError(f"The scheme '{self.name}' needs the metric '{spec}', which is not installed.") from error
 
+    @property
+    def fit_id(self) -> str | None:
+        """A token that changes with the stored statistics."""
+        return self.record["fit"]["id"] if "fit" in self.record else None
+
     def is_fitted(self, feature: str) -> bool:
         """Whether the stored statistics are those that the installed metric would fit."""
         return "fit" in self.record and self.record["fit"]["metrics"].get(feature) == self.metric(feature).revision
@@ -151,7 +157,7 @@ class SchemeData:
         """Without stored statistics, as during a first `add`, it fits some in memory."""
         if feature not in self._prepared:
             stored, metric = self.stored[feature], self.metric(feature)
-            fit = self.record["fit"]["id"] if self.is_fitted(feature) else object()
+            fit = self.fit_id if self.is_fitted(feature) else object()
             known, prepared = self._kept.get((self.name, feature), (None, None))
             if prepared is None or known != fit:
                 statistics = (
@@ -165,7 +171,7 @@ class SchemeData:
             self._prepared[feature] = prepared
         return self._prepared[feature]
 
-    @functools.cached_property
+    @cached_property
     def space(self) -> Space:
         return Space({name: self.prepared(name) for name in self.weights}, self.weights, self.tiles)
 

@@ -13,15 +13,35 @@ from cbir_core.store.cache import Cache
 _BLOCK = 2048
 
 
-class PreparedVectors:
+class Preparer:
+    """Prepares the rows that are asked for, and keeps nothing."""
+
+    def __init__(self, metric: Metric, statistics: FeatureStatistics, feature: StoredFeature) -> None:
+        self.metric, self.statistics, self._for_metric = metric, statistics, statistics.for_metric
+        self.scale = float(statistics.ours["scale"][0])
+        self._raw, self._tiles = feature.vectors, feature.tiles
+        self._as_stored = type(metric).prepare is Metric.prepare and self._raw.dtype == np.float32
+        self.width = self.prepare(statistics.ours["mean"][None].astype(self._raw.dtype)).shape[1]
+
+    def prepare(self, raw: Array) -> Array:
+        if self._as_stored:
+            return raw
+        with blame(self.metric.name):
+            prepared = np.asarray(self.metric.prepare(for_metric(self.metric, raw), self._for_metric), np.float32)
+        if prepared.ndim != 2 or len(prepared) != len(raw) or not np.isfinite(prepared).all():
+            raise PluginError(f"The metric '{self.metric.name}' did not prepare one finite row a vector.")
+        return prepared
+
+    def take(self, rows: Array, tiles: int) -> Array:
+        raw = self._raw[rows if tiles == 1 else rows // tiles]
+        return self.prepare(raw[:, 0] if self._tiles == 1 else raw[np.arange(len(rows)), rows % tiles])
+
+
+class PreparedVectors(Preparer):
     """Only raw vectors are stored, which halves the file: a search prepares the few that it compares."""
 
     def __init__(self, metric: Metric, statistics: FeatureStatistics, feature: StoredFeature, cache: Cache) -> None:
-        self.metric, self._statistics = metric, statistics.for_metric
-        self.scale = float(statistics.ours["scale"][0])
-        self._as_stored = type(metric).prepare is Metric.prepare and feature.vectors.dtype == np.float32
-        self.width = self.prepare(statistics.ours["mean"][None].astype(feature.vectors.dtype)).shape[1]
-        self._tiles = feature.tiles
+        super().__init__(metric, statistics, feature)
         self._vectors: Array = np.empty((0, feature.tiles, self.width), np.float32)
         self._ready = np.zeros(0, bool)
         self._versions: Array = np.zeros(0, np.uint32)
@@ -29,15 +49,6 @@ class PreparedVectors:
         self._sparse = True
         self._cache, self.used_at, self._count = cache, 0, 0
         cache.admit(self)
-
-    def prepare(self, raw: Array) -> Array:
-        if self._as_stored:
-            return raw
-        with blame(self.metric.name):
-            prepared = np.asarray(self.metric.prepare(for_metric(self.metric, raw), self._statistics), np.float32)
-        if prepared.ndim != 2 or len(prepared) != len(raw) or not np.isfinite(prepared).all():
-            raise PluginError(f"The metric '{self.metric.name}' did not prepare one finite row a vector.")
-        return prepared
 
     def follow(self, feature: StoredFeature, versions: Array) -> None:
         """Move on to a new snapshot, forgetting the images whose content has changed."""

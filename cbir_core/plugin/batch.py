@@ -1,11 +1,11 @@
 """Many queries at once, as a strategy sees them."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array, blocks, squared_norms
+from cbir_core.lazy import cached_property
 from cbir_core.plugin.dataset import Dataset
 from cbir_core.plugin.index import BatchBounds, Bounds, Term
 from cbir_core.plugin.view import Query, View
@@ -42,7 +42,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self._terms[0].vector)
 
-    @functools.cached_property
+    @cached_property
     def bounds(self) -> BatchBounds | None:
         """None unless every feature is Euclidean, and every row is clustered."""
         euclidean = all(term.feature.metric.euclidean for term in self._terms)

@@ -16,6 +16,7 @@ from typing import Any
 import pluggy
 
 from cbir_core.errors import CbirError, PluginError, UsageError, describe, unknown
+from cbir_core.lazy import cached_property
 from cbir_core.plugin import hooks
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -70,7 +71,7 @@ class Registry:
             return _cached, (self.sources, self.disabled)
         return _unpickled, (self._pickled, self.disabled)
 
-    @functools.cached_property
+    @cached_property
     def _pickled(self) -> bytes:
         """A class from a notebook cannot be imported, so its code travels."""
         import cloudpickle

@@ -1,10 +1,10 @@
 """Scheme specs: parts joined by `+`, each `NAME:key=value,…`. A part is a feature, an index or a stage."""
 
-import functools
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 from cbir_core.errors import UsageError, unknown
+from cbir_core.lazy import cached_property
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.parameters import Parameter, Range, parameters_of, spell
 from cbir_core.plugin.registry import NAME, Registry, split_spec
@@ -49,7 +49,7 @@ class Scheme:
     def spec(self) -> str:
         return "+".join([*(feature.spec for feature in self.features), *self.indexes, *self.stages])
 
-    @functools.cached_property
+    @cached_property
     def weights(self) -> dict[str, float]:
         """The features that count by default, with weights that sum to 1."""
         return self.weigh({feature.name: feature.weight for feature in self.features})

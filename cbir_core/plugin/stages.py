@@ -113,6 +113,8 @@ class Reranker(Stage):
     _kind = "rerankers"
     judges: ClassVar[bool] = False
     """It attaches each hit's `match`, and so is what `cbir match` and `duplicates --match` use."""
+    relative: ClassVar[bool] = False
+    """How it scales a candidate depends on the others. Among several catalogs, it only reorders each one's hits."""
 
     def volunteers(self, question: Question) -> bool:
         return False

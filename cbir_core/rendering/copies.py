@@ -13,7 +13,7 @@ from cbir_core.duplicates.groups import Duplicate
 from cbir_core.errors import ImageError
 from cbir_core.outputs import Kind
 from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
-from cbir_core.rendering.fields import Shown
+from cbir_core.rendering.fields import Holdings, Shown
 from cbir_core.rendering.page import figure, grid, heading, paragraph, write_page
 from cbir_core.rendering.tables import write_table
 from cbir_core.search.hits import LEVELS
@@ -48,13 +48,17 @@ def write_duplicates(path: str, catalog: Catalog, groups: Sequence[Sequence[Dupl
 
 
 def write_match_table(path: str, found: Matches, shown: Shown) -> None:
-    cells = shown.cells(each.id for each in found)
-    rows = [(each.query, each.match or "new", each.path, None, *own) for each, own in zip(found, cells, strict=True)]
-    problems = [(name, None, None, why, *[None] * len(shown.names)) for name, why in found.skipped]
-    write_table(path, MATCHES, ("query", "match", "path", "problem", *shown.names), [*rows, *problems])
+    cells = shown.cells(each.key for each in found)
+    names = [*shown.names, *["catalog"] * any(each.catalog for each in found)]
+    rows = [
+        (each.query, each.match or "new", each.path, None, *[*own, each.catalog][: len(names)])
+        for each, own in zip(found, cells, strict=True)
+    ]
+    problems = [(name, None, None, why, *[None] * len(names)) for name, why in found.skipped]
+    write_table(path, MATCHES, ("query", "match", "path", "problem", *names), [*rows, *problems])
 
 
-def write_matches(path: str, catalog: Catalog, found: Matches, shown: Shown) -> None:
+def write_matches(path: str, catalog: Holdings, found: Matches, shown: Shown) -> None:
     """Names are relative, because people pass the page on."""
     queries = [*(str(each.query) for each in found), *(each.path for each in found.skipped)]
     shared = itertools.takewhile(
@@ -67,10 +71,15 @@ def write_matches(path: str, catalog: Catalog, found: Matches, shown: Shown) -> 
         with contextlib.suppress(ImageError):
             jpeg = Picture(read_pixels(each.query, THUMBNAIL_SIZE, registry=catalog.registry)[0].rgb).jpeg()
         theirs = figure(jpeg, str(each.query)[start:], "delivered")
-        if each.id is None:
+        if each.key is None:
             return theirs
-        (held,), (fields,) = catalog.entries([each.id]), shown.captions([each.id])
-        ours = figure(catalog.thumbnail(each.id), held.name, "held", fields=fields)
+        (held,), (fields,) = catalog.entries([each.key]), shown.captions([each.key])
+        ours = figure(
+            catalog.thumbnail(each.key),
+            held.name,
+            f"held in {each.catalog.name}" if each.catalog else "held",
+            fields=fields,
+        )
         return f'<div class="pair">{theirs}{ours}</div>'
 
     parts = [paragraph(summary(found))]

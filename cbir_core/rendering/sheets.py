@@ -9,7 +9,7 @@ from cbir_core.collection.images import Entry
 from cbir_core.errors import ImageError
 from cbir_core.images.decode import Region
 from cbir_core.plugin.picture import Picture
-from cbir_core.rendering.fields import Shown
+from cbir_core.rendering.fields import Holdings, Shown
 from cbir_core.rendering.page import figure, grid, heading, outlined, paragraph, write_page
 from cbir_core.search.clusters import Cluster
 from cbir_core.search.hits import Hits
@@ -19,7 +19,7 @@ _QUERY_SIZE = 720
 
 
 def write_hits(
-    path: str, catalog: Catalog, hits: Hits, image: str | None, region: Region | None, words: str | None, shown: Shown
+    path: str, catalog: Holdings, hits: Hits, image: str | None, region: Region | None, words: str | None, shown: Shown
 ) -> None:
     query, others = "", []
     confirmed: list[str] = []
@@ -31,11 +31,14 @@ def write_hits(
                 query = outlined(Picture(decoded.rgb).jpeg(_QUERY_SIZE), name, frame, filter(None, outlines))
             else:
                 others.append(figure(Picture(decoded.rgb).jpeg(320), name, "query", "query"))
-    ids = [hit.id for hit in hits]
+    ids = [hit.key for hit in hits]
     for rank, (hit, entry, fields) in enumerate(zip(hits, catalog.entries(ids), shown.captions(ids), strict=True), 1):
         box = f" · at {','.join(map(str, hit.box))}" if hit.box else ""
         note = f"#{rank} · {f'{hit.match} · ' if hit.match else ''}distance {hit.distance:.3f}{box}"
-        card = figure(catalog.thumbnail(hit.id), entry.name, note, "confirmed" if hit.match else "", hit.colors, fields)
+        note += f" · in {hit.catalog.name}" if hit.catalog else ""
+        card = figure(
+            catalog.thumbnail(hit.key), entry.name, note, "confirmed" if hit.match else "", hit.colors, fields
+        )
         (confirmed if hit.match else others).append(card)
     parts = [paragraph(text) for text in (hits.verdict if hits else "No image matches.", *hits.notes) if text]
     if confirmed:

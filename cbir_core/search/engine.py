@@ -88,10 +88,16 @@ class Engine:
         within, depth = math.inf if request.within is None else request.within, k or data.count
         for reranker, _ in reversed(studies):
             depth = reranker.depth(depth)
-        shortlist = searcher.shortlist(descriptions, depth, k is not None, within)
+        if request.yardstick:
+            shortlist = searcher.rescored(request.yardstick, descriptions, depth, within)
+        else:
+            shortlist = searcher.shortlist(descriptions, depth, k is not None, within)
         for reranker, studied in studies:
+            before = shortlist.distances
             with blame(reranker.name):
                 reranker.rerank(inquiry, shortlist, studied)
+            if request.yardstick and reranker.relative:
+                shortlist.distances = before
         kept: Any = np.flatnonzero(shortlist.distances <= within)[:k] if studies else slice(k)
         ids = Images.of(self._store).id[shortlist.images[kept]]
         counts = searcher.compared, inquiry.remembered

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import NEW, NO_ROOT, Images
 from cbir_core.collection.paths import nonempty
-from cbir_core.collection.references import find_rows, is_handle, plain
+from cbir_core.collection.references import Held, find_rows, is_handle, plain
 from cbir_core.collection.supplied import by_feature
 from cbir_core.errors import ImageError, NotCoveredError, UsageError
 from cbir_core.images.copies import Original
@@ -19,9 +19,20 @@ from cbir_core.images.decode import Decoded, Region
 from cbir_core.images.files import stamp_of
 from cbir_core.images.source import Source
 from cbir_core.index.dataset import SchemeData
+from cbir_core.lazy import cached_property
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.pixels import read_pixels
 from cbir_core.search.request import NO_PICTURE, Example
+
+
+class Borrowed(NamedTuple):
+    """An example that another catalog holds."""
+
+    name: str
+    is_file: bool
+    digest: bytes
+    vectors: dict[str, Array]
+    """By each feature's `identity`."""
 
 
 class Sample:
@@ -31,6 +42,7 @@ class Sample:
     """Of its content, once that is known."""
     id: int | None = None
     """Of the catalogued image whose vectors it has."""
+    is_borrowed = False
     _path: str | None = None
     _registry: Registry | None = None
     _open: Callable[[], Source] | None = None
@@ -42,6 +54,12 @@ class Sample:
     def of(
         cls, data: SchemeData, example: Example, features: Collection[str], region: Region | None = None
     ) -> "Sample":
+        if isinstance(example, Held):
+            if os.path.realpath(example.catalog) != str(data.store.path):
+                raise UsageError(f"That image is in another catalog, {example.catalog}.")
+            example = example.id
+        if isinstance(example, Borrowed):
+            return cls._borrowed(data, example, features, region)
         if (isinstance(example, np.ndarray) and example.ndim == 1) or _is_vectors(example):
             if region is not None:
                 raise UsageError(NO_PICTURE)
@@ -59,11 +77,25 @@ class Sample:
         if isinstance(readable, int | np.integer):
             readable = images.paths(np.array([row]))[0]
         if row == NEW or images.root[row] != NO_ROOT:
-            decode = functools.partial(sample._decode, readable, region)
-            sample._path = os.fspath(readable) if isinstance(readable, str | os.PathLike) else None
-            sample._registry = data.registry
-            sample._open = functools.partial(Source, decode, data.store.manifest["size"], data.registry)
+            sample._read_from(readable, region, data)
         return sample
+
+    @classmethod
+    def _borrowed(
+        cls, data: SchemeData, example: Borrowed, features: Collection[str], region: Region | None
+    ) -> "Sample":
+        lent = {name: example.vectors.get(data.stored[name].identity) for name in features if region is None}
+        sample = cls({name: vector for name, vector in lent.items() if vector is not None})
+        sample.digest, sample.is_borrowed = example.digest, True
+        if example.is_file:
+            sample._read_from(example.name, region, data)
+        return sample
+
+    def _read_from(self, readable: Any, region: Region | None, data: SchemeData) -> None:
+        decode = functools.partial(self._decode, readable, region)
+        self._path = os.fspath(readable) if isinstance(readable, str | os.PathLike) else None
+        self._registry = data.registry
+        self._open = functools.partial(Source, decode, data.store.manifest["size"], data.registry)
 
     @classmethod
     def stored(cls, data: SchemeData, row: int, features: Collection[str]) -> "Sample":
@@ -83,14 +115,14 @@ class Sample:
     def has_picture(self) -> bool:
         return self._open is not None
 
-    @functools.cached_property
+    @cached_property
     def source(self) -> Source:
         """This decodes, so keep it outside the lock."""
         if self._open is None:
             raise UsageError(NO_PICTURE)
         return self._open()
 
-    @functools.cached_property
+    @cached_property
     def original(self) -> Original:
         size = self.source.decoded.width, self.source.decoded.height
         if self._path and self.digest:

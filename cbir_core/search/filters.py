@@ -21,13 +21,17 @@ def allowed_images(data: SchemeData, request: Request, unliked: Sequence[bytes |
     if not folders and not unliked:
         return selection.mask if selection else None
     images = Images.of(data.store)
-    allowed, places = np.full(len(images), not folders), Places(images.roots)
+    allowed = np.full(len(images), not folders)
     for folder in folders:
-        names = places.names(folder)
-        rows = np.concatenate([images.under(name) for name in names])
-        if not (images.state[rows] == State.PRESENT).any():
-            raise UsageError(f"The catalog has no images under {names[0]}.")
+        if not len(rows := images_under(images, folder)):
+            raise UsageError(f"The catalog has no images under {Places(images.roots).names(folder)[0]}.")
         allowed[rows] = True
     for twins in images.with_digests(set(filter(None, unliked))).values():
         allowed[twins] = False
     return allowed & selection.mask if selection else allowed
+
+
+def images_under(images: Images, folder: str) -> Array:
+    """Those that are present in a folder, by any of its names."""
+    rows = np.concatenate([images.under(name) for name in Places(images.roots).names(folder)])
+    return rows[images.state[rows] == State.PRESENT]

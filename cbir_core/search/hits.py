@@ -10,6 +10,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import Fields, FieldsById, Images
 from cbir_core.collection.paths import decoded
+from cbir_core.collection.references import Held
 from cbir_core.fields.lookup import Lookup
 from cbir_core.images.decode import Region
 from cbir_core.index.dataset import SchemeData
@@ -26,15 +27,25 @@ class Color(NamedTuple):
 
 
 class Hit:
-    __slots__ = ("_lookup", "_name", "_palette", "_root", "box", "distance", "evidence", "id")
+    box: Region | None = None
+    """In a tiled scheme, the best tile: left, top, width and height in the upright original's pixels."""
+    evidence: Mapping[str, Any] = {}
+    """What re-rankers found out about it."""
+    catalog: Path | None = None
+    """Which one holds it, if several were searched."""
+    _palette: tuple[Extractor, Array] | None = None
 
     def __init__(self, id: int, distance: float, root: str, name: bytes, lookup: FieldsById) -> None:
-        self.id, self.distance, self._root, self._name, self._lookup = id, distance, root, name, lookup
-        self.box: Region | None = None
-        """In a tiled scheme, the best tile: left, top, width and height in the upright original's pixels."""
-        self.evidence: Mapping[str, Any] = {}
-        """What re-rankers found out about it."""
-        self._palette: tuple[Extractor, Array] | None = None
+        self.id = id
+        self.distance = distance
+        self._root = root
+        self._name = name
+        self._lookup = lookup
+
+    @property
+    def key(self) -> int | Held:
+        """What names it to whatever found it."""
+        return Held(self.catalog, self.id) if self.catalog else self.id
 
     @property
     def path(self) -> Path | str:
@@ -68,6 +79,8 @@ class Hit:
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {"path": self._text, "distance": self.distance, "id": self.id}
         record |= {"match": self.match, "outline": self.outline, "fields": self.fields}
+        if self.catalog:
+            record["catalog"] = str(self.catalog)
         if self.box:
             record["box"] = list(self.box)
         if self._palette:
@@ -75,11 +88,11 @@ class Hit:
         return record | {key: value for key, value in self.evidence.items() if key not in record}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Hit) and self._key == other._key
+        return isinstance(other, Hit) and self._facts == other._facts
 
     @property
-    def _key(self) -> object:
-        return self._text, self.distance, self.id, self.box
+    def _facts(self) -> object:
+        return self._text, self.distance, self.key, self.box
 
     def __hash__(self) -> int:
         return hash((self._text, self.distance))

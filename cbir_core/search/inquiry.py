@@ -15,6 +15,7 @@ from cbir_core.fields.conditions import select
 from cbir_core.images.copies import Original, is_copy, likely_turns
 from cbir_core.images.decode import Region
 from cbir_core.index.dataset import SchemeData, Schemes
+from cbir_core.lazy import cached_property
 from cbir_core.plugin.dataset import FeatureInfo
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
@@ -67,7 +68,8 @@ class Inquiry:
 
     @property
     def is_described(self) -> bool:
-        return not self.given and all(sample.vectors for sample in (self.query, *self.likes, *self.unlikes))
+        samples = self.query, *self.likes, *self.unlikes
+        return not self.given and all(len(sample.vectors) >= len(self.weights) for sample in samples)
 
     def describe_examples(self) -> None:
         request = self.request
@@ -85,6 +87,8 @@ class Inquiry:
                 sample.vectors[name] = self.describe(name, [sample.source.picture(size)])[0]
 
     def recall_marks(self) -> None:
+        if self.request.yardstick:  # one catalog's marks would give it another query than the rest
+            return
         with self._store:
             for sample, is_liked in recalled(self.data, [self.query, *self.others], self.unlikes, self.weights):
                 (self.others if is_liked else self.unwanted).append(sample)
@@ -118,11 +122,13 @@ class Inquiry:
     def has_picture(self) -> bool:
         return self.query.has_picture
 
-    @functools.cached_property
+    @cached_property
     def is_catalogued(self) -> bool:
         image = self.request.like[0] if self.request.image is None and self.likes else self.request.image
-        if self.query.id is not None or not self.has_picture:
-            return self.query.id is not None
+        if self.query.id is not None or self.query.is_borrowed:
+            return True
+        if not self.has_picture:
+            return False
         with self._store:
             images = Images.of(self._store)
             return is_reference(image) and int(find_rows(images, [image])[0]) in self._same_bytes()

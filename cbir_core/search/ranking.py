@@ -8,11 +8,14 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.errors import PluginError
 from cbir_core.index.dataset import SchemeData
+from cbir_core.index.yardstick import Rescaled, Yardstick
 from cbir_core.plugin.batch import Batch
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description, Shortlist
 from cbir_core.plugin.strategy import Strategy
 from cbir_core.plugin.view import Query, View
+
+_SPARE_CANDIDATES = 30
 
 
 class Searcher:
@@ -41,6 +44,26 @@ class Searcher:
             more, theirs = self._best_rows(query._replace(within=reach, least=query.least * (len(rows) < count)))
             rows, distances = self._each_image_once(np.append(rows, more), np.append(distances, theirs), count)
         return Shortlist(self._data, queries, rows, distances, self._aside)
+
+    def rescored(
+        self, yardstick: Yardstick, descriptions: Sequence[Description], count: int, within: float
+    ) -> Shortlist:
+        """`shortlist` under another catalog's statistics. Our own choose the candidates.
+
+        The two orders differ, so it takes more until none of those that it keeps comes from their farther half.
+        """
+        data = self._data if yardstick.fit and yardstick.fit == self._data.fit_id else Rescaled(self._data, yardstick)
+        other = Searcher(data, self._strategy.spec, self._weights, self._likes, self._allowed)
+        queries = [other._query(each, count, count, within) for each in descriptions]
+        depth = 2 * (count if within == math.inf else min(count, _SPARE_CANDIDATES)) + _SPARE_CANDIDATES
+        while True:
+            images = self.shortlist(descriptions, depth, True, math.inf).images
+            rows = data.rows_of(images)
+            distances = np.min([View(data, query).distances(rows) for query in queries], axis=0)
+            rows, distances = self._each_image_once(rows[distances <= within], distances[distances <= within], count)
+            if len(images) < depth or not np.isin(rows // data.tiles, images[depth // 2 :]).any():
+                return Shortlist(data, queries, rows, distances, self._aside)
+            depth *= 3
 
     def many(self, descriptions: Description, k: int) -> tuple[Array, Array, Array]:
         """For q descriptions, a matrix a feature: rows and distances (q, k), and how many each was compared with (q,).

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from cbir_core.collection.paths import StrPath
-from cbir_core.collection.references import Reference
+from cbir_core.collection.references import Held, Reference
 from cbir_core.errors import UsageError
 from cbir_core.fields.conditions import Where
 from cbir_core.images.decode import Region
+from cbir_core.index.yardstick import Yardstick
 from cbir_core.search.pixels import DecodedElsewhere
 
-Example = Reference | Image.Image | IO[bytes] | DecodedElsewhere | ArrayLike | Mapping[str, ArrayLike]
+Example = Reference | Held | Image.Image | IO[bytes] | DecodedElsewhere | ArrayLike | Mapping[str, ArrayLike]
 """A path, a PIL image, an RGB array, an open file, a hit, an entry or an id, a vector's name, or a vector."""
 
 DEFAULT_K = 10
@@ -43,6 +44,8 @@ class Request(NamedTuple):
     in_bulk: bool = False
     switches: Mapping[str, bool] = {}
     """Stages by name: to run, or not to run even if they would by themselves."""
+    yardstick: Yardstick | None = None
+    """Among several catalogs, the statistics under which to give the distances."""
 
     @classmethod
     def of(cls, image: Example | None, k: int | None, options: Mapping[str, Any]) -> "Request":
@@ -75,4 +78,4 @@ class Request(NamedTuple):
             raise UsageError("--text needs some words.")
 
 
-_FIELDS = frozenset(Request._fields) - {"switches", "in_bulk"}
+_FIELDS = frozenset(Request._fields) - {"switches", "in_bulk", "yardstick"}

@@ -1,12 +1,11 @@
 """Looks for one stored picture in a scene, by each means in turn."""
 
-import functools
 from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
 
-from cbir_core import Array
+from cbir_core import Array, cached_property
 from cbir_plugins.matching.fit import Fit
 from cbir_plugins.matching.geometry import align, match
 from cbir_plugins.matching.pixels import scaling
@@ -58,7 +57,7 @@ class Finder:
                 return fit
         return None
 
-    @functools.cached_property
+    @cached_property
     def _frames(self) -> list[tuple[bool, Array, Array]]:
         return list(_turns(self._scene))
 

@@ -1,12 +1,11 @@
 """Refines a proposed alignment on the pixels, and weighs the evidence for it."""
 
-import functools
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from cbir_core import Array
+from cbir_core import Array, cached_property
 from cbir_plugins.matching.colors import Recoloring, recoloring
 from cbir_plugins.matching.geometry import is_plausible, project
 from cbir_plugins.matching.pixels import BLOCK, Agreement, Overlay, agreement, details, drift, overlay, regularity
@@ -76,7 +75,7 @@ class Fit:
             return True
         return found.mean >= (0.72 if whole else 0.82) and found.share >= 0.85
 
-    @functools.cached_property
+    @cached_property
     def is_regular(self) -> bool:
         return max(map(regularity, self.details)) > 0.75
 
@@ -89,7 +88,7 @@ class Fit:
         )
         return bool(np.abs(corners[:, None] - frame).min(axis=1).max() < 0.02 * max(width, height))
 
-    @functools.cached_property
+    @cached_property
     def recoloring(self) -> Recoloring:
         """Over the blocks that agree, and the plain ones beside them; if it can be, away from any mark."""
         found = self.agreement

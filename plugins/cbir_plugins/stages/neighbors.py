@@ -48,6 +48,7 @@ class Expansion(Reranker):
     name = "expand"
     label = "Follow neighbours"
     order = 20
+    relative = True
 
     def depth(self, wanted: int) -> int:
         return max(wanted, _EXPANSION_DEPTH)

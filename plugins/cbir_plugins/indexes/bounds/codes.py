@@ -1,10 +1,8 @@
 """The stored codes, and what is derived from them."""
 
-import functools
-
 import numpy as np
 
-from cbir_core import Array, Storage, squared_norms
+from cbir_core import Array, Storage, cached_property, squared_norms
 from cbir_plugins.indexes.bounds.projection import Projection
 from cbir_plugins.indexes.tree.arrays import Tree
 
@@ -25,12 +23,12 @@ class Codes:
             for name in self._names
         }
 
-    @functools.cached_property
+    @cached_property
     def slots(self) -> list[slice]:
         """In the order of the tree's `numbers`."""
         return [slice(start, start + size) for start, size, _ in self.runs[self.tree.numbers].tolist()]
 
-    @functools.cached_property
+    @cached_property
     def of_centroids(self) -> dict[str, Array]:
         return {
             name: np.asfortranarray(self.projections[name].codes(self.tree.centroids[:, columns]))
@@ -38,7 +36,7 @@ class Codes:
             if name in self.projections
         }
 
-    @functools.cached_property
+    @cached_property
     def radii(self) -> dict[str, Array]:
         """For each mother, how far its members' codes lie from its centroid's."""
         return {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core import Array, Bounds, QueryBounds, Term, blocks, smallest
+from cbir_core import Array, Bounds, QueryBounds, Term, blocks, cached_property, smallest
 from cbir_plugins.indexes.bounds.batch import BatchScan
 from cbir_plugins.indexes.bounds.codes import Codes
 from cbir_plugins.indexes.bounds.projection import shortened_multipliers
@@ -73,7 +73,7 @@ class _Scan(QueryBounds):
             return squares[0]
         return _total([_bound(each, term.factor) for each, term in zip(squares, self._terms, strict=True)])
 
-    @functools.cached_property
+    @cached_property
     def _rough(self) -> Array:
         """For every slot, the bound from its short codes. With one feature it is left squared and unscaled."""
         with np.errstate(invalid="ignore"):  # BLAS multiplies the empty slots' infinity by its padding

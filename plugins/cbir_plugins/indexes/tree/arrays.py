@@ -1,10 +1,8 @@
 """The cluster tree as flat arrays. Each mother owns a run of slots, and a run of forks."""
 
-import functools
-
 import numpy as np
 
-from cbir_core import Array, Clusters, Node, Space, Storage, StoredArray
+from cbir_core import Array, Clusters, Node, Space, Storage, StoredArray, cached_property
 
 BUCKET = 32
 """Centroids below nodes of this size are computed when needed: stored, they would double the file."""
@@ -30,7 +28,7 @@ class Tree(Clusters):
     def __getitem__(self, name: str) -> StoredArray:
         return self._storage[name]
 
-    @functools.cached_property
+    @cached_property
     def centroids(self) -> Array:  # type: ignore[override]
         return self["centroids"][self.numbers]
 

@@ -1,0 +1,1 @@
+"""Many catalogs searched as one, here or on a Dask cluster."""

@@ -1,0 +1,101 @@
+"""Turns a request to all the catalogs into one for each, which mentions only what that catalog has."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cbir_core.collection.paths import listed, nonempty
+from cbir_core.collection.references import Held, is_handle
+from cbir_core.errors import ImageError, UsageError, describe, unknown
+from cbir_core.federation.member import Survey
+from cbir_core.fields.conditions import conditions_of, field_of, holds_without_field
+from cbir_core.images.files import digest_of, open_file
+from cbir_core.search.request import Request
+
+
+class Mentions:
+    """The folders and examples of a request. Another machine cannot read our files, so with `travels` they go along."""
+
+    def __init__(self, request: Request, paths: list[Path], travels: bool) -> None:
+        self._request, self._travels = request, travels
+        self.folders = [] if request.under is None else [*map(os.path.abspath, map(nonempty, listed(request.under)))]
+        self._fields = {each: field_of(each) for each in conditions_of(request.where) if isinstance(each, str)}
+        self._examples = [_plain(each, paths) for each in (request.image, *request.like, *request.unlike)]
+        self.named = {at: each for at, each in enumerate(self._examples) if isinstance(each, str | Held)}
+        """The examples that a catalog may hold, by their places."""
+
+    def tailored(self, surveys: Mapping[Path, Survey]) -> dict[Path, Request]:
+        """A catalog in which nothing can pass the filters is left out."""
+        self._check(surveys)
+        forms = [self._forms(at, surveys) for at in range(len(self._examples))]
+        conditions, likes, requests = conditions_of(self._request.where), len(self._request.like), {}
+        for path, survey in surveys.items():
+            lacking = [each for each, field in self._fields.items() if field not in survey.fields]
+            if all(map(holds_without_field, lacking)) and (survey.folders or not self.folders):
+                image, *marks = (each[path] for each in forms)
+                requests[path] = self._request._replace(
+                    image=image,
+                    like=marks[:likes],
+                    unlike=marks[likes:],
+                    under=survey.folders or None,
+                    where=[each for each in conditions if each not in lacking],
+                )
+        return requests
+
+    def _check(self, surveys: Mapping[Path, Survey]) -> None:
+        fields = {name for survey in surveys.values() for name in survey.fields}
+        for name in {*self._fields.values()} - fields:
+            raise unknown("field", name, fields)
+        for folder in {*self.folders} - {folder for survey in surveys.values() for folder in survey.folders}:
+            raise UsageError(f"No catalog has images under {folder}.")
+
+    def _forms(self, at: int, surveys: Mapping[Path, Survey]) -> dict[Path, Any]:
+        """An example as each catalog is to get it."""
+        example = self._examples[at]
+        holders = {path: survey.examples[at] for path, survey in surveys.items() if at in survey.examples}
+        is_file = isinstance(example, str) and os.path.exists(example)
+        if holders and is_file:
+            digest = digest_of(io.BytesIO(_contents(example)))
+            holders = {path: each for path, each in holders.items() if not each[1].is_file or each[1].digest == digest}
+        if holders:
+            borrowed = next(iter(holders.values()))[1]
+            ids = {path: id for path, (id, theirs) in holders.items() if theirs.digest == borrowed.digest}
+            return {path: ids.get(path, borrowed) if borrowed.is_file else borrowed for path in surveys}
+        if isinstance(example, str) and self._travels:
+            example = _contents(example)
+        return {path: io.BytesIO(example) if isinstance(example, bytes) else example for path in surveys}
+
+
+def _plain(example: Any, paths: list[Path]) -> Any:
+    """A name, a `Held`, the bytes of an open file, or what was given."""
+    if isinstance(example, Held) or getattr(example, "catalog", None):
+        return held_in(paths, Held(example.catalog, example.id))
+    if isinstance(example, int) or (hasattr(example, "__index__") and not hasattr(example, "__len__")):
+        return held_in(paths, int(example))
+    if isinstance(example, str | os.PathLike) or is_handle(example):
+        name = nonempty(example.path if is_handle(example) else example)  # type: ignore[arg-type]
+        return os.path.abspath(name) if os.path.exists(name) else name
+    if hasattr(example, "read"):
+        example.seek(0)
+        return example.read()
+    return example
+
+
+def held_in(paths: list[Path], image: Held | int) -> Held:
+    if not isinstance(image, Held):
+        if len(paths) > 1:
+            raise UsageError("An id says nothing among several catalogs: give the hit, or Held(catalog, id).")
+        return Held(paths[0], image)
+    if (path := Path(os.path.realpath(image.catalog))) not in paths:
+        raise UsageError(f"{image.catalog} is not one of these catalogs.")
+    return Held(path, image.id)
+
+
+def _contents(path: str) -> bytes:
+    try:
+        with open_file(path) as file:
+            return file.read()
+    except (ImageError, OSError) as error:
+        raise ImageError(f"Cannot read {path}: {describe(error)}.") from error

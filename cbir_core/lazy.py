@@ -1,0 +1,14 @@
+"""Attributes that are computed on first use."""
+
+import functools
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    cached_property = functools.cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        """Before Python 3.12 the standard one has a single lock for all instances, so threads would take turns."""
+
+        def __get__(self, instance, owner=None):
+            return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
