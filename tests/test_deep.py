@@ -16,9 +16,10 @@ from cbir_core.extraction.fingerprint import fingerprint
 from cbir_core.testing import assert_conforms
 from cbir_plugins.deep import network
 from cbir_plugins.deep.checkpoint import Checkpoint
-from cbir_plugins.deep.extractors import DINOV2, REVISIONS, SIGLIP, Dinov2, Siglip
+from cbir_plugins.deep.extractors import DINOV2, REVISIONS, SIGLIP, Dinov2, Dinov2Whole, Siglip
 from conftest import REPOSITORY, SWATCHES, artwork, need_module, write_images
 
+EXAMPLES = REPOSITORY / "examples"
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 LIBRARIES = ("onnxruntime", "onnx", "huggingface_hub", "safetensors", "sentencepiece", "torch", "transformers")
 SMALL = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 3}
@@ -106,6 +107,32 @@ def test_the_models_conform_and_match_transformers(transformers, extractor, proc
     expected = reference(model, getattr(transformers, processor).from_pretrained(**source), drawn()).pooler_output[0]
     assert error(extractor().extract_exactly(drawn()), expected) < 0.005
     assert error(extractor().extract(drawn()), expected) < 0.1
+
+
+def test_the_whole_picture_is_pooled_from_transformers_tokens(transformers):
+    assert_conforms(Dinov2Whole)
+    source = {"pretrained_model_name_or_path": DINOV2, "revision": REVISIONS[DINOV2]}
+    processor = transformers.BitImageProcessorPil.from_pretrained(**source, size={"height": 224, "width": 224})
+    tokens = reference(transformers.AutoModel.from_pretrained(**source), processor, drawn()).last_hidden_state[0]
+    expected = sum(each / each.norm() for each in (tokens[0], tokens[1:].mean(0)))
+    assert error(Dinov2Whole().extract_exactly(drawn()), expected) < 1e-4
+
+
+def test_best_keeps_colourways_apart_and_takes_every_kind_of_query(extra):
+    def found(*arguments, **options):
+        return [hit.path.relative_to(EXAMPLES).as_posix() for hit in catalog.search(*arguments, **options)]
+
+    with Catalog.create("catalog.h5", "best") as catalog:
+        catalog.add([*SWATCHES.glob("*/*-[12].jpg"), EXAMPLES / "prints"])
+        for color in ("navy", "red", "sage"):
+            assert set(found(SWATCHES / f"plaid/{color}-3.jpg", 2)) == {f"swatches/plaid/{color}-{n}.jpg" for n in "12"}
+        assert all("navy" in name for name in found(colors="navy", k=3))
+        assert all("dots" in name for name in found(SWATCHES / "dots/navy-3.jpg", 6, pattern=True))
+        for options in ({}, {"photo": True}):
+            assert [hit.match for hit in catalog.search(EXAMPLES / "snapshot.jpg", 2, **options)] == [
+                "same",
+                "colorway",
+            ]
 
 
 def test_words_match_transformers(transformers):

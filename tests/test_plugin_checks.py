@@ -20,7 +20,7 @@ BUILT_IN = sorted(
 )
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in ("dinov2", "siglip", "pattern")])
+@pytest.mark.parametrize("name", sorted({*BUILT_IN} - {"dinov2", "dinov2-whole", "siglip", "pattern"}))
 def test_every_built_in_conforms(name):
     assert_conforms("vector:dim=4" if name == "vector" else name)
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
 from cbir_core import Array, Extractor, Picture
 
 if TYPE_CHECKING:
@@ -56,6 +58,20 @@ class Dinov2(_Neural):
     _model_type = "dinov2"
 
     model: str = DINOV2
+
+
+class Dinov2Whole(Dinov2):
+    """DINOv2 on the uncropped picture: its class token plus its mean patch token, as unit vectors (extra `deep`)."""
+
+    name = "dinov2-whole"
+    metric = "principal"
+
+    def _pixels(self, picture: Picture) -> Array:
+        return self._network.pixels(picture.rgb, whole=True)
+
+    def _pooled(self, tokens: Array) -> Array:
+        pair = np.stack([tokens[0], tokens[1:].mean(axis=0)])
+        return (pair / np.linalg.norm(pair, axis=1, keepdims=True)).sum(axis=0)
 
 
 class Siglip(_Neural):

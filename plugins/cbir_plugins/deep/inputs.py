@@ -30,6 +30,11 @@ def preprocess(rgb: Array, settings: dict[str, Any]) -> Array:
     return (planes * settings.get("rescale_factor", 1 / 255) - mean) / deviation
 
 
+def uncropped(settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings that squeeze the whole picture into the size that these would crop."""
+    return settings | {"size": settings["crop_size"]} if settings.get("do_center_crop") else settings
+
+
 def tokenize(text: str, pieces: Any, length: int) -> Array:
     """(length,) int64, from a SentencePiece model. SigLIP was trained on captions padded to their full length."""
     words = text.lower().translate(str.maketrans("", "", string.punctuation)).split()

@@ -16,7 +16,7 @@ import xxhash
 from cbir_core import Array, Picture, require, usable_cores
 from cbir_plugins.deep.cache import cached
 from cbir_plugins.deep.checkpoint import Checkpoint
-from cbir_plugins.deep.inputs import preprocess, tokenize
+from cbir_plugins.deep.inputs import preprocess, tokenize, uncropped
 
 _RECIPE = 1
 """Raise it whenever graph.py or towers.py would write another graph."""
@@ -36,10 +36,10 @@ class Network:
         self._key = f"{model_type}-{identity}-{_RECIPE}"
         self._sessions: dict[str, Any] = {}
         self._lock = threading.Lock()
-        self.preprocessing: dict[str, Any] = json.loads(self._copy_of("preprocessor_config.json"))
+        self._preprocessing: dict[str, Any] = json.loads(self._copy_of("preprocessor_config.json"))
 
-    def pixels(self, rgb: Array) -> Array:
-        return preprocess(rgb, self.preprocessing)
+    def pixels(self, rgb: Array, whole: bool = False) -> Array:
+        return preprocess(rgb, uncropped(self._preprocessing) if whole else self._preprocessing)
 
     def tokens(self, text: str) -> Array:
         return tokenize(text, self._pieces, self._session("text").get_inputs()[0].shape[0])
