@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import typer
 
 from cbir_core import (
@@ -41,10 +42,29 @@ def code(name, language):
     return re.findall(f"```{language}\n(.*?)```", page(name), re.DOTALL)
 
 
+def shell(commands):
+    environment = os.environ | {"IMAGES": str(SWATCHES), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    return subprocess.check_output(["bash", "-ec", commands], env=environment, text=True)
+
+
+def test_the_guide_prints_what_it_shows():
+    def words(output):
+        """Without dates, and with distances that may round another way on another processor."""
+        parts = re.sub(r"\d{4}-\d\d-\d\d", "", output.replace(os.getcwd(), "…")).split()
+        return [float(word) if re.fullmatch(r"\d\.\d{3}", word) else word for word in parts]
+
+    os.symlink(REPOSITORY / "examples", "examples")
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(code("guide.md", "console")), re.MULTILINE)
+    assert len(steps) == page("guide.md").count("\n$ ") > 10
+    for command, shown in steps:
+        assert words(shell(command)) == pytest.approx(words(shown), abs=0.01), command
+    sheet = Path("lounge.html").read_text()
+    assert "P-203" in sheet and "Loomworks" not in sheet and "archive" not in sheet
+
+
 def test_the_plugin_tutorial():
     Path("mine.py").write_text(code("plugins.md", "python")[0])
-    environment = os.environ | {"IMAGES": str(SWATCHES), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    output = subprocess.check_output(["bash", "-ec", code("plugins.md", "sh")[0]], env=environment, text=True)
+    output = shell(code("plugins.md", "sh")[0])
     assert "mine / exact" in output and "default / exact" in output and '"distance": 0.0' in output
 
 

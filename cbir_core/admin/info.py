@@ -104,13 +104,23 @@ def _todo(summary: dict[str, Any]) -> list[str]:
     for scheme in summary["schemes"]:
         if scheme["uncovered"]:
             remedy = "Attach their vectors" if scheme["supplied"] else "Run `cbir sync`"
-            todo.append(f"'{scheme['name']}' does not cover {scheme['uncovered']} images yet. {remedy}.")
-        elif scheme["unclustered"]:
-            todo.append(f"{scheme['unclustered']} images are not in the tree of '{scheme['name']}'. Run `cbir sync`.")
+            todo.append(f"The scheme '{scheme['name']}' cannot find {_images(scheme['uncovered'])} yet. {remedy}.")
+        elif waiting := scheme["unclustered"]:
+            todo.append(f"The scheme '{scheme['name']}' has yet to index {_images(waiting)}. Run `cbir sync`.")
     if failed := max((feature["failed"] for feature in summary["features"]), default=0):
-        todo.append(f"A plugin failed on {failed} images. `cbir scheme refresh` tries them again.")
+        todo.append(f"A plugin failed on {_images(failed)}. `cbir scheme refresh` tries again.")
     if summary["missing"]:
-        todo.append(f"{summary['missing']} files are missing. `cbir sync --prune` forgets them.")
+        todo.append(
+            f"The file is missing for {_images(summary['missing'])}. "
+            "`cbir list --missing` shows which, and `cbir sync --prune` forgets them."
+        )
     if summary["reclaimable"]:
-        todo.append(f"The file still holds the data of {summary['reclaimable']} removed images. Run `cbir compact`.")
+        todo.append(
+            f"The catalog still holds data of {_images(summary['reclaimable'])} that you removed. "
+            "`cbir compact` erases it."
+        )
     return todo
+
+
+def _images(number: int) -> str:
+    return f"{number:,} image{'s' * (number != 1)}"

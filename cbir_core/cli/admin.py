@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from cbir_core.catalog import Catalog
 from cbir_core.cli.options import Scheme
@@ -23,8 +23,10 @@ def info(session: Session) -> None:
         return say_json(summary)
     say(f"{summary['path']}: {count(summary['images'], 'image')}, {summary['bytes'] / 1e6:,.1f} MB")
     for title, rows in {
-        "Roots": [(root["images"], _root_notes(root)) for root in summary["roots"]],
-        "Schemes": [(scheme["images"], f"{scheme['name']}: {tree_summary(scheme)}") for scheme in summary["schemes"]],
+        "Images by folder": [(root["images"], _root_notes(root)) for root in summary["roots"]],
+        "Images by scheme": [
+            (scheme["images"], f"{scheme['name']}: {tree_summary(scheme)}") for scheme in summary["schemes"]
+        ],
     }.items():
         say(f"{title}:" if rows else f"{title}: none")
         say_table(("", *row) for row in rows)
@@ -33,24 +35,25 @@ def info(session: Session) -> None:
 
 
 def _root_notes(root: dict[str, Any]) -> str:
-    notes = ["offline"] * (not root["online"]) + ["single files"] * (not root["scanned"])
+    notes = ["offline"] * (not root["online"]) + ["only files added one by one"] * (not root["scanned"])
     notes += [f"without {glob}" for glob in root["exclude"]]
     return f"{root['path']} ({', '.join(notes)})" if notes else root["path"]
 
 
 def tree_summary(scheme: dict[str, Any]) -> str:
     if not (tree := scheme["tree"]):
-        return "no tree yet"
-    sizes = f"{tree['smallest']} to {tree['largest']}, median {tree['median']}"
-    clusters = count(tree["clusters"], f"{tree.get('linkage', '')} cluster".strip())
-    return f"{clusters} of {sizes}; balance {tree['balance']:g} (1 is even)"
+        return "not in clusters yet"
+    clusters = f"in {count(tree['clusters'], 'cluster')} of {tree['smallest']:,} to {tree['largest']:,} similar images"
+    linkage = "" if tree.get("linkage", "ward") == "ward" else f", by {tree['linkage']} linkage"
+    return f"{clusters}{linkage}; the largest is {tree['balance']:.1f} times the mean"
 
 
 @command(app)
 def verify(
-    session: Session, files: Annotated[bool, Option("--files", help="Also hash every image again.")] = False
+    session: Session,
+    files: Annotated[bool, Option("--files", help="Also check that no image file has changed.")] = False,
 ) -> None:
-    """Check every checksum, and the trees."""
+    """Check the catalog for damage."""
     try:
         problems = session.open().verify(files=files)
     except DamagedError as error:
@@ -70,14 +73,14 @@ def reindex(
     session: Session,
     scheme: Annotated[str | None, Option(metavar="NAME", help="Only this scheme.")] = None,
     linkage: Annotated[
-        str | None, Option(metavar="NAME", help="ward, single, complete, average, centroid or median.")
+        str | None, Option(metavar="NAME", help="Cluster by ward, single, complete, average, centroid or median.")
     ] = None,
-    clusters: Annotated[int | None, Option(metavar="N", help="Stop at this many clusters.")] = None,
+    clusters: Annotated[int | None, Option(metavar="N", help="Stop merging at this many clusters.")] = None,
     threshold: Annotated[
-        float | None, Option(metavar="PCT", help="Stop at this percentage of the largest distance.")
+        float | None, Option(metavar="PCT", help="Stop merging at this percentage of the largest distance.")
     ] = None,
 ) -> None:
-    """Refit the statistics and rebuild the indexes. It is never required."""
+    """Rebuild the clusters and indexes that make searches fast. You never have to."""
     catalog = session.open()
     catalog.reindex(scheme, linkage=linkage, clusters=clusters, threshold=threshold)
     schemes = catalog.schemes()
@@ -86,23 +89,25 @@ def reindex(
 
 @command(app)
 def compact(session: Session) -> None:
-    """Rewrite the catalog without the thumbnails and vectors of removed images."""
+    """Shrink the catalog, by erasing what it still holds of removed images."""
     catalog = session.open()
     before = catalog.path.stat().st_size
     catalog.compact()
     after = catalog.path.stat().st_size
-    session.conclude({"before": before, "after": after}, f"{before / 1e6:,.1f} MB is now {after / 1e6:,.1f} MB.")
+    session.conclude(
+        {"before": before, "after": after}, f"The catalog was {before / 1e6:,.1f} MB, and is now {after / 1e6:,.1f} MB."
+    )
 
 
 @command(app)
 def backup(
     session: Session,
-    file: str,
+    file: Annotated[str, Argument(help="The copy, which must not exist yet.")],
     portable: Annotated[
         bool, Option("--portable", help="To hand over: no absolute paths, and nothing of removed images.")
     ] = False,
 ) -> None:
-    """Write a consistent copy to a new FILE, even while the catalog is being changed."""
+    """Copy the catalog safely, even while it is in use. Your image files are not copied."""
     path = session.open().backup(file, portable=portable)
     fields = []
     if portable:
@@ -113,7 +118,9 @@ def backup(
 
 
 @command(app)
-def export(session: Session, file: str, scheme: Scheme = None) -> None:
-    """Write paths and raw vectors to FILE, in numpy's .npz format."""
+def export(
+    session: Session, file: Annotated[str, Argument(help="The .npz file to write.")], scheme: Scheme = None
+) -> None:
+    """Write each image's path and feature vectors, for use with NumPy."""
     images = session.open().export(file, scheme=scheme)
-    session.conclude({"images": images}, f"Exported {count(images, 'image')}.")
+    session.conclude({"images": images}, f"Wrote the vectors of {count(images, 'image')} to {file}.")

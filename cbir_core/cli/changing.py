@@ -1,5 +1,7 @@
 """add, sync, remove and relink."""
 
+import os
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -18,7 +20,17 @@ from cbir_core.plugin.picture import DEFAULT_SIZE
 from cbir_core.rendering.text import printable
 
 app = typer.Typer()
-_COUNTS = ("added", "updated", "moved", "unchanged", "filled", "described", "missing", "removed", "relocated")
+_WORDS = {
+    "added": "added",
+    "updated": "updated",
+    "moved": "found in a new place",
+    "unchanged": "unchanged",
+    "filled": "analysed for new features",
+    "described": "with new metadata",
+    "missing": "missing",
+    "removed": "removed from the catalog",
+}
+"""For a report's counts. `relocated` has none, as it is the index's own housekeeping."""
 _KINDS_NAMED = 6
 
 
@@ -26,40 +38,47 @@ _KINDS_NAMED = 6
 def add(
     session: Session,
     paths: Annotated[list[str] | None, Argument(help="Files and folders, or - for paths on stdin.")] = None,
-    scheme: Annotated[str | None, Option(metavar="NAME|SPEC", help="A preset or spec for the catalog to hold.")] = None,
+    scheme: Annotated[
+        str | None, Option(metavar="NAME|SPEC", help="How to compare images, such as quick or default.")
+    ] = None,
     exclude: Annotated[
-        list[str] | None, Option(metavar="GLOB", help="Leave these out, at syncs too. Repeatable.")
+        list[str] | None, Option(metavar="GLOB", help="Leave out names such as '*.pdf', now and later. Repeatable.")
     ] = None,
     size: Annotated[
-        int | None, Option(help=f"A new catalog's longest picture side. By default {DEFAULT_SIZE}.")
+        int | None, Option(help=f"A new catalog analyses images at this many pixels. By default {DEFAULT_SIZE}.")
     ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Add images, creating the catalog if there is none. Run again, it resumes."""
+    """Add images to the catalog, which is created if there is none. If interrupted, run it again."""
     names = required_paths(paths)
     require_some(names)
     Workforce(jobs, scheduler, timeout).check_cluster()  # before there is a catalog to leave behind
     wanted = DEFAULT_SIZE if size is None else size
+    is_new = not os.path.exists(session.catalog)
     with Catalog.create(session.catalog, scheme or "default", size=wanted, exist_ok=True, **session.options) as catalog:
         if size not in (None, catalog.size):
             raise UsageError(f"This catalog's size is fixed at {catalog.size}.\nUse a new catalog for another.")
         work = {"jobs": jobs, "scheduler": scheduler, "timeout": timeout}
         show_report(session, catalog.add(names, exclude=exclude or (), scheme=scheme, **work))
+    if is_new and not (session.json or session.quiet):
+        say(f"The new catalog is {session.catalog}.")
 
 
 @command(app)
 def sync(
     session: Session,
     prune: Annotated[bool, Option("--prune", help="Forget the files that are missing.")] = False,
-    force: Annotated[bool, Option("--force", help="Prune entered fields, or over a tenth.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Let --prune forget over a tenth of the images, or fields that you entered.")
+    ] = False,
     dry_run: DryRun = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Revisit every root: add new files, follow moved ones, and mark vanished ones as missing."""
+    """Look through your folders again, for files that are new, edited, moved or missing."""
     report = session.open().sync(
         prune=prune, force=force, dry_run=dry_run, jobs=jobs, scheduler=scheduler, timeout=timeout
     )
@@ -77,7 +96,7 @@ def remove(
     paths: Annotated[list[str] | None, Argument(help="Files and folders, or - for paths on stdin.")] = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Forget images, so that no sync brings them back. The files are not touched."""
+    """Take images out of the catalog, and keep them out. Their files are not deleted."""
     names = required_paths(paths)
     report = session.open().remove(names, dry_run=dry_run)
     if names and len(report.skipped) == len(set(names)):
@@ -86,8 +105,12 @@ def remove(
 
 
 @command(app)
-def relink(session: Session, old: str, new: str) -> None:
-    """Follow a folder that has moved from OLD to NEW."""
+def relink(
+    session: Session,
+    old: Annotated[str, Argument(help="Where the folder was.")],
+    new: Annotated[str, Argument(help="Where it is now.")],
+) -> None:
+    """Tell the catalog that you have moved a folder."""
     show_report(session, session.open().relink(old, new))
 
 
@@ -98,10 +121,15 @@ def show_report(session: Session, report: Report, dry_run: bool = False) -> None
     elif not session.quiet:
         for path in report.forgotten if dry_run else ():
             say(f"Would forget {path}" + (f" with {spelt(report.entered[path])}" if path in report.entered else ""))
-        counts = {name: getattr(report, name) for name in _COUNTS} | {"skipped": len(report.skipped)}
-        summary = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number) or "Nothing to do"
+        summary = ", ".join(counts_in_words(report)) or ("Nothing would change" if dry_run else "Nothing changed")
         ignored = f" Ignored {count(report.ignored, 'other file')}: {_kinds(report)}." if report.ignored else ""
         say(f"{'Dry run: ' if dry_run else ''}{summary}.{ignored}")
+
+
+def counts_in_words(report: Report, names: Iterable[str] = _WORDS) -> list[str]:
+    """Those of these counts that are not 0, and that of the skipped files."""
+    counts = {_WORDS[name]: getattr(report, name) for name in names} | {"skipped": len(report.skipped)}
+    return [f"{number:,} {words}" for words, number in counts.items() if number]
 
 
 def show_skipped(session: Session, report: Report) -> None:

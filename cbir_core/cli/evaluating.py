@@ -21,11 +21,13 @@ def evaluate_command(
     folder: Annotated[str, Argument(metavar="DIR", help="Images, by default in one subfolder a class.")],
     scheme: Annotated[list[str] | None, Option(metavar="NAME|SPEC", help="A scheme to score. Repeatable.")] = None,
     strategy: Annotated[list[str] | None, Option(metavar="SPEC", help="A strategy to score. Repeatable.")] = None,
-    variants: Annotated[bool, Option("--variants", help="Make a family of six variants of each image.")] = False,
+    variants: Annotated[
+        bool, Option("--variants", help="Need no labels: look for altered copies of each image.")
+    ] = False,
     judgments: Annotated[str | None, Option(metavar="FILE.csv", help="Rows of query, image and grade.")] = None,
     queries: Annotated[
         list[str] | None,
-        Option(metavar="DIR", help="Search with these images, whose answers go by class folder or name. Repeatable."),
+        Option(metavar="DIR", help="Search with these images, labelled by class folder or by name. Repeatable."),
     ] = None,
     vectors: Annotated[
         str | None, Option(metavar="FILE.npz", help="Embeddings made elsewhere, with their paths.")
@@ -47,7 +49,7 @@ def evaluate_command(
     html: Html = None,
     jobs: Jobs = None,
 ) -> None:
-    """Score schemes and strategies on labelled images. No catalog of yours is touched."""
+    """Measure how well searches work on labelled images. No catalog of yours is touched."""
     from cbir_core.evaluation import evaluate
     from cbir_core.rendering import scores
 

@@ -25,7 +25,7 @@ def set_fields(
         list[str], Argument(metavar="IMAGE... NAME=VALUE...", help="Also NAME+=VALUE, NAME-=VALUE, and NAME= to clear.")
     ],
 ) -> None:
-    """Set fields on images, or on the paths on stdin."""
+    """Set fields, such as code=A17, on the images that are named or piped in."""
     paths: list[str] = []
     given: dict[str, dict[str, list[str]]] = {"=": {}, "+=": {}, "-=": {}}
     for word in words:
@@ -37,7 +37,7 @@ def set_fields(
         raise UsageError("Say what to set, such as code=A17 or board+=Smith.")
     values = {name: texts if len(texts) > 1 else texts[0] for name, texts in given["="].items()}
     changed = session.open().set_fields(required_paths(paths), values, add=given["+="], remove=given["-="])
-    session.conclude({"changed": changed}, f"Changed {count(changed, 'image')}.")
+    session.conclude({"changed": changed}, f"Changed the fields of {count(changed, 'image')}.")
 
 
 @command(app, "list")
@@ -56,7 +56,7 @@ def list_fields(session: Session) -> None:
         )
         for each in fields
     )
-    return say_table(rows, ("field", "kind", "source", "images", "commonest"))
+    return say_table(rows, ("field", "kind", "source", "images", "commonest values (images with each)"))
 
 
 def _shortened(text: str) -> str:

@@ -26,7 +26,7 @@ def list_images(
         str | None, Option(metavar="FILE", help="Write a sheet to send: pictures and shown fields.")
     ] = None,
     title: Annotated[str | None, Option(help="The sheet's heading.")] = None,
-    missing: Annotated[bool, Option("--missing", help="List the missing files instead.")] = False,
+    missing: Annotated[bool, Option("--missing", help="List the files that have gone missing instead.")] = False,
     paths: Annotated[bool, Option("--paths", help="Print bare paths, as it does by default.")] = False,
     null: Null = False,
 ) -> None:
@@ -43,6 +43,8 @@ def list_images(
     if csv:
         lists.write_list(csv, entries, shown if shown.names else lists.all_but_facts(catalog))
     session.progress.stop()
+    if where and not entries and not session.json:
+        session.progress.notice("No image meets the conditions.")
     if session.json:
         say_json({"images": [entry._asdict() | {"fields": entry.fields} for entry in entries]})
     elif paths or null or not (shown.names or csv or html):

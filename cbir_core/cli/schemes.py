@@ -5,13 +5,15 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cbir_core.cli.changing import show_report
+from cbir_core.cli.changing import counts_in_words, show_report
 from cbir_core.cli.options import Jobs, Scheduler, Timeout
 from cbir_core.cli.session import Session, command
-from cbir_core.cli.terminal import say_json, say_table
+from cbir_core.cli.terminal import say, say_json, say_table
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
 
-app = typer.Typer(name="scheme", help="Manage the catalog's schemes.", no_args_is_help=True)
+app = typer.Typer(
+    name="scheme", help="List, add and drop schemes: the ways in which images are compared.", no_args_is_help=True
+)
 
 
 @command(app, "list")
@@ -21,25 +23,36 @@ def list_schemes(session: Session) -> None:
     if session.json:
         say_json({"schemes": schemes})
     else:
-        keys = ("name", "images", "uncovered", "strategy", "spec")
-        say_table(([scheme[key] for key in keys] for scheme in schemes), keys)
+        rows = (
+            (each["name"], each["images"], each["uncovered"], _shares(each["weights"]), each["strategy"], each["spec"])
+            for each in schemes
+        )
+        say_table(rows, ("name", "images", "not yet analysed", "compares", "strategy", "spec"))
+
+
+def _shares(weights: dict[str, float]) -> str:
+    return ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items() if weight)
 
 
 @command(app)
 def add(
     session: Session,
-    name: str,
+    name: Annotated[str, Argument(help="A preset, such as quick; or your own name for the SPEC.")],
     spec: Annotated[str | None, Argument(help="A preset or a spec. By default, the preset called NAME.")] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Add a scheme, extracting only the features that the catalog lacks. Run again, it resumes."""
-    show_report(session, session.open().add_scheme(name, spec, jobs=jobs, scheduler=scheduler, timeout=timeout))
+    """Add a scheme, and analyse the images for the features that it needs. If interrupted, run it again."""
+    report = session.open().add_scheme(name, spec, jobs=jobs, scheduler=scheduler, timeout=timeout)
+    if session.json or counts_in_words(report):
+        show_report(session, report)
+    if not (session.json or session.quiet):
+        say(f"You can search with --scheme {name}.")
 
 
 @command(app)
-def drop(session: Session, name: str) -> None:
+def drop(session: Session, name: Annotated[str, Argument(help="As `cbir scheme list` shows it.")]) -> None:
     """Drop a scheme, and the features that no other uses."""
     session.open().drop_scheme(name)
     session.conclude({"dropped": name}, f"Dropped '{name}'.")
@@ -48,10 +61,10 @@ def drop(session: Session, name: str) -> None:
 @command(app)
 def refresh(
     session: Session,
-    force: Annotated[bool, Option("--force", help="Extract every feature again, and fit its model again.")] = False,
+    force: Annotated[bool, Option("--force", help="Analyse every image again, and fit any model again.")] = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Extract again the features whose plugins have changed."""
+    """Bring the schemes up to date, after cbir or a plugin has changed."""
     show_report(session, session.open().refresh(force=force, jobs=jobs, scheduler=scheduler, timeout=timeout))
