@@ -13,6 +13,13 @@ from cbir_core.errors import DamagedError, describe
 from cbir_core.fields.names import FACTS
 
 app = typer.Typer()
+Linkage = Annotated[
+    str | None, Option(metavar="NAME", help="Cluster by ward, single, complete, average, centroid or median.")
+]
+Clusters = Annotated[int | None, Option(metavar="N", help="Stop merging at this many clusters.")]
+Threshold = Annotated[
+    float | None, Option(metavar="PCT", help="Stop merging at this percentage of the largest distance.")
+]
 
 
 @command(app)
@@ -72,13 +79,9 @@ def verify(
 def reindex(
     session: Session,
     scheme: Annotated[str | None, Option(metavar="NAME", help="Only this scheme.")] = None,
-    linkage: Annotated[
-        str | None, Option(metavar="NAME", help="Cluster by ward, single, complete, average, centroid or median.")
-    ] = None,
-    clusters: Annotated[int | None, Option(metavar="N", help="Stop merging at this many clusters.")] = None,
-    threshold: Annotated[
-        float | None, Option(metavar="PCT", help="Stop merging at this percentage of the largest distance.")
-    ] = None,
+    linkage: Linkage = None,
+    clusters: Clusters = None,
+    threshold: Threshold = None,
 ) -> None:
     """Rebuild the clusters and indexes that make searches fast. You never have to."""
     catalog = session.open()

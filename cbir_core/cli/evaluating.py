@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from cbir_core.cli.admin import Clusters, Linkage, Threshold
 from cbir_core.cli.options import Html, Jobs
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say, say_json, say_table
@@ -34,13 +35,9 @@ def evaluate_command(
     ] = None,
     expand: Annotated[bool, Option("--expand", help="Search with --expand.")] = False,
     photo: Annotated[bool, Option("--photo", help="Search with --photo.")] = False,
-    linkage: Annotated[
-        str | None, Option(metavar="NAME", help="Cluster by ward, single, complete, average, centroid or median.")
-    ] = None,
-    clusters: Annotated[int | None, Option(metavar="N", help="Stop merging at this many clusters.")] = None,
-    threshold: Annotated[
-        float | None, Option(metavar="PCT", help="Stop merging at this percentage of the largest distance.")
-    ] = None,
+    linkage: Linkage = None,
+    clusters: Clusters = None,
+    threshold: Threshold = None,
     size: Annotated[int, Option(help="The longest side of the pictures.")] = DEFAULT_SIZE,
     seed: Annotated[int, Option(min=0, help="For the variants' noise and the bootstrap.")] = 0,
     beta: Annotated[float, Option(min=0, help="The F-measure's β: above 1 favours recall.")] = 1.0,

@@ -23,9 +23,9 @@ _HEADLINE = {
 }  # fmt: skip
 _RECALL = {f"of exact's top {n}": f"exact_recall_at_{n}" for n in CUTOFFS}
 _CONFIRMED = {
-    "rightly confirmed": "confirmed_rightly", "as same": "confirmed_rightly_as_same",
-    "wrongly": "confirmed_wrongly", "wrongly as same": "confirmed_wrongly_as_same",
-    "with no answer": "confirmed_without_answer", "no answer, as same": "confirmed_without_answer_as_same",
+    "confirmed rightly": "confirmed_rightly", "wrongly": "confirmed_wrongly",
+    "with no right answer": "confirmed_without_answer", "rightly as same": "confirmed_rightly_as_same",
+    "wrongly as same": "confirmed_wrongly_as_same", "no answer, as same": "confirmed_without_answer_as_same",
 }  # fmt: skip
 _MOST_BARS = 40
 
