@@ -26,9 +26,8 @@ SMALL = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 3}
 
 
 @pytest.fixture
-def extra(monkeypatch):
+def extra():
     need_module("onnxruntime")
-    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
 
 
 @pytest.fixture
@@ -198,22 +197,26 @@ def test_a_model_that_changes_in_its_folder_makes_the_vectors_stale(transformers
 
 
 @pytest.mark.parametrize("starts", [True, False])
-def test_a_gpu_gets_float32_if_it_starts_and_its_catalog_suits_a_processor(transformers, cache, monkeypatch, starts):
-    import onnxruntime
+def test_a_gpu_gets_float32_and_its_catalog_suits_a_processor(transformers, cache, monkeypatch, capsys, starts):
+    extractor = small_dinov2(transformers)
+    exact = extractor.extract_exactly(drawn())
+    onnxruntime = sys.modules["onnxruntime"]  # importing it here first would leave its telemetry on
 
     class OnGpu(onnxruntime.InferenceSession):
         def __init__(self, path, options, providers):
             self.asked = providers
+            if len(providers) > 1:
+                print("EP Error")
             super().__init__(path, options, providers[-1:])
 
         def get_providers(self):
             return self.asked if starts else self.asked[-1:]
 
-    extractor = small_dinov2(transformers)
     with monkeypatch.context() as patch:
         patch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"])
         patch.setattr(onnxruntime, "InferenceSession", OnGpu)
-        assert (error(extractor.extract(drawn()), extractor.extract_exactly(drawn())) < 1e-5) == starts
+        assert (error(extractor.extract(drawn()), exact) < 1e-5) == starts
+        assert not capsys.readouterr().out
         with Catalog.create("catalog.h5", extractor.spec) as catalog:
             catalog.add(write_images("photos", range(3)))
     shutil.rmtree(cache)
@@ -254,6 +257,14 @@ def test_once_prepared_it_needs_only_the_runtime(extra, cli, tmp_path):
     cli("add", PLAID, "--scheme", "dinov2")
     cli.process("search", SWATCHES / "plaid/red-2.jpg", env=without(LIBRARIES[1:]), check=True)
     assert not list(tmp_path.glob("*.imported"))
+
+
+def test_the_runtimes_telemetry_is_off_before_it_loads(cli):
+    environment = without(["onnxruntime"])
+    environment.pop("ORT_DISABLE_TELEMETRY", None)
+    Path("blocked/onnxruntime.py").write_text("import os; os.mkdir(os.environ['ORT_DISABLE_TELEMETRY'])")
+    cli.process("add", PLAID, "--scheme", "dinov2:model=/nowhere", env=environment)
+    assert Path("1").is_dir()
 
 
 def test_a_hub_cache_that_lacks_a_file(cache, monkeypatch, tmp_path):

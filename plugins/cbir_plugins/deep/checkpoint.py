@@ -12,6 +12,7 @@ import numpy as np
 from cbir_core import Array, PluginError, require
 
 _WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
+_SUFFIXES = (".json", ".safetensors", ".model")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Checkpoint:
         """Changes whenever the model does. A pinned one's needs no file."""
         if self.revision:
             return self.revision
-        stats = {path: path.stat() for path in sorted(self._folder().iterdir()) if path.is_file()}
+        stats = {path: path.stat() for path in sorted(self._folder().iterdir()) if path.suffix in _SUFFIXES}
         return repr([(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()])
 
     def file(self, name: str) -> Path:

@@ -1,9 +1,11 @@
 """Runs a model with ONNX Runtime, from graphs that are made on first use and cached."""
 
+import contextlib
 import functools
 import json
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -73,16 +75,21 @@ class Network:
         return np.load(cached(f"{self._key}/{tower}-{xxhash.xxh3_64_hexdigest(values.tobytes())}", make) / "answer.npy")
 
     def _session(self, tower: str) -> Any:
-        """In float32 on a GPU, if there is one that starts; otherwise on the processor."""
         with self._lock:
             if tower not in self._sessions:
-                gpus = [name for name in _GPUS if name in self._runtime.get_available_providers()]
-                session = gpus and self._open(self._graph(tower, quantized=False), [*gpus, _CPU])
-                if not (session and _is_on_gpu(session)):
-                    # 8 bits would move a text's vector by up to a quarter, and a search has only one text.
-                    session = self._open(self._graph(tower, quantized=tower == "image"), [_CPU])
-                self._sessions[tower] = session
+                # 8 bits would move a text's vector by up to a quarter, and a search has only one text.
+                quantized = tower == "image"
+                self._sessions[tower] = self._on_gpu(tower) or self._open(self._graph(tower, quantized), [_CPU])
             return self._sessions[tower]
+
+    def _on_gpu(self, tower: str) -> Any:
+        """A session in float32, or None. The runtime lists the GPUs that it was built for, present or not."""
+        if not (gpus := [name for name in _GPUS if name in self._runtime.get_available_providers()]):
+            return None
+        with contextlib.redirect_stdout(sys.stderr):  # it prints its troubles, and stdout may be carrying JSON
+            self._runtime.preload_dlls()
+            session = self._open(self._graph(tower, quantized=False), [*gpus, _CPU])
+        return session if _is_on_gpu(session) else None
 
     def _open(self, folder: Path, providers: list[str]) -> Any:
         options = self._runtime.SessionOptions()
@@ -100,7 +107,7 @@ class Network:
 
     def _copy_of(self, name: str) -> bytes:
         """A small file of the model, kept so that using it needs neither the hub's library nor its cache."""
-        folder = cached(f"{self._key}/{name}", lambda folder: shutil.copy(self._checkpoint.file(name), folder))
+        folder = cached(f"{self._key}/{name}", lambda new: shutil.copyfile(self._checkpoint.file(name), new / name))
         return (folder / name).read_bytes()
 
     @functools.cached_property
