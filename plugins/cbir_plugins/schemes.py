@@ -30,6 +30,11 @@ def cbir_schemes() -> list[Preset]:
         ),
         Preset("quick", _QUICK, "The default without keypoints: half the time to add, and a third of the bytes."),
         Preset(
+            "fine",
+            "color:weight=2+texture+words:weight=6+pattern:weight=0+palette:weight=0+keypoints",
+            "The default with visual words: better look-alikes among textures and objects, with no download.",
+        ),
+        Preset(
             "regions",
             "color:tiles=3+texture:tiles=3+palette:weight=0",
             "Colour and texture of 14 overlapping tiles, to find an image from a part of it.",

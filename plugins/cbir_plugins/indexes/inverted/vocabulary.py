@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core import Array, blocks, squared_norms
+from cbir_core import Array, blocks
+from cbir_plugins.kmeans import k_means, ranking
 
 _HALF = 16
 """Principal components in each of a word's two halves."""
@@ -35,7 +36,9 @@ class Vocabulary(NamedTuple):
         axes = axes[:, np.r_[0 : 2 * _HALF : 2, 1 : 2 * _HALF : 2, 2 * _HALF : _COMPONENTS]]
         turn = np.linalg.qr(rng.normal(size=(_COMPONENTS, _SIGNATURE_BITS)))[0].astype(np.float32)
         linear = np.hstack([axes[:, : 2 * _HALF], axes @ turn])
-        centroids = np.array([_k_means(half, size, rng) for half in np.hsplit(bits @ linear[:, : 2 * _HALF], 2)])
+        centroids = np.array(
+            [k_means(half, size, _ROUNDS, rng) for half in np.hsplit(bits @ linear[:, : 2 * _HALF], 2)]
+        )
         thresholds = centroids @ turn[: 2 * _HALF].reshape(2, _HALF, -1)
         return cls(np.vstack([linear, -mean @ linear]), centroids, thresholds)
 
@@ -72,23 +75,8 @@ class Vocabulary(NamedTuple):
         """Places on the signature's axes, and for each half (n, K) values that rank as the distances do."""
         projected = np.unpackbits(descriptors, axis=1).astype(np.float32) @ self.projection[:-1] + self.projection[-1]
         halves = projected[:, :_HALF], projected[:, _HALF : 2 * _HALF]
-        return projected[:, 2 * _HALF :], [*map(_ranking, halves, self.centroids)]
+        return projected[:, 2 * _HALF :], [*map(ranking, halves, self.centroids)]
 
     def _coded(self, axes: Array, first: Array, second: Array) -> tuple[Array, Array]:
         above = axes > self.thresholds[0][first] + self.thresholds[1][second]
         return first * self.centroids.shape[1] + second, np.packbits(above, axis=-1).view("<u8")[..., 0]
-
-
-def _ranking(vectors: Array, centroids: Array) -> Array:
-    ones = np.ones((len(vectors), 1), np.float32)
-    return np.hstack([vectors, ones]) @ np.vstack([-2 * centroids.T, squared_norms(centroids)])
-
-
-def _k_means(vectors: Array, count: int, rng: "np.random.Generator") -> Array:
-    centroids = vectors[rng.choice(len(vectors), count, replace=count > len(vectors))]
-    for _ in range(_ROUNDS):
-        labels = np.concatenate([_ranking(vectors[b], centroids).argmin(axis=1) for b in blocks(len(vectors), 2048)])
-        sizes = np.bincount(labels, minlength=count)[:, None]
-        sums = np.column_stack([np.bincount(labels, column, count) for column in vectors.T])
-        centroids = np.where(sizes > 0, sums / np.maximum(sizes, 1), centroids).astype(np.float32)
-    return centroids
