@@ -235,11 +235,13 @@ class Catalog:
         with self._store:
             return list(dict.fromkeys([*FACTS, *FieldTable.of(self._store).names()]))
 
-    def describe_fields(self, *, where: Where = None, commonest: int = 5) -> list[dict[str, Any]]:
+    def describe_fields(
+        self, names: Sequence[str] | None = None, *, where: Where = None, commonest: int = 5
+    ) -> list[dict[str, Any]]:
         """The name, kind, sources, counts and commonest values of each field that any of the images has."""
         with self._store:
             rows = Images.of(self._store).having(State.PRESENT, State.MISSING)
-            return values.summaries(self._store, selected(self._store, rows, where, self._observer), commonest)
+            return values.summaries(self._store, selected(self._store, rows, where, self._observer), names, commonest)
 
     # Asking
 

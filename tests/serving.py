@@ -3,18 +3,23 @@
 import contextlib
 import http.client
 import json
+import os
 import select
 import subprocess
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from conftest import PRESSABLE
 
 
 @contextlib.contextmanager
-def serving(catalog, *options, **process_options):
-    """The process, and the address that it printed."""
-    command = [*PRESSABLE, "serve", "-c", str(catalog), "--port", "0", "--json", *options]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **process_options) as process:
+def serving(catalog, *options, port=0, env=None, **process_options):
+    """The process, and the address that it printed. Its token is kept beside the catalog."""
+    command = [*PRESSABLE, "serve", "-c", str(catalog), "--port", str(port), "--json", *map(str, options)]
+    env = os.environ | {"XDG_STATE_HOME": str(Path(catalog).resolve().with_name("state"))} | (env or {})
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, **process_options
+    ) as process:
         try:
             yield process, json.loads(process.stdout.readline())["url"]
         finally:
@@ -22,12 +27,16 @@ def serving(catalog, *options, **process_options):
 
 
 class Client:
-    def __init__(self, url):
-        self.connection = http.client.HTTPConnection("127.0.0.1", urlsplit(url).port, timeout=60)
+    """It sends the address's token, if that has one."""
+
+    def __init__(self, url, host="127.0.0.1"):
+        self.connection = http.client.HTTPConnection(host, urlsplit(url).port, timeout=120)
+        token = url.partition("token=")[2]
+        self.credentials = {"Authorization": f"Bearer {token}"} if token else {}
 
     def send(self, path, body=None, method=None, **headers):
         """The status and the body. The headers are left in `self.headers`."""
-        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        headers = self.credentials | {name.replace("_", "-"): value for name, value in headers.items()}
         if self.connection.sock and select.select([self.connection.sock], [], [], 0)[0]:
             self.connection.close()  # the server has hung up on an idle client
         self.connection.request(method or ("GET" if body is None else "POST"), path, body, headers)

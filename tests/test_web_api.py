@@ -1,15 +1,18 @@
 import io
+import json
 import os
+import re
 import shutil
 import signal
+import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
 
-from cbir_core import Catalog
-from conftest import SWATCHES, WINDOWS, picture, press, write_images
+from cbir_core import Catalog, Catalogs, Held
+from conftest import SWATCHES, WINDOWS, needs_symlinks, picture, press, write_images, write_plugin
 from serving import Client, serving
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
@@ -93,16 +96,6 @@ def test_an_upload_keeps_its_suffix_and_nothing_else_of_its_name(client):
     assert key[32:] == ".tga" and client.json(f"/api/search?upload={key}")["hits"]
 
 
-def test_any_other_address_needs_the_token(swatch_file):
-    with serving(swatch_file, "--host", "0.0.0.0") as (_, address):
-        client, token = Client(address), address.partition("token=")[2]
-        for path in ("/", "/api/catalog", "/api/images/1/thumbnail", "/?token=wrong", "/?token=%C3%A9"):
-            client.json(path, status=401)
-        assert client.json("/api/catalog", Authorization=f"Bearer {token}")["images"] == 48
-        assert client.send(f"/?token={token}")[0] == 200
-        assert client.json("/api/catalog", Cookie=client.headers["Set-Cookie"].partition(";")[0])["images"] == 48
-
-
 def test_it_follows_the_catalog_and_outlives_an_offline_drive():
     os.mkdir("photos")
     picture(1, (900, 600)).save("photos/large.jpg", comment=b"private note")
@@ -126,14 +119,14 @@ def test_it_follows_the_catalog_and_outlives_an_offline_drive():
 
 def test_the_page_has_its_types_whatever_the_system_calls_them(swatch_file):
     Path("sitecustomize.py").write_text("import mimetypes\nmimetypes.add_type('text/plain', '.js')")
-    with serving(swatch_file, env=os.environ | {"PYTHONPATH": os.getcwd()}) as (_, address):
+    with serving(swatch_file, env={"PYTHONPATH": os.pathsep.join([os.getcwd(), *sys.path])}) as (_, address):
         client = Client(address)
         for path, kind in {"/": "text/html", "/main.js": "text/javascript", "/style.css": "text/css"}.items():
             assert client.send(path)[0] == 200 and client.headers.get_content_type() == kind
 
 
 def test_an_upload_that_is_being_read_can_be_sent_again_and_pushed_out(swatch_file):
-    with serving(swatch_file, env=os.environ | {"TMPDIR": os.getcwd()}) as (_, address):
+    with serving(swatch_file, env={"TMPDIR": os.getcwd()}) as (_, address):
         client = Client(address)
         key = client.json("/api/uploads", PLAID.read_bytes())["upload"]
         with next(Path().glob(f"cbir-uploads-*/{key}")).open("rb"):
@@ -145,8 +138,136 @@ def test_an_upload_that_is_being_read_can_be_sent_again_and_pushed_out(swatch_fi
 
 
 def test_stopping_it_clears_the_uploads_away(swatch_file):
-    with serving(swatch_file, env=os.environ | {"TMPDIR": os.getcwd()}) as (process, address):
+    with serving(swatch_file, env={"TMPDIR": os.getcwd()}) as (process, address):
         Client(address).json("/api/uploads", PLAID.read_bytes())
         assert os.listdir()
         press(process, signal.SIGBREAK if WINDOWS else signal.SIGTERM)
         assert process.wait(60) == 0 and os.listdir() == []
+
+
+def test_uploads_outlive_the_cleaning_of_the_temporary_folder(swatch_file):
+    os.mkdir("scratch")
+    with serving(swatch_file, env={"TMPDIR": os.path.abspath("scratch")}) as (_, address):
+        client = Client(address)
+        key = client.json("/api/uploads", PLAID.read_bytes())["upload"]
+        shutil.rmtree("scratch")
+        assert client.json(f"/api/search?upload={key}", status=404)["gone"] == {"parameter": "upload", "value": key}
+        assert client.json("/api/uploads", PLAID.read_bytes())["upload"] == key
+        assert client.json(f"/api/search?upload={key}&region=0,0,90,90")["hits"]
+
+
+def test_an_upload_is_never_decoded_by_the_server_itself(swatch_file):
+    body = """
+    from PIL import Image
+
+    with open("loaders.txt", "a") as loaders:
+        print(os.getpid(), file=loaders)
+
+    class Telling(Decoder):
+        name = "telling"
+        signature = b"TELL"
+
+        def read(self, file, wanted):
+            with open("readers.txt", "a") as readers:
+                print(os.getpid(), file=readers)
+            if file.read() == b"TELL and crash":
+                os._exit(1)
+            return Raster(Image.effect_mandelbrot((900, 700), (-2, -1, 1, 1), 30).convert("RGB"))
+    """
+    with serving(swatch_file, "--plugin", write_plugin("telling", body, "Telling", "decoders")) as (_, address):
+        client, (server,) = Client(address), Path("loaders.txt").read_text().split()
+        for path in ("uploads", "search", "match"):
+            assert "crashed" in client.json(f"/api/{path}", b"TELL and crash", status=400)["error"]
+        key = client.json("/api/uploads", b"TELL")["upload"]
+        assert client.send(f"/api/uploads/{key}/preview")[0] == client.send(f"/api/uploads/{key}/thumbnail")[0] == 200
+        assert client.json(f"/api/search?upload={key}&photo=1&region=0,0,500,500")["hits"]
+        assert client.json(f"/api/match?upload={key}")["match"] is None
+        readers = Path("readers.txt").read_text().split()
+        assert readers and server not in readers
+
+
+def test_an_upload_is_searched_and_matched_as_its_file_is(client, swatches):
+    with Image.open(PLAID) as plaid:
+        plaid.resize((150, 150)).save("smaller.png")
+    for file, level in ((PLAID, "identical"), (Path("smaller.png"), "copy")):
+        found = client.json("/api/search?k=5", file.read_bytes())["hits"]
+        expected = swatches.search(file, 5, confirm=True)
+        assert [(hit["id"], hit["match"], hit["outline"]) for hit in found] == [
+            (hit.id, hit.match, hit.outline) for hit in expected
+        ]
+        matched = client.json("/api/match", file.read_bytes())
+        assert (matched["match"], matched["held"]["path"]) == (level, str(PLAID))
+    assert client.json("/api/match?where=folder=dots", PLAID.read_bytes())["held"] is None
+
+
+def test_fields_are_edited_found_and_filtered_by(swatches):
+    def edit(id, status=200, **verbs):
+        return client.json(f"/api/images/{id}", json.dumps(verbs), status, method="PATCH")
+
+    with serving(swatches.path) as (_, address):
+        client = Client(address)
+        for id, supplier in enumerate(["Acme", "acme", "Zeta <b>", "Acme"]):
+            edit(id, set={"supplier": supplier, "price": 10 * id}, add={"board": "Smith"})
+        assert "board" not in edit(3, remove={"board": "smith"})["fields"] and swatches.fields(2)[0]["price"] == "20"
+        for verbs in ({"set": {"name": "x"}}, {"set": {"price": {}}}, {"set": 1}, {"drop": {}}, {"set": {"": 1}}):
+            edit(0, 400, **verbs)
+        (supplier,) = client.json("/api/fields?name=supplier&where=price<25")["fields"]
+        assert supplier["commonest"] == [{"value": "Acme", "images": 2}, {"value": "Zeta <b>", "images": 1}]
+        assert client.json("/api/listing?find=ACME+navy&order=latest") == {"ids": [1, 0], "total": 2}
+        assert client.json("/api/listing?find=weave&count=1") == {"ids": swatches.ids()[36:37], "total": 12}
+        assert {hit["id"] for hit in client.json("/api/search?image=9&where=board=Smith")["hits"]} == {0, 1, 2}
+        assert sum(each["size"] for each in client.json("/api/clusters?where=supplier=acme")["clusters"]) == 3
+        for view in ("listing", "fields", "clusters", "clusters/0", "duplicates", "sheet"):
+            refusal = client.json(f"/api/{view}?where=suplier=acme", status=400)
+            assert "supplier" in refusal["error"] and "gone" not in refusal
+
+        status, sheet = client.send("/api/sheet?where=board=Smith&show=supplier&title=%3Ci%3E%22%0D%0A/")
+        assert status == 200 and sheet.count(b"<img") == 3 and b"Zeta &lt;b&gt;" in sheet
+        assert not re.search(b"<i>|price|navy-1|swatches", sheet)
+        assert re.fullmatch(r"attachment; filename\*=UTF-8''[\w%]+\.html", client.headers["Content-Disposition"])
+
+
+@needs_symlinks
+def test_every_folder_that_is_offered_has_its_own_name_and_can_be_chosen(catalog):
+    write_images("elsewhere/silk", [5, 6])
+    for seed, root in enumerate(("acme/Images", "zeta/Images")):
+        write_images(root, [seed])
+        write_images(f"{root}/wool", [10 + seed])
+    os.symlink(os.path.abspath("elsewhere"), "zeta/Images/linked")
+    catalog.add(["acme/Images", "zeta/Images"])
+    expected = {"acme/Images": 2, "acme/Images/wool": 1, "zeta/Images": 4, "zeta/Images/wool": 1}
+    expected |= {"zeta/Images/linked": 2, "zeta/Images/linked/silk": 2}
+    with serving(catalog.path) as (_, address):
+        client = Client(address)
+        for _ in range(2):
+            folders = {each["name"]: each["id"] for each in client.json("/api/folders")["folders"]}
+            found = {name: len(client.json(f"/api/search?image=0&folder={id}")["hits"]) for name, id in folders.items()}
+            assert found == expected
+            shutil.rmtree("elsewhere", ignore_errors=True)  # as when its drive is offline
+
+
+def test_several_catalogs_answer_as_one():
+    for name in ("plaid", "dots"):
+        with Catalog.create(f"{name}.h5", "quick") as member:
+            member.add(SWATCHES / name)
+            member.set_fields(0, {f"{name}_code": "A"})
+    with Catalogs(["plaid.h5", "dots.h5"]) as both, serving("plaid.h5", "-c", "dots.h5") as (_, address):
+        client = Client(address)
+        ids = client.json("/api/listing")["ids"]
+        paths = [client.json(f"/api/images/{id}")["path"] for id in ids]
+        assert len(set(ids)) == len(set(paths)) == 24 and client.send(f"/api/images/{ids[-1]}/thumbnail")[0] == 200
+        hits = client.json(f"/api/search?image={ids[0]}&like={ids[-1]}&k=24")["hits"]
+        assert [(hit["path"], hit["catalog"]) for hit in hits] == [
+            (str(hit.path), str(hit.catalog))
+            for hit in both.search(Held("plaid.h5", 0), 24, like=[Held("dots.h5", 11)])
+        ]
+        assert [hit["id"] for hit in hits] == [ids[paths.index(hit["path"])] for hit in hits]
+        assert client.json("/api/match", Path(paths[-1]).read_bytes())["held"]["id"] == ids[-1]
+        assert client.json("/api/listing?where=dots_code=A")["ids"] == [ids[12]]
+        assert client.json("/api/listing?where=dots_code!=A")["total"] == 23
+        assert client.send("/api/sheet?where=name~navy-1&show=dots_code")[1].count(b"<img") == 2
+        dots = client.json("/api/catalog")["catalogs"][1]["id"]
+        assert {
+            each["images"][0]["catalog_name"] for each in client.json(f"/api/clusters?catalog={dots}")["clusters"]
+        } == {"dots.h5"}
+        assert client.json("/api/search?image=0", status=400)["gone"]

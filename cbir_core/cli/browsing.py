@@ -44,12 +44,16 @@ def clusters(
 def serve(
     session: Session,
     port: Annotated[int, Option(min=0, max=65535, help="The port, or 0 for any free one.")] = 8765,
-    host: Annotated[str, Option(help="The address to bind. Any but loopback requires a token.")] = "127.0.0.1",
+    host: Annotated[str, Option(help="The address to bind: 0.0.0.0 or :: for all.")] = "127.0.0.1",
+    browser: Annotated[
+        bool | None, Option("--open/--no-open", help="Open the page in a browser. By default, unless --json is given.")
+    ] = None,
     watch: Annotated[bool, Option("--watch", help="Also keep the catalog in step, as `cbir watch` does.")] = False,
     every: Every = None,
     settle: Settle = None,
 ) -> None:
-    """Browse and search the catalog in a web page."""
+    """Browse and search one or more catalogs in a web page."""
+    from cbir_core.web.library import Library
     from cbir_core.web.server import run
 
     def announce(url: str) -> None:
@@ -60,4 +64,7 @@ def serve(
 
     if not watch and (every, settle) != (None, None):
         raise UsageError("--every and --settle go with --watch.")
-    run(session.open(), host, port, announce, follower(session, every, settle) if watch else None)
+    if watch and len(session.paths) > 1:
+        raise UsageError("--watch goes with one catalog.\nRun `cbir watch` for each: the page follows them all.")
+    library, meanwhile = Library(session.open_any(None)), follower(session, every, settle) if watch else None
+    run(library, host, port, announce, not session.json if browser is None else browser, meanwhile)

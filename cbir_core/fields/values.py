@@ -1,5 +1,6 @@
 """One field over all images, ready to be compared: each distinct text is parsed once, and only when asked."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,10 @@ def known_name(store: Store, text: str) -> str:
     return name
 
 
-def summaries(store: Store, rows: Array, commonest: int) -> list[dict[str, Any]]:
-    """Of the fields that any of these images has, each with so many of its values."""
+def summaries(store: Store, rows: Array, names: Collection[str] | None, commonest: int) -> list[dict[str, Any]]:
+    """Of the named fields, or of all, that any of these images has; each with so many of its values."""
     table, found = FieldTable.of(store), []
-    for name in all_names(store):
+    for name in (name for name in all_names(store) if names is None or name in names):
         sources = ["file"] * (name in DERIVED or name in table.names("file")) + ["entered"] * (
             name in table.names("entered")
         )

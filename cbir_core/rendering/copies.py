@@ -15,6 +15,7 @@ from cbir_core.outputs import Kind
 from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
 from cbir_core.rendering.fields import Holdings, Shown
 from cbir_core.rendering.page import figure, grid, heading, paragraph, write_page
+from cbir_core.rendering.places import short_names
 from cbir_core.rendering.tables import write_table
 from cbir_core.search.hits import LEVELS
 from cbir_core.search.pixels import read_pixels
@@ -37,9 +38,11 @@ def summary(found: Matches) -> str:
 
 
 def write_duplicates(path: str, catalog: Catalog, groups: Sequence[Sequence[Duplicate]], shown: Shown) -> None:
+    roots = short_names(member.root for group in groups for member in group)
+
     def card(member: Duplicate) -> str:
         level, pixels, size, date = facts(member)
-        note = f"{level} · {pixels} · {size:,} bytes · {date} · in {os.path.basename(member.root)}{remark(member)}"
+        note = f"{level} · {pixels} · {size:,} bytes · {date} · in {roots[member.root]}{remark(member)}"
         style, (fields,) = "" if member.match else "confirmed", shown.captions([member.id])
         return figure(catalog.thumbnail(member.id), member.name, note, style, fields=fields)
 

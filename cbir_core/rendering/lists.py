@@ -15,7 +15,7 @@ from cbir_core.rendering.tables import write_table
 # A spreadsheet drops the needless quotes, so a list that someone has worked on is not replaced.
 LIST = Kind("a list that cbir wrote", '"path"'.encode("utf-8-sig"))
 _PICTURE_SIDE = 900
-_MOST_PICTURES = 2000
+MOST_PICTURES = 2000
 
 
 def all_but_facts(catalog: Catalog) -> Shown:
@@ -30,19 +30,26 @@ def write_list(path: str, entries: Sequence[Entry], shown: Shown) -> None:
 def write_sheet(
     path: str, catalog: Catalog, entries: Sequence[Entry], shown: Shown, title: str, observer: Observer
 ) -> None:
-    """It holds new JPEGs without metadata, their numbers and the shown fields, and nothing else."""
-    if len(entries) > _MOST_PICTURES:
-        raise UsageError(
-            f"A sheet takes at most {_MOST_PICTURES:,} images, not {len(entries):,}.\nChoose some with --where."
-        )
+    check_size(len(entries))
+    ids = [entry.id for entry in entries]
+    write_page(path, title, [sheet([(catalog, id) for id in ids], shown.captions(ids), observer)])
+
+
+def check_size(count: int) -> None:
+    if count > MOST_PICTURES:
+        raise UsageError(f"A sheet takes at most {MOST_PICTURES:,} images, not {count:,}.\nChoose some with --where.")
+
+
+def sheet(images: Sequence[tuple[Catalog, int]], captions: Sequence[list[tuple[str, str]]], observer: Observer) -> str:
+    """It holds new JPEGs without metadata, their numbers and the captions, and nothing else."""
     figures, small = [], 0
-    for number, (entry, fields) in enumerate(zip(entries, shown.captions(e.id for e in entries), strict=True), 1):
-        picture = catalog.preview(entry.id, _PICTURE_SIDE)
-        small += picture == catalog.thumbnail(entry.id)
+    for number, ((catalog, id), fields) in enumerate(zip(images, captions, strict=True), 1):
+        picture = catalog.preview(id, _PICTURE_SIDE)
+        small += picture == catalog.thumbnail(id)
         figures.append(figure(picture, str(number), fields=fields))
-        observer.progress("Making pictures", number, len(entries))
+        observer.progress("Making pictures", number, len(images))
     if small:
         observer.notice(
             f"{small:,} of the pictures are only thumbnails, since their files are offline or have changed."
         )
-    write_page(path, title, [grid(figures, "large") if figures else paragraph("No image matches.")])
+    return grid(figures, "large") if figures else paragraph("No image matches.")

@@ -39,10 +39,15 @@ th:first-child, td:first-child { text-align: left; overflow-wrap: anywhere }
 """
 
 
+def page(title: str, parts: Iterable[str]) -> bytes:
+    top = f"<title>{for_html(title)}</title><style>{_STYLE}</style><h1>{for_html(title)}</h1>\n"
+    return PAGE.start + (top + "\n".join(parts)).encode()
+
+
 def write_page(path: str, title: str, parts: Iterable[str]) -> None:
-    page = f"<title>{for_html(title)}</title><style>{_STYLE}</style><h1>{for_html(title)}</h1>\n" + "\n".join(parts)
+    content = page(title, parts)
     with output_file(path, PAGE) as file:
-        file.write(PAGE.start + page.encode())
+        file.write(content)
 
 
 def heading(text: str) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import mimetypes
-import secrets
 import signal
 import socket
 import threading
@@ -12,50 +11,48 @@ from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp
 
 from cbir_core import system
-from cbir_core.catalog import Catalog
-from cbir_core.errors import CatalogError, CbirError, ImageError, UsageError, describe
-from cbir_core.web.api import Api, json_response
+from cbir_core.errors import CbirError, describe
+from cbir_core.web import api
+from cbir_core.web.access import kept_token, open_in_browser
 from cbir_core.web.guard import Guard, is_loopback
+from cbir_core.web.library import Library
+from cbir_core.web.responses import FAILURES
 from cbir_core.web.uploads import Uploads
 
-_STATUSES = {UsageError: 400, ImageError: 400, ClientDisconnect: 400, CatalogError: 503}
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def application(catalog: Catalog, uploads: Uploads, token: str | None) -> ASGIApp:
+def application(library: Library, uploads: Uploads) -> Starlette:
     for suffix, kind in _TYPES.items():
         mimetypes.add_type(kind, suffix)  # Windows' registry often calls a script text/plain, and browsers refuse it
     page = Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-    handlers = dict.fromkeys((CbirError, HTTPException, ClientDisconnect), _failure)
-    return Guard(Starlette(routes=[*Api(catalog, uploads).routes(), page], exception_handlers=handlers), token)
+    return Starlette(routes=[*api.routes(library, uploads), page], exception_handlers=FAILURES)
 
 
 def run(
-    catalog: Catalog, host: str, port: int, announce: Callable[[str], None], meanwhile: Callable[[], None] | None = None
+    library: Library,
+    host: str,
+    port: int,
+    announce: Callable[[str], None],
+    browser: bool = False,
+    meanwhile: Callable[[], None] | None = None,
 ) -> None:
     """Serve until interrupted. `meanwhile` gets the main thread, which is the one that Ctrl-C can stop."""
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise CbirError(f"Cannot listen on {host}, port {port}: {describe(error)}.\nTry another --port.") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
+    token, listener = kept_token(), _listen(host, port)
     address, port = listener.getsockname()[:2]
-    token = None if is_loopback(address) else secrets.token_urlsafe(24)
-    name = socket.gethostname() if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
+    everywhere, name = address in ("0.0.0.0", "::"), f"[{address}]" if ":" in address else address
     for number in system.STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)  # so that uploads are cleared away
-    with listener, contextlib.closing(Uploads()) as uploads, contextlib.suppress(KeyboardInterrupt):
-        app = application(catalog, uploads, token)
+    with listener, contextlib.closing(Uploads(library.registry)) as uploads, contextlib.suppress(KeyboardInterrupt):
+        app = Guard(application(library, uploads), token, is_loopback(address))
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3)
-        announce(f"http://{name}:{port}/" + (f"?token={token}" if token else ""))
+        announce(f"http://{socket.gethostname() if everywhere else name}:{port}/?token={token}")
+        if browser:
+            open_in_browser(f"http://{'127.0.0.1' if everywhere else name}:{port}/?token={token}")
         server = uvicorn.Server(config)
         if not meanwhile:
             return _serve(server, listener)
@@ -68,14 +65,17 @@ def run(
             thread.join()
 
 
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except (OSError, ValueError) as error:
+        raise CbirError(f"Cannot listen on {host}, port {port}: {describe(error)}.\nTry another --port.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
+    return listener
+
+
 def _serve(server: uvicorn.Server, listener: socket.socket) -> None:
     # Windows' default loop prints a traceback when a browser drops a connection.
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
         runner.run(server.serve([listener]))
-
-
-def _failure(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return json_response({"error": error.detail}, error.status_code)
-    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
-    return json_response({"error": str(error)}, status)

@@ -1,7 +1,7 @@
 """Query images that the page sent, kept for a while so that reloading and refining a search work."""
 
-import contextlib
 import hashlib
+import os
 import re
 import tempfile
 from pathlib import Path
@@ -9,47 +9,86 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from cbir_core.images.decode import Decoded, Region
+from cbir_core.plugin.registry import Registry
+from cbir_core.search.pixels import DecodedElsewhere
+from cbir_core.web.decoding import Decoders
+from cbir_core.web.responses import GoneError
+
 MOST_BYTES = 100_000_000
 _KEPT_BYTES = 500_000_000
 _KEPT_FILES = 200
 
 
-class Uploads:
-    """On disk, in a private folder that goes when the server does."""
+class Upload(DecodedElsewhere):
+    """In a private folder of its own: one that lasted as long as the server would be taken for litter."""
 
-    def __init__(self) -> None:
+    def __init__(self, decoders: Decoders) -> None:
+        os.makedirs(tempfile.gettempdir(), exist_ok=True)
         self._folder = tempfile.TemporaryDirectory(prefix="cbir-uploads-", ignore_cleanup_errors=True)
-        self._sizes: dict[str, int] = {}
+        self._decoders, self.path, self.bytes = decoders, Path(self._folder.name, "body"), 0
 
-    async def receive(self, request: Request) -> str:
+    @property
+    def key(self) -> str:
+        return self.path.name
+
+    async def fill(self, request: Request) -> None:
         too_large = HTTPException(413, f"The image is larger than the limit of {MOST_BYTES // 10**6} MB.")
         if int(request.headers.get("content-length", 0)) > MOST_BYTES:
             raise too_large
-        digest, size = hashlib.sha256(), 0
-        with tempfile.TemporaryDirectory(dir=self._folder.name) as scratch:
-            with Path(scratch, "body").open("wb") as file:
-                async for chunk in request.stream():
-                    if (size := size + len(chunk)) > MOST_BYTES:
-                        raise too_large
-                    digest.update(chunk)
-                    file.write(chunk)
-            suffix = re.search(r"\.[a-z0-9]{1,8}\Z", request.query_params.get("name", "").lower())
-            key = digest.hexdigest()[:32] + (suffix[0] if suffix else "")  # only its suffix tells a TGA, or most RAWs
-            if not (kept := Path(self._folder.name, key)).exists():  # Windows replaces no file that is being read
-                Path(scratch, "body").rename(kept)
-        self._sizes.pop(key, None)
-        self._sizes[key] = size
-        while len(self._sizes) > _KEPT_FILES or sum(self._sizes.values()) > _KEPT_BYTES:
-            oldest = next(iter(self._sizes))
-            del self._sizes[oldest]
-            with contextlib.suppress(PermissionError):  # nor deletes one: it goes with the folder
-                Path(self._folder.name, oldest).unlink()
-        return key
+        hashed = hashlib.sha256()
+        with self.path.open("wb") as file:
+            async for chunk in request.stream():
+                self.bytes += len(chunk)
+                if self.bytes > MOST_BYTES:
+                    raise too_large
+                hashed.update(chunk)
+                file.write(chunk)
+        self.digest = hashed.digest()
+        # Only its suffix tells a TGA, or most RAWs.
+        suffix = re.search(r"\.[a-z0-9]{1,8}\Z", request.query_params.get("name", "").lower())
+        self.path = self.path.rename(self.path.with_name(self.digest.hex()[:32] + (suffix[0] if suffix else "")))
 
-    def path(self, key: str) -> Path:
-        if key not in self._sizes:
-            raise HTTPException(404, "That upload is no longer here. Choose the image again.")
-        return Path(self._folder.name, key)
+    def decode(self, size: int, region: Region | None = None) -> Decoded:
+        return self._decoders.decode(str(self.path), self.digest, size, region)
+
+    def delete(self) -> bool:
+        """Whether it has gone: Windows deletes no file that is being read."""
+        self._folder.cleanup()
+        return not self.path.exists()
+
+
+class Uploads:
+    """The latest ones. They go when the server does."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._decoders = Decoders(registry)
+        self._kept: dict[str, Upload] = {}
+        self._leaving: list[Upload] = []
+
+    async def receive(self, request: Request) -> Upload:
+        upload = Upload(self._decoders)
+        try:
+            await upload.fill(request)
+        except BaseException:
+            upload.delete()
+            raise
+        earlier = self._kept.pop(upload.key, None)
+        if earlier and earlier.path.exists():  # a search may be reading it
+            upload, earlier = earlier, upload
+        self._kept[upload.key] = upload
+        self._leaving += [earlier] if earlier else []
+        while len(self._kept) > _KEPT_FILES or sum(each.bytes for each in self._kept.values()) > _KEPT_BYTES:
+            self._leaving.append(self._kept.pop(next(iter(self._kept))))
+        self._leaving = [each for each in self._leaving if not each.delete()]
+        return upload
+
+    def __getitem__(self, key: str) -> Upload:
+        if (upload := self._kept.get(key)) is None or not upload.path.exists():
+            raise GoneError("upload", key, "That upload is no longer here. Choose the image again.", 404)
+        return upload
 
     def close(self) -> None:
-        self._folder.cleanup()
+        self._decoders.close()
+        for upload in (*self._kept.values(), *self._leaving):
+            upload.delete()

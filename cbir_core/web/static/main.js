@@ -1,70 +1,102 @@
-import { api } from "./api.js";
-import { clusters, collection, duplicates } from "./browse.js";
-import { setUpControls, showControls } from "./controls.js";
-import { $, counted, element, message } from "./dom.js";
-import { results } from "./results.js";
-import { changed, fresh, isSearch, link, state } from "./state.js";
+// The page is a function of the address and the server's answers. This draws it whenever either changes.
 
-const VIEWS = new Map(Object.entries({ collection, clusters, duplicates }));
-const POLL_MILLISECONDS = 5000;
-/** @type {Catalog | undefined} */
-let catalog;
-let latestRender = 0;
+import { amend, state, step } from "./core/address.js";
+import { ignoreStrayClicks } from "./core/clicks.js";
+import { h, render } from "./core/dom.js";
+import { isOutdated } from "./core/grid.js";
+import { notePlace, restoreScroll, settle, walkWithArrows } from "./core/place.js";
+import { fetchRecords } from "./core/records.js";
+import { drawWith, redraw } from "./core/redraw.js";
+import { dropUnwanted, Failure, keepFollowing, PENDING, server } from "./core/server.js";
+import { closePanel, drawer } from "./panel/drawer.js";
+import { dock, panel } from "./panel/panel.js";
+import { button, message } from "./parts/controls.js";
+import { listenForFiles, receiving } from "./parts/files.js";
+import { activeFilters } from "./parts/filters.js";
+import { header } from "./parts/header.js";
+import { updateResults, waitingMarks } from "./parts/marks.js";
+import { notice } from "./parts/notices.js";
+import { isSearch } from "./parts/question.js";
+import { viewer } from "./parts/viewer.js";
+import { clusters } from "./views/clusters.js";
+import { collection } from "./views/collection.js";
+import { delivery } from "./views/delivery.js";
+import { duplicates } from "./views/duplicates.js";
+import { explain, repair } from "./views/failure.js";
+import { images } from "./views/images.js";
+import { results } from "./views/results.js";
+import { shortlist } from "./views/shortlist.js";
 
-const currentView = () => (isSearch() ? results : (VIEWS.get(state().get("view") ?? "") ?? collection));
+/** @type {Record<string, (catalog: Catalog) => View>} */
+const VIEWS = { collection, images, clusters, duplicates, shortlist, delivery };
+const MOST_PASSES = 5; // a new grid takes one for its width, one for its height, and one for its place
+const root = /** @type {HTMLElement} */ (document.getElementById("page"));
+/** @type {View} It stays, dimmed, until the next one can be shown. */
+let shown = { title: "", content: [], isInterim: true };
 
-/** The same object until the catalog changes. */
-async function loadCatalog() {
-  const next = await api("catalog");
-  if (next.generation === catalog?.generation) return catalog;
-  catalog = { ...next, ...(await api("folders")) };
-  $("#count").textContent = `${catalog.name} · ${counted(catalog.images, "image")}`;
-  return catalog;
-}
+const viewName = () => (isSearch() ? "results" : (Object.keys(VIEWS).find((name) => name === state().get("view")) ?? "collection"));
 
-function showNavigation() {
-  /** @param {[string, unknown]} entry */
-  const tab = ([name, view]) =>
-    link(fresh({ view: view === collection ? null : name }), { "aria-current": view === currentView() ? "page" : undefined }, name[0].toUpperCase() + name.slice(1));
-  $("nav").replaceChildren(...[...VIEWS].map(tab));
-}
-
-async function content() {
+/**
+ * Undefined while it is on its way.
+ * @param {Catalog} catalog
+ * @returns {View | undefined}
+ */
+function currentView(catalog) {
+  if (!catalog.images) return { title: "", content: [message("No images yet", "Run cbir add FOLDER, and they will appear here.")] };
   try {
-    catalog ??= await loadCatalog();
-    showControls(catalog);
-    return catalog.images ? await currentView()(catalog) : [message("No images yet", "Run cbir add FOLDER, and they will appear here.")];
-  } catch (error) {
-    const failure = message("That did not work", /** @type {Error} */ (error).message, "alert");
-    failure.append(element("button", { onclick: () => render() }, "Try again"));
-    return [failure];
+    return (VIEWS[viewName()] ?? results)(catalog);
+  } catch (thrown) {
+    if (thrown === PENDING) return undefined;
+    if (!(thrown instanceof Failure)) throw thrown;
+    return repair(thrown) ? undefined : { title: "", content: [explain(thrown)], isInterim: true };
   }
 }
 
-async function render({ keepPlace = false } = {}) {
-  const [main, turn] = [$("main"), ++latestRender];
-  $("#viewer").close();
-  main.ariaBusy = "true";
-  showNavigation();
-  const parts = await content();
-  if (turn !== latestRender) return;
-  const focused = main.contains(document.activeElement) && document.activeElement;
-  main.replaceChildren(...parts);
-  main.ariaBusy = "false";
-  if (focused) (document.getElementById(focused.id) ?? /** @type {HTMLElement?} */ (main.querySelector("a, button")))?.focus({ preventScroll: true });
-  if (!keepPlace) scrollTo(0, 0);
+/** @param {Catalog} catalog @param {boolean} isBusy */
+function page(catalog, isBusy) {
+  const trouble = server.trouble && h("div", { class: "toast trouble" }, server.trouble.message);
+  return [
+    button("Skip to the images", () => document.getElementById("view")?.focus(), { class: "skip" }),
+    header(catalog, viewName()),
+    drawer.isOpen && h("div", { class: "shade narrow", onclick: closePanel }),
+    panel(catalog),
+    h("main", { id: "view", tabindex: -1, "aria-busy": isBusy, onkeydown: walkWithArrows }, activeFilters(catalog), h("div", { class: "content" }, shown.content)),
+    h("div", { class: "toasts" }, trouble, !state().has("open") && notice(), !drawer.isOpen && waitingMarks()),
+    dock(),
+    viewer(catalog, shown),
+  ];
 }
 
-async function poll() {
-  const known = catalog;
-  if (document.hidden || (await loadCatalog().catch(() => known)) === known) return;
-  // Only an overview at rest is redrawn: results must not move under the pointer.
-  if (currentView() === collection && !scrollY) render({ keepPlace: true });
+function draw() {
+  const { catalog, trouble } = server;
+  if (!catalog) return render(root, trouble && message("That did not work", trouble.message));
+  notePlace();
+  let view;
+  for (let pass = 0; pass < MOST_PASSES && (!pass || (view && isOutdated())); pass++) {
+    view = currentView(catalog);
+    shown = view ?? shown;
+    render(root, page(catalog, !view || receiving.count > 0));
+    if (view && !view.isInterim) restoreScroll(step().id);
+  }
+  if (view) settle(view.isInterim ? undefined : step().id);
+  document.title = [shown.title, "cbir"].filter(Boolean).join(" · ");
+  fetchRecords();
+  dropUnwanted();
 }
 
-if (state().has("token")) history.replaceState(null, "", changed({ token: null }));
-setUpControls();
-addEventListener("statechange", (event) => render(/** @type {CustomEvent} */ (event).detail));
-addEventListener("popstate", () => render({ keepPlace: true }));
-setInterval(poll, POLL_MILLISECONDS);
-render({ keepPlace: true });
+/** @param {KeyboardEvent} event */
+function shortcut({ key, target, ctrlKey, metaKey, altKey }) {
+  const isTyping = target instanceof HTMLSelectElement || (target instanceof HTMLInputElement && ["text", "search"].includes(target.type));
+  if (key === "Escape") closePanel();
+  else if (key === "u" && !isTyping && !(ctrlKey || metaKey || altKey)) updateResults();
+}
+
+if (state().has("token")) amend({ token: null });
+listenForFiles();
+addEventListener("click", ignoreStrayClicks, true);
+addEventListener("keydown", shortcut);
+addEventListener("popstate", redraw);
+addEventListener("resize", redraw);
+addEventListener("scroll", () => isOutdated() && redraw(), { passive: true });
+drawWith(draw);
+keepFollowing();

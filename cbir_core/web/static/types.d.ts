@@ -1,34 +1,106 @@
-// What the JSON API answers and what index.html holds. Only the type checker reads this file.
+// Only the type checker reads this file.
 
+// What the JSON API answers.
+
+/** A number, unless several catalogs are served. */
+type Id = number | string;
+type Level = "identical" | "copy" | "same" | "colorway";
+type Side = "like" | "unlike";
 type Color = { hex: string; share: number };
-type Entry = { id: number; path: string; name: string; width: number; height: number };
-type Hit = { id: number; path: string; name: string; distance: number; match: string | null; colors?: Color[] };
+type Entry = { id: Id; version: number; path: string; name: string; width: number; height: number; catalog?: string; catalog_name?: string };
+type Upload = { upload: string; width: number; height: number };
+type Pictured = Entry | Upload;
+type Hit = Entry & { distance: number; match: Level | null; outline: number[][] | null; box?: number[]; colors?: Color[] };
+type Duplicate = Entry & { match: Level | null; bytes: number; modified: string; root: string; root_name: string; reachable: boolean; same_file_as: string | null };
 type Cluster = { id: string; size: number; images: Entry[] };
-type Scheme = { name: string; strategy: string; weights: Record<string, number>; can: string[] };
-type Summary = { name: string; generation: string; images: number; latest: Entry[]; schemes: Scheme[]; strategies: string[] };
-type Folders = { folders: { id: string; name: string }[] };
-type Catalog = Summary & Folders;
+type FieldValue = string | number | string[];
+type Fields = Record<string, FieldValue>;
+type FieldSummary = { name: string; kind: "text" | "number" | "date"; distinct: number; commonest: { value: string; images: number }[] };
+type Gone = { parameter: string; value: string };
+type Catalog = {
+  name: string;
+  generation: string;
+  images: number;
+  catalogs: { id: string; name: string }[];
+  schemes: { name: string; strategy: string; weights: Record<string, number>; can: string[] }[];
+  strategies: string[];
+  switches: { name: string; label: string; help: string; needs_picture: boolean; weighs: boolean }[];
+  fields: string[];
+  facts: string[];
+  suffixes: string[];
+};
 
 /** By the request's path. */
 type Answers = {
-  catalog: Summary;
-  folders: Folders;
-  search: { hits: Hit[]; uncovered: number; remembered: number };
+  catalog: Catalog;
+  folders: { folders: { id: string; name: string }[] };
+  fields: { fields: FieldSummary[] };
+  listing: { ids: Id[]; total: number };
+  images: { images: Entry[] };
+  search: { hits: Hit[]; uncovered: number; remembered: number; confirmed: number | null; notes: string[]; marks: Record<Side, Id[]> };
   feedback: unknown;
-  uploads: { upload: string };
-  duplicates: { groups: Entry[][] };
-  [path: `clusters${string}`]: { cluster: Cluster | null; clusters: Cluster[] };
-  [path: `${"uploads" | "images"}/${string}`]: { width: number; height: number };
+  match: { match: Level | null; held: Entry | null; problem: string | null };
+  uploads: Upload;
+  duplicates: { groups: Duplicate[][] };
+  [path: `clusters${string}`]: { cluster: Cluster | null; clusters: Cluster[]; branches: string };
+  [path: `images/${string}`]: Entry & { fields: Fields };
+  [path: `uploads/${string}`]: Upload;
 };
 
-/** By selector. */
-type Page = Record<"main" | "nav" | `#${"count" | "marks" | "mixer" | "ends" | "query" | "stages" | "status" | "swatches"}`, HTMLElement> &
-  Record<"#add-color" | "#find-colors" | "#pick", HTMLButtonElement> &
-  Record<"#file" | "#mix", HTMLInputElement> &
-  Record<"#folder" | "#scheme" | "#strategy", HTMLSelectElement> &
-  Record<"#palette" | "#refine", HTMLDetailsElement> & { "#viewer": HTMLDialogElement; "#words": HTMLFormElement };
+// The page's own.
 
-/** Falsy children are left out. */
-type Child = Node | string | false | null | undefined;
-type Properties = { style?: Record<string, string | number>; onclick?: (event: MouseEvent) => unknown; [attribute: string]: unknown };
-type Changes = Record<string, string | number | boolean | null | (string | number)[]>;
+/** Parameters, each a key and a value. */
+type Pairs = string[][];
+type Changes = Record<string, string | number | boolean | null | undefined | (string | number)[]>;
+type Asked<Value> = {
+  value?: Value;
+  failure?: import("./core/server.js").Failure;
+  progress?: { label: string; done: number; total: number };
+  /** Of the catalog, when the value or the failure was asked for. */
+  generation?: string;
+  loading?: AbortController;
+  isWanted?: boolean;
+};
+type Step = {
+  /** Steps with one id have one place. */
+  id: string;
+  /** The marks by which the hits were ranked, where the address has had others since. */
+  ranked?: string;
+  /** Whether the step before is the view that this larger view was opened from. */
+  isOverView?: boolean;
+};
+/** A cell, its position in the grid, and its pixels from the top of the screen. */
+type Anchor = { key: string; at: number; offset: number };
+type Place = { scrolled: number; anchor?: Anchor; focus?: string; focusedCell?: Anchor };
+type Shape = { kind: string; points: number[][] };
+/** What the larger view shows of an image beside the image itself. */
+type Comparison = {
+  image?: Entry;
+  other?: { image: Pictured; shapes?: Shape[]; caption: string };
+  shapes?: Shape[];
+  caption?: Child;
+  colors?: Color[];
+  buttons?: Child;
+};
+type View = {
+  title: string;
+  content: Child[];
+  /** The ids that the larger view steps through. */
+  images?: string[];
+  compare?: (id: string) => Comparison;
+  /** It only stands in for the view, as a failure does. */
+  isInterim?: boolean;
+};
+type Named = { name: string; file: File };
+type Verdict = { level: Level | "new" | "unreadable"; held?: Id; problem?: string };
+type Delivered = { name: string; file?: File; image?: Upload; verdict?: Verdict };
+type Delivery = { files: Delivered[]; ignored: number; asked?: string };
+
+// Descriptions of elements.
+
+type Style = Record<string, string | number>;
+type OnInput = (event: InputEvent & { target: HTMLInputElement }) => unknown;
+type Properties = { style?: Style; after?: (element: HTMLElement) => void; onchange?: OnInput; oninput?: OnInput; [attribute: string]: unknown };
+type Described = { tag: string; properties: Properties; children: Child[] };
+/** Falsy ones are left out. */
+type Child = Described | string | false | 0 | null | undefined | Child[];

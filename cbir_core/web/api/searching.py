@@ -1,0 +1,100 @@
+"""Searches, and their remembered marks."""
+
+import contextlib
+import os
+import threading
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import Response
+
+from cbir_core.errors import UsageError, unknown
+from cbir_core.plugin.scheme import STAGE_KINDS
+from cbir_core.rendering.text import printable
+from cbir_core.search.syntax import parse_region, parse_weights
+from cbir_core.web.library import Library
+from cbir_core.web.parameters import FILTERS, conditions, limited, listed, scheme, whole
+from cbir_core.web.responses import json_response
+from cbir_core.web.uploads import Upload, Uploads
+
+MOST_HITS = 1000
+_MOST_MARKS = 200
+_KEYS = FILTERS | {
+    "image", "upload", "k", "within", "scheme", "strategy", "weights", "like", "unlike", "region", "colors", "text",
+    "name", "token",
+}  # fmt: skip
+
+
+class Searching:
+    def __init__(self, library: Library, uploads: Uploads) -> None:
+        self._library, self._uploads = library, uploads
+        self._stages = {name for kind in STAGE_KINDS for name in library.registry.entries[kind]} - _KEYS
+        self._decoding = threading.Semaphore(2)  # an original may take gigabytes
+
+    async def search(self, request: Request) -> Response:
+        upload = await self._uploads.receive(request) if request.method == "POST" else None
+        return await run_in_threadpool(self._search, request.query_params, upload, remember=False)
+
+    def remember(self, request: Request) -> Response:
+        return self._search(request.query_params, None, remember=True)
+
+    def forget(self, request: Request) -> Response:
+        library, parameters = self._library, request.query_params
+        if library.has_several:
+            raise UsageError("Marks are remembered in one catalog, and count only when it is served alone.")
+        marked = [library.image(id, "forget").id for id in limited(parameters, "forget", 2 * _MOST_MARKS)]
+        query, options = self._query(parameters), self._options(parameters)
+        library.catalogs[0].forget_marks(marked, query, **options)
+        return json_response({"marks": self._marks(query, options)})
+
+    def _search(self, parameters: QueryParams, upload: Upload | None, remember: bool) -> Response:
+        for key in parameters.keys() - _KEYS - self._stages:
+            raise unknown("parameter", key, _KEYS | self._stages)
+        library, k = self._library, whole(parameters.get("k", "10"), "k", 1, MOST_HITS)
+        query, options = upload or self._query(parameters), self._options(parameters)
+        decodes = isinstance(query, Upload) or self._stages & options.keys() or "region" in options
+        with self._decoding if decodes else contextlib.nullcontext():
+            hits = library.source.search(query, k, remember=remember, **options)
+        document, images = hits.to_json(), [library.found(hit.key) for hit in hits]
+        records = library.records(images)
+        document["hits"] = [
+            hit | records[image] | {"name": printable(os.path.basename(hit["path"]))}
+            for hit, image in zip(document["hits"], images, strict=True)
+            if image in records
+        ]
+        marks = self._marks(query, options) if hits.remembered or remember else {"like": [], "unlike": []}
+        return json_response(document | {"marks": marks})
+
+    def _marks(self, query: Any, options: dict[str, Any]) -> dict[str, list[int]]:
+        """All that are remembered for this search, even if it makes them again."""
+        return self._library.catalogs[0].marks(query, **options)
+
+    def _query(self, parameters: QueryParams) -> Any:
+        if "upload" in parameters:
+            return self._uploads[parameters["upload"]]
+        return self._library.key(self._library.image(parameters["image"], "image")) if "image" in parameters else None
+
+    def _options(self, parameters: QueryParams) -> dict[str, Any]:
+        library = self._library
+        readers: dict[str, Any] = {
+            "within": _distance,
+            "weights": parse_weights,
+            "region": parse_region,
+            "colors": str,
+            "text": str,
+            "strategy": lambda name: listed("strategy", name, library.registry.entries["strategies"]),
+        }
+        options = {key: read(parameters[key]) for key, read in readers.items() if key in parameters}
+        options |= {key: parameters[key].lower() not in ("0", "false") for key in self._stages if key in parameters}
+        for side in ("like", "unlike"):
+            options[side] = [library.key(library.image(id, side)) for id in limited(parameters, side, _MOST_MARKS)]
+        return options | {"scheme": scheme(library, parameters), "where": conditions(library, parameters)}
+
+
+def _distance(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise UsageError("'within' must be a number.") from None

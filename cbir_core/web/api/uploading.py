@@ -1,0 +1,64 @@
+"""Files from outside: taking them, showing them, and saying whether we have them."""
+
+import functools
+import threading
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import Response
+
+from cbir_core.federation.merging import merged_matches
+from cbir_core.plugin.picture import PREVIEW_QUALITY, PREVIEW_SIZE, THUMBNAIL_SIZE, Picture
+from cbir_core.web.library import Library, Record
+from cbir_core.web.parameters import conditions, scheme
+from cbir_core.web.responses import jpeg_response, json_response
+from cbir_core.web.uploads import Upload, Uploads
+
+_KEPT_THUMBNAILS = 5000  # those of a delivery outlast its files
+
+
+class Uploading:
+    def __init__(self, library: Library, uploads: Uploads) -> None:
+        self._library, self._uploads = library, uploads
+        self._glance = functools.lru_cache(_KEPT_THUMBNAILS)(self._decode_small)
+        self._matching = threading.Semaphore(2)  # each takes a worker process
+
+    async def receive(self, request: Request) -> Response:
+        return json_response(await run_in_threadpool(self._described, await self._uploads.receive(request)))
+
+    def describe(self, request: Request) -> Response:
+        return json_response(self._described(self._uploads[request.path_params["key"]]))
+
+    def thumbnail(self, request: Request) -> Response:
+        return jpeg_response(request, self._glance(request.path_params["key"])[0], lasting=True)
+
+    def preview(self, request: Request) -> Response:
+        picture = Picture(self._uploads[request.path_params["key"]].decode(PREVIEW_SIZE).rgb)
+        return jpeg_response(request, picture.jpeg(PREVIEW_SIZE, PREVIEW_QUALITY), lasting=True)
+
+    async def match(self, request: Request) -> Response:
+        parameters, posted = request.query_params, request.method == "POST"
+        upload = await self._uploads.receive(request) if posted else self._uploads[parameters.get("upload", "")]
+        return json_response(await run_in_threadpool(self._match, upload, parameters))
+
+    def _match(self, upload: Upload, parameters: QueryParams) -> Record:
+        library, described = self._library, self._described(upload)
+        name, wheres = scheme(library, parameters), library.conditions_for(conditions(library, parameters))
+        with self._matching:  # catalog by catalog, since each then keeps its worker for the next file
+            answers = {each.path: each.match(upload.path, scheme=name, where=where) for each, where in wheres.items()}
+        found = merged_matches(answers, library.has_several)
+        held = library.records(library.found(each.key) for each in found if each.key is not None)
+        return described | {
+            "match": found[0].match if held else None,
+            "held": next(iter(held.values()), None),
+            "problem": next((f"Cannot read the image: {reason}." for _, reason in found.skipped), None),
+        }
+
+    def _described(self, upload: Upload) -> Record:
+        _, width, height = self._glance(upload.key)
+        return {"upload": upload.key, "width": width, "height": height}
+
+    def _decode_small(self, key: str) -> tuple[bytes, int, int]:
+        decoded = self._uploads[key].decode(THUMBNAIL_SIZE)
+        return Picture(decoded.rgb).jpeg(), decoded.width, decoded.height

@@ -1,0 +1,71 @@
+// The side panel: the ways to ask, and to narrow the answer.
+
+import { go, refine, state } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { button, form, select } from "../parts/controls.js";
+import { choose } from "../parts/files.js";
+import { currentScheme, isSearch, mixer, searchWith, switches } from "../parts/question.js";
+import { closePanel, drawer, openPanel } from "./drawer.js";
+import { facets } from "./facets.js";
+import { marked } from "./marked.js";
+import { palette } from "./palette.js";
+import { query } from "./query.js";
+
+/** @param {string} title @param {boolean} open @param {Child[]} content */
+const section = (title, open, ...content) => h("details", { key: title, open }, h("summary", {}, title), content);
+
+/** @param {Catalog} catalog */
+export function panel(catalog) {
+  const [scheme, shown] = [currentScheme(catalog), query()];
+  const drop = [h("strong", {}, shown ? "Choose another image" : "Choose an image"), !shown && h("small", {}, "or drop or paste one anywhere")];
+  return h(
+    "aside",
+    { "aria-label": "Search", class: drawer.isOpen ? "open" : undefined },
+    shown,
+    h("div", { class: "sources" }, button(drop, choose("file"), { class: "drop", id: "pick" }), button("Check a folder as a delivery", choose("folder"), { class: "plain" })),
+    scheme.can.includes("text") && words(),
+    isSearch() && marked(catalog),
+    isSearch() && section("Refine", true, mix(catalog), stages(catalog)),
+    scheme.can.includes("colors") && section("Search by colours", state().has("colors"), palette()),
+    section("Filters", true, facets(catalog)),
+    section("Settings", state().has("scheme") || state().has("strategy"), settings(catalog)),
+    button("Show the images", closePanel, { class: "primary narrow done" }),
+  );
+}
+
+export const dock = () => h("div", { class: "dock narrow" }, button("Choose an image", choose("file")), button("Refine and filter", openPanel, { class: "primary" }));
+
+function words() {
+  /** @param {Record<string, string>} values */
+  const find = ({ text }) => {
+    closePanel();
+    go(searchWith({ text }));
+  };
+  const box = { name: "text", type: "search", value: state().get("text") ?? "", placeholder: "Describe it: red tartan", "aria-label": "Describe it in words" };
+  return form({ class: "inline" }, find, h("input", box), h("button", {}, "Find"));
+}
+
+/** @param {Catalog} catalog */
+function mix(catalog) {
+  const { ends, share, applies } = mixer(catalog) ?? {};
+  if (!ends) return null;
+  const range = { id: "mix", type: "range", min: 0, max: 100, step: 5, value: `${share}`, disabled: !applies, "aria-label": `From ${ends.join(" to ")}` };
+  const slider = h("input", { ...range, onchange: (event) => refine({ mix: event.target.value }) });
+  return h("div", { class: "mixer" }, h("div", { "aria-hidden": true }, ends.map((name) => h("small", {}, name))), slider);
+}
+
+/** @param {Catalog} catalog */
+const stages = (catalog) =>
+  switches(catalog).map(({ name, label, help, applies, isOn }) => {
+    const input = h("input", { type: "checkbox", role: "switch", disabled: !applies, checked: isOn, onchange: (event) => refine({ [name]: event.target.checked && 1 }) });
+    return h("label", { class: "switch", key: name, title: help }, input, label);
+  });
+
+/** @param {Catalog} catalog */
+function settings(catalog) {
+  const scheme = currentScheme(catalog);
+  return [
+    select("Scheme", catalog.schemes.map(({ name }) => [name, name]), scheme.name, (scheme) => refine({ scheme, strategy: null, cluster: null, branches: null })),
+    select("Strategy", catalog.strategies.map((name) => [name, name]), state().get("strategy") ?? scheme.strategy, (strategy) => refine({ strategy })),
+  ];
+}

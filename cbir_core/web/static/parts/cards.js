@@ -1,0 +1,50 @@
+// An image in a grid. Each control's id is its role and the image's id.
+
+import { changed, go, link, step } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { server } from "../core/server.js";
+import { iconButton, place } from "./controls.js";
+import { picture } from "./pictures.js";
+import { searchWith } from "./question.js";
+import { starButton } from "./shortlists.js";
+import { baseName, LEVELS } from "./words.js";
+
+/**
+ * The thumbnail, which searches for its look-alikes.
+ * @param {Entry | null | undefined} image @param {Child[]} over
+ */
+export function thumbnail(image, ...over) {
+  if (!image) return h("span", { class: "picture" }, picture(image));
+  const properties = { class: "picture", id: `search-${image.id}`, title: image.name, "aria-label": `Search with ${image.name}` };
+  return link(searchWith({ image: image.id }), properties, picture(image), over);
+}
+
+/** @param {Entry} image */
+export function enlargeButton({ id }) {
+  const open = () => go(changed({ open: id }), { ...step(), isOverView: true });
+  return iconButton("enlarge", "Larger view", open, { id: `enlarge-${id}` });
+}
+
+/** @param {Entry | null | undefined} image */
+export const nameOf = (image) => h("span", { class: "name", title: image?.name }, image && baseName(image));
+
+/** @param {Entry | null | undefined} image */
+export const catalogLine = (image) =>
+  server.catalog && server.catalog.catalogs.length > 1 && h("small", { class: "line holder" }, place(image?.catalog_name ?? "", image?.catalog));
+
+/** @param {Level} level */
+export const badge = (level) => h("span", { class: `badge ${level}`, title: LEVELS[level].help }, LEVELS[level].name);
+
+/**
+ * It has its full height even before its image is known.
+ * @param {Entry | null | undefined} image @param {Child[]} captions
+ */
+export const card = (image, ...captions) =>
+  h(
+    "div",
+    { class: "card", key: image?.id, "data-id": image?.id },
+    thumbnail(image),
+    h("div", { class: "row shy" }, nameOf(image), image && [starButton(image), enlargeButton(image)]),
+    catalogLine(image),
+    captions,
+  );

@@ -1,0 +1,93 @@
+// The larger view. It is a step of the history, so Back closes it.
+
+import { amend, go, link, state, step } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { moveTo } from "../core/place.js";
+import { record } from "../core/records.js";
+import { ask } from "../core/server.js";
+import { catalogLine } from "./cards.js";
+import { button, copy, iconButton } from "./controls.js";
+import { fieldsOf } from "./fields.js";
+import { notice } from "./notices.js";
+import { chips, figure } from "./pictures.js";
+import { searchWith } from "./question.js";
+import { starButton } from "./shortlists.js";
+import { baseName } from "./words.js";
+
+const SEARCHED_COLORS = 5;
+/** @type {{id: string, step: string} | undefined} */
+let last;
+
+function close() {
+  if (!state().has("open")) return;
+  if (step().isOverView) history.back();
+  else amend({ open: null });
+}
+
+/** @param {Catalog} catalog @param {View} view */
+export function viewer(catalog, view) {
+  const id = state().get("open");
+  /** @param {HTMLElement} element */
+  const after = (element) => {
+    const dialog = /** @type {HTMLDialogElement} */ (element);
+    if (id && !dialog.open) dialog.showModal();
+    if (!id && dialog.open) dialog.close();
+    const left = !id && last?.step === step().id && last.id;
+    if (left) queueMicrotask(() => moveTo("enlarge", left));
+    last = id ? { id, step: step().id } : undefined;
+  };
+  /** @param {MouseEvent} event */
+  const onclick = (event) => void (event.target === event.currentTarget && close());
+  const properties = { id: "viewer", "aria-label": "Larger view", after, onclick, onclose: close };
+  if (!id) return h("dialog", properties);
+
+  const ids = view.images ?? [];
+  const at = ids.indexOf(id);
+  /** @param {number} by */
+  const turn = (by) => at >= 0 && ids[at + by] && amend({ open: ids[at + by] });
+  /** @param {KeyboardEvent} event */
+  const onkeydown = ({ key, target, altKey, metaKey }) => {
+    if (!(target instanceof HTMLInputElement || altKey || metaKey) && ["ArrowLeft", "ArrowRight"].includes(key)) turn(key === "ArrowLeft" ? -1 : 1);
+  };
+  const comparison = view.compare?.(id) ?? {};
+  const { value: described, failure } = ask(`images/${encodeURIComponent(id)}`);
+  const image = failure?.gone ? null : (described ?? comparison.image ?? record(id));
+  const bar = h(
+    "div",
+    { class: "bar" },
+    h("h2", {}, image && baseName(image)),
+    at >= 0 && h("small", {}, `${(at + 1).toLocaleString()} of ${ids.length.toLocaleString()}`),
+    iconButton("previous", "Previous", () => turn(-1), { "aria-disabled": at <= 0 }),
+    iconButton("next", "Next", () => turn(1), { "aria-disabled": at < 0 || at === ids.length - 1 }),
+    iconButton("close", "Close", close, { autofocus: true }),
+  );
+  const missing = image === null && h("p", { class: "message" }, "This image is no longer in the catalog.");
+  const body = image && [pictures(image, comparison), h("div", { class: "about" }, actions(image, comparison), described && fieldsOf(catalog, described))];
+  return h("dialog", { ...properties, onkeydown }, h("div", { class: "inside" }, bar, missing, body), notice());
+}
+
+/** @param {Entry} image @param {Comparison} comparison */
+function pictures(image, { other, shapes, caption, colors }) {
+  return h(
+    "div",
+    { class: "pictures" },
+    other && h("figure", { class: "other" }, figure(other.image, other.shapes), h("figcaption", {}, other.caption)),
+    h("figure", { class: "own" }, figure(image, shapes), h("figcaption", {}, caption, colors && chips(colors))),
+  );
+}
+
+/** @param {Entry} image @param {Comparison} comparison */
+function actions(image, { colors, buttons }) {
+  const palette = colors?.slice(0, SEARCHED_COLORS).map(({ hex, share }) => `${hex}:${Math.ceil(100 * share)}`);
+  return [
+    h(
+      "div",
+      { class: "tools" },
+      link(searchWith({ image: image.id }), { class: "button primary" }, "Search with it"),
+      palette && button("Its colours", () => go(searchWith({ colors: palette.join() })), { title: "Search by its colours" }),
+      h("span", { class: "row" }, buttons, starButton(image, "viewed")),
+    ),
+    h("div", { class: "path" }, h("code", {}, image.path), iconButton("copy", "Copy path", () => copy(image.path, "the path"))),
+    catalogLine(image),
+  ];
+}

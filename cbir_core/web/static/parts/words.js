@@ -1,0 +1,27 @@
+// Numbers, names and levels of match, as the page words them.
+
+/** @type {Record<Level, {name: string, help: string}>} */
+export const LEVELS = {
+  identical: { name: "identical", help: "The very same file" },
+  copy: { name: "copy", help: "The same picture, resized or saved again" },
+  same: { name: "same", help: "The same thing: photographed, cropped, mirrored or marked" },
+  colorway: { name: "colourway", help: "The same design in other colours" },
+};
+
+/** @param {number} number @param {string} noun */
+export const counted = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {{name: string}} file */
+export const baseName = ({ name }) => name.slice(name.lastIndexOf("/") + 1);
+
+/** @param {string} field */
+export const labelOf = (field) => field.replaceAll("_", " ");
+
+/** @param {number} bytes */
+export function fileSize(bytes) {
+  const power = Math.min(3, Math.floor(Math.log10(bytes || 1) / 3));
+  return `${(bytes / 1000 ** power).toLocaleString(undefined, { maximumSignificantDigits: 3 })} ${["bytes", "kB", "MB", "GB"][power]}`;
+}
+
+/** @param {string} iso */
+export const dateAndTime = (iso) => iso.slice(0, 16).replace("T", " ");
