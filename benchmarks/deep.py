@@ -44,7 +44,11 @@ def maps(folder, schemes, **options):
 
 
 def quality(_):
-    rows = [(name, *maps(DATA / name, SCHEMES)) for name in ("corel1k", "caltech20", "vistex128")]
+    """The settings of `best` were chosen on every other class of caltech20, from the first."""
+    objects = evaluate(DATA / "caltech20", SCHEMES).results
+    held_out = [np.mean([each.classes[name]["map"] for name in sorted(each.classes)[1::2]]) for each in objects]
+    rows = [("caltech20", *(each.measures["map"] for each in objects)), ("its held-out classes", *held_out)]
+    rows += [(name, *maps(DATA / name, SCHEMES)) for name in ("corel1k", "vistex128")]
     table(["MAP", *SCHEMES], [*rows, ("variants", *maps(DATA / "sweethome3d", SCHEMES, variants=True))])
 
 

@@ -113,7 +113,7 @@ def test_the_whole_picture_is_pooled_from_transformers_tokens(transformers):
     source = {"pretrained_model_name_or_path": DINOV2, "revision": REVISIONS[DINOV2]}
     processor = transformers.BitImageProcessorPil.from_pretrained(**source, size={"height": 224, "width": 224})
     tokens = reference(transformers.AutoModel.from_pretrained(**source), processor, drawn()).last_hidden_state[0]
-    expected = sum(each / each.norm() for each in (tokens[0], tokens[1:].mean(0)))
+    expected = tokens[0] / tokens[0].norm() + tokens[1:].mean(0) / tokens[1:].mean(0).norm() / 4
     assert error(Dinov2Whole().extract_exactly(drawn()), expected) < 1e-4
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 DINOV2 = "facebook/dinov2-small"
 SIGLIP = "google/siglip-base-patch16-224"
 REVISIONS = {DINOV2: "ed25f3a31f01632728cabb09d1542f84ab7b0056", SIGLIP: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"}
+_PATCH_WEIGHT = 0.25  # patches help with scenes and textures, but make an object's background count
 
 
 class _Neural(Extractor):
@@ -61,7 +62,7 @@ class Dinov2(_Neural):
 
 
 class Dinov2Whole(Dinov2):
-    """DINOv2 on the uncropped picture: its class token plus its mean patch token, as unit vectors (extra `deep`)."""
+    """DINOv2 on the uncropped picture: its class token, with some of its mean patch token (extra `deep`)."""
 
     name = "dinov2-whole"
     metric = "principal"
@@ -70,8 +71,8 @@ class Dinov2Whole(Dinov2):
         return self._network.pixels(picture.rgb, whole=True)
 
     def _pooled(self, tokens: Array) -> Array:
-        pair = np.stack([tokens[0], tokens[1:].mean(axis=0)])
-        return (pair / np.linalg.norm(pair, axis=1, keepdims=True)).sum(axis=0)
+        subject, patches = (each / np.linalg.norm(each) for each in (tokens[0], tokens[1:].mean(axis=0)))
+        return subject + _PATCH_WEIGHT * patches
 
 
 class Siglip(_Neural):

@@ -61,7 +61,7 @@ class Principal(_Rescaled):
     """Centre, stretch the directions in which the collection varies most, normalise, then L2. It suits embeddings."""
 
     name = "principal"
-    _power = 0.25
+    _power = 0.5
 
 
 def _principal_axes(centered: Array) -> tuple[Array, Array]:
