@@ -44,8 +44,13 @@ def squared_norms(vectors: Array) -> Array:
 def euclidean_table(left: Array, right: Array) -> Array:
     """Distances between all rows of two matrices by one product: fast, but inexact near zero."""
     origin = right.mean(axis=0)  # far from the origin, the expansion below cancels badly
-    left, right = left - origin, right - origin
-    table = left @ (-2 * right.T)
+    if left is right:  # BLAS then works out only half
+        left = right = right - origin
+        table = left @ left.T
+        table *= -2
+    else:
+        left, right = left - origin, right - origin
+        table = left @ (-2 * right.T)
     table += squared_norms(left)[:, None]
     table += squared_norms(right)
     return np.sqrt(np.maximum(table, 0, out=table), out=table)

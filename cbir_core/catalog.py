@@ -39,7 +39,7 @@ from cbir_core.search.hits import Hits, Ranking
 from cbir_core.search.pixels import read_pixels
 from cbir_core.search.plan import require_judge
 from cbir_core.search.request import Example, Request
-from cbir_core.store.cache import DEFAULT_BUDGET, Cache
+from cbir_core.store.cache import DEFAULT_BUDGET
 from cbir_core.store.store import Store
 
 if TYPE_CHECKING:  # a search starts sooner without these
@@ -49,6 +49,7 @@ if TYPE_CHECKING:  # a search starts sooner without these
     from cbir_core.writer import Writer
 
 DEFAULT_WAIT = 60.0
+_WORKING_SHARE = 4
 _BULK_HITS = 30
 _SIZES = range(16, 8193)
 
@@ -67,16 +68,27 @@ class Catalog:
     ) -> None:
         self.path = Path(os.path.realpath(nonempty(path)))
         self.registry = load_registry(plugins)
-        self._observer = observer or Observer()
-        self._store = Store(self.path, wait, self._observer.notice, Cache(cache))
+        self._observer, self._wait = observer or Observer(), wait
+        self._store = Store(self.path, wait, self._observer.notice, cache)
         self._schemes = Schemes(self._store, self.registry)
         self._engine = Engine(self._schemes)
 
-    @cached_property
+    @property
     def _writer(self) -> Writer:
+        if self._store.in_snapshot:
+            raise UsageError("A catalog cannot be changed inside its own `snapshot()`.")
+        return self._own_writer
+
+    @cached_property
+    def _own_writer(self) -> Writer:
         from cbir_core.writer import Writer
 
-        return Writer(self._schemes, self._observer)
+        return Writer(self._apart(), self._observer)
+
+    def _apart(self) -> Schemes:
+        """A second view of the file, for work that searches should neither wait for nor lose their memory to."""
+        budget = self._store.cache.budget // _WORKING_SHARE
+        return Schemes(Store(self.path, self._wait, self._observer.notice, budget), self.registry)
 
     @classmethod
     def open(cls, path: StrPath, **options: Any) -> Self:
@@ -108,10 +120,9 @@ class Catalog:
         return cls.open(path, **options)
 
     def close(self) -> None:
-        if "_writer" in vars(self):
-            self._writer.close()
-        self._store.close()
-        self._schemes.kept.clear()
+        if "_own_writer" in vars(self):
+            self._own_writer.close()
+        self._schemes.close()
 
     def __enter__(self) -> Self:
         return self
@@ -302,7 +313,7 @@ class Catalog:
 
         names, workforce = listed(paths), Workforce(jobs, timeout=timeout)
         require_some(names)
-        with self._writer.executor(workforce) as executor:
+        with self._own_writer.executor(workforce) as executor:
             return delivery.match(self._schemes, names, options, executor, timeout, self._observer)
 
     def feedback(self) -> list[dict[str, Any]]:
@@ -391,11 +402,10 @@ class Catalog:
 
     def verify(self, *, files: bool = False) -> list[str]:
         """The problems found on disk. `files` also hashes every image again."""
-        self._store.close()  # what is in memory proves nothing about the file
         try:
-            with self._store:
-                problems = verify.catalog_problems(self._schemes, self._observer)
-                recorded = verify.recorded_files(self._store) if files and not problems else {}
+            with contextlib.closing(self._apart()) as fresh, fresh.store:  # what is in memory proves nothing
+                problems = verify.catalog_problems(fresh, self._observer)
+                recorded = verify.recorded_files(fresh.store) if files and not problems else {}
         except DamagedError as error:
             return [describe(error)]
         return problems + list(verify.file_problems(recorded, self._observer))
@@ -407,7 +417,7 @@ class Catalog:
     def backup(self, target: StrPath, *, portable: bool = False) -> Path:
         """A consistent copy. A `portable` one has no absolute path, and no name or picture of a removed image."""
         place = check_output(target, BACKUP)
-        self._writer.backup(place, portable)
+        self._own_writer.backup(place, portable)
         if portable:
             with self.open(place, plugins=self.registry.sources, observer=self._observer) as copy:
                 copy._writer.update_indexes(Report())
@@ -415,8 +425,8 @@ class Catalog:
 
     def export(self, target: StrPath, *, scheme: str | None = None) -> int:
         """Write paths and raw vectors as .npz. Returns how many images."""
-        with self._store:
-            data = self._schemes.called(scheme)
+        with contextlib.closing(self._apart()) as apart, apart.store:
+            data = apart.called(scheme)
             with output_file(target, VECTORS) as file:
                 return export.export(data, file)
 

@@ -97,6 +97,7 @@ else:
     REPLACES_OPEN_FILES = True
 
     _NETWORK_FILE_SYSTEMS = (0x6969, 0x517B, 0xFF534D42, 0xFE534D42)  # NFS and three of SMB, from statfs(2)
+    _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # or it refuses to map more than the machine has
     _libc = ctypes.CDLL(None)
 
     def try_lock(fd: int, byte: int | None, exclusive: bool) -> bool:
@@ -159,7 +160,7 @@ else:
 
     def lazy_memory(size: int) -> mmap.mmap:
         """`size` bytes that take memory only as they are touched, 4 KB at a time."""
-        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _NO_RESERVE)
 
     def is_being_written(path: str) -> bool:
         """Whether a program has the file open to write it, as far as that can be told. Only Linux's own disks tell."""
@@ -176,6 +177,13 @@ else:
 
     def change_time(path: str | os.PathLike[str], status: os.stat_result) -> int:
         return status.st_ctime_ns
+
+
+def write_all(fd: int, data: bytes | memoryview, offset: int) -> None:
+    rest = memoryview(data).cast("B")
+    while rest:
+        written = write_at(fd, rest, offset)
+        rest, offset = rest[written:], offset + written
 
 
 def sync(fd: int) -> None:

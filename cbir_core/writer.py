@@ -43,7 +43,10 @@ _MANY_FILES = 50
 
 
 class Writer:
-    """Each method holds the writer lock from start to end, and commits in short transactions."""
+    """Each method holds the writer lock from start to end, and commits in short transactions.
+
+    It has a store of its own, so that searches go on meanwhile, as they would in another process.
+    """
 
     def __init__(self, held: Schemes, observer: Observer) -> None:
         self._schemes, self._store, self._registry = held, held.store, held.registry
@@ -52,6 +55,7 @@ class Writer:
 
     def close(self) -> None:
         self._workers.close()
+        self._schemes.close()
 
     def create(self, spec: str, size: int, exist_ok: bool) -> None:
         store = self._store
@@ -211,16 +215,13 @@ class Writer:
 
     def backup(self, target: Path, portable: bool) -> None:
         """A portable copy is compacted, and is left for its own writer to index."""
-        with self._store:
-            try:
-                whereabouts = Images.of(self._store).whereabouts
-                if portable:
-                    anonymize(self._store)
-                    compact(self._store)
-                roots = whereabouts.records(str(target.parent), portable)
-                self._store.copy_to(target, self._store.manifest | {"roots": roots})
-            finally:
-                self._store.forget()
+        with self._store.draft():
+            whereabouts = Images.of(self._store).whereabouts
+            if portable:
+                anonymize(self._store)
+                compact(self._store)
+            roots = whereabouts.records(str(target.parent), portable)
+            self._store.copy_to(target, self._store.manifest | {"roots": roots})
 
     def update_indexes(self, report: Report) -> Report:
         with self._store.file.sole_writer():

@@ -183,6 +183,7 @@ def test_a_large_change_goes_by_a_new_file_that_others_follow(monkeypatch):
         mode = os.stat("vectors.h5").st_mode
         os.link("vectors.h5", "old.h5")
         monkeypatch.setattr(store, "_MOST_LOGGED_BYTES", 0)
+        monkeypatch.setattr(store, "_MOST_LOGGED_SHARE", 0)
         writer.remove("0")
         assert reader.search(vectors[0], 9) == before[1:] and not reader.verify()
         assert os.stat("vectors.h5").st_mode == mode

@@ -43,7 +43,7 @@ def record(workload, without_log=False):
 
     def write_in_place(fd, pages, count, size):
         for page, data in pages:
-            journal.write_all(fd, data, page * journal.PAGE)
+            system.write_all(fd, data, page * journal.PAGE)
         os.ftruncate(fd, size)
         system.sync(fd)
         return journal.fresh_header()

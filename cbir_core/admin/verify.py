@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.errors import DamagedError, ImageError, PluginError, describe
+from cbir_core.errors import CatalogError, DamagedError, ImageError, PluginError, describe
 from cbir_core.images.files import digest_of, open_file
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.observer import Observer
@@ -58,7 +59,7 @@ def _tables(store: Store) -> Iterator[str]:
     images = Images.of(store)
     if not np.isin(images.root[images.listed()], [*images.roots, NO_ROOT]).all():
         yield "Some images have no root."
-    elif len(set(paths := images.paths(images.listed()))) < len(paths):
+    elif _has_repeats(images, images.listed()):
         yield "Some files are listed twice."
     if (np.diff(images.id.whole(), append=store.manifest["next_id"]) <= 0).any():
         yield "The ids do not ascend."
@@ -71,12 +72,24 @@ def _tables(store: Store) -> Iterator[str]:
             yield f"The vectors of {feature.spec} do not match the images."
 
 
+def _has_repeats(images: Images, rows: Array) -> bool:
+    """By hashes first, since all the paths of a large catalog would not fit in memory."""
+    hashes = np.empty(len(rows), np.int64)
+    for block in blocks(len(rows), 65_536):
+        hashes[block] = [*map(hash, images.paths(rows[block]))]
+    ordered = np.sort(hashes)
+    paths = images.paths(rows[np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]])])
+    return len(set(paths)) < len(paths)
+
+
 def _indexes(data: SchemeData) -> list[str]:
     problems = []
     for name in data.record["indexes"]:
         with contextlib.suppress(PluginError):  # without its metrics there is nothing to check it against
             if index := data.built(name):
                 held = np.flatnonzero(data.store[f"{data.group}/version"].whole())
+                with contextlib.suppress(CatalogError):  # on a read-only disk it is only slower
+                    data.load_vectors(data.weights, spill=True)
                 try:
                     with blame(name):
                         found = list(index.problems(data, data.storage(name), held))

@@ -17,6 +17,7 @@ from cbir_core.catalog import DEFAULT_WAIT, Catalog
 from cbir_core.cli.terminal import Progress, say, say_json, stdout_reserved, warn
 from cbir_core.errors import CbirError, LockTimeoutError, UsageError, describe
 from cbir_core.plugin.registry import load_registry
+from cbir_core.store.cache import DEFAULT_BUDGET
 
 if TYPE_CHECKING:
     from cbir_core.federation.catalogs import Catalogs
@@ -39,6 +40,9 @@ class Session:
     wait: Annotated[float, _common("--wait", min=0, metavar="SECONDS", help="How long to wait for the lock.")] = (
         DEFAULT_WAIT
     )
+    cache: Annotated[
+        int, _common("--cache", min=1, envvar="CBIR_CACHE", metavar="MB", help="Memory for the catalog's arrays.")
+    ] = DEFAULT_BUDGET >> 20
     plugin: Annotated[
         list[str] | None, _common("--plugin", metavar="FILE.py", help="Load this plugin file. Repeatable.")
     ] = None
@@ -58,7 +62,7 @@ class Session:
     @property
     def options(self) -> dict[str, Any]:
         """For `Catalog.open` and `Catalog.create`."""
-        return {"plugins": self.plugin or (), "wait": self.wait, "observer": self.progress}
+        return {"plugins": self.plugin or (), "wait": self.wait, "observer": self.progress, "cache": self.cache << 20}
 
     def open(self) -> Catalog:
         return self.cleanup.enter_context(Catalog.open(self.catalog, **self.options))

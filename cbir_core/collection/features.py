@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cbir_core.arrays import Array
+from cbir_core.arrays import Array, blocks
 from cbir_core.collection.images import TABLE
 from cbir_core.errors import CbirError, PluginError, StaleError
 from cbir_core.extraction.fingerprint import Fingerprint, FittedModel, installed_revision, runnable
@@ -100,7 +100,8 @@ class StoredFeature:
             Ragged(self._store, self.group).put_arrays(rows, list(matrices))
         else:
             self.vectors.extend_to(int(rows.max()) + 1)
-            self.vectors[rows] = np.asarray(matrices).reshape(len(rows), self.tiles, self.width)
+            for block in blocks(len(rows), 256 * self.vectors.page_rows):  # so that the cache can put them aside
+                self.vectors[rows[block]] = np.asarray(matrices[block]).reshape(-1, self.tiles, self.width)
         self.status[rows] = Status.DONE
 
     def copy(self, sources: Array, targets: Array) -> None:

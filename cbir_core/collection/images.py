@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import xxhash
 
-from cbir_core.arrays import Array, sample
+from cbir_core.arrays import Array, blocks, sample
 from cbir_core.collection.paths import below, decoded, forward, is_within, with_slash
 from cbir_core.collection.whereabouts import Whereabouts, Witness
 from cbir_core.errors import UsageError
@@ -227,7 +227,12 @@ class Images:
 
     def namesakes(self, paths: Collection[str]) -> Array:
         """The listed rows with the file name of one of these paths, and by chance a few more."""
-        rows = np.flatnonzero(np.isin(self.column("name_hash").whole(), _name_hashes(paths), kind="sort"))
+        stored, wanted = self.column("name_hash").whole(), _name_hashes(paths)
+        sieve = np.zeros(1 << min(24, 8 + len(wanted).bit_length()), bool)  # or `isin` would sort the whole column
+        sieve[wanted % len(sieve)] = True
+        parts = (stored[block] for block in blocks(len(stored), 1 << 18))
+        rows = np.flatnonzero(np.concatenate([sieve[:0], *(sieve.take(part & len(sieve) - 1) for part in parts)]))
+        rows = rows[np.isin(stored[rows], wanted, kind="sort")]
         return rows[_is_listed(self.state[rows])]
 
     def under(self, folder: str) -> Array:

@@ -33,7 +33,6 @@ from cbir_core.search.hits import LEVELS, Hit
 from cbir_core.search.pixels import read_pixels
 from cbir_core.search.plan import judge_of
 from cbir_core.search.request import Request
-from cbir_core.store.cache import Cache
 from cbir_core.store.store import Store
 
 _NEAREST = 12
@@ -157,5 +156,5 @@ class _Task:
 
 @functools.lru_cache(maxsize=1)
 def _opened(path: Path, registry: Registry) -> tuple[Schemes, Engine]:
-    schemes = Schemes(Store(path, 60, lambda _: None, Cache(_WORKER_CACHE)), registry)
+    schemes = Schemes(Store(path, 60, lambda _: None, _WORKER_CACHE), registry)
     return schemes, Engine(schemes)

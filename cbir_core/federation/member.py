@@ -61,7 +61,7 @@ def match(catalog: Catalog, paths: Sequence[str], options: Mapping[str, Any]) ->
     try:
         return catalog.match(paths, **options)
     finally:
-        catalog._writer.close()  # or each of many catalogs would keep a process for every core
+        catalog._own_writer.close()  # or each of many catalogs would keep a process for every core
 
 
 def _borrowed(catalog: Catalog, row: int) -> Borrowed:

@@ -33,6 +33,10 @@ class Schemes:
         self.store, self.registry = store, registry
         self.kept: dict[tuple[str, str], tuple[object, PreparedVectors]] = {}
 
+    def close(self) -> None:
+        self.store.close()
+        self.kept.clear()
+
     def __getitem__(self, name: str) -> "SchemeData":
         return self.store.derive(SchemeData, self, name)
 
@@ -105,7 +109,10 @@ class SchemeData:
         """It needs no plugin, so an interrupted update loses nothing and searches stay right."""
         if "fit" not in self.record:
             return Backlog(NO_ROWS, np.flatnonzero(self.covered))
-        held = self.store[f"{self.group}/version"].whole()
+        indexed, is_whole = self.store[f"{self.group}/version"], all(self.has(name).all() for name in self.stored)
+        if is_whole and indexed.has_pages_of(self.store["images/version"]):
+            return Backlog(NO_ROWS, NO_ROWS)
+        held = indexed.whole()
         seen = self.covered[: len(held)]
         differing = np.flatnonzero(((held != self.versions()[: len(held)]) & seen) | ((held != 0) & ~seen))
         newer = len(held) + np.flatnonzero(self.covered[len(held) :])
@@ -128,11 +135,12 @@ class SchemeData:
     def capable(self, method: str) -> dict[str, Extractor]:
         """The features whose extractors are installed and have this optional method."""
         if method not in self._capable:
-            self._capable[method] = {}
+            able = {}
             for name, feature in self.stored.items():
                 with contextlib.suppress(CbirError):
                     if (extractor := Extractor.installed(self.registry, feature.spec)).can(method):
-                        self._capable[method][name] = extractor
+                        able[name] = extractor
+            self._capable[method] = able
         return self._capable[method]
 
     # Distances
@@ -156,32 +164,41 @@ class SchemeData:
     def prepared(self, feature: str) -> PreparedVectors:
         """Without stored statistics, as during a first `add`, it fits some in memory."""
         if feature not in self._prepared:
-            stored, metric = self.stored[feature], self.metric(feature)
-            fit = self.fit_id if self.is_fitted(feature) else object()
-            known, prepared = self._kept.get((self.name, feature), (None, None))
-            if prepared is None or known != fit:
-                statistics = (
-                    FeatureStatistics.load(self.store, f"{self.group}/statistics/{feature}")
-                    if self.is_fitted(feature)
-                    else fit_statistics(stored, metric, np.flatnonzero(self.has(feature)))
-                )
-                prepared = PreparedVectors(metric, statistics, stored, self.store.cache)
-                self._kept[self.name, feature] = fit, prepared
-            prepared.follow(stored, self.store["images/version"].whole())
-            self._prepared[feature] = prepared
+            with self.store.cache.lock:
+                if feature not in self._prepared:
+                    self._prepared[feature] = self._carried_over(feature)
         return self._prepared[feature]
+
+    def _carried_over(self, name: str) -> PreparedVectors:
+        stored, metric = self.stored[name], self.metric(name)
+        fit = self.fit_id if self.is_fitted(name) else object()
+        known, prepared = self._kept.get((self.name, name), (None, None))
+        if prepared is None or known != fit:
+            statistics = (
+                FeatureStatistics.load(self.store, f"{self.group}/statistics/{name}")
+                if self.is_fitted(name)
+                else fit_statistics(stored, metric, np.flatnonzero(self.has(name)))
+            )
+            prepared = PreparedVectors(metric, statistics, stored, self.store.cache)
+            self._kept[self.name, name] = fit, prepared
+        prepared.follow(stored)
+        return prepared
 
     @cached_property
     def space(self) -> Space:
         return Space({name: self.prepared(name) for name in self.weights}, self.weights, self.tiles)
 
-    def load_vectors(self, features: Iterable[str]) -> bool:
-        """Bring these features' prepared vectors into memory whole, if the cache has room for them."""
+    def load_vectors(self, features: Iterable[str], spill: bool = False) -> bool:
+        """Hold these features' prepared vectors in memory, and say whether the cache had room.
+
+        To `spill` is for building and checking indexes, which need half of it: without room, a scratch file holds them.
+        """
         prepared = {name: self.prepared(name) for name in features}
         size = 4 * len(self.covered) * sum(self.stored[name].tiles * each.width for name, each in prepared.items())
-        for each in prepared.values() if size < self.store.cache.budget else ():
-            each.load_all()
-        return size < self.store.cache.budget
+        fits = size < self.store.cache.budget // (2 if spill else 1)
+        for each in prepared.values() if fits or spill else ():
+            each.hold(self.store["images/version"].whole(), in_memory=fits)
+        return fits
 
     # Indexes
 

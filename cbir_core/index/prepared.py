@@ -1,4 +1,4 @@
-"""A feature's vectors as its metric wants them, prepared on first use and kept from commit to commit."""
+"""A feature's vectors as its metric wants them. Only raw ones are stored, which halves the file."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from cbir_core.index.statistics import FeatureStatistics, for_metric
 from cbir_core.plugin.metric import Metric
 from cbir_core.plugin.registry import blame
 from cbir_core.store.cache import Cache
+from cbir_core.store.scratch import Scratch
 
 _BLOCK = 2048
 
@@ -33,82 +34,99 @@ class Preparer:
         return prepared
 
     def take(self, rows: Array, tiles: int) -> Array:
-        raw = self._raw[rows if tiles == 1 else rows // tiles]
-        return self.prepare(raw[:, 0] if self._tiles == 1 else raw[np.arange(len(rows)), rows % tiles])
+        if not len(rows):
+            return np.empty((0, self.width), np.float32)
+        if self._tiles == 1:
+            return self.prepare(self._raw[rows if tiles == 1 else rows // tiles][:, 0])
+        images, places = np.unique(rows // tiles, return_inverse=True)
+        return self.prepare(self._raw[images][places, rows % tiles])
 
 
 class PreparedVectors(Preparer):
-    """Only raw vectors are stored, which halves the file: a search prepares the few that it compares."""
+    """Can also hold all of them, from commit to commit: in memory, or in a scratch file."""
 
     def __init__(self, metric: Metric, statistics: FeatureStatistics, feature: StoredFeature, cache: Cache) -> None:
         super().__init__(metric, statistics, feature)
-        self._vectors: Array = np.empty((0, feature.tiles, self.width), np.float32)
-        self._ready = np.zeros(0, bool)
+        self._feature, self._cache, self.used_at = feature, cache, 0
+        self._held: _InMemory | _OnDisk | None = None
+        self._current: _InMemory | _OnDisk | None = None
         self._versions: Array = np.zeros(0, np.uint32)
-        self._whole = self._filling = False
-        self._sparse = True
-        self._cache, self.used_at, self._count = cache, 0, 0
         cache.admit(self)
 
-    def follow(self, feature: StoredFeature, versions: Array) -> None:
-        """Move on to a new snapshot, forgetting the images whose content has changed."""
-        self._feature, self._raw, self._whole = feature, feature.vectors, False
-        if self._as_stored:
-            return
-        shared = min(len(versions), len(self._versions))
-        kept = self._ready[:shared] & (versions[:shared] == self._versions[:shared])
-        self._ready = np.concatenate([kept, np.zeros(len(versions) - shared, bool)])
-        self._versions, self._count = versions.copy(), int(np.count_nonzero(kept))
-        if len(versions) > len(self._vectors):
-            self._allocate(self._sparse)
+    def follow(self, feature: StoredFeature) -> None:
+        """Move on to a new snapshot. What it holds is not used again until `hold` has brought it up to date."""
+        self._feature, self._raw, self._current = feature, feature.vectors, None
 
     def take(self, rows: Array, tiles: int) -> Array:
-        if tiles != self._tiles:
-            rows = rows // tiles
-        if self._as_stored:
-            if not self._raw.complete:
-                self._raw.load(rows // self._tiles)
-            return self._raw.loaded().reshape(-1, self.width).take(rows, axis=0)
+        if (current := self._current) is None:
+            return super().take(rows, tiles)
         self.used_at = self._cache.clock
-        if not self._whole and not self._ready[images := rows // self._tiles].all():
-            if self._sparse and self.held_bytes > self._cache.piecemeal_bytes:
-                self.release()
-            self._fill(np.array(sorted(set(images[~self._ready[images]].tolist()))))
-        return self._vectors.reshape(-1, self.width).take(rows, axis=0)
+        return current.take(rows if tiles == self._tiles else rows // tiles)
 
-    def load_all(self) -> None:
-        """Until the next commit, `take` then has nothing to check."""
-        if self._as_stored:
-            self._raw.whole()
-        elif not self._whole:
-            if self._sparse:
-                self._allocate(sparse=False)
-            self._fill(np.flatnonzero((self._feature.status.whole() == Status.DONE) & ~self._ready))
-            self._whole = True
+    def hold(self, versions: Array, in_memory: bool) -> None:
+        """Prepare the images whose version is new to it."""
+        with self._cache.lock:
+            if in_memory and self._as_stored:
+                self.release()
+                self._raw.whole()
+                return
+            kind = _InMemory if in_memory else _OnDisk
+            held, known = (self._held, self._versions) if isinstance(self._held, kind) else (None, versions[:0])
+            self.release()  # so that reading the raw vectors does not evict it half-filled
+            self._cache.make_room(self, 4 * len(self._raw) * self._tiles * self.width * in_memory)
+            held = held or kind(self.width, self._cache)
+            held.extend_to(len(self._raw) * self._tiles)
+            versions = versions * (self._feature.status.whole() == Status.DONE)
+            stale = versions != 0
+            stale[: len(known)] &= versions[: len(known)] != known[: len(versions)]
+            images = np.flatnonzero(stale)
+            for some in (images[block] for block in blocks(len(images), max(1, _BLOCK // self._tiles))):
+                raw = self._raw[some]
+                rows = (some[:, None] * self._tiles + np.arange(self._tiles)).ravel()
+                held.put(rows, self.prepare(raw.reshape(-1, raw.shape[2])))
+            self._held, self._current, self._versions = held, held, versions
 
     @property
     def held_bytes(self) -> int:
-        return 0 if self._filling else 4 * self._count * self._tiles * self.width
+        return self._held.bytes if self._held else 0
 
     def release(self) -> None:
-        self._ready[:], self._whole, self._count = False, False, 0
-        self._allocate(sparse=True)
+        self._held = self._current = None
 
-    def _allocate(self, sparse: bool) -> None:
-        old, kept, self._sparse = self._vectors, np.flatnonzero(self._ready), sparse
-        self._vectors = reserved((2 * len(self._ready), *old.shape[1:]), np.float32, sparse)
-        for block in blocks(len(kept), _BLOCK):
-            self._vectors[kept[block]] = old[kept[block]]
 
-    def _fill(self, images: Array) -> None:
-        self._cache.make_room(self, 4 * len(images) * self._tiles * self.width)
-        self._filling = True  # or reading the raw vectors might release these
-        try:
-            for block in blocks(len(images), max(1, _BLOCK // self._tiles)):
-                raw = self._raw[images[block]]
-                prepared = self.prepare(raw.reshape(-1, raw.shape[2]))
-                self._vectors[images[block]] = prepared.reshape(len(raw), self._tiles, -1)
-        finally:
-            self._filling = False
-        self._ready[images] = True
-        self._count += len(images)
+class _InMemory:
+    def __init__(self, width: int, cache: Cache) -> None:
+        self._vectors: Array = np.empty((0, width), np.float32)
+        self._count = self.bytes = 0
+
+    def extend_to(self, count: int) -> None:
+        if count > len(old := self._vectors):
+            self._vectors = reserved((2 * count, old.shape[1]), np.float32, sparse=False)
+            self._vectors[: self._count] = old[: self._count]
+        self._count, self.bytes = count, 4 * count * old.shape[1]
+
+    def put(self, rows: Array, vectors: Array) -> None:
+        self._vectors[rows] = vectors
+
+    def take(self, rows: Array) -> Array:
+        return self._vectors.take(rows, axis=0)
+
+
+class _OnDisk:
+    """A row is read in about a microsecond, where its page of the catalog would take fifteen."""
+
+    bytes = 0
+
+    def __init__(self, width: int, cache: Cache) -> None:
+        self._scratch, self._width = Scratch(cache.folder, 4 * width), width
+
+    def extend_to(self, count: int) -> None:
+        self._scratch.write(count, bytes(4 * self._width))
+
+    def put(self, rows: Array, vectors: Array) -> None:
+        starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
+        for first, run in zip(rows[starts].tolist(), np.split(np.ascontiguousarray(vectors), starts[1:]), strict=True):
+            self._scratch.write(first, run.data)
+
+    def take(self, rows: Array) -> Array:
+        return np.frombuffer(self._scratch.read(rows.tolist()), np.float32).reshape(-1, self._width)

@@ -18,9 +18,12 @@ from cbir_core.plugin.dataset import Backlog
 from cbir_core.plugin.index import Index
 from cbir_core.plugin.parameters import parameters_of, spell
 from cbir_core.plugin.registry import blame, split_spec
+from cbir_core.store.manifest import FitRecord
 
-_REFIT_SHARE = 0.5
-"""Refit once this share of the fitted images has changed, so that a refit costs a constant for each change."""
+_SMALL_CATALOG, _REFIT_SHARE, _LARGE_REFIT_SHARE = 50_000, 0.5, 3
+"""Refit once such a share of the fitted images has changed, so that a refit costs a constant for each change."""
+_ROWS_A_CHANGE = 500
+"""About what an update reads for each change. Past the size of the catalog, one pass over it is cheaper."""
 
 
 def update(schemes: Schemes, name: str, observer: Observer) -> int:
@@ -28,12 +31,20 @@ def update(schemes: Schemes, name: str, observer: Observer) -> int:
     data = schemes[name]
     fit, changes = data.record.get("fit"), sum(map(len, data.backlog))
     unfitted = any(not data.is_fitted(feature) for feature in _comparable(data))
-    if fit is None or unfitted or fit["changes"] + changes > _REFIT_SHARE * fit["images"]:
+    if fit is None or unfitted or _is_outgrown(fit, changes, data.count):
         if fit or data.count:
             refit(schemes, name, observer)
         return 0
     fit["changes"] += changes
+    if changes * _ROWS_A_CHANGE > data.count:
+        data.load_vectors(data.weights, spill=True)
     return _update_indexes(data, data.backlog, observer)
+
+
+def _is_outgrown(fit: FitRecord, changes: int, count: int) -> bool:
+    """A large catalog's statistics have settled, and its tree keeps its shape by splitting."""
+    share = _LARGE_REFIT_SHARE if min(fit["images"], count) >= _SMALL_CATALOG else _REFIT_SHARE
+    return fit["changes"] + changes > share * fit["images"]
 
 
 def refit(schemes: Schemes, name: str, observer: Observer) -> None:
@@ -49,7 +60,6 @@ def refit(schemes: Schemes, name: str, observer: Observer) -> None:
         statistics.save(data.store, f"{data.group}/statistics/{feature}")
     data.record["fit"] = {"id": os.urandom(8).hex(), "metrics": revisions, "images": data.count, "changes": 0}
     data.store.add(f"{data.group}/version", np.uint32, page_rows=8192)
-    data.load_vectors(data.weights)
     _update_indexes(data, Backlog(NO_ROWS, np.flatnonzero(data.covered)), observer)
 
 
@@ -118,6 +128,7 @@ def _update_indexes(data: SchemeData, change: Backlog, observer: Observer) -> in
 def _build(data: SchemeData, index: Index, observer: Observer) -> None:
     record = data.record["indexes"].setdefault(index.name, {"spec": index.spec, "revision": None, "notes": {}})
     _unbuild(data, index.name)
+    data.load_vectors(data.weights, spill=True)
 
     def progress(share: float) -> None:
         observer.progress(f"Building the {index.name} of '{data.name}'", round(share * data.count), data.count)

@@ -1,7 +1,7 @@
 """Indexes: arrays derived from a scheme's features that make searching fast."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from cbir_core.arrays import Array
@@ -121,15 +121,18 @@ class BatchBounds(ABC):
 
     @abstractmethod
     def to_centroids(self) -> Array:
-        """(q, m) estimates."""
+        """(q, m), in the order of the estimated distances."""
 
     @abstractmethod
-    def of_mothers(self, mothers: Array) -> tuple[Array, Array]:
-        """From (q, p) mothers, their rows (q, n) and bounds (q, n), padded with infinite ones."""
+    def of_mothers(self, mothers: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """From (q, p) mothers: bounds (q, n), padded with infinite ones; and what turns flat places there into rows."""
 
     @abstractmethod
-    def within(self, cutoffs: Array, searched: Array) -> tuple[Array, Array]:
-        """Queries and rows, pair by pair: at least all outside the `searched` (q, p) that are within `cutoffs` (q,)."""
+    def within(self, cutoffs: Array, searched: Array) -> tuple[Array, Array] | None:
+        """Queries and rows, pair by pair: at least all outside the `searched` (q, p) that are within `cutoffs` (q,).
+
+        None if they are too many to hold.
+        """
 
 
 class Bounds(ABC):

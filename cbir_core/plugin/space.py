@@ -1,11 +1,12 @@
 """A scheme's own distance, over its features' prepared vectors laid side by side."""
 
+import functools
 from collections.abc import Mapping
 from typing import Protocol
 
 import numpy as np
 
-from cbir_core.arrays import Array, blocks, euclidean_table
+from cbir_core.arrays import Array, blocks, euclidean_table, squared_norms
 from cbir_core.plugin.metric import Metric
 
 _TABLE_CELLS = 2_000_000
@@ -27,13 +28,14 @@ class Prepared(Protocol):
         """(n, width), from raw vectors."""
 
 
-def feature_table(metric: Metric, left: Array, right: Array) -> Array:
-    """Distances between all rows of two prepared matrices."""
+def feature_table(metric: Metric, left: Array, right: Array, factor: float) -> Array:
+    """`factor` × the distances between all rows of two prepared matrices."""
     if metric.euclidean:
-        return euclidean_table(left, right)
+        table = euclidean_table(left, right)
+        return np.multiply(table, factor, out=table)
     if len(left) > len(right):
-        return feature_table(metric, right, left).T
-    return np.array([metric.distances(row, right) for row in left])
+        return feature_table(metric, right, left, factor).T
+    return factor * np.array([metric.distances(row, right) for row in left])
 
 
 class Space:
@@ -60,17 +62,23 @@ class Space:
         )  # type: ignore[return-value]
 
     def table(self, left: Array, right: Array) -> Array:
-        return sum(
-            self.factors[name] * feature_table(self.features[name].metric, left[:, columns], right[:, columns])
-            for name, columns in self.columns.items()
-        )  # type: ignore[return-value]
+        tables = []
+        for name, at in self.columns.items():
+            ours = left[:, at]
+            theirs = ours if right is left else right[:, at]
+            tables.append(feature_table(self.features[name].metric, ours, theirs, self.factors[name]))
+        return functools.reduce(np.add, tables)
 
     def nearest(self, rows: Array, centroids: Array) -> Array:
         """For each row, the position of the nearest centroid."""
-        step = min(4096, max(1, _TABLE_CELLS // len(centroids)))
-        return np.concatenate(
-            [self.table(self.take(rows[block]), centroids).argmin(axis=1) for block in blocks(len(rows), step)]
-        )
+        parts = (self.take(rows[block]) for block in blocks(len(rows), min(4096, 1 + _TABLE_CELLS // len(centroids))))
+        if not self.euclidean or len(self.features) > 1:
+            return np.concatenate([self.table(part, centroids).argmin(axis=1) for part in parts])
+        origin = centroids.mean(axis=0)  # the order needs neither the roots nor the rows' own norms
+        centered = centroids - origin
+        halves = squared_norms(centered) / 2
+        products = ((part - origin) @ centered.T for part in parts)
+        return np.concatenate([np.subtract(halves, each, out=each).argmin(axis=1) for each in products])
 
     def center(self, vectors: Array, sizes: Array | None = None) -> Array:
         """Each metric's centre of these vectors, which may themselves be centres of `sizes` rows."""

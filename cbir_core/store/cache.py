@@ -1,6 +1,8 @@
-"""One budget for all that a catalog keeps in memory and could read or compute again."""
+"""One budget for all that a catalog keeps in memory and could read, compute again or put aside."""
 
+import threading
 import weakref
+from pathlib import Path
 from typing import Protocol
 
 DEFAULT_BUDGET = 4 << 30
@@ -14,32 +16,37 @@ class Holder(Protocol):
     @property
     def held_bytes(self) -> int: ...
 
-    def release(self) -> None: ...
+    def release(self) -> None:
+        """Another thread may be reading its memory, so it must let go of that and not reuse it."""
 
 
 class Cache:
     """What is filled piece by piece, as by a pass over it, stays small. What is loaded whole stays while it is used."""
 
-    def __init__(self, budget: int = DEFAULT_BUDGET) -> None:
+    def __init__(self, budget: int, folder: Path) -> None:
         self.budget, self.clock = budget, 0
+        self.piecemeal_bytes = min(_MOST_PIECEMEAL, budget // 8)
+        self.folder = folder
+        """For scratch files."""
+        self.lock = threading.RLock()
+        """Held to fill or release anything. What is whole in memory is read without it."""
         self._holders: weakref.WeakSet[Holder] = weakref.WeakSet()
 
     @property
     def held_bytes(self) -> int:
-        return sum(holder.held_bytes for holder in self._holders)
-
-    @property
-    def piecemeal_bytes(self) -> int:
-        return min(_MOST_PIECEMEAL, self.budget // 8)
+        with self.lock:
+            return sum(holder.held_bytes for holder in self._holders)
 
     def admit(self, holder: Holder) -> None:
-        self._holders.add(holder)
+        with self.lock:
+            self._holders.add(holder)
 
     def make_room(self, holder: Holder, size: int) -> None:
         """Before a holder takes `size` more bytes: release the others that have been idle longest, as needed."""
-        holder.used_at = self.clock = self.clock + 1
-        excess = self.held_bytes + size - self.budget
-        for other in sorted(self._holders, key=lambda each: each.used_at) if excess > 0 else ():
-            if excess > 0 and other is not holder and (held := other.held_bytes):
-                other.release()
-                excess -= held
+        with self.lock:
+            holder.used_at = self.clock = self.clock + 1
+            excess = self.held_bytes + size - self.budget
+            for other in sorted(self._holders, key=lambda each: each.used_at) if excess > 0 else ():
+                if excess > 0 and other is not holder and (held := other.held_bytes):
+                    other.release()
+                    excess -= held - other.held_bytes

@@ -4,8 +4,9 @@ A page is one HDF5 chunk. Its checksum is verified when it loads, and also tells
 commit has changed. So reading, writing and reloading all cost what is touched, not what is stored.
 """
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,27 @@ from cbir_core.arrays import Array, reserved
 from cbir_core.errors import DamagedError
 from cbir_core.store.cache import Cache
 from cbir_core.store.damage import H5PY_ERRORS, diagnose
+from cbir_core.store.scratch import SpilledPages
 
 Rows = int | slice | Array
 PAGE_BYTES = 16384
+_FEW_BYTES = 1 << 17
 
 
 def checksum(page: Array) -> int:
     return xxhash.xxh3_64_intdigest(page.data)
 
 
+@functools.cache
+def zero_checksum(size: int) -> int:
+    return xxhash.xxh3_64_intdigest(bytes(size))
+
+
 class Column:
-    """Index it like a numpy array, by its first axis. What it returns must not be written to."""
+    """Index it like a numpy array, by its first axis. What it returns must not be written to.
+
+    Any number of threads may read it, or one may change it.
+    """
 
     def __init__(
         self,
@@ -50,6 +61,10 @@ class Column:
         self._was_whole = False
         self._unannounced = 0
         self._source: Callable[[slice], Array] | None = None
+        self._spilled = SpilledPages(cache.folder, self.page_bytes)
+        self._zeros = zero_checksum(self.page_bytes)
+        self._complete: Array | None = None
+        """All the rows, if they are in memory."""
         self._length = 0
         self._pages: Array = np.empty((0, self.page_rows, *shape), dtype)
         self._present = np.zeros(0, bool)
@@ -60,18 +75,18 @@ class Column:
         return self._length
 
     def __getitem__(self, rows: Rows) -> Array:
-        if self._absent:
-            self.load(rows)
         self.used_at = self._cache.clock
-        return self._rows.take(rows, axis=0) if isinstance(rows, np.ndarray) else self._rows[rows]
+        if (array := self._complete) is None:
+            array = self._load(rows)
+        return array.take(rows, axis=0) if isinstance(rows, np.ndarray) else array[rows]
 
     def __setitem__(self, rows: Rows, values: Any) -> None:
-        self.load(rows)
-        self._rows[rows] = values
-        self.dirty.update(self._pages_of(rows).tolist())
+        self.used_at = self._cache.clock
+        self._load(rows)[rows] = values
+        self.dirty.update(self._pages_of(rows))
 
     def runs(self, slices: list[slice]) -> list[Array]:
-        rows, self.used_at = self if self._absent else self._rows, self._cache.clock
+        rows, self.used_at = self if (array := self._complete) is None else array, self._cache.clock
         return [rows[each] for each in slices]
 
     def update(self, rows: Array, value: int) -> None:
@@ -82,10 +97,10 @@ class Column:
         self._was_whole = True
         return self[:]
 
-    def loaded(self) -> Array:
-        """The whole array, of which only the rows that have been loaded mean anything."""
+    def if_in_memory(self) -> Array | None:
+        """The whole array, or None if that would take reading."""
         self.used_at = self._cache.clock
-        return self._rows
+        return self._complete
 
     def append(self, values: Any) -> None:
         start = self._length
@@ -95,22 +110,17 @@ class Column:
     def extend_to(self, length: int) -> None:
         """Grow with rows of zeros."""
         if length > self._length:
-            first = self.page_count
+            first = self._length // self.page_rows
             self._set_length(length)
-            self._pages[first : self.page_count] = 0
-            self._present[first : self.page_count] = True
-            self.dirty.update(range(max(first - 1, 0), self.page_count))
             self._count_absent()
+            self._load(first * self.page_rows)  # so that saving need not read the old file
+            self.dirty.update(range(first, self.page_count))
 
     def stream_from(self, source: Callable[[slice], Array], length: int) -> None:
         """Let a new column get each run of rows from a function when it is saved, instead of holding them all."""
-        self._source = source
+        self._source, self._source_length = source, length
         self._set_length(length)
         self._count_absent()
-
-    @property
-    def complete(self) -> bool:
-        return not self._absent
 
     @property
     def page_count(self) -> int:
@@ -118,7 +128,14 @@ class Column:
 
     def page(self, number: int) -> Array:
         """One page, without keeping it in memory."""
-        return self._pages[number] if self._present[number] else self._read(number, np.empty_like(self._pages[0]))
+        with self._cache.lock:
+            if self._present[number]:
+                return self._pages[number]
+            return self._read(number, np.empty((self.page_rows, *self.shape), self.dtype))
+
+    def has_pages_of(self, other: "Column") -> bool:
+        """Whether both are as saved, and are known by their checksums to be equal."""
+        return not (self.dirty or other.dirty or self._source) and np.array_equal(self.checksums, other.checksums)
 
     def peek(self, row: int) -> Array:
         """One row, without keeping its page in memory."""
@@ -136,22 +153,27 @@ class Column:
     def saved(self, checksums: Array) -> None:
         self.checksums, self._source = checksums, None
         self.dirty.clear()
+        self._spilled = SpilledPages(self._cache.folder, self.page_bytes)
         self._make_room(0, piecemeal=True)
 
     @property
     def held_bytes(self) -> int:
-        """Of the pages that could be read again."""
-        return max(self.page_count - self._absent - len(self.dirty), 0) * self.page_bytes
+        return (self.page_count - self._absent) * self.page_bytes
 
     def release(self) -> None:
+        """Changed pages stay if they are few, and otherwise go to a scratch file."""
         unsaved = [number for number in self.dirty if self._present[number]]
+        if len(unsaved) * self.page_bytes > max(self._cache.piecemeal_bytes // 2, _FEW_BYTES):
+            while unsaved:
+                self._spilled.put(number := unsaved.pop(), self._pages[number].data)
+        self._complete = None
         self._present[:] = self._was_whole = False
         self._present[unsaved] = True
         self._allocate(sparse=True)
 
     def _make_room(self, pages: int, piecemeal: bool) -> None:
         most = self._cache.budget if self._was_whole else self._cache.piecemeal_bytes
-        if piecemeal and self.held_bytes > max(most, len(self.dirty) * self.page_bytes):
+        if piecemeal and self.held_bytes > max(most, min(len(self.dirty) * self.page_bytes, 2 * _FEW_BYTES)):
             self.release()
         self._unannounced += pages * self.page_bytes
         if not pages or self._unannounced > self._cache.budget >> 8:  # not for every page
@@ -172,38 +194,55 @@ class Column:
     def _set_length(self, length: int) -> None:
         self._length = length
         if self.page_count > len(self._pages):
-            self._allocate(sparse=len(self.checksums) > self.page_count // 2)
+            self._allocate(sparse=not self._was_whole)
         self._rows: Array = self._pages.reshape(-1, *self.shape)[:length]
 
     def _count_absent(self) -> None:
         self._absent = self.page_count - int(np.count_nonzero(self._present[: self.page_count]))
+        self._complete = None if self._absent else self._rows
 
-    def _pages_of(self, rows: Rows) -> Array:
+    def _pages_of(self, rows: Rows) -> Sequence[int]:
         if isinstance(rows, slice):
             start, stop, _ = rows.indices(self._length)
-            return np.arange(start // self.page_rows, -(-stop // self.page_rows) if stop > start else 0)
-        return np.ravel(rows) // self.page_rows
+            return range(start // self.page_rows, -(-stop // self.page_rows) if stop > start else 0)
+        if not isinstance(rows, np.ndarray):
+            return [int(rows) // self.page_rows]
+        pages = rows.ravel() // self.page_rows
+        return np.flatnonzero(np.bincount(pages)).tolist() if len(pages) > 4096 else sorted(set(pages.tolist()))
 
-    def load(self, rows: Rows) -> None:
-        if not self._absent:
-            return
-        pages = self._pages_of(rows)
-        if not self._present[pages].all():
-            pages = np.flatnonzero(np.bincount(pages)) if len(pages) > 4096 else np.array(sorted(set(pages.tolist())))
-            self._make_room(int(np.count_nonzero(~self._present[pages])), piecemeal=not self._was_whole)
-            wanted = pages[~self._present[pages]]
-            if self._sparse and isinstance(rows, slice) and len(wanted) > self.page_count // 2:
-                self._allocate(sparse=False)
-            for number in wanted.tolist():
-                self._read(number, self._pages[number])
-                self._present[number] = True
-                self._absent -= 1
+    def _load(self, rows: Rows) -> Array:
+        """An array of all the rows, of which these can be relied on."""
+        with self._cache.lock:
+            if self._absent and not self._has(rows):
+                pages = np.array(self._pages_of(rows))
+                self._make_room(int(np.count_nonzero(~self._present[pages])), piecemeal=not self._was_whole)
+                wanted = pages[~self._present[pages]]
+                if self._sparse and isinstance(rows, slice) and len(wanted) > self.page_count // 2:
+                    self._allocate(sparse=False)
+                array, present = self._pages, self._present
+                for number in wanted.tolist():
+                    self._read(number, array[number])
+                    present[number] = True
+                    self._absent -= 1
+                self._complete = None if self._absent else self._rows
+            return self._rows
+
+    def _has(self, rows: Rows) -> bool:
+        if isinstance(rows, np.ndarray):
+            return bool(self._present[rows // self.page_rows].all())
+        return all(map(self._present.__getitem__, self._pages_of(rows)))
 
     def _read(self, number: int, into: Array) -> Array:
-        if self._source:
+        if spilled := self._spilled.get(number):
+            into[...] = np.frombuffer(spilled, self.dtype).reshape(into.shape)
+            return into
+        if self._source and number * self.page_rows < self._source_length:
             start = number * self.page_rows
-            rows = self._source(slice(start, min(start + self.page_rows, self._length)))
+            rows = self._source(slice(start, min(start + self.page_rows, self._source_length)))
             into[: len(rows)], into[len(rows) :] = rows, 0
+            return into
+        if number >= len(self.checksums) or self.checksums[number] == self._zeros:
+            into[...] = 0
             return into
         try:
             origin = (number * self.page_rows, *(0 for _ in self.shape))

@@ -61,6 +61,10 @@ class CatalogFile:
         except OSError as error:
             raise self._unreadable(error) from error
 
+    def admits_readers(self) -> bool:
+        """Under the shared lock: whether no commit is waiting for it."""
+        return not self._reader or locks.is_gate_open(self._reader.fileno())
+
     def unlock(self) -> None:
         """Whatever `open_hdf5` returned cannot be read after this."""
         if self._source:
@@ -72,7 +76,7 @@ class CatalogFile:
 
     def open_hdf5(self, header: bytes) -> h5py.File:
         """Under the shared lock. After a crash this reads through the log, and writes nothing."""
-        assert self._reader
+        assert self._reader and self._reading, "the catalog is read only inside a snapshot"
         if not journal.is_ours(header):
             raise self._foreign()
         try:
@@ -111,9 +115,10 @@ class CatalogFile:
         with self._as_write_errors():
             fd = self._locked_descriptor()
             with self._appending(fd) as commit:
-                overlay = journal.Overlay(fd, os.fstat(fd).st_size)
+                overlay = journal.Overlay(fd, os.fstat(fd).st_size, self.path.parent)
                 _fill(overlay, hdf5.open_to_write, write)
-                commit(sorted(overlay.pages.items()), len(overlay.pages), overlay.size)
+                numbers = overlay.changed
+                commit(((number, overlay.page(number) or b"") for number in numbers), len(numbers), overlay.size)
 
     def replace(self, write: Writer, target: Path | None = None) -> None:
         """Write a whole new file, then put it in place of the catalog or of `target`."""
@@ -237,7 +242,7 @@ def _fill_new(fd: int, write: Writer) -> None:
     overlay = journal.Overlay(fd, 0)
     _fill(overlay, hdf5.create, write)
     os.ftruncate(fd, overlay.size)
-    journal.write_all(fd, journal.fresh_header(), 0)
+    system.write_all(fd, journal.fresh_header(), 0)
     system.sync(fd)
 
 

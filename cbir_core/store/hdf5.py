@@ -3,7 +3,6 @@
 import io
 import json
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import h5py
@@ -12,7 +11,7 @@ from h5py._objects import phil
 
 from cbir_core.arrays import Array
 from cbir_core.errors import CatalogError
-from cbir_core.store.column import Column, checksum
+from cbir_core.store.column import Column, checksum, zero_checksum
 from cbir_core.store.damage import as_damage
 from cbir_core.store.journal import PAGE, Overlay
 from cbir_core.store.manifest import Manifest
@@ -92,15 +91,19 @@ def read_shape(h5: h5py.File, name: str) -> tuple[np.dtype[Any], tuple[int, ...]
     return dtype, shape, chunks[0], checksums
 
 
-def write_column(h5: h5py.File, column: Column, pages: Iterable[int]) -> Array:
-    """Write these pages, and return the checksums of all."""
+def write_column(h5: h5py.File, column: Column, is_new: bool) -> Array:
+    """Write its dirty pages, or all if it is new to this file. Returns the checksums of all."""
     dataset = _sized(h5, column.name, column.dtype, (len(column), *column.shape), column.page_rows)
     checksums = np.pad(column.checksums, (0, column.page_count - len(column.checksums)))
-    for number in pages:
+    zeros, corner = zero_checksum(column.page_bytes), (0,) * len(column.shape)
+    for number in range(column.page_count) if is_new else sorted(column.dirty):
         page = column.page(number)
-        with phil:  # see Column._read
-            dataset.write_direct_chunk((number * column.page_rows, *(0 for _ in column.shape)), page.data)
-        checksums[number] = checksum(page)
+        digest = checksum(page)
+        # HDF5 reads a chunk that was never written as zeros, so those take no room.
+        if digest != zeros or (not is_new and number < len(column.checksums) and checksums[number] != zeros):
+            with phil:  # see Column._read
+                dataset.write_direct_chunk((number * column.page_rows, *corner), page.data)
+        checksums[number] = digest
     _write_small(h5, f"checksums/{column.name}", checksums)
     return checksums
 

@@ -6,10 +6,12 @@ import itertools
 import os
 import struct
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from cbir_core import system
-from cbir_core.errors import DamagedError
+from cbir_core.errors import CatalogError, DamagedError
+from cbir_core.store.scratch import SpilledPages
 
 PAGE = 4096
 HEADER = 512
@@ -21,6 +23,7 @@ _RECORD = struct.Struct("<16sQQQ32s")  # magic, log offset, page count, new size
 _AT_REST = b"cbir catalog\n\0\0\0"
 _ENTRY = struct.Struct(f"<Q{PAGE}s")  # of the log: a page's number and content
 _BATCH = 256  # pages; a log may be as long as the catalog, so it is never held whole
+_HELD_PAGES = 8192
 
 Page = tuple[int, bytes]
 
@@ -39,17 +42,27 @@ def is_ours(header: bytes) -> bool:
 
 
 class Overlay(io.RawIOBase):
-    """A file as h5py sees it: changes to existing pages stay in memory, new space goes to disk.
+    """A file as h5py sees it: changes to existing pages are kept aside, new space goes to disk.
 
     An exception inside h5py's driver can crash it or be lost, so the first one is kept in `error`.
     """
 
-    def __init__(self, fd: int, size: int) -> None:
+    def __init__(self, fd: int, size: int, scratch_folder: Path | None = None) -> None:
         self.fd, self.size = fd, size
-        self.pages: dict[int, bytes] = {}
+        self._pages: dict[int, bytes] = {}
+        self._spilled = SpilledPages(scratch_folder, PAGE) if scratch_folder else None
         self.error: BaseException | None = None
         self._protected = -(-size // PAGE)
         self._position = 0
+
+    @property
+    def changed(self) -> list[int]:
+        """The numbers of the pages, ascending."""
+        return sorted(self._pages.keys() | (self._spilled.places if self._spilled else ()))
+
+    def page(self, number: int) -> bytes | None:
+        """Its new content, if it has changed."""
+        return self._pages.get(number) or (self._spilled.get(number) if self._spilled else None)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self.size)[whence]
@@ -64,7 +77,7 @@ class Overlay(io.RawIOBase):
         start, stop = self._position, self._position + len(view)
         view[:] = self._read(start, len(view))
         for number in range(start // PAGE, -(-stop // PAGE)):
-            if page := self._changed(number):
+            if page := self.page(number):
                 low, high = max(start, number * PAGE), min(stop, (number + 1) * PAGE)
                 view[low - start : high - start] = page[low % PAGE :][: high - low]
         self._position = stop
@@ -83,17 +96,23 @@ class Overlay(io.RawIOBase):
                     continue
             else:
                 written = min(len(rest), PAGE - offset)
-                old = self.pages.get(number) or self._read(number * PAGE, PAGE)
-                new = old[:offset] + bytes(rest[:written]) + old[offset + written :]
+                old = self.page(number) or self._read(number * PAGE, PAGE)
+                new = b"".join((old[:offset], rest[:written], old[offset + written :]))
                 if new != old:
-                    self.pages[number] = new
+                    self._keep(number, new)
             rest = rest[written:]
             self._position += written
         self.size = max(self.size, self._position)
         return length
 
-    def _changed(self, number: int) -> bytes | None:
-        return self.pages.get(number)
+    def _keep(self, number: int, page: bytes) -> None:
+        if self._spilled and len(self._pages) >= _HELD_PAGES and number not in self._pages and not self.error:
+            try:
+                return self._spilled.put(number, page)
+            except CatalogError as error:
+                self.error = error
+        self._pages[number] = page
+        return None
 
     def _read(self, offset: int, length: int) -> bytes:
         try:
@@ -112,7 +131,7 @@ class Applied(Overlay):
         numbers = (number for batch in _batches(fd, offset, count) for number, _ in _ENTRY.iter_unpack(batch))
         self._places = dict(zip(numbers, itertools.count(offset + _ENTRY.size - PAGE, _ENTRY.size)))
 
-    def _changed(self, number: int) -> bytes | None:
+    def page(self, number: int) -> bytes | None:
         if number == 0:
             return bytes(PAGE)  # the record is made to stop HDF5
         return self._read(self._places[number], PAGE) if number in self._places else None
@@ -134,7 +153,7 @@ def append_log(fd: int, pages: Iterable[Page], count: int, size: int) -> bytes:
     offset = end = -(-max(size, os.fstat(fd).st_size) // PAGE) * PAGE
     digest, entries = _digest(offset, count, size), itertools.starmap(_ENTRY.pack, pages)
     while batch := b"".join(itertools.islice(entries, _BATCH)):
-        write_all(fd, batch, end)
+        system.write_all(fd, batch, end)
         digest.update(batch)
         end += len(batch)
     if end != offset + count * _ENTRY.size:
@@ -145,7 +164,7 @@ def append_log(fd: int, pages: Iterable[Page], count: int, size: int) -> bytes:
 
 def commit(fd: int, record: bytes) -> None:
     """The point of no return. Readers must be locked out."""
-    write_all(fd, record, 0)
+    system.write_all(fd, record, 0)
     replay(fd, record)
 
 
@@ -157,18 +176,11 @@ def replay(fd: int, record: bytes) -> None:
         # Neighbours go in one write.
         for _, run in itertools.groupby(enumerate(_ENTRY.iter_unpack(batch)), lambda each: each[1][0] - each[0]):
             numbers, pages = zip(*(entry for _, entry in run), strict=True)
-            write_all(fd, b"".join(pages), numbers[0] * PAGE)
+            system.write_all(fd, b"".join(pages), numbers[0] * PAGE)
     system.sync(fd)
-    write_all(fd, fresh_header(), 0)
+    system.write_all(fd, fresh_header(), 0)
     system.sync(fd)
     os.ftruncate(fd, size)
-
-
-def write_all(fd: int, data: bytes, offset: int) -> None:
-    rest = memoryview(data)
-    while rest:
-        written = system.write_at(fd, rest, offset)
-        rest, offset = rest[written:], offset + written
 
 
 def _verified(fd: int, record: bytes) -> tuple[int, int, int]:

@@ -65,6 +65,12 @@ def try_to_read(fd: int, lock: int | None) -> bool:
         system.unlock(fd, GATE)
 
 
+def is_gate_open(fd: int) -> bool:
+    if is_open := system.try_lock(fd, GATE, False):
+        system.unlock(fd, GATE)
+    return is_open
+
+
 @contextlib.contextmanager
 def readers_out(fd: int, patience: Patience) -> Iterator[None]:
     with patience.holding(fd, GATE), patience.holding(fd, content(fd)):

@@ -13,7 +13,6 @@ from cbir_core.store.manifest import Manifest
 
 _PROBE_SIZE = 256
 _FORGOTTEN, _REMOVED = 0, 4
-_BOUNDS = {"origin": "origin", "basis": "basis", "heads": "codes", "sketches": "short_codes"}
 
 
 class _Store(Protocol):
@@ -85,23 +84,14 @@ def _scheme(store: _Store, old: dict[str, Any]) -> dict[str, Any]:
         tree["revision"] = 1
         tree["notes"] |= {"limit": fit["limit"], "breadth": fit["probes"]}
         _rename(store, f"{group}/edition", f"{group}/version")
-        if bounded := [name.rpartition("/")[2] for name in store.names(f"{group}/tree/heads/")]:
-            _split_off_bounds(store, group, bounded)
-            record["indexes"]["bounds"] = {"spec": "bounds", "revision": 1, "notes": {"features": bounded}}
+        if store.names(f"{group}/tree/heads/"):  # the next change builds them anew
+            record["indexes"]["bounds"] = {"spec": "bounds", "revision": 1, "notes": {}}
+        for part in ("origin", "basis", "heads", "sketches"):
+            store.drop(f"{group}/tree/{part}/")
     return record
 
 
-def _split_off_bounds(store: _Store, group: str, features: list[str]) -> None:
-    """They lay in the tree's own slots."""
-    for old, new in _BOUNDS.items():
-        for feature in features:
-            _rename(store, f"{group}/tree/{old}/{feature}", f"{group}/bounds/{new}/{feature}", drop=False)
-        store.drop(f"{group}/tree/{old}/")
-    _rename(store, f"{group}/tree/rows", f"{group}/bounds/rows", drop=False)
-    store.add(f"{group}/bounds/runs", np.int64, (3,)).append(store[f"{group}/tree/mothers"].whole()[:, :3])
-
-
-def _rename(store: _Store, old: str, new: str, drop: bool = True) -> None:
+def _rename(store: _Store, old: str, new: str) -> None:
     column = store[old]
     length = len(column)
 
@@ -109,8 +99,7 @@ def _rename(store: _Store, old: str, new: str, drop: bool = True) -> None:
         return column.page(run.start // column.page_rows)[: max(min(run.stop, length) - run.start, 0)]
 
     store.restate(new, column, rows, length)
-    if drop:
-        store.drop(old)
+    store.drop(old)
 
 
 def _add_zeros(store: _Store, name: str, shape: tuple[int, ...], count: int) -> None:

@@ -40,11 +40,10 @@ class Blobs(Ragged):
 
     def get(self, rows: Array) -> list[bytes]:
         spans = self.spans[rows].tolist()
-        if len(spans) > len(self.spans) // 4:
-            self.values.whole()
-        if not self.values.complete:
+        whole = self.values.whole() if len(spans) > len(self.spans) // 4 else self.values.if_in_memory()
+        if whole is None:
             return [self.values[start:stop].tobytes() for start, stop in spans]
-        view = self.values.loaded().data
+        view = whole.data
         return [view[start:stop].tobytes() for start, stop in spans]
 
     def put(self, rows: Array, values: Sequence[bytes]) -> None:

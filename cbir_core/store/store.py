@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-import threading
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,25 +21,29 @@ from cbir_core.store.file import CatalogFile
 from cbir_core.store.locks import signals_deferred
 from cbir_core.store.manifest import Manifest, empty_manifest
 from cbir_core.store.migration import migrate
+from cbir_core.store.turns import Turns
 
 Derived = TypeVar("Derived")
 
-# The redo log holds overwritten pages in memory, so a larger change goes by way of a new file.
+# A logged page is written three times, and readers wait for the last. So a larger change goes by way of a new file.
 _MOST_LOGGED_BYTES = 256 << 20
+_MOST_LOGGED_SHARE = 0.1
 
 
 class Store:
-    """`with store:` gives a consistent snapshot, and `with store.transaction():` changes it atomically."""
+    """`with store:` gives a consistent snapshot, and `with store.transaction():` changes it atomically.
 
-    def __init__(self, path: Path, wait: float, notify: Callable[[str], None], cache: Cache) -> None:
-        self.path, self.cache = path, cache
+    Threads share snapshots. A transaction keeps them out, so long ones belong in a store of their own.
+    """
+
+    def __init__(self, path: Path, wait: float, notify: Callable[[str], None], budget: int) -> None:
+        self.path, self.cache = path, Cache(budget, path.parent)
         self.file = CatalogFile(path, wait, notify)
         self.manifest = empty_manifest(0)
         self.format = hdf5.FORMAT_VERSION
         """Of the file. An older one is migrated in memory, and on disk by the first commit."""
         self._derived: dict[Any, Any] = {}
-        self._mutex = threading.RLock()
-        self._depth = 0
+        self._turns = Turns(self._begin, self._end, self.file.admits_readers)
         self._header = b""
         self._saved_manifest = b""
         self._columns: dict[str, Column] = {}
@@ -57,9 +61,12 @@ class Store:
         self.forget()
 
     def close(self) -> None:
-        with self._mutex:
+        self._turns.enter(alone=True, begin=False)
+        try:
             self.forget()
             self.file.close()
+        finally:
+            self._turns.leave()
 
     def forget(self) -> None:
         """Drop everything held in memory, saved or not."""
@@ -67,44 +74,69 @@ class Store:
         self._columns, self._current, self._dropped, self._derived = {}, set(), {}, {}
 
     def __enter__(self) -> "Store":
-        self._mutex.acquire()
-        self._depth += 1
-        if self._depth == 1 or not self._header:  # it may have been forgotten inside a snapshot
-            try:
-                header = self.file.lock_to_read()
-                if header != self._header or not header:
-                    self._reload(header)
-            except BaseException as error:
-                self._header = b""
-                self.__exit__(None, error, None)
-                raise
+        self._enter(alone=False)
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        self._depth -= 1
-        outermost = not self._depth
-        try:
-            if outermost:
-                self._close_hdf5()
-                self.file.unlock()
-        finally:
-            self._mutex.release()
-        if outermost and isinstance(error, DamagedError):
-            raise DamagedError(
-                f"{self.path} is damaged: {error}.\nRestore it from a backup, or add the images to a new catalog."
-            ) from error
+        if self._turns.leave() and isinstance(error, DamagedError):
+            raise self._damaged(error) from error
+
+    @property
+    def in_snapshot(self) -> bool:
+        """Whether this thread is."""
+        return self._turns.depth > 0
 
     @contextlib.contextmanager
     def transaction(self, rewrite: bool = False) -> Iterator[None]:
         """Save all the changes made inside, or none. `rewrite` leaves no trace of dropped data."""
-        with self.file.sole_writer(), self:
-            assert self._depth == 1, "a transaction cannot start inside a snapshot"
+        assert not self.in_snapshot, "a transaction cannot start inside a snapshot"
+        with self.file.sole_writer(), self._alone():
             try:
                 yield
                 self._commit(rewrite)
             except BaseException:
                 self.forget()
                 raise
+
+    @contextlib.contextmanager
+    def draft(self) -> Iterator[None]:
+        """A snapshot whose changes are thrown away."""
+        with self._alone():
+            try:
+                yield
+            finally:
+                self.forget()
+
+    @contextlib.contextmanager
+    def _alone(self) -> Iterator[None]:
+        self._enter(alone=True)
+        with contextlib.ExitStack() as entered:
+            entered.push(self)
+            yield
+
+    def _enter(self, alone: bool) -> None:
+        try:
+            self._turns.enter(alone)
+        except DamagedError as error:
+            raise self._damaged(error) from error
+
+    def _begin(self) -> None:
+        header = self.file.lock_to_read()
+        if header != self._header or not header:
+            try:
+                self._reload(header)
+            except BaseException:
+                self._header = b""
+                raise
+
+    def _end(self) -> None:
+        self._close_hdf5()
+        self.file.unlock()
+
+    def _damaged(self, error: DamagedError) -> DamagedError:
+        return DamagedError(
+            f"{self.path} is damaged: {error}.\nRestore it from a backup, or add the images to a new catalog."
+        )
 
     @property
     def generation(self) -> str:
@@ -115,19 +147,24 @@ class Store:
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._current:
-            dtype, shape, page_rows, checksums = hdf5.read_shape(self._hdf5(), name)
-            column = self._columns.get(name)
-            if column is None or (column.dtype, column.shape, column.page_rows) != (dtype, shape[1:], page_rows):
-                column = self._columns[name] = Column(name, dtype, shape[1:], page_rows, self._dataset, self.cache)
-            column.follow(shape[0], checksums)
-            self._current.add(name)
+            with self.cache.lock:
+                if name not in self._current:
+                    self._follow(name)
         return self._columns[name]
+
+    def _follow(self, name: str) -> None:
+        dtype, shape, page_rows, checksums = hdf5.read_shape(self._hdf5(), name)
+        column = self._columns.get(name)
+        if column is None or (column.dtype, column.shape, column.page_rows) != (dtype, shape[1:], page_rows):
+            column = self._columns[name] = Column(name, dtype, shape[1:], page_rows, self._dataset, self.cache)
+        column.follow(shape[0], checksums)
+        self._current.add(name)
 
     def derive(self, make: Callable[..., Derived], *arguments: Any) -> Derived:
         """`make(store, *arguments)`, computed once for each state of the catalog."""
         key = make, *arguments
         if key not in self._derived:
-            self._derived[key] = make(self, *arguments)
+            self._derived.setdefault(key, make(self, *arguments))
         return self._derived[key]
 
     def forget_derived(self) -> None:
@@ -211,13 +248,10 @@ class Store:
         overwritten = sum(self._dropped.values()) + sum(
             column.page_bytes * sum(page < len(column.checksums) for page in column.dirty) for column in changed
         )
-        if rewrite or overwritten > _MOST_LOGGED_BYTES:
+        if rewrite or overwritten > max(_MOST_LOGGED_BYTES, _MOST_LOGGED_SHARE * os.path.getsize(self.path)):
             self.copy_to(self.path, self.manifest)
             self.format = hdf5.FORMAT_VERSION
         else:
-            for column in changed:
-                for page in column.dirty:
-                    column.load(page * column.page_rows)  # so that writing need not read the old file
             self._close_hdf5()
             self.file.unlock()
             self.file.change(lambda h5: self._write(h5, self.manifest, everything=False))
@@ -230,15 +264,11 @@ class Store:
                 hdf5.delete_column(h5, name)
         known = () if everything else set(json.loads(self._saved_manifest)["columns"]) - set(self._dropped)
         for name in self.names():
-            if name not in known:
-                column = self[name]
-                column.saved(hdf5.write_column(h5, column, range(column.page_count)))
-            elif name in self._current and (column := self[name]).dirty:
-                column.saved(hdf5.write_column(h5, column, sorted(column.dirty)))
+            if name not in known or (name in self._current and self[name].dirty):
+                self[name].saved(hdf5.write_column(h5, self[name], is_new=name not in known))
         hdf5.write_manifest(h5, hdf5.encode(manifest))
 
     def _hdf5(self) -> h5py.File:
-        assert self._depth, "the catalog is read only inside a snapshot"
         if self._h5 is None:
             self._h5 = self.file.open_hdf5(self._header)
         return self._h5

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from cbir_core import Batch, Found, Node, Pairs, Query, Range, Strategy, View
-from cbir_plugins.strategies.batches import best_in, nearest_mothers
+from cbir_plugins.strategies.batches import best_in, fits, nearest_mothers
 from cbir_plugins.strategies.complete import Exact, few_are_allowed
 from cbir_plugins.strategies.nearest import Nearest
 
@@ -35,7 +35,7 @@ class Wide(Strategy):
             return Pairs()
         count, sizes = self.clusters or batch.first.suggested_mothers, batch.first.mother_sizes
         hasty = count < len(sizes) and count * sizes.mean() > _FEW_ROWS
-        return best_in(batch, nearest_mothers(batch, count), hasty)[0]
+        return best_in(batch, nearest_mothers(batch, count), hasty)[0] if fits(batch, count) else Pairs()
 
 
 class Narrow(Strategy):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbir_core import Batch, Found, Pairs, Query, Strategy, View
-from cbir_plugins.strategies.batches import best_in, kth_distances, nearest_mothers
+from cbir_plugins.strategies.batches import best_in, fits, kth_distances, nearest_mothers
 from cbir_plugins.strategies.nearest import Nearest
 
 _FIRST_MOTHERS = 6
@@ -52,9 +52,12 @@ class Exact(Strategy):
     def search_many(self, batch: Batch) -> Pairs:
         if not batch.bounds or few_are_allowed(batch.query):
             return Pairs()
-        mothers = nearest_mothers(batch, _first_mothers(batch.query, batch.first))
+        if not fits(batch, count := _first_mothers(batch.query, batch.first)):
+            return Pairs()
+        mothers = nearest_mothers(batch, count)
         pairs, reach = best_in(batch, mothers, hasty=False)
-        return pairs.joined(batch.compare(*batch.bounds.within(kth_distances(pairs, reach, batch.query.k), mothers)))
+        others = batch.bounds.within(kth_distances(pairs, reach, batch.query.k), mothers)
+        return pairs.joined(batch.compare(*others)) if others else Pairs()
 
 
 def _first_mothers(query: Query, view: View) -> int:

@@ -33,7 +33,7 @@ class Nearest:
             self._compare(rows[promising])
             cutoff = self.cutoff()
             if hasty:
-                cutoff *= float((bounds[promising] / (self._distances[-step:] + 1e-30)).max()) ** 0.5
+                cutoff *= float((bounds[promising] / (self._distances[-step:] + 1e-30)).max(initial=0)) ** 0.5
             bounds[promising] = np.nan  # which fails every test against the cutoff
             step *= 8
 

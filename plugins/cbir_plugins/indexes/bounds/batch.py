@@ -1,73 +1,128 @@
 """Bounds many queries' distances at once: one matrix product for each mother, with all the queries that visit it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from cbir_core import NO_ROWS, Array, BatchBounds, Term, groups
-from cbir_plugins.indexes.bounds.codes import Codes
+from cbir_core import NO_ROWS, Array, BatchBounds, Term, squared_norms
+from cbir_plugins.indexes.bounds.codes import CELL, Codes, Probes
+from cbir_plugins.indexes.bounds.projection import Probe
 
-_SLACK = 1.001
+_MOST_PAIRS = 10_000_000
+_ROUNDING = 1e-4  # of the squared norms, in a distance that comes from a matrix product
+_UNDERFLOW = 1e-34
 
 
 class BatchScan(BatchBounds):
-    def __init__(self, codes: Codes, terms: Sequence[Term], allowed: Array | None) -> None:
-        self._codes, self._allowed = codes, allowed
-        self._factors = {term.name: term.factor for term in terms}
-        self._multipliers = {term.name: codes.projections[term.name].multipliers_of(term.vector) for term in terms}
+    def __init__(self, codes: Codes, terms: Sequence[Term], probes: list[Probes], allowed: Array | None) -> None:
+        self._codes, self._terms, self._probes, self._allowed = codes, terms, probes, allowed
 
     def to_centroids(self) -> Array:
-        centroids = self._codes.of_centroids
-        parts = [self._roots(name, each @ centroids[name].T) for name, each in self._multipliers.items()]
-        return sum(parts[1:], parts[0])
+        products = [term.long.multipliers @ self._codes.of_centroids[term.name].T for term in self._probes]
+        return products[0] if len(products) == 1 else _total([term.long for term in self._probes], products)
 
-    def of_mothers(self, mothers: Array) -> tuple[Array, Array]:
-        sizes = self._codes.tree.sizes[mothers]
-        width = int(sizes.sum(axis=1).max())
-        starts = (np.cumsum(sizes, axis=1) - sizes + width * np.arange(len(mothers))[:, None]).ravel()
-        bounds = np.full(len(mothers) * width + int(sizes.max()), np.inf, np.float32)
-        rows = np.zeros(len(bounds), np.int32 if len(self._codes.rows) < 1 << 30 else np.int64)
-        # Through these, a mother's block is copied as one run for each query.
-        bound_runs, row_runs = (sliding_window_view(each, int(sizes.max()), writeable=True) for each in (bounds, rows))
-        for mother, at in groups(mothers.ravel()):
-            members, table = self._table(mother, at // mothers.shape[1])
-            places = starts[at]
-            bound_runs[places, : len(members)], row_runs[places, : len(members)] = table, members
-        return rows[: len(mothers) * width].reshape(-1, width), bounds[: len(mothers) * width].reshape(-1, width)
+    def of_mothers(self, mothers: Array) -> tuple[Array, Callable[[Array], Array]]:
+        # A visit is one query at one mother. Its bounds are worked out in the mothers' order, a whole number of
+        # cells each, and then gathered query by query. The last cell stays infinite, and pads the shorter queries.
+        lengths = -(-self._codes.tree.sizes[mothers] // CELL)
+        order = mothers.ravel().argsort(kind="stable")
+        firsts = np.empty(mothers.size, np.int64)
+        firsts[order] = np.cumsum(lengths.ravel()[order]) - lengths.ravel()[order]
+        table = self._visits(mothers.ravel()[order], order // mothers.shape[1], int(lengths.sum()))
 
-    def within(self, cutoffs: Array, searched: Array) -> tuple[Array, Array]:
-        reachable = self._to_edges() <= cutoffs[:, None]
+        widths = lengths.sum(axis=1)
+        lengths = np.c_[lengths, widths.max() - widths].ravel()
+        starts = np.cumsum(lengths) - lengths
+        firsts = np.c_[firsts.reshape(mothers.shape), np.full(len(mothers), len(table))].ravel()
+        cells = (firsts - starts).repeat(lengths)
+        cells += np.arange(len(cells))
+        bounds = table.take(cells, axis=0, mode="clip").reshape(len(mothers), -1)
+        shifts = np.c_[self._codes.starts[mothers], np.zeros(len(mothers), int)].ravel() - starts * CELL
+
+        def rows_at(places: Array) -> Array:
+            return self._codes.rows[places + shifts[starts.searchsorted(places // CELL, "right") - 1]]
+
+        return bounds, rows_at
+
+    def within(self, cutoffs: Array, searched: Array) -> tuple[Array, Array] | None:
+        reachable = self._to_balls() <= cutoffs[:, None]
         np.put_along_axis(reachable, searched, False, axis=1)
-        queries, rows = [NO_ROWS], [NO_ROWS]
+        queries, rows, count = [NO_ROWS], [NO_ROWS], 0
+        shorts, longs = [term.short for term in self._probes], [term.long for term in self._probes]
         for mother, visitors in enumerate(map(np.flatnonzero, np.ascontiguousarray(reachable.T))):
+            cells, slots = self._codes.cells[mother], self._codes.slots[mother]
             if len(visitors):
-                members, table = self._table(mother, visitors)
-                who, which = np.divmod(np.flatnonzero(table <= cutoffs[visitors, None]), len(members))
+                codes = [term.codes.short[cells].reshape(-1, term.codes.short.shape[1]) for term in self._probes]
+                visitors = visitors[_least(shorts, codes, visitors) <= cutoffs[visitors]]
+            if len(visitors):
+                products = _products(longs, [term.codes.long[slots] for term in self._probes], visitors)
+                members, limits = self._codes.rows[slots], cutoffs[visitors, None]
+                near = _total(longs, products) <= limits
+                if self._allowed is not None:
+                    near &= self._allowed[members]
+                if np.count_nonzero(near) > len(members) * (2 + len(visitors) / 25):
+                    near &= self._by_vectors(members, visitors) <= limits
+                who, which = np.divmod(np.flatnonzero(near), len(members))
                 queries.append(visitors[who])
                 rows.append(members[which])
+                if (count := count + len(who)) > _MOST_PAIRS:
+                    return None
         return np.concatenate(queries), np.concatenate(rows)
 
-    def _to_edges(self) -> Array:
-        """(queries, mothers): no member is nearer. Codes are points, so the triangle inequality holds among them."""
+    def _visits(self, mothers: Array, queries: Array, cells: int) -> Array:
+        """(cells + 1, CELL): the bounds of these visits, which are sorted by mother."""
+        numbers, firsts, counts = np.unique(mothers, return_index=True, return_counts=True)
+        slots = [self._codes.slots[mother] for mother in numbers.tolist()]
+        sizes = self._codes.tree.sizes[numbers]
+        widths = -(-sizes // CELL) * CELL
+        stops = np.cumsum(counts * widths)
+        layout = np.c_[firsts, firsts + counts, stops - counts * widths, stops, widths, sizes].tolist()
+        tables = [np.full((cells + 1) * CELL, np.inf, np.float32) for _ in self._probes]
+        for term, table in zip(self._probes, tables, strict=True):
+            multipliers = term.long.multipliers.take(queries, axis=0)
+            for codes, (first, last, start, stop, width, size) in zip(term.codes.long.runs(slots), layout, strict=True):
+                into = table[start:stop].reshape(-1, width)[:, :size]
+                np.matmul(multipliers[first:last], codes.astype(np.float32).T, out=into)
+        total = _total([term.long for term in self._probes], tables)
+        if self._allowed is not None:
+            for rows, (_, _, start, stop, width, size) in zip(self._codes.rows.runs(slots), layout, strict=True):
+                total[start:stop].reshape(-1, width)[:, :size][:, ~self._allowed[rows]] = np.inf
+        return total.reshape(-1, CELL)
+
+    def _to_balls(self) -> Array:
+        """(queries, mothers): no member is nearer."""
         parts = []
-        for name, multipliers in self._multipliers.items():
-            centers = self._roots(name, multipliers @ self._codes.of_centroids[name].T)
-            parts.append(np.maximum(centers / _SLACK - self._codes.radii[name] * (_SLACK * self._factors[name]), 0))
+        for term in self._probes:
+            centers, radii = self._codes.balls_of_mothers[term.name]
+            parts.append(np.maximum(term.short.bounds(term.short.multipliers @ centers.T) - radii * term.factor, 0))
         return sum(parts[1:], parts[0])
 
-    def _table(self, mother: int, queries: Array) -> tuple[Array, Array]:
-        """A mother's rows (n,), and their bounds (queries, n)."""
-        codes, slots = self._codes, self._codes.slots[mother]
-        parts = [
-            self._roots(name, each.take(queries, axis=0) @ codes.long[name][slots].T)
-            for name, each in self._multipliers.items()
-        ]
-        rows, table = codes.rows[slots], sum(parts[1:], parts[0])
-        if self._allowed is not None:
-            table[:, ~self._allowed[rows]] = np.inf
-        return rows, table
+    def _by_vectors(self, rows: Array, queries: Array) -> Array:
+        """(queries, rows). Where codes rule out little, one product with the whole vectors is cheaper than pairs."""
+        parts = []
+        for term in self._terms:
+            theirs = term.feature.take(rows, 1)
+            theirs, ours = theirs - theirs[0], term.vector[queries] - theirs[0]
+            squares = (-2 * ours) @ theirs.T
+            squares += squared_norms(ours)[:, None] * (1 - _ROUNDING)
+            squares += squared_norms(theirs) * (1 - _ROUNDING) - _UNDERFLOW
+            parts.append(np.sqrt(np.fmax(squares, 0, out=squares), out=squares) * term.factor)
+        return sum(parts[1:], parts[0])
 
-    def _roots(self, name: str, squares: Array) -> Array:
-        np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
-        return np.multiply(squares, self._factors[name], out=squares)
+
+def _products(probes: list[Probe], codes: list[Array], queries: Array) -> list[Array]:
+    pairs = zip(probes, codes, strict=True)
+    return [probe.multipliers.take(queries, axis=0) @ each.astype(np.float32).T for probe, each in pairs]
+
+
+def _total(probes: list[Probe], products: list[Array]) -> Array:
+    total = probes[0].bounds(products[0])
+    for probe, each in zip(probes[1:], products[1:], strict=True):
+        total += probe.bounds(each)
+    return total
+
+
+def _least(probes: list[Probe], codes: list[Array], queries: Array) -> Array:
+    """Each query's lowest bound among these codes. With one feature, only that one's root is needed."""
+    products = _products(probes, codes, queries)
+    return probes[0].bounds(products[0].min(axis=1)) if len(probes) == 1 else _total(probes, products).min(axis=1)

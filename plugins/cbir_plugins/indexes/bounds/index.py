@@ -4,20 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cbir_core import NO_ROWS, Array, Backlog, Bounds, Dataset, Index, Storage, StoredArray, sample
-from cbir_plugins.indexes.bounds.codes import BLOCK, Codes
-from cbir_plugins.indexes.bounds.projection import SHORT_WIDTH, Projection, shortened
+from cbir_core import NO_ROWS, Array, Backlog, Bounds, Dataset, Index, Storage, blocks, sample
+from cbir_plugins.indexes.bounds.codes import CELL, NO_ROW, Codes, FeatureCodes, cells_of, enclosing_balls
+from cbir_plugins.indexes.bounds.projection import Projection
 from cbir_plugins.indexes.bounds.scan import CodeBounds
 from cbir_plugins.indexes.runs import reserve
-from cbir_plugins.indexes.tree.arrays import Tree
 
 _SAMPLE_ROWS = 8000
+_BLOCK = 4096
 
 
 class LowerBounds(Index):
-    """Principal components of each Euclidean feature, which rule rows out without comparing them."""
+    """Principal components of each Euclidean feature in 8 bits, which rule rows out without comparing them."""
 
     name = "bounds"
+    revision = 2
     automatic = True
     follows = ("tree",)
     offers = Bounds
@@ -32,30 +33,32 @@ class LowerBounds(Index):
         for name in storage.notes["features"]:
             some = sample(data.rows_of(np.flatnonzero(data.has(name))), _SAMPLE_ROWS)
             projection = Projection.fit(data.prepared(name).take(some, data.tiles))
-            storage.put(f"origin/{name}", projection.origin)
-            storage.put(f"basis/{name}", projection.basis)
-            storage.add(f"codes/{name}", np.float32, (projection.width,))
-            storage.add(f"short_codes/{name}", np.float32, (min(SHORT_WIDTH, projection.width), BLOCK))
-        codes, tree = self.open(data, storage), data.index("tree")
-        for done, mother in enumerate(tree.numbers.tolist()):
-            _write_run(data, codes, tree, mother, NO_ROWS)
-            storage.progress(done / len(tree.numbers))
+            for part in ("origin", "basis", "edges"):
+                storage.put(f"{part}/{name}", getattr(projection, part))
+            storage.add(f"long/{name}", np.int8, (projection.long.width,))
+            storage.add(f"short/{name}", np.int8, (CELL, projection.short.width))
+            storage.add(f"centers/{name}", np.float32, (projection.short.width,))
+            storage.add(f"radii/{name}", np.float32)
+        codes = self.open(data, storage)
+        for done, mother in enumerate(codes.tree.numbers.tolist()):
+            _write_run(data, codes, mother, NO_ROWS)
+            storage.progress(done / len(codes.tree.numbers))
 
     def update(self, data: Dataset, storage: Storage, change: Backlog) -> None:
         if storage.notes["features"] != _euclidean(data):
             return self.build(data, storage, np.flatnonzero(data.covered))
-        codes, tree = self.open(data, storage), data.index("tree")
-        for mother in tree.changed:
-            _write_run(data, codes, tree, mother, edited=data.rows_of(change.leaving))
+        codes, edited = self.open(data, storage), data.rows_of(np.intersect1d(*change))
+        for mother in codes.tree.changed:
+            _write_run(data, codes, mother, edited)
         return None
 
     def open(self, data: Dataset, storage: Storage) -> CodeBounds:
         return CodeBounds(storage, data.index("tree"))
 
     def problems(self, data: Dataset, storage: Storage, images: Array) -> Iterator[str]:
-        codes, tree = self.open(data, storage), data.index("tree")
-        for mother, slots in zip(tree.numbers.tolist(), codes.slots, strict=True):
-            if not np.array_equal(codes.rows[slots], tree.members(tree.root(mother))):
+        codes = self.open(data, storage)
+        for mother, slots in zip(codes.tree.numbers.tolist(), codes.slots, strict=True):
+            if not np.array_equal(np.sort(codes.rows[slots]), np.sort(codes.tree.members(codes.tree.root(mother)))):
                 yield f"does not hold the rows of cluster {mother}"
 
 
@@ -64,35 +67,63 @@ def _euclidean(data: Dataset) -> list[str]:
     return [name for name in comparable if data.prepared(name).metric.euclidean]
 
 
-def _write_run(data: Dataset, codes: Codes, tree: Tree, mother: int, edited: Array) -> None:
-    """Write one mother's codes, computing only those of the rows that are new to it or `edited`."""
+def _write_run(data: Dataset, codes: Codes, mother: int, edited: Array) -> None:
+    """Write one mother's codes, computing only those of the rows that are new to it or `edited`.
+
+    Rows that only join go at the end, which leaves the rest unwritten. Any other change restores the tree's order.
+    """
     codes.runs.extend_to(mother + 1)
-    run, rows = codes.runs[mother].copy(), tree.members(tree.root(mother))
-    old_slots = slice(run[0], run[0] + run[1])
-    _, kept, origins = np.intersect1d(rows, codes.rows[old_slots], assume_unique=True, return_indices=True)
-    unchanged = ~np.isin(rows[kept], edited)
-    kept, origins = kept[unchanged], origins[unchanged]
-    slots = reserve(run, len(rows), [codes.rows, *codes.long.values()])
-    for name, projection in codes.projections.items():
-        values = np.zeros((len(rows), projection.width), np.float32)  # a row that lacks the feature has a bound of 0
-        new = data.has(name)[rows // data.tiles]
-        new[kept], values[kept] = False, codes.long[name][old_slots][origins]
-        values[new] = projection.codes(data.prepared(name).take(rows[new], data.tiles))
-        codes.long[name][slots] = values
-        _write_short(codes.short[name], old_slots, None)
-        _write_short(codes.short[name], slots, shortened(values))
-    codes.runs[mother], codes.rows[slots] = run, rows
+    start, size, room = codes.runs[mother].tolist()
+    rows, old = codes.tree.members(codes.tree.root(mother)), codes.rows[start : start + size]
+    origins = _places(rows, old)
+    origins[np.isin(rows, edited) if len(edited) else NO_ROWS] = NO_ROW
+    if np.count_nonzero(origins != NO_ROW) == size and len(rows) <= room:
+        run, unwritten = np.array([start, len(rows), room]), size // CELL * CELL
+        origins, rows = np.r_[np.arange(size), origins[origins == NO_ROW]], np.r_[old, rows[origins == NO_ROW]]
+    else:
+        columns = [codes.rows, *(codes[name].long for name in codes.names)]
+        run, unwritten = reserve(codes.runs.whole(), mother, len(rows), columns, CELL), 0
+    rows, origins = rows[unwritten:], origins[unwritten:]
+    source, slots = slice(start + unwritten, start + size), slice(run[0] + unwritten, run[0] + run[1])
+    for name in codes.names:
+        feature = codes[name]
+        long, short = _encoded(data, name, feature, rows, origins - unwritten, source)
+        _write_cells(feature, source, slots, short, len(codes.rows) // CELL)
+        feature.long[slots] = long
+    codes.runs[mother] = run
+    codes.rows[slots.start : cells_of(slots).stop * CELL] = np.r_[rows, np.full(-len(rows) % CELL, NO_ROW)]
 
 
-def _write_short(column: StoredArray, slots: slice, values: Array | None) -> None:
-    """Write the short codes of these slots, or mark them empty by an infinite norm."""
-    empty = np.zeros(column.shape[0], np.float32)
-    empty[-2] = np.inf
-    touched = slice(slots.start // BLOCK, -(-slots.stop // BLOCK))
-    if touched.stop > len(column):
-        column.append(np.broadcast_to(empty[:, None], (touched.stop - len(column), *column.shape)))
-    if slots.stop > slots.start:
-        written = column[touched].copy()
-        block, place = np.divmod(np.arange(slots.start, slots.stop) - touched.start * BLOCK, BLOCK)
-        written[block, :, place] = empty if values is None else values
-        column[touched] = written
+def _places(rows: Array, among: Array) -> Array:
+    if not len(among):
+        return np.full(len(rows), NO_ROW)
+    order = among.argsort()
+    places = order[np.minimum(among[order].searchsorted(rows), len(among) - 1)]
+    return np.where(among[places] == rows, places, NO_ROW)
+
+
+def _encoded(
+    data: Dataset, name: str, feature: FeatureCodes, rows: Array, origins: Array, source: slice
+) -> tuple[Array, Array]:
+    """Long and short codes: copied from the `source` slots where a row has an origin there."""
+    projection, kept = feature.projection, origins >= 0
+    long, short = (np.zeros((len(rows), grid.width), np.int8) for grid in (projection.long, projection.short))
+    long[kept] = feature.long[source][origins[kept]]
+    short[kept] = feature.short[cells_of(source)].reshape(-1, short.shape[1])[origins[kept]]
+    new = np.flatnonzero(~kept & data.has(name)[rows // data.tiles])  # a row that lacks it is never a candidate
+    for some in (new[block] for block in blocks(len(new), _BLOCK)):
+        points = projection.points(data.prepared(name).take(rows[some], data.tiles))
+        long[some], short[some] = projection.long.encode(points[0]), projection.short.encode(points[1])
+    return long, short
+
+
+def _write_cells(feature: FeatureCodes, source: slice, slots: slice, short: Array, count: int) -> None:
+    """The last row's code fills up its cell."""
+    grid, cells = feature.projection.short, cells_of(slots)
+    feature.short.extend_to(count)
+    feature.centers.extend_to(count)
+    feature.radii.append(np.full(count - len(feature.radii), -np.inf))
+    feature.radii[cells_of(source)] = -np.inf
+    filled = np.concatenate([short, short[-1:].repeat(-len(short) % CELL, axis=0)]).reshape(-1, CELL, grid.width)
+    centers, radii = enclosing_balls(grid.decode(filled))
+    feature.short[cells], feature.centers[cells], feature.radii[cells] = filled, grid.unrounded(centers), radii

@@ -1,74 +1,105 @@
 """Codes whose distances are lower bounds on those of their vectors.
 
-A vector's *code* is its leading principal components, the length r of what they leave out, its squared norm, and 1.
-‖x − q‖² ≥ ‖lead(x) − lead(q)‖² + (r(x) − r(q))², which the last two values turn into one dot product.
-A *short code* has fewer components, and is small enough to scan for every row of the catalog.
+A vector's *point* is its leading principal components, then the length r of what they leave out:
+‖x − q‖² ≥ ‖lead(x) − lead(q)‖² + (r(x) − r(q))². Clipping both points to a box cannot part them further.
+Its *code* is its point rounded to 8 bits, which moves it by at most half a cell's diagonal, the `error`. So
+‖x − q‖ ≥ ‖code(x) − point(q)‖ − error. Three more bytes, its squared norm and a 1, turn that into one dot product.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from cbir_core import Array, squared_norms
 
-COMPONENTS = 45
-SHORT_WIDTH = 20
-_ROUNDING = 3e-5  # of the squared norms: float32 must never lift a bound above the distance
-_UNDERFLOW = 1e-34  # nor may squares so small that it keeps few of their digits, or none
+_SHORT_WIDTH = 16
+_LONG_WIDTHS, _WIDE_FEATURE = (48, 64), 160
+_EXTRA = 4  # bytes that are not components
+_HEADROOM = 1.4  # for images that come later
+_NORM_STEP = 1 / 65_000
+_ROUNDING = 2 * _NORM_STEP  # float32 must never lift a bound above the distance
+_UNDERFLOW = 1e-17  # nor may a distance be so small that its square keeps few digits, or none
+
+
+class Probe(NamedTuple):
+    """One feature of a query against one kind of code: √(code · multipliers) − margin ≤ its part of the distance."""
+
+    multipliers: Array
+    """(n, width) float32: a row for each query, or for each alternative of one."""
+    margin: float
+
+    def bounds(self, products: Array) -> Array:
+        """Overwrites them. The lowest is just under 0."""
+        np.sqrt(np.maximum(products, self.margin**2 * 0.99999, out=products), out=products)
+        return np.subtract(products, self.margin, out=products)
+
+
+class Grid:
+    """Rounds points. Its `steps` make the box's half-diagonal 1 or less."""
+
+    def __init__(self, steps: Array, least_error: float) -> None:
+        self.steps, self.width = steps, len(steps) + 3
+        self.error = float(np.linalg.norm(steps)) / 2 + least_error
+        self._edges = 127 * steps
+        self._factors = np.r_[-2 * steps, 256 * _NORM_STEP, _NORM_STEP, 0]
+
+    def encode(self, points: Array) -> Array:
+        """(n, width) int8. The norm is rounded down, to two digits from −128 to 127."""
+        rounded = np.rint(points / self.steps).clip(-127, 127)
+        norms = np.divmod((squared_norms(rounded * self.steps) / _NORM_STEP).astype(int), 256)
+        return np.column_stack([rounded, norms[0] - 128, norms[1] - 128, np.ones(len(points))]).astype(np.int8)
+
+    def unrounded(self, points: Array) -> Array:
+        """(n, width) float32: codes for points inside the box, without the error."""
+        digits = squared_norms(points) / _NORM_STEP / 256 - 128
+        ones = np.ones(len(points))
+        return np.column_stack([points / self.steps, digits, -128 * ones, ones]).astype(np.float32)
+
+    def decode(self, codes: Array) -> Array:
+        return codes[..., :-3] * self.steps
+
+    def probe(self, points: Array, factor: float) -> Probe:
+        clipped = np.minimum(np.maximum(points, -self._edges), self._edges)
+        multipliers = np.ones((len(points), self.width))
+        multipliers[:, :-3] = clipped
+        multipliers *= self._factors
+        multipliers[:, -1] = squared_norms(clipped) + (128 * 257 * _NORM_STEP - _ROUNDING)
+        return Probe((multipliers * factor**2).astype(np.float32), self.error * factor)
 
 
 class Projection:
-    def __init__(self, origin: Array, basis: Array) -> None:
-        self.origin, self.basis = origin, basis
-        """Components × width, orthonormal."""
-        self.width = len(basis) + 3
+    """A *long* code ranks a row nearly as its vector would. A *short* one rules most rows out sooner."""
+
+    def __init__(self, origin: Array, basis: Array, edges: Array) -> None:
+        """`basis` is components × width, orthonormal. `edges` are the box's: for each, then for both remainders."""
+        self.origin, self.basis, self.edges = origin, basis, edges
+        self.unit = float(np.linalg.norm(edges))
+        """The length that points call 1. It keeps their squares from overflowing."""
+        self._short = min(len(basis), _SHORT_WIDTH - _EXTRA)
+        steps = edges / self.unit / 127
+        self.long = Grid(steps[:-1], _UNDERFLOW / self.unit)
+        self.short = Grid(np.r_[steps[: self._short], steps[-1]], _UNDERFLOW / self.unit)
 
     @classmethod
     def fit(cls, vectors: Array) -> "Projection":
-        origin = vectors.mean(axis=0)
-        centered = (vectors - origin).astype(np.float64)
+        origin = vectors.mean(axis=0, dtype=np.float64)
+        centered = vectors - origin
         if centered.shape[1] <= 1024:
             directions = np.linalg.eigh(centered.T @ centered)[1][:, ::-1].T
         else:
             directions = np.linalg.svd(centered[:: max(1, len(centered) // 500)], full_matrices=False)[2]
-        return cls(origin, np.ascontiguousarray(directions[:COMPONENTS], np.float32))
+        basis = np.ascontiguousarray(directions[: _LONG_WIDTHS[len(origin) >= _WIDE_FEATURE] - _EXTRA])
+        plain = cls(origin, basis, np.ones(len(basis) + 2))
+        long, short = plain.points(vectors)
+        edges = _HEADROOM * plain.unit * np.quantile(np.abs(np.c_[long, short[:, -1]]), 0.999, axis=0)
+        return cls(origin, basis, np.maximum(edges, max(edges.mean() / 4, 1e-30)))
 
-    def codes(self, vectors: Array) -> Array:
-        """(n, width), from (n, feature width)."""
-        centered = vectors - self.origin
-        leading = centered @ self.basis.T
-        remainder = np.sqrt(squared_norms(centered - leading @ self.basis))
-        norms = squared_norms(centered) * (1 - _ROUNDING)
-        return np.column_stack([leading, remainder, norms, np.ones_like(norms)])
-
-    def multipliers_of(self, vectors: Array) -> Array:
-        """(n, width): the `multipliers` of each."""
-        codes = self.codes(vectors)
-        return np.column_stack([-2 * codes[:, :-2], codes[:, -1], codes[:, -2] - _UNDERFLOW])
-
-    def multipliers(self, vector: Array) -> Array:
-        """(width,) or (width, alternatives): codes @ this ≤ their squared distances from the vector."""
-        if vector.ndim == 2:
-            return np.column_stack([self.multipliers(each) for each in vector])
-        centered = vector - self.origin
-        leading = self.basis.dot(centered)
-        remainder = centered - leading.dot(self.basis)
-        multipliers = np.empty(self.width, np.float32)
-        np.multiply(leading, -2, out=multipliers[:-3])
-        multipliers[-3] = -2 * float(remainder.dot(remainder)) ** 0.5
-        multipliers[-2] = 1
-        multipliers[-1] = float(centered.dot(centered)) * (1 - _ROUNDING) - _UNDERFLOW
-        return multipliers
-
-
-def shortened(codes: Array) -> Array:
-    """Shorter codes, in which the later components have joined the remainder."""
-    if codes.shape[1] <= SHORT_WIDTH:
-        return codes
-    remainder = np.sqrt(squared_norms(codes[:, SHORT_WIDTH - 3 : -2]))
-    return np.column_stack([codes[:, : SHORT_WIDTH - 3], remainder, codes[:, -2:]])
-
-
-def shortened_multipliers(multipliers: Array) -> Array:
-    """(alternatives, short width). Multipliers hold a negative multiple of the query's code."""
-    shorter = shortened(np.atleast_2d(multipliers.T)).copy()
-    shorter[:, -3] = -np.abs(shorter[:, -3])
-    return shorter
+    def points(self, vectors: Array) -> tuple[Array, Array]:
+        """The long and the short, in float64, from (n, feature width)."""
+        centered = (vectors - self.origin) / self.unit
+        long = np.empty((len(vectors), len(self.basis) + 1))
+        long[:, :-1] = centered @ self.basis.T
+        short, norms = long[:, : self._short + 1].copy(), squared_norms(centered)
+        for point in (long, short):
+            point[:, -1] = np.sqrt(np.maximum(norms - squared_norms(point[:, :-1]), 0))
+        return long, short

@@ -1,109 +1,107 @@
-"""Bounds one query's distances from the stored codes."""
+"""Bounds one query's distances: by the cells' balls, then by short codes, then by long ones."""
 
 import functools
 import operator
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cbir_core import Array, Bounds, QueryBounds, Term, blocks, cached_property, smallest
+from cbir_core import NO_ROWS, Array, Bounds, QueryBounds, Term, blocks, smallest
 from cbir_plugins.indexes.bounds.batch import BatchScan
-from cbir_plugins.indexes.bounds.codes import Codes
-from cbir_plugins.indexes.bounds.projection import shortened_multipliers
+from cbir_plugins.indexes.bounds.codes import CELL, NO_ROW, Codes, Probes
+from cbir_plugins.indexes.bounds.projection import Probe
 
 _FEW_MOTHERS = 256
-_FAR = float(np.finfo(np.float32).max)  # beyond any row, yet short of the empty slots
-_TINY = float(np.finfo(np.float32).tiny)  # a smaller factor may become 0, and so hide their infinity
+_FAR = float(np.finfo(np.float32).max)  # beyond any row, yet short of the empty cells
+_BLOCK_VALUES = 1 << 17  # as float32 they stay in the processor's cache
 
 
 class CodeBounds(Codes, Bounds):
     def of_many(self, terms: Sequence[Term], allowed: Array | None) -> BatchScan | None:
-        known = all(term.name in self.projections and term.factor > _TINY for term in terms)
-        return BatchScan(self, terms, allowed) if known else None
+        probes = self.probes(terms)
+        return BatchScan(self, terms, probes, allowed) if len(probes) == len(terms) else None
 
     def of(self, terms: Sequence[Term]) -> "_Scan | None":
-        bounded = [
-            _Term(name, self.projections[name].multipliers(vector), factor)
-            for name, _, vector, factor in terms
-            if name in self.projections and factor > _TINY
-        ]
-        return _Scan(self, bounded, len(bounded) == len(terms)) if bounded else None
-
-
-class _Term(NamedTuple):
-    """Squares stay in the feature's own units: those of scaled distances could overflow."""
-
-    name: str
-    multipliers: Array
-    factor: float
+        probes = self.probes(terms)
+        return _Scan(self, probes, len(probes) == len(terms)) if probes else None
 
 
 class _Scan(QueryBounds):
-    def __init__(self, codes: Codes, terms: list[_Term], bounds_every_term: bool) -> None:
+    def __init__(self, codes: Codes, terms: list[Probes], bounds_every_term: bool) -> None:
         self._codes, self._terms, self._bounds_every_term = codes, terms, bounds_every_term
+        self._of_all: tuple[Array, Array] | None = None
 
     def of_mothers(self, mothers: Array) -> tuple[Array, Array]:
         slots = [self._codes.slots[mother] for mother in mothers.tolist()]
-        bounds = [
-            _bound(np.concatenate([run.dot(multipliers) for run in self._codes.long[name].runs(slots)]), factor)
-            for name, multipliers, factor in self._terms
-        ]
-        return np.concatenate(self._codes.rows.runs(slots)), _total(bounds)
+        bounds = _total(_bounds(term.codes.long.runs(slots), term.long) for term in self._terms)
+        return np.concatenate(self._codes.rows.runs(slots)), bounds
 
     def within(self, cutoff: float, searched: Array) -> tuple[Array, Array]:
-        if len(self._terms) == 1:
-            limit = cutoff / self._terms[0].factor
-            possible = self._rough <= min(limit * limit, _FAR)
+        cutoff = min(cutoff, _FAR)
+        if self._of_all and not len(searched):
+            cells, bounds = self._of_all
         else:
-            possible = ~(self._rough > min(cutoff, _FAR))  # a bound just under 0 has become NaN, which is not too far
-        for mother in searched.tolist():
-            possible[self._codes.slots[mother]] = False
-        return self._at(possible.nonzero()[0])
+            possible = self._to_balls() <= cutoff
+            for mother in searched.tolist():
+                possible[self._codes.cells[mother]] = False
+            cells = np.flatnonzero(possible)
+            bounds = self._of_cells(cells)
+        return self._at(cells, np.flatnonzero(bounds <= cutoff))
 
     def lowest(self, count: int) -> tuple[Array, Array]:
-        slots = smallest(self._rough, count)
-        return self._at(slots[self._rough[slots] < np.inf])
+        cells = np.flatnonzero(self._terms[0].codes.radii.whole() >= 0)
+        self._of_all = cells, self._of_cells(cells)
+        return self._at(cells, smallest(self._of_all[1], count))
 
     def to_centroids(self, ordering_only: bool) -> Array | None:
         if len(self._codes.slots) <= _FEW_MOTHERS or not self._bounds_every_term:
             return None
-        squares = [self._codes.of_centroids[name].dot(multipliers) for name, multipliers, _ in self._terms]
-        if ordering_only and len(squares) == 1 and squares[0].ndim == 1:
-            return squares[0]
-        return _total([_bound(each, term.factor) for each, term in zip(squares, self._terms, strict=True)])
+        if ordering_only and len(self._terms) == 1:
+            return _products([self._codes.of_centroids[self._terms[0].name]], self._terms[0].long)
+        return _total(_bounds([self._codes.of_centroids[term.name]], term.long) for term in self._terms)
 
-    @cached_property
-    def _rough(self) -> Array:
-        """For every slot, the bound from its short codes. With one feature it is left squared and unscaled."""
-        with np.errstate(invalid="ignore"):  # BLAS multiplies the empty slots' infinity by its padding
-            if len(self._terms) == 1:
-                return self._squares(self._terms[0])
-            return _total([_scaled_roots(self._squares(term), term.factor) for term in self._terms])
+    def _to_balls(self) -> Array:
+        """For each cell. That of an empty one is infinite."""
+        parts = []
+        for term in self._terms:
+            centers = term.codes.centers.whole()
+            runs = (centers[block] for block in blocks(len(centers), _BLOCK_VALUES // len(term.short.multipliers)))
+            parts.append(_bounds(runs, term.short))
+            parts[-1] -= term.codes.radii.whole() * np.float32(term.factor)
+        return parts[0] if len(parts) == 1 else _total(np.maximum(part, 0, out=part) for part in parts)
 
-    def _squares(self, term: _Term) -> Array:
-        short, alternatives = self._codes.short[term.name].whole(), shortened_multipliers(term.multipliers)
-        if len(alternatives) == 1:
-            return np.matmul(alternatives[0], short).ravel()
-        parts = [np.matmul(alternatives, short[some]).min(axis=1) for some in blocks(len(short), 4)]
-        return np.concatenate(parts, axis=None)
+    def _of_cells(self, cells: Array) -> Array:
+        """For each of their slots."""
+        parts = []
+        for term in self._terms:
+            width, short = term.codes.short.shape[1], term.codes.short
+            some = blocks(len(cells), _BLOCK_VALUES // (CELL * width))
+            parts.append(_bounds((short[cells[block]].reshape(-1, width) for block in some), term.short))
+        return _total(parts)
 
-    def _at(self, slots: Array) -> tuple[Array, Array]:
-        bounds = [_bound(self._codes.long[name][slots].dot(each), factor) for name, each, factor in self._terms]
-        return self._codes.rows[slots], _total(bounds)
+    def _at(self, cells: Array, places: Array) -> tuple[Array, Array]:
+        slots = cells[places // CELL] * CELL + places % CELL
+        rows = self._codes.rows[slots] if len(slots) else NO_ROWS
+        slots, rows = slots[rows != NO_ROW], rows[rows != NO_ROW]
+        some = [slots[block] for block in blocks(len(slots), _BLOCK_VALUES // 64)]
+        return rows, _total(_bounds(map(term.codes.long.__getitem__, some), term.long) for term in self._terms)
 
 
-def _total(parts: list[Array]) -> Array:
+def _total(parts: Iterable[Array]) -> Array:
     """Overwrites the first."""
     return functools.reduce(operator.iadd, parts)
 
 
-def _bound(squares: Array, factor: float) -> Array:
-    """(n,), from the squares (n,) or (n, alternatives), which it overwrites."""
-    if squares.ndim == 2:
-        squares = squares.min(axis=1)
-    return _scaled_roots(np.maximum(squares, 0, out=squares), factor)
+def _products(runs: Iterable[Array], probe: Probe) -> Array:
+    """(n,) for all the codes in these runs: with the nearest of the query's alternatives."""
+    multipliers = probe.multipliers
+    if len(multipliers) == 1:
+        only = multipliers[0]
+        parts = [run.astype(np.float32, copy=False).dot(only) for run in runs]
+    else:
+        parts = [(multipliers @ run.astype(np.float32, copy=False).T).min(axis=0) for run in runs]
+    return parts[0] if len(parts) == 1 else np.concatenate([multipliers[0, :0], *parts])
 
 
-def _scaled_roots(squares: Array, factor: float) -> Array:
-    return np.multiply(np.sqrt(squares, out=squares), factor, out=squares)
+def _bounds(runs: Iterable[Array], probe: Probe) -> Array:
+    return probe.bounds(_products(runs, probe))

@@ -4,7 +4,7 @@ import numpy as np
 
 from cbir_core import Array, Clusters, Node, Space, Storage, StoredArray, cached_property
 
-BUCKET = 32
+BUCKET = 64
 """Centroids below nodes of this size are computed when needed: stored, they would double the file."""
 
 SLOT, SIZE, SLOT_ROOM, FORK, FORKS, FORK_ROOM, GRAFTS, DRIFT = range(8)
@@ -67,6 +67,11 @@ class Tree(Clusters):
             return self["fork_centroids"][stored[1]]
         vectors = self.space.take(self.members(Node(left.mother, left.start, right.stop)))
         return np.array([self.space.center(vectors[: left.size]), self.space.center(vectors[left.size :])])
+
+    def fork_centroids(self, mother: int) -> Array:
+        """(2 × forks, width): both children of each of its `stored_forks` in turn."""
+        first, count = self.mothers[mother][FORK : FORKS + 1].tolist()
+        return self["fork_centroids"][first : first + count].reshape(-1, self.space.width)
 
     def mother_of(self, rows: Array) -> Array:
         return self["mother_of"][rows]

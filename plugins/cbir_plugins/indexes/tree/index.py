@@ -13,6 +13,7 @@ from cbir_plugins.indexes.tree.calibrate import clusters_to_search
 from cbir_plugins.indexes.tree.regroup import Regrouping
 
 _OVERSIZE = 3
+_RECALIBRATION = 1.6
 
 
 class ClusterTree(Index):
@@ -46,7 +47,8 @@ class ClusterTree(Index):
         regrouping.settle()
         for share in regrouping.save():
             storage.progress(0.65 + 0.3 * share)
-        notes |= {"limit": limit, "breadth": clusters_to_search(self.open(data, storage), rows), "changed": []}
+        notes |= {"limit": limit, "changed": []}
+        self._calibrate(data, storage)
 
     def update(self, data: Dataset, storage: Storage, change: Backlog) -> int:
         regrouping = Regrouping(self.open(data, storage), self.linkage)
@@ -58,7 +60,9 @@ class ClusterTree(Index):
         for _ in regrouping.save():
             pass
         storage.notes["changed"] = regrouping.changed
-        return len({row // data.tiles for row in regrouping.relocated})
+        if np.count_nonzero(data.covered) > _RECALIBRATION * storage.notes.get("calibrated_at", math.inf):
+            self._calibrate(data, storage)
+        return len(np.unique(np.concatenate(regrouping.relocated) // data.tiles))
 
     def open(self, data: Dataset, storage: Storage) -> Tree:
         return Tree(storage, data.space)
@@ -75,6 +79,11 @@ class ClusterTree(Index):
                 yield f"files rows of cluster {mother} under another"
             elif tree.space.euclidean and mother not in outdated and not _centroids_hold(tree, mother):
                 yield f"has a centroid in cluster {mother} that is not the centre of its members"
+
+    def _calibrate(self, data: Dataset, storage: Storage) -> None:
+        images = np.flatnonzero(data.covered)
+        breadth = clusters_to_search(self.open(data, storage), data.rows_of(images))
+        storage.notes |= {"breadth": breadth, "calibrated_at": len(images)}
 
     def _mothers(self, space: Space, rows: Array, growth: float) -> tuple[list[Array], int]:
         """The rows of each, and the size at which one will be split."""

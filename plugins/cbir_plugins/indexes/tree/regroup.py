@@ -13,9 +13,11 @@ from cbir_plugins.indexes.tree.subtrees import Ordering, grafted, write_mother
 _NEIGHBORS = 24
 """How many mothers around its own a row is compared with."""
 _DISTURBED_NEIGHBORS = 4
-_DRIFT_SHARE = 0.03
-"""A smaller change hardly moves a centroid, so relocation waits until this much has added up."""
-_REBUILD_SHARE = 0.25
+_DRIFT_SHARES, _REBUILD_SHARES, _MEAN_SIZES = (0.03, 0.25), (0.25, 0.5), (100, 400)
+"""How much change adds up before a mother is relocated, and before its tree is built anew.
+
+The larger the mothers are, the less a given share of change moves their centroids.
+"""
 _MARGIN = 0.9999  # rounding must not send a row back and forth
 
 
@@ -31,7 +33,10 @@ class Regrouping:
         self._drift: Counter[int] = Counter()
         self._left: dict[int, Array] = {}  # an edited row leaves and joins again, with another vector
         self._rebuilt: set[int] = set()
-        self.relocated: set[int] = set()
+        self.relocated = [NO_ROWS]
+        mean = self._sizes.sum() / max(np.count_nonzero(self._sizes), 1)
+        self._drift_share = np.interp(mean, _MEAN_SIZES, _DRIFT_SHARES)
+        self._rebuild_share = np.interp(mean, _MEAN_SIZES, _REBUILD_SHARES)
 
     def found(self, clusters: list[Array]) -> None:
         """Make a mother of each cluster."""
@@ -68,7 +73,7 @@ class Regrouping:
     def relocate(self, rounds: int) -> None:
         """Move rows out of and into the mothers that have drifted, to whichever centroid is now nearer."""
         for _ in range(rounds):
-            enough = _DRIFT_SHARE * np.maximum(self._sizes, self._sizes[self._sizes > 0].mean())
+            enough = self._drift_share * np.maximum(self._sizes, self._sizes[self._sizes > 0].mean())
             due = {
                 mother for mother in self._changed if self._sizes[mother] and self._drifted(mother) >= enough[mother]
             }
@@ -132,7 +137,7 @@ class Regrouping:
         return rows[straying], np.full(straying.sum(), mother), around[table[straying].argmin(axis=1)]
 
     def _move(self, rows: Array, sources: Array, targets: Array) -> None:
-        self.relocated.update(rows.tolist())
+        self.relocated.append(rows)
         leaving, joining = ({mother: rows[at] for mother, at in groups(side)} for side in (sources, targets))
         for mother in sorted(leaving.keys() | joining.keys()):
             members, left, joined = (self._members(mother), leaving.get(mother, NO_ROWS), joining.get(mother, NO_ROWS))
@@ -143,10 +148,12 @@ class Regrouping:
             return Ordering.fresh(NO_ROWS, NO_ROWS)
         if mother not in self._rebuilt:
             old = self._tree.members(self._tree.root(mother))
-            kept = np.flatnonzero(np.isin(old, rows) & ~np.isin(old, self._left.get(mother, NO_ROWS)))
-            new = rows[~np.isin(rows, old[kept])]
+            kept, new = np.arange(len(old)), rows[len(old) :]
+            if mother in self._left or not np.array_equal(old, rows[: len(old)]):
+                kept = np.flatnonzero(np.isin(old, rows) & ~np.isin(old, self._left.get(mother, NO_ROWS)))
+                new = rows[~np.isin(rows, old[kept])]
             grafts = int(self._records[mother, GRAFTS]) + len(old) - len(kept) + len(new)
-            if len(kept) and grafts <= max(4, _REBUILD_SHARE * len(rows)):
+            if len(kept) and grafts <= max(4, self._rebuild_share * len(rows)):
                 return grafted(self._tree, mother, kept, new, grafts)
         dendrogram = agglomerate(self._space, rows, self._linkage)
         return Ordering.fresh(dendrogram.rows, dendrogram.splits)

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core import Array, Node, groups
+from cbir_core import Array, Node, blocks
 from cbir_plugins.indexes.runs import reserve
 from cbir_plugins.indexes.tree.arrays import BUCKET, DRIFT, FORK, GRAFTS, SLOT, Tree
 
 _NEW = -1
+_BLOCK = 128
 
 
 class Ordering(NamedTuple):
@@ -32,21 +33,34 @@ def grafted(tree: Tree, mother: int, kept: Array, new: Array, grafts: int) -> Or
     # Where rows have left, their neighbours meet at the highest split that lay between them.
     splits = np.maximum.reduceat(np.append(tree.splits(root), 0), kept)[:-1]
     siblings = np.zeros(len(new), int)
-    waiting = [(root, np.arange(len(new)))] if len(new) else []
-    while waiting:
-        node, arriving = waiting.pop()
-        if node.size > BUCKET:
-            children = tree.children(node)
-            sides = tree.space.nearest(new[arriving], tree.child_centroids(*children))
-            waiting += [(children[side], arriving[at]) for side, at in groups(sides)]
-        else:
-            first = min(int(np.searchsorted(kept, node.start)), len(kept) - 1)
-            bucket = rows[first : max(int(np.searchsorted(kept, node.stop)), first + 1)]
-            siblings[arriving] = first + tree.space.nearest(new[arriving], tree.space.take(bucket))
+    for block in blocks(len(new), _BLOCK):
+        vectors = tree.space.take(new[block])
+        firsts, stops = kept.searchsorted(_buckets(tree, root, vectors)).T
+        firsts = np.minimum(firsts, len(kept) - 1)  # a bucket may have lost all its rows
+        stops = np.maximum(stops, firsts + 1)
+        spans = sorted({*zip(firsts.tolist(), stops.tolist(), strict=True)})
+        places = np.concatenate([np.arange(*span) for span in spans])
+        table = tree.space.table(vectors, tree.space.take(rows[places]))
+        table[(places < firsts[:, None]) | (places >= stops[:, None])] = np.inf
+        siblings[block] = places[table.argmin(axis=1)]
     lowest = splits.min(initial=0) - 1
     return Ordering(
         np.insert(rows, siblings, new), np.insert(splits, siblings, lowest), np.insert(kept, siblings, _NEW), grafts
     )
+
+
+def _buckets(tree: Tree, root: Node, vectors: Array) -> list[tuple[int, int]]:
+    """For each vector, the start and stop of the bucket that it reaches by always taking the nearer child."""
+    forks, buckets = tree.stored_forks(root.mother), []
+    if not forks:
+        return [(0, root.stop)] * len(vectors)
+    table, first = tree.space.table(vectors, tree.fork_centroids(root.mother)), forks[0, root.stop][1]
+    for goes_left in (table[:, ::2] <= table[:, 1::2]).tolist():
+        start, stop = 0, root.stop
+        while fork := forks.get((start, stop)):
+            start, stop = (start, fork[0]) if goes_left[fork[1] - first] else (fork[0], stop)
+        buckets.append((start, stop))
+    return buckets
 
 
 def write_mother(tree: Tree, mother: int, ordering: Ordering, drift: int) -> None:
@@ -55,8 +69,12 @@ def write_mother(tree: Tree, mother: int, ordering: Ordering, drift: int) -> Non
     record, rows = tree.mothers[mother].copy(), ordering.rows
     forks, fork_centroids, centroid = _centroids(tree, mother, ordering)
 
-    slots = reserve(record[SLOT : SLOT + 3], len(rows), [tree.rows, tree["splits"]])
-    fork_slots = reserve(record[FORK : FORK + 3], len(forks), [tree["forks"], tree["fork_centroids"]])
+    for first, count, columns in (
+        (SLOT, len(rows), [tree.rows, tree["splits"]]),
+        (FORK, len(forks), [tree["forks"], tree["fork_centroids"]]),
+    ):
+        record[first : first + 3] = reserve(tree.mothers.whole()[:, first : first + 3], mother, count, columns)
+    slots, fork_slots = (slice(record[first], record[first] + record[first + 1]) for first in (SLOT, FORK))
     record[GRAFTS], record[DRIFT] = ordering.grafts, drift
     tree.mothers[mother], tree["centroids"][mother] = record, centroid
     tree.forget_forks()
@@ -78,18 +96,16 @@ def _centroids(tree: Tree, mother: int, ordering: Ordering) -> tuple[Array, Arra
             forks.append((start, middle, stop))
             waiting += [(middle, stop), (start, middle)]
 
-    stored: dict[Node, Array] = {}
-    for start, stop in tree.stored_forks(mother):
-        children = tree.children(Node(mother, start, stop))
-        stored |= dict(zip(children, tree.child_centroids(*children), strict=True))
+    spans = (span for (a, b), (middle, _) in tree.stored_forks(mother).items() for span in ((a, middle), (middle, b)))
+    stored = dict(zip(spans, tree.fork_centroids(mother), strict=True))
     joined: dict[tuple[int, int], Array] = {}
 
     def centroid(start: int, stop: int) -> Array:
         if (start, stop) in joined:
             return joined[start, stop]
         origins = ordering.origins[start:stop]
-        before = Node(mother, int(origins[0]), int(origins[-1]) + 1)
-        if before in stored and before.size == stop - start and _NEW not in origins:
+        before = int(origins[0]), int(origins[-1]) + 1
+        if before in stored and before[1] - before[0] == stop - start and _NEW not in origins:
             return stored[before]
         return tree.space.center_of(ordering.rows[start:stop])
 
