@@ -18,13 +18,14 @@ def clusters_to_search(tree: Tree, rows: Array) -> int:
         return len(living)
     trials = sample(rows, _QUERIES, seed=2)
     queries, own = tree.space.take(trials), tree.mother_of(trials)[:, None]
-    best, homes = np.empty((len(trials), 0), np.float32), np.empty((len(trials), 0), np.int32)
-    for block in blocks(len(rows), 4096):
-        mothers = np.broadcast_to(tree.mother_of(rows[block]), (len(trials), block.stop - block.start))
-        table = np.where(mothers == own, np.inf, tree.space.table(queries, tree.space.take(rows[block])))
-        best, homes = np.hstack([best, table]), np.hstack([homes, mothers])
-        nearest = best.argpartition(_NEIGHBORS, axis=1)[:, :_NEIGHBORS]
-        best, homes = np.take_along_axis(best, nearest, 1), np.take_along_axis(homes, nearest, 1)
+    best, homes = np.full((len(trials), _NEIGHBORS), np.inf), np.repeat(own, _NEIGHBORS, axis=1)
+    for block in blocks(len(rows), 1024):
+        mothers, table = tree.mother_of(rows[block]), tree.space.table(queries, tree.space.take(rows[block]))
+        gaining = np.flatnonzero(table.min(axis=1) < best.max(axis=1))
+        table = np.c_[best[gaining], np.where(mothers == own[gaining], np.inf, table[gaining])]
+        theirs = np.c_[homes[gaining], np.broadcast_to(mothers, (len(gaining), len(mothers)))]
+        nearest = table.argpartition(_NEIGHBORS, axis=1)[:, :_NEIGHBORS]
+        best[gaining], homes[gaining] = (np.take_along_axis(each, nearest, 1) for each in (table, theirs))
     ranks = tree.space.table(queries, tree.centroids).argsort(axis=1).argsort(axis=1)
     needed = np.take_along_axis(ranks, np.searchsorted(living, homes), 1)
     return 1 + int(np.quantile(needed, _SMALL_RECALL if len(rows) < _SMALL_ROWS else _RECALL, method="higher"))

@@ -13,7 +13,7 @@ from cbir_plugins.indexes.tree.calibrate import clusters_to_search
 from cbir_plugins.indexes.tree.regroup import Regrouping
 
 _OVERSIZE = 3
-_RECALIBRATION = 1.6
+_RECALIBRATION = 1.8
 
 
 class ClusterTree(Index):

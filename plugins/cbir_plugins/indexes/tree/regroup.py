@@ -13,7 +13,7 @@ from cbir_plugins.indexes.tree.subtrees import Ordering, grafted, write_mother
 _NEIGHBORS = 24
 """How many mothers around its own a row is compared with."""
 _DISTURBED_NEIGHBORS = 4
-_DRIFT_SHARES, _REBUILD_SHARES, _MEAN_SIZES = (0.03, 0.25), (0.25, 0.5), (100, 400)
+_DRIFT_SHARES, _REBUILD_SHARES, _MEAN_SIZES = (0.03, 0.35), (0.25, 0.6), (100, 400)
 """How much change adds up before a mother is relocated, and before its tree is built anew.
 
 The larger the mothers are, the less a given share of change moves their centroids.
@@ -33,13 +33,14 @@ class Regrouping:
         self._drift: Counter[int] = Counter()
         self._left: dict[int, Array] = {}  # an edited row leaves and joins again, with another vector
         self._rebuilt: set[int] = set()
+        self._ordered: dict[int, Ordering] = {}
         self.relocated = [NO_ROWS]
         mean = self._sizes.sum() / max(np.count_nonzero(self._sizes), 1)
         self._drift_share = np.interp(mean, _MEAN_SIZES, _DRIFT_SHARES)
         self._rebuild_share = np.interp(mean, _MEAN_SIZES, _REBUILD_SHARES)
 
-    def found(self, clusters: list[Array]) -> None:
-        """Make a mother of each cluster."""
+    def found(self, clusters: list[Array]) -> list[int]:
+        """Make a mother of each cluster, and return their numbers."""
         free = np.flatnonzero(self._sizes == 0).tolist()[: len(clusters)]
         added = len(clusters) - len(free)
         free += range(len(self._sizes), len(self._sizes) + added)
@@ -51,6 +52,7 @@ class Regrouping:
         for mother, rows in zip(free, clusters, strict=True):
             self._assign(mother, rows, changes=len(rows))
             self._centroids[mother] = self._space.center_of(rows)
+        return free
 
     def leave(self, rows: Array) -> None:
         for mother, at in groups(self._tree.mother_of(rows)):
@@ -68,7 +70,8 @@ class Regrouping:
         for mother in [mother for mother, rows in self._changed.items() if len(rows) > limit]:
             pieces = self._pieces(self._changed[mother], limit)
             self._assign(mother, NO_ROWS, changes=0)
-            self.found(pieces)
+            numbers = self.found([piece.rows for piece in pieces])
+            self._ordered |= zip(numbers, pieces, strict=True) if self._linkage == "ward" else ()
 
     def relocate(self, rounds: int) -> None:
         """Move rows out of and into the mothers that have drifted, to whichever centroid is now nearer."""
@@ -114,11 +117,14 @@ class Regrouping:
     def _assign(self, mother: int, rows: Array, changes: int) -> None:
         self._changed[mother], self._sizes[mother] = rows, len(rows)
         self._drift[mother] += changes
+        self._ordered.pop(mother, None)
 
-    def _pieces(self, rows: Array, limit: int) -> list[Array]:
+    def _pieces(self, rows: Array, limit: int) -> list[Ordering]:
         """Ward's, whatever the linkage: the others may chip off one row at a time."""
-        pieces = agglomerate(self._space, rows, "ward").cut(2 * len(rows) // limit)
-        return [part for piece in pieces for part in np.array_split(piece, -(-len(piece) // limit))]
+        whole = agglomerate(self._space, rows, "ward")
+        pieces = np.split(np.arange(len(rows)), np.cumsum([*map(len, whole.cut(2 * len(rows) // limit))])[:-1])
+        parts = (part for piece in pieces for part in np.array_split(piece, -(-len(piece) // limit)))
+        return [Ordering.fresh(whole.rows[part], whole.splits[part[:-1]]) for part in parts]
 
     def _around(self, mothers: list[int]) -> Iterable[tuple[int, list[int]]]:
         """Each mother with those around it: itself first, then by distance."""
@@ -146,6 +152,8 @@ class Regrouping:
     def _ordering(self, mother: int, rows: Array) -> Ordering:
         if not len(rows):
             return Ordering.fresh(NO_ROWS, NO_ROWS)
+        if mother in self._ordered:
+            return self._ordered[mother]
         if mother not in self._rebuilt:
             old = self._tree.members(self._tree.root(mother))
             kept, new = np.arange(len(old)), rows[len(old) :]

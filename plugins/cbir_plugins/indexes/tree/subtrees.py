@@ -33,13 +33,14 @@ def grafted(tree: Tree, mother: int, kept: Array, new: Array, grafts: int) -> Or
     # Where rows have left, their neighbours meet at the highest split that lay between them.
     splits = np.maximum.reduceat(np.append(tree.splits(root), 0), kept)[:-1]
     siblings = np.zeros(len(new), int)
+    stride = min(1 + root.size // 150, 6)  # in a large mother neighbours are so alike that some stand for all
     for block in blocks(len(new), _BLOCK):
         vectors = tree.space.take(new[block])
         firsts, stops = kept.searchsorted(_buckets(tree, root, vectors)).T
         firsts = np.minimum(firsts, len(kept) - 1)  # a bucket may have lost all its rows
         stops = np.maximum(stops, firsts + 1)
         spans = sorted({*zip(firsts.tolist(), stops.tolist(), strict=True)})
-        places = np.concatenate([np.arange(*span) for span in spans])
+        places = np.concatenate([np.arange(*span, stride) for span in spans])
         table = tree.space.table(vectors, tree.space.take(rows[places]))
         table[(places < firsts[:, None]) | (places >= stops[:, None])] = np.inf
         siblings[block] = places[table.argmin(axis=1)]
@@ -104,9 +105,15 @@ def _centroids(tree: Tree, mother: int, ordering: Ordering) -> tuple[Array, Arra
         if (start, stop) in joined:
             return joined[start, stop]
         origins = ordering.origins[start:stop]
-        before = int(origins[0]), int(origins[-1]) + 1
-        if before in stored and before[1] - before[0] == stop - start and _NEW not in origins:
-            return stored[before]
+        old, new = origins[origins != _NEW], ordering.rows[start:stop][origins == _NEW]
+        before = (int(old[0]), int(old[-1]) + 1) if len(old) else (0, 0)
+        if before in stored and before[1] - before[0] == len(old):
+            if not len(new):
+                return stored[before]
+            if tree.space.euclidean:
+                sizes = np.ones(1 + len(new), np.float32)
+                sizes[0] = len(old)
+                return tree.space.center(np.vstack([stored[before], tree.space.take(new)]), sizes)
         return tree.space.center_of(ordering.rows[start:stop])
 
     pairs = np.empty((len(forks), 2, tree.space.width), np.float32)
