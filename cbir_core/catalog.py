@@ -32,7 +32,7 @@ from cbir_core.plugin.picture import DEFAULT_SIZE, PREVIEW_QUALITY, PREVIEW_SIZE
 from cbir_core.plugin.registry import Source, load_registry
 from cbir_core.plugin.scheme import DEFAULT_PRESET
 from cbir_core.search import feedback
-from cbir_core.search.batches import search_many
+from cbir_core.search.batches import search_each
 from cbir_core.search.clusters import Cluster, list_clusters
 from cbir_core.search.engine import Engine
 from cbir_core.search.hits import Hits, Ranking
@@ -265,8 +265,14 @@ class Catalog:
         return self._engine.search(Request.of(image, k, options))
 
     def search_many(self, images: Iterable[Example], k: int | None = None, **options: Any) -> list[Hits]:
-        """`search` for each. A list of vectors or ids, or a matrix, goes through the indexes as one batch."""
-        return search_many(self._schemes, self._engine, images, Request.of(None, k, options))
+        """`search` for each. Those of a list, a tuple or a matrix go through the indexes in batches."""
+        return [_or_raise(hits) for hits in self.search_each(images, k, **options)]
+
+    def search_each(
+        self, images: Iterable[Example], k: int | None = None, **options: Any
+    ) -> Iterator[Hits | ImageError]:
+        """`search_many`, batch by batch. A query that cannot be read gives its error, and the others go on."""
+        return search_each(self._engine, images, Request.of(None, k, options))
 
     def rank(self, image: Example, k: int | None = None, **options: Any) -> Ranking:
         """`search`, as arrays of ids and distances."""
@@ -285,12 +291,11 @@ class Catalog:
         """Groups of images that match their best, which comes first, at this level or a closer one."""
         from cbir_core.duplicates import groups
 
-        def search(id: int) -> Hits:
+        def search(ids: list[int]) -> Iterator[Hits]:
             with self._store:
                 judge = require_judge(self._schemes.called(None))
-                return self._engine.search(
-                    Request(id, _BULK_HITS, where=where, switches={judge.name: True}, in_bulk=True)
-                )
+            request = Request(None, _BULK_HITS, where=where, switches={judge.name: True}, in_bulk=True)
+            return map(_or_raise, search_each(self._engine, ids, request))
 
         return groups.Grouping(self._store, self.registry, self._observer, where).find(match, threshold, search)
 
@@ -436,3 +441,9 @@ class Catalog:
         """The ids of these images, or of all; and by feature their raw vectors, one row an image."""
         with self._store:
             return export.vectors(self._schemes.called(scheme), None if images is None else list(images))
+
+
+def _or_raise(hits: Hits | ImageError) -> Hits:
+    if isinstance(hits, ImageError):
+        raise hits
+    return hits

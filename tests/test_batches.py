@@ -1,9 +1,12 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 
-from cbir_core import Catalog, UsageError
+from cbir_core import Catalog, ImageError, UsageError
 from cbir_plugins.strategies.complete import Exact
-from conftest import clustered_vectors, vector_catalog
+from conftest import SWATCHES, clustered_vectors, vector_catalog
 
 
 @pytest.fixture
@@ -53,3 +56,33 @@ def test_a_batch_is_checked_as_single_queries_are():
         queries[30, 2] = np.nan
         with pytest.raises(UsageError, match="NaN"):
             catalog.search_many(queries)
+
+
+def test_vectors_that_codes_cannot_tell_apart(singles):
+    vectors = np.random.default_rng(0).normal(size=(3100, 300)).astype(np.float32)
+    with vector_catalog(vectors[:3000]) as catalog:
+        found = catalog.search_many(vectors[3000:])
+    truth = [np.linalg.norm(vectors[:3000] - query, axis=1).argsort()[:10].tolist() for query in vectors[3000:]]
+    assert [[hit.id for hit in hits] for hits in found] == truth and not singles
+    assert np.mean([hits.compared for hits in found]) < 1000
+
+
+def test_pictures_go_through_the_indexes_together_and_through_their_stages_alone(swatches, cli, singles):
+    queries = [shutil.copy(path, f"{at}.jpg") for at, path in enumerate(sorted(SWATCHES.rglob("*-1.jpg"))[:7])]
+    swatches.reindex(clusters=3)
+    expected = [swatches.search(query, 3).to_json()["hits"] for query in queries]
+    singles.clear()
+    assert all(hits[0]["match"] == "identical" for hits in expected)
+    piped = "\n".join([*queries[:4], "gone.jpg", *queries[4:]]) + "\n"
+    lines = list(map(json.loads, cli("search", "-", "-k", 3, input=piped, code=1).stdout.splitlines()))
+    assert "gone.jpg" in lines.pop(4)["error"] and [line["hits"] for line in lines] == expected and not singles
+    with pytest.raises(ImageError, match=r"gone\.jpg"):
+        swatches.search_many(["gone.jpg", *queries])
+
+
+def test_a_commit_in_the_middle_of_a_batch_is_seen():
+    with vector_catalog(clustered_vectors(500)) as catalog:
+        found = catalog.search_each(list(range(20)), 3)
+        next(found)
+        catalog.remove(str(catalog.search(1)[1].path))
+        assert next(found) == catalog.search(1, 3)

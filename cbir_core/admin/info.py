@@ -12,7 +12,7 @@ from cbir_core.collection.scan import has_images
 from cbir_core.collection.schemes import describe_gains, preset_gains
 from cbir_core.errors import CbirError, describe
 from cbir_core.index.dataset import SchemeData, Schemes
-from cbir_core.plugin.index import Clusters
+from cbir_core.plugin.index import Clusters, Index
 from cbir_core.search.plan import offered_stages
 
 
@@ -59,7 +59,15 @@ def info(schemes: Schemes) -> dict[str, Any]:
             record["problem"] = describe(error)
         summary["features"].append(record)
     gains = {name: preset_gains(store, schemes.registry, name) for name in store.manifest["schemes"]}
-    return summary | {"todo": _todo(summary) + [describe_gains(name, each) for name, each in gains.items() if each]}
+    outdated = [
+        f"The {index} index of '{name}' is from another version, so searches are slower. Run `cbir sync`."
+        for name, record in store.manifest["schemes"].items()
+        for index in record["indexes"]
+        if _is_outdated(schemes[name], index)
+    ]
+    return summary | {
+        "todo": _todo(summary) + outdated + [describe_gains(name, each) for name, each in gains.items() if each]
+    }
 
 
 def describe_scheme(data: SchemeData) -> dict[str, Any]:
@@ -77,6 +85,13 @@ def describe_scheme(data: SchemeData) -> dict[str, Any]:
         "indexes": [record["spec"] for record in data.record["indexes"].values() if record["revision"] is not None],
         "tree": _describe_clusters(data),
     }
+
+
+def _is_outdated(data: SchemeData, name: str) -> bool:
+    record = data.record["indexes"][name]
+    with contextlib.suppress(CbirError):  # its plugin is away
+        return record["revision"] not in (None, Index.installed(data.registry, record["spec"]).revision)
+    return False
 
 
 def _describe_clusters(data: SchemeData) -> dict[str, Any] | None:

@@ -15,7 +15,7 @@ from cbir_core.catalog import Catalog
 from cbir_core.cli.changing import show_skipped
 from cbir_core.cli.options import Html, Null, Scheme, Searchers, Show, Where
 from cbir_core.cli.session import FAILURE, Session, command
-from cbir_core.cli.terminal import count, piped_paths, say, say_json, say_paths, say_table, warn
+from cbir_core.cli.terminal import count, piped_batches, say, say_json, say_paths, say_table, warn
 from cbir_core.collection.paths import locate
 from cbir_core.errors import CbirError, DamagedError, ImageError, UsageError
 from cbir_core.outputs import PAGE, check_output
@@ -60,14 +60,12 @@ def search(
     ] = None,
     text: Annotated[str | None, _asking(metavar="WORDS", help="Search by words, with a scheme such as siglip.")] = None,
     confirm: Annotated[
-        bool | None, _asking("--confirm/--no-confirm", help="Look for the very thing, as for an outside IMAGE.")
+        bool | None, _asking("--confirm/--no-confirm", help="Check for the very thing. On for an outside IMAGE.")
     ] = None,
     photo: Annotated[bool, _asking("--photo", help="Also search parts of the image, in other lights.")] = False,
     pattern: Annotated[bool, _asking("--pattern", help="Find the same design in any colourway.")] = False,
-    expand: Annotated[bool, _asking("--expand", help="Re-rank through the neighbours' own neighbours.")] = False,
-    stage: Annotated[
-        list[str] | None, _asking(metavar="SPEC", help="Run this query variant or re-ranker. Repeatable.")
-    ] = None,
+    expand: Annotated[bool, _asking("--expand", help="Favour what the best hits resemble too.")] = False,
+    stage: Annotated[list[str] | None, _asking(metavar="SPEC", help="Run this search plugin. Repeatable.")] = None,
     scheduler: Searchers = None,
     html: Html = None,
     paths: Annotated[bool, Option("--paths", help="Print bare paths, one a line.")] = False,
@@ -80,7 +78,7 @@ def search(
     if image == "-" or (
         image is None and not (like or unlike or region) and colors is text is None and not sys.stdin.isatty()
     ):
-        piped = piped_paths()
+        piped = piped_batches()
     if html and piped:
         raise UsageError("--html shows one query, so it cannot take many from stdin.")
     if html:
@@ -88,18 +86,19 @@ def search(
     box = None if region is None else parse_region(region)
     catalog = session.open_any(scheduler) if folder is None else _folder_catalog(session, folder, scheme)
     shown = Shown(catalog, show)
-    ask = functools.partial(
-        catalog.search, k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
+    options: dict[str, Any] = dict(  # noqa: C408
+        k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
         weights=None if weights is None else parse_weights(weights), like=like or (), unlike=unlike or (),
         remember=remember, colors=colors, text=text, stages=stage or (),
         photo=photo or None, pattern=pattern or None,
         expand=expand or None, confirm=confirm, where=where,
     )  # fmt: skip
     if piped and (first := next(piped, None)):
+        ask = functools.partial(catalog.search_each, **options)
         return _search_each(ask, itertools.chain([first], piped), paths or null, null)
     if image == "-":
         return None
-    hits = ask(image)
+    hits = catalog.search(image, **options)
     if html:
         from cbir_core.rendering import sheets
 
@@ -133,19 +132,18 @@ def _remarks(hit: Hit, hits: Hits) -> list[str]:
     return [hit.match or ""] * bool(hits.confirmed) + [each for each in (box, catalog) if each]
 
 
-def _search_each(ask: Callable[[str], Hits], queries: Iterable[str], bare: bool, null: bool) -> None:
+def _search_each(
+    ask: Callable[[list[str]], Iterable[Hits | ImageError]], batches: Iterable[list[str]], bare: bool, null: bool
+) -> None:
     """A JSON line for each query. One that cannot be read does not stop the others."""
     failed = False
-    for path in queries:
-        try:
-            hits = ask(path)
-        except ImageError as error:
+    for path, hits in (pair for batch in batches for pair in zip(batch, ask(batch), strict=True)):
+        if isinstance(hits, ImageError):
             failed = True
-            warn(str(error))
+            warn(str(hits))
             if not bare:
-                say_json({"query": os.path.abspath(path), "error": str(error)})
-            continue
-        if bare:
+                say_json({"query": os.path.abspath(path), "error": str(hits)})
+        elif bare:
             say_paths((hit.path for hit in hits), null)
         else:
             say_json({"query": os.path.abspath(path)} | hits.to_json())

@@ -37,7 +37,7 @@ class Session:
     ] = None
     json: Annotated[bool, _common("--json", help="Print one JSON document.")] = False
     quiet: Annotated[bool, _common("--quiet", "-q", help="Print no progress, notices or summary.")] = False
-    wait: Annotated[float, _common("--wait", min=0, metavar="SECONDS", help="How long to wait for the lock.")] = (
+    wait: Annotated[float, _common("--wait", min=0, metavar="SECONDS", help="How long to wait for another writer.")] = (
         DEFAULT_WAIT
     )
     cache: Annotated[

@@ -70,16 +70,17 @@ def say_paths(paths: Iterable[str | os.PathLike[str]], null: bool) -> None:
     stdout.buffer.flush()
 
 
-def piped_paths() -> Iterator[str]:
-    """Paths from stdin as they arrive, one a line, or separated by NULs if there are any."""
+def piped_batches() -> Iterator[list[str]]:
+    """Paths from stdin, as many at a time as have arrived: one a line, or separated by NULs if there are any."""
     pending, separator = b"", b"\n"
     while True:
         chunk = sys.stdin.buffer.read1(1 << 16)  # type: ignore[union-attr]
         separator = b"\0" if b"\0" in chunk else separator
         *complete, pending = (pending + (chunk or separator)).split(separator)
-        for path in complete:
-            if path := path if separator == b"\0" else path.removesuffix(b"\r").removeprefix(b"\xef\xbb\xbf"):
-                yield _decoded(path)
+        if separator == b"\n":
+            complete = [path.removesuffix(b"\r").removeprefix(b"\xef\xbb\xbf") for path in complete]
+        if paths := [_decoded(path) for path in complete if path]:
+            yield paths
         if not chunk:
             return
 
@@ -94,7 +95,8 @@ def _decoded(path: bytes) -> str:
 def with_stdin(paths: Sequence[str] | None) -> list[str]:
     """`-`, or no path at all at the end of a pipe, stands for the paths on stdin."""
     paths = paths or ([] if sys.stdin.isatty() else ["-"])
-    return [each for path in paths for each in (piped_paths() if path == "-" else system.expand_wildcards(path))]
+    batches = (piped_batches() if path == "-" else [system.expand_wildcards(path)] for path in paths)
+    return [path for each in batches for batch in each for path in batch]
 
 
 def required_paths(paths: Sequence[str] | None) -> list[str]:

@@ -4,14 +4,13 @@ import contextlib
 import functools
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbir_core.arrays import NO_ROWS
 from cbir_core.collection.folders import scan_outside
 from cbir_core.collection.images import Images, State
 from cbir_core.collection.paths import listed
@@ -21,15 +20,17 @@ from cbir_core.errors import ImageError, describe
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.pipeline import run_jobs
 from cbir_core.extraction.task import Job, Outcome
-from cbir_core.fields.conditions import selected
+from cbir_core.fields.conditions import select
 from cbir_core.images.copies import FINEST
 from cbir_core.images.files import digest_of, open_file
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
 from cbir_core.plugin.registry import Registry
+from cbir_core.search.batches import rank_ahead
 from cbir_core.search.engine import Engine
 from cbir_core.search.filters import allowed_images
-from cbir_core.search.hits import LEVELS, Hit
+from cbir_core.search.hits import LEVELS
+from cbir_core.search.inquiry import Inquiry
 from cbir_core.search.pixels import read_pixels
 from cbir_core.search.plan import judge_of
 from cbir_core.search.request import Request
@@ -88,7 +89,8 @@ def match(
     with schemes.store:
         data = schemes.called(request.scheme)
         allowed_images(data, request, ())  # a bad filter is refused before any work
-        selected(schemes.store, NO_ROWS, request.where, observer)
+        for note in selection.notes if (selection := select(schemes.store, request.where)) else ():
+            observer.notice(note)
         if (judge := judge_of(data)) is None:
             observer.notice(
                 f"The scheme '{data.name}' cannot confirm, so a cropped or altered version will be called new."
@@ -115,15 +117,19 @@ class _Task:
 
     def __call__(self, jobs: list[Job], alone: bool = False) -> list[Outcome]:
         schemes, engine = _opened(self.path, self.registry)
-        results = []
-        for job in jobs:
-            try:
-                answer = self._identical(schemes, job.path) or self._searched(engine, job.path)
-                results.append(Outcome(job.path, answer=answer))
-            except (ImageError, OSError, MemoryError) as error:
-                results.append(Outcome(job.path, error=describe(error.__cause__ or error)))
+        outcomes, inquiries = {job.path: Outcome(job.path) for job in jobs}, {}
+        request = self.request._replace(switches={self.judge: False} if self.judge else {})
+        for path, outcome in outcomes.items():
+            with _noting_failure(outcome):
+                outcome.answer = self._identical(schemes, path)
+                if outcome.answer is None:
+                    inquiries[path] = engine.prepare(request._replace(image=path))
+        rank_ahead(engine, inquiries.values())
+        for path in list(inquiries):
+            with _noting_failure(outcomes[path]):
+                outcomes[path].answer = self._searched(engine, path, inquiries.pop(path))
         schemes.store.file.close()  # an idle worker must not keep the file in use
-        return results
+        return list(outcomes.values())
 
     def _identical(self, schemes: Schemes, path: str) -> Match | None:
         with open_file(path) as file:
@@ -140,18 +146,25 @@ class _Task:
             )
         return Match(Path(path), "identical", Path(entries[0].path), entries[0].id) if entries else None
 
-    def _searched(self, engine: Engine, path: str) -> Match:
-        request = self.request._replace(image=path, switches={self.judge: False} if self.judge else {})
-        hit: Hit | None = engine.copy_among_nearest(request)
+    def _searched(self, engine: Engine, path: str, inquiry: Inquiry) -> Match:
+        request, hit = inquiry.request, engine.copy_among_nearest(inquiry)
         if hit is None:  # a plain texture has no keypoints by which to know its mirror image
             mirrored = np.ascontiguousarray(read_pixels(path, FINEST, registry=self.registry)[0].rgb[:, ::-1])
-            if hit := engine.copy_among_nearest(request._replace(image=mirrored)):
+            if hit := engine.copy_among_nearest(engine.prepare(request._replace(image=mirrored))):
                 hit.evidence = {"match": "same"}
         if hit is None and self.judge:
             hit = next(
                 (each for each in engine.search(request._replace(k=1, switches={self.judge: True})) if each.match), None
             )
         return Match(Path(path), hit.match, Path(hit.path), hit.id) if hit else Match(Path(path), None, None, None)
+
+
+@contextlib.contextmanager
+def _noting_failure(outcome: Outcome) -> Iterator[None]:
+    try:
+        yield
+    except (ImageError, OSError, MemoryError) as error:
+        outcome.error = describe(error.__cause__ or error)
 
 
 @functools.lru_cache(maxsize=1)

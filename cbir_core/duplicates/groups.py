@@ -89,8 +89,10 @@ class Grouping:
         self._starts = np.searchsorted(self._labels[self._order], np.arange(len(first) + 1))
         self._content = functools.cache(self._read_content)
 
-    def find(self, match: str, threshold: float | None, search: Callable[[int], Hits]) -> list[list[Duplicate]]:
-        """`search` looks for an id's matches. `threshold` limits the miniatures' difference."""
+    def find(
+        self, match: str, threshold: float | None, search: Callable[[list[int]], Iterator[Hits]]
+    ) -> list[list[Duplicate]]:
+        """`search` looks for the matches of each id. `threshold` limits the miniatures' difference."""
         if match not in LEVELS:
             raise unknown("level", match, LEVELS)
         if threshold is not None and not 0 <= threshold <= 1:
@@ -153,15 +155,15 @@ class Grouping:
             return images.thumbnails(images.rows_with(self._leading[contents]))
 
     def _versions(
-        self, copies: dict[int, dict[int, str]], levels: list[str], search: Callable[[int], Hits]
+        self, copies: dict[int, dict[int, str]], levels: list[str], search: Callable[[list[int]], Iterator[Hits]]
     ) -> dict[int, dict[int, str]]:
         """Each group of copies goes whole, under the best file that its own first was found to match."""
         leader = {member: first for first, group in copies.items() for member in group}
         content_of = dict(zip(self._ids.tolist(), self._labels.tolist(), strict=True))
         links: dict[int, dict[int, str]] = defaultdict(dict)
         firsts = [at for at in range(len(self._leading)) if at not in leader]
-        for done, at in enumerate(firsts, 1):
-            for hit in search(int(self._leading[at])):
+        for done, (at, hits) in enumerate(zip(firsts, search(self._leading[firsts].tolist()), strict=True), 1):
+            for hit in hits:
                 other = content_of.get(hit.id, at)
                 if hit.match in levels and (other := leader.get(other, other)) != at:
                     # Seen from both sides, the more cautious verdict stands.

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from cbir_core.collection.images import Entry, Fields
 from cbir_core.collection.paths import StrPath, listed, nonempty, require_some
 from cbir_core.collection.references import Held
 from cbir_core.duplicates.delivery import Matches
-from cbir_core.errors import UsageError, unknown
+from cbir_core.errors import ImageError, UsageError, unknown
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
 from cbir_core.federation import member
 from cbir_core.federation.hosts import Host, ThisProcess, Workers
@@ -89,6 +89,15 @@ class Catalogs:
 
     def search_many(self, images: Iterable[Example], k: int | None = None, **options: Any) -> list[Hits]:
         return [self.search(image, k, **options) for image in images]
+
+    def search_each(
+        self, images: Iterable[Example], k: int | None = None, **options: Any
+    ) -> Iterator[Hits | ImageError]:
+        for image in images:
+            try:
+                yield self.search(image, k, **options)
+            except ImageError as error:
+                yield error
 
     def match(
         self,

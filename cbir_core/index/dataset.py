@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from cbir_core.index.storage import IndexStorage
 from cbir_core.lazy import cached_property
 from cbir_core.plugin.dataset import Backlog, FeatureInfo
 from cbir_core.plugin.extractor import Extractor
-from cbir_core.plugin.index import Index
+from cbir_core.plugin.index import Bounds, Clusters, Index
 from cbir_core.plugin.metric import Metric
 from cbir_core.plugin.registry import Registry, blame
 from cbir_core.plugin.scheme import Scheme
@@ -188,17 +188,32 @@ class SchemeData:
     def space(self) -> Space:
         return Space({name: self.prepared(name) for name in self.weights}, self.weights, self.tiles)
 
-    def load_vectors(self, features: Iterable[str], spill: bool = False) -> bool:
+    def load(self, features: Collection[str]) -> None:
+        """Bring into memory as much as fits of what searches read: vectors, then bounds, names and clusters."""
+        self.loaded.update(features)
+        room = self.store.cache.budget
+        room = room - self._bytes_of(features) if self.load_vectors(features) else room // 3
+        offers = {index.offers: name for name in self.record["indexes"] if (index := self.built(name))}
+        bounds, clusters = (f"{self.group}/{offers.get(kind)}/" for kind in (Bounds, Clusters))
+        for prefix in (bounds, "images/id", "images/root", "images/path/", clusters):
+            columns = [self.store[name] for name in self.store.names(prefix)]
+            if (room := room - sum(column.page_count * column.page_bytes for column in columns)) < 0:
+                break
+            for column in columns:
+                column.whole()
+
+    def load_vectors(self, features: Collection[str], spill: bool = False) -> bool:
         """Hold these features' prepared vectors in memory, and say whether the cache had room.
 
         To `spill` is for building and checking indexes, which need half of it: without room, a scratch file holds them.
         """
-        prepared = {name: self.prepared(name) for name in features}
-        size = 4 * len(self.covered) * sum(self.stored[name].tiles * each.width for name, each in prepared.items())
-        fits = size < self.store.cache.budget // (2 if spill else 1)
-        for each in prepared.values() if fits or spill else ():
-            each.hold(self.store["images/version"].whole(), in_memory=fits)
+        fits = self._bytes_of(features) < self.store.cache.budget // (2 if spill else 1)
+        for name in features if fits or spill else ():
+            self.prepared(name).hold(self.store["images/version"].whole(), in_memory=fits)
         return fits
+
+    def _bytes_of(self, features: Collection[str]) -> int:
+        return 4 * len(self.covered) * sum(self.stored[name].tiles * self.prepared(name).width for name in features)
 
     # Indexes
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +22,23 @@ from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description
+from cbir_core.plugin.stages import Reranker
 from cbir_core.search.examples import Sample
 from cbir_core.search.feedback import digest_of_words, recalled
 from cbir_core.search.filters import allowed_images
 from cbir_core.search.plan import Plan
 from cbir_core.search.ranking import Searcher
-from cbir_core.search.request import Request
+from cbir_core.search.request import DEFAULT_K, Request
 from cbir_core.search.syntax import parse_colors
+
+
+class Ahead(NamedTuple):
+    """A shortlist that a batch has found. It holds for as long as its snapshot's `data` is current."""
+
+    data: SchemeData
+    rows: Array
+    distances: Array
+    compared: int
 
 
 class Inquiry:
@@ -60,6 +71,8 @@ class Inquiry:
         selection = select(data.store, request.where)
         self.notes: list[str] = list(selection.notes) if selection else []
         self._extractors: dict[str, Extractor] = {}
+        self.k = request.k or (DEFAULT_K if request.within is None else None)
+        self.ahead: Ahead | None = None
 
     @property
     def data(self) -> SchemeData:
@@ -72,6 +85,7 @@ class Inquiry:
         return not self.given and all(len(sample.vectors) >= len(self.weights) for sample in samples)
 
     def describe_examples(self) -> None:
+        """Those that saved marks bring in too."""
         request = self.request
         for name in self.given:
             with self._store:
@@ -85,14 +99,33 @@ class Inquiry:
             for name in (name for name in self.weights if name not in sample.vectors):
                 size = self.extractor(name).picture_size
                 sample.vectors[name] = self.describe(name, [sample.source.picture(size)])[0]
+        if not request.yardstick:  # one catalog's marks would give it another query than the rest
+            self._recall_marks()
 
-    def recall_marks(self) -> None:
-        if self.request.yardstick:  # one catalog's marks would give it another query than the rest
-            return
+    def _recall_marks(self) -> None:
         with self._store:
             for sample, is_liked in recalled(self.data, [self.query, *self.others], self.unlikes, self.weights):
                 (self.others if is_liked else self.unwanted).append(sample)
                 self.remembered += 1
+
+    # Once the examples are described
+
+    @cached_property
+    def rerankers(self) -> list[Reranker]:
+        return self.plan.rerankers(self)
+
+    @property
+    def depth(self) -> int | None:
+        """How many candidates the re-rankers need. None for all that are within reach."""
+        depth = self.k
+        for reranker in reversed(self.rerankers):
+            depth = depth and reranker.depth(depth)
+        return depth
+
+    @property
+    def is_batchable(self) -> bool:
+        """Whether its candidates are simply the nearest to its vectors."""
+        return not (self.others or self.unwanted or self.plan.variants) and self.request.within is None
 
     def varied(self) -> Sequence[Description]:
         descriptions: Sequence[Description] = [self.query.vectors]

@@ -16,6 +16,7 @@ from cbir_core.plugin.strategy import Strategy
 from cbir_core.plugin.view import Query, View
 
 _SPARE_CANDIDATES = 30
+_SMALLEST_BATCH, _DEEPEST_BATCH = 6, 400
 
 
 class Searcher:
@@ -68,15 +69,24 @@ class Searcher:
     def many(self, descriptions: Description, k: int) -> tuple[Array, Array, Array]:
         """For q descriptions, a matrix a feature: rows and distances (q, k), and how many each was compared with (q,).
 
-        Where the strategy has not answered a query, that count is 0. The scheme has no tiles.
+        Where the strategy has not answered a query, that count is 0.
         """
-        vectors = {name: self._data.prepared(name).prepare(descriptions[name]) for name in self._weights}
-        batch = Batch(self._data, Query(vectors, self._weights, k, k, math.inf, self._allowed))
+        count, data = len(next(iter(descriptions.values()))), self._data
+        nothing = np.zeros((count, 0), int), np.zeros((count, 0)), np.zeros(count, int)
+        if (
+            count < _SMALLEST_BATCH
+            or k > min(_DEEPEST_BATCH, data.count)
+            or data.tiles > 1
+            or not data.can_answer(self._weights)
+        ):
+            return nothing
+        vectors = {name: data.prepared(name).prepare(descriptions[name]) for name in self._weights}
+        batch = Batch(data, Query(vectors, self._weights, k, k, math.inf, self._allowed))
         with blame(self._strategy.name):
             queries, rows, distances = self._strategy.search_many(batch)
         counts = np.bincount(queries, minlength=len(batch))
         if not len(rows) or not math.isfinite(distances.sum()):
-            return np.zeros((len(batch), k), int), np.zeros((len(batch), k)), np.zeros_like(counts)
+            return nothing
         # Floats that are not negative sort as their bits do, and one sort of integers is far quicker than a lexsort.
         keys = queries.astype(np.int64) << 32 | distances.astype(np.float32).view(np.uint32)
         firsts = np.minimum(np.cumsum(counts) - counts, len(keys) - 1)
@@ -86,6 +96,12 @@ class Searcher:
         best = near[np.minimum(places, len(near) - 1)]
         return rows[best], distances[best], counts * (counts >= k)
 
+    def adopt(self, description: Description, rows: Array, distances: Array, compared: int) -> Shortlist:
+        """One query's part of what `many` gave."""
+        self.compared += compared
+        query = self._query(description, len(rows), len(rows), math.inf)
+        return Shortlist(self._data, [query], rows, distances, self._aside)
+
     def _aside(self, description: Description, count: int) -> Array:
         weights = dict.fromkeys(description, 1 / len(description))
         searcher = Searcher(self._data, self._strategy.spec, weights, (), self._allowed)
@@ -94,8 +110,15 @@ class Searcher:
     def nearest(self, descriptions: Sequence[Description]) -> list[float]:
         if not self._data.can_answer(self._weights):
             return [math.inf] * len(descriptions)
-        found = (self._best_rows(self._query(each, 1, 1, math.inf))[1] for each in descriptions)
-        return [float(distances.min(initial=math.inf)) for distances in found]
+        found: dict[int, float] = {}
+        if not self._likes and {each[name].ndim for each in descriptions for name in self._weights} == {1}:
+            vectors = {name: np.array([each[name] for each in descriptions]) for name in self._weights}
+            _, distances, compared = self.many(vectors, 1)
+            found = {at: float(distances[at, 0]) for at in np.flatnonzero(compared).tolist()}
+        for at in set(range(len(descriptions))) - found.keys():
+            distances = self._best_rows(self._query(descriptions[at], 1, 1, math.inf))[1]
+            found[at] = float(distances.min(initial=math.inf))
+        return [found[at] for at in range(len(descriptions))]
 
     def _query(self, description: Description, k: int, least: int, within: float) -> Query:
         vectors = {name: self._centered(name, description[name]) for name in self._weights}

@@ -9,6 +9,8 @@ from cbir_plugins.strategies.nearest import Nearest
 _FIRST_MOTHERS = 6
 _FIRST_ROWS = 400
 _THINNEST = 200
+_MOTHERS_A_QUERY = 40
+"""A batch passes over all the mothers, which costs as much as one query for every so many of them."""
 
 
 def few_are_allowed(query: Query) -> bool:
@@ -52,7 +54,8 @@ class Exact(Strategy):
     def search_many(self, batch: Batch) -> Pairs:
         if not batch.bounds or few_are_allowed(batch.query):
             return Pairs()
-        if not fits(batch, count := _first_mothers(batch.query, batch.first)):
+        count = _first_mothers(batch.query, batch.first)
+        if len(batch) * _MOTHERS_A_QUERY < len(batch.first.mother_sizes) or not fits(batch, count):
             return Pairs()
         mothers = nearest_mothers(batch, count)
         pairs, reach = best_in(batch, mothers, hasty=False)
