@@ -11,6 +11,8 @@ import pytest
 from cbir_core import Catalog, Observer, Strategy, UsageError
 from cbir_core.store import journal
 from cbir_core.store.cache import Cache
+from cbir_plugins.indexes.inverted import index as inverted
+from cbir_plugins.indexes.inverted import sorting
 from cbir_plugins.strategies.complete import Exhaustive
 from conftest import clustered_vectors, vector_catalog
 
@@ -49,6 +51,19 @@ def test_the_commands_keep_within_the_cache_that_they_are_given(cli, monkeypatch
         assert 0 < max(peaks) < 4 << 20 < vectors.nbytes, command
     cli("reindex", "-c", "vectors.h5")
     assert max(peaks) > vectors.nbytes
+
+
+def test_keypoints_sorted_in_many_runs_give_the_same_postings(swatches, monkeypatch):
+    def postings():
+        with h5py.File("catalog.h5") as file:
+            starts, *others = (file[f"schemes/0/inverted/{name}"][:] for name in ("starts", "signatures", "entries"))
+            return sorted(zip(np.arange(len(starts) - 1).repeat(np.diff(starts)), *others, strict=True))
+
+    expected = postings()
+    monkeypatch.setattr(sorting, "_RUN", 900)
+    monkeypatch.setattr(inverted, "_BLOCK_IMAGES", 5)
+    swatches.reindex()
+    assert postings() == expected and len(expected) > 5000 and not swatches.verify()
 
 
 def test_zeros_take_no_room_and_read_back_as_zeros():

@@ -129,4 +129,9 @@ class _OnDisk:
             self._scratch.write(first, run.data)
 
     def take(self, rows: Array) -> Array:
-        return np.frombuffer(self._scratch.read(rows.tolist()), np.float32).reshape(-1, self._width)
+        if len(rows) > 16 and (span := int(rows.max()) + 1 - (first := int(rows.min()))) < 3 * len(rows):
+            return self._as_matrix(self._scratch.read_run(first, span)).take(rows - first, axis=0)
+        return self._as_matrix(self._scratch.read(rows.tolist()))
+
+    def _as_matrix(self, records: bytes | bytearray) -> Array:
+        return np.frombuffer(records, np.float32).reshape(-1, self._width)

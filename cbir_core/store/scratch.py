@@ -33,6 +33,9 @@ class Scratch:
         arguments = itertools.repeat(self._file.fileno()), itertools.repeat(self._size), offsets
         return bytearray().join(map(system.read_at, *arguments))
 
+    def read_run(self, first: int, count: int) -> bytes:
+        return system.read_at(self._file.fileno(), count * self._size, first * self._size)
+
     def _failure(self, error: OSError) -> CatalogError:
         return CatalogError(
             f"Cannot write a temporary file in {self._folder}: {describe(error)}.\nWhatever was saved before is intact."
@@ -54,4 +57,4 @@ class SpilledPages:
         self.places[number] = place
 
     def get(self, number: int) -> bytes | None:
-        return bytes(self._scratch.read([self.places[number]])) if self._scratch and number in self.places else None
+        return self._scratch.read_run(self.places[number], 1) if self._scratch and number in self.places else None

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cbir_core import NO_ROWS, Array, BatchBounds, Term, squared_norms
-from cbir_plugins.indexes.bounds.codes import CELL, Codes, Probes
-from cbir_plugins.indexes.bounds.projection import Probe
+from cbir_plugins.indexes.bounds.codes import CELL, CodedTerm, Codes
+from cbir_plugins.indexes.bounds.projection import Multipliers
 
 _MOST_PAIRS = 10_000_000
 _ROUNDING = 1e-4  # of the squared norms, in a distance that comes from a matrix product
@@ -14,12 +14,12 @@ _UNDERFLOW = 1e-34
 
 
 class BatchScan(BatchBounds):
-    def __init__(self, codes: Codes, terms: Sequence[Term], probes: list[Probes], allowed: Array | None) -> None:
-        self._codes, self._terms, self._probes, self._allowed = codes, terms, probes, allowed
+    def __init__(self, codes: Codes, terms: Sequence[Term], coded: list[CodedTerm], allowed: Array | None) -> None:
+        self._codes, self._terms, self._coded, self._allowed = codes, terms, coded, allowed
 
     def to_centroids(self) -> Array:
-        products = [term.long.multipliers @ self._codes.of_centroids[term.name].T for term in self._probes]
-        return products[0] if len(products) == 1 else _total([term.long for term in self._probes], products)
+        products = [term.long.matrix @ self._codes.of_centroids[term.name].T for term in self._coded]
+        return products[0] if len(products) == 1 else _total([term.long for term in self._coded], products)
 
     def of_mothers(self, mothers: Array) -> tuple[Array, Callable[[Array], Array]]:
         # A visit is one query at one mother. Its bounds are worked out in the mothers' order, a whole number of
@@ -48,14 +48,14 @@ class BatchScan(BatchBounds):
         reachable = self._to_balls() <= cutoffs[:, None]
         np.put_along_axis(reachable, searched, False, axis=1)
         queries, rows, count = [NO_ROWS], [NO_ROWS], 0
-        shorts, longs = [term.short for term in self._probes], [term.long for term in self._probes]
+        shorts, longs = [term.short for term in self._coded], [term.long for term in self._coded]
         for mother, visitors in enumerate(map(np.flatnonzero, np.ascontiguousarray(reachable.T))):
             cells, slots = self._codes.cells[mother], self._codes.slots[mother]
             if len(visitors):
-                codes = [term.codes.short[cells].reshape(-1, term.codes.short.shape[1]) for term in self._probes]
+                codes = [term.codes.short[cells].reshape(-1, term.codes.short.shape[1]) for term in self._coded]
                 visitors = visitors[_least(shorts, codes, visitors) <= cutoffs[visitors]]
             if len(visitors):
-                products = _products(longs, [term.codes.long[slots] for term in self._probes], visitors)
+                products = _products(longs, [term.codes.long[slots] for term in self._coded], visitors)
                 members, limits = self._codes.rows[slots], cutoffs[visitors, None]
                 near = _total(longs, products) <= limits
                 if self._allowed is not None:
@@ -77,13 +77,13 @@ class BatchScan(BatchBounds):
         widths = -(-sizes // CELL) * CELL
         stops = np.cumsum(counts * widths)
         layout = np.c_[firsts, firsts + counts, stops - counts * widths, stops, widths, sizes].tolist()
-        tables = [np.full((cells + 1) * CELL, np.inf, np.float32) for _ in self._probes]
-        for term, table in zip(self._probes, tables, strict=True):
-            multipliers = term.long.multipliers.take(queries, axis=0)
+        tables = [np.full((cells + 1) * CELL, np.inf, np.float32) for _ in self._coded]
+        for term, table in zip(self._coded, tables, strict=True):
+            multipliers = term.long.matrix.take(queries, axis=0)
             for codes, (first, last, start, stop, width, size) in zip(term.codes.long.runs(slots), layout, strict=True):
                 into = table[start:stop].reshape(-1, width)[:, :size]
                 np.matmul(multipliers[first:last], codes.astype(np.float32).T, out=into)
-        total = _total([term.long for term in self._probes], tables)
+        total = _total([term.long for term in self._coded], tables)
         if self._allowed is not None:
             for rows, (_, _, start, stop, width, size) in zip(self._codes.rows.runs(slots), layout, strict=True):
                 total[start:stop].reshape(-1, width)[:, :size][:, ~self._allowed[rows]] = np.inf
@@ -92,9 +92,9 @@ class BatchScan(BatchBounds):
     def _to_balls(self) -> Array:
         """(queries, mothers): no member is nearer."""
         parts = []
-        for term in self._probes:
+        for term in self._coded:
             centers, radii = self._codes.balls_of_mothers[term.name]
-            parts.append(np.maximum(term.short.bounds(term.short.multipliers @ centers.T) - radii * term.factor, 0))
+            parts.append(np.maximum(term.short.bounds(term.short.matrix @ centers.T) - radii * term.factor, 0))
         return sum(parts[1:], parts[0])
 
     def _by_vectors(self, rows: Array, queries: Array) -> Array:
@@ -110,19 +110,19 @@ class BatchScan(BatchBounds):
         return sum(parts[1:], parts[0])
 
 
-def _products(probes: list[Probe], codes: list[Array], queries: Array) -> list[Array]:
-    pairs = zip(probes, codes, strict=True)
-    return [probe.multipliers.take(queries, axis=0) @ each.astype(np.float32).T for probe, each in pairs]
+def _products(coded: list[Multipliers], codes: list[Array], queries: Array) -> list[Array]:
+    pairs = zip(coded, codes, strict=True)
+    return [query.matrix.take(queries, axis=0) @ each.astype(np.float32).T for query, each in pairs]
 
 
-def _total(probes: list[Probe], products: list[Array]) -> Array:
-    total = probes[0].bounds(products[0])
-    for probe, each in zip(probes[1:], products[1:], strict=True):
-        total += probe.bounds(each)
+def _total(coded: list[Multipliers], products: list[Array]) -> Array:
+    total = coded[0].bounds(products[0])
+    for query, each in zip(coded[1:], products[1:], strict=True):
+        total += query.bounds(each)
     return total
 
 
-def _least(probes: list[Probe], codes: list[Array], queries: Array) -> Array:
+def _least(coded: list[Multipliers], codes: list[Array], queries: Array) -> Array:
     """Each query's lowest bound among these codes. With one feature, only that one's root is needed."""
-    products = _products(probes, codes, queries)
-    return probes[0].bounds(products[0].min(axis=1)) if len(probes) == 1 else _total(probes, products).min(axis=1)
+    products = _products(coded, codes, queries)
+    return coded[0].bounds(products[0].min(axis=1)) if len(coded) == 1 else _total(coded, products).min(axis=1)

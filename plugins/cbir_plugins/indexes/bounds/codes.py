@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_core import Array, Storage, StoredArray, Term, cached_property, squared_norms
-from cbir_plugins.indexes.bounds.projection import Probe, Projection
+from cbir_plugins.indexes.bounds.projection import Multipliers, Projection
 from cbir_plugins.indexes.tree.arrays import Tree
 
 CELL = 8
@@ -26,14 +26,14 @@ class FeatureCodes(NamedTuple):
     """−∞ for a cell that is empty."""
 
 
-class Probes(NamedTuple):
+class CodedTerm(NamedTuple):
     """One term of a query, or of a batch."""
 
     codes: FeatureCodes
     name: str
     factor: float
-    long: Probe
-    short: Probe
+    long: Multipliers
+    short: Multipliers
 
 
 class Codes:
@@ -51,15 +51,15 @@ class Codes:
             self._features[name] = FeatureCodes(projection, *columns)
         return self._features[name]
 
-    def probes(self, terms: Sequence[Term]) -> list[Probes]:
+    def coded(self, terms: Sequence[Term]) -> list[CodedTerm]:
         """For those of the terms that it can bound."""
         found = []
         for name, _, vector, factor in terms:
             projection = self[name].projection if name in self.names else None
             if projection and 1 / _TAME < (factor := factor * projection.unit) < _TAME:
                 long, short = projection.points(vector if vector.ndim == 2 else vector[None])
-                probes = projection.long.probe(long, factor), projection.short.probe(short, factor)
-                found.append(Probes(self[name], name, factor, *probes))
+                coded = projection.long.multipliers(long, factor), projection.short.multipliers(short, factor)
+                found.append(CodedTerm(self[name], name, factor, *coded))
         return found
 
     @cached_property

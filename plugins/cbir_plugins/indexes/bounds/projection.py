@@ -21,10 +21,10 @@ _ROUNDING = 2 * _NORM_STEP  # float32 must never lift a bound above the distance
 _UNDERFLOW = 1e-17  # nor may a distance be so small that its square keeps few digits, or none
 
 
-class Probe(NamedTuple):
+class Multipliers(NamedTuple):
     """One feature of a query against one kind of code: √(code · multipliers) − margin ≤ its part of the distance."""
 
-    multipliers: Array
+    matrix: Array
     """(n, width) float32: a row for each query, or for each alternative of one."""
     margin: float
 
@@ -58,13 +58,13 @@ class Grid:
     def decode(self, codes: Array) -> Array:
         return codes[..., :-3] * self.steps
 
-    def probe(self, points: Array, factor: float) -> Probe:
+    def multipliers(self, points: Array, factor: float) -> Multipliers:
         clipped = np.minimum(np.maximum(points, -self._edges), self._edges)
         multipliers = np.ones((len(points), self.width))
         multipliers[:, :-3] = clipped
         multipliers *= self._factors
         multipliers[:, -1] = squared_norms(clipped) + (128 * 257 * _NORM_STEP - _ROUNDING)
-        return Probe((multipliers * factor**2).astype(np.float32), self.error * factor)
+        return Multipliers((multipliers * factor**2).astype(np.float32), self.error * factor)
 
 
 class Projection:

@@ -8,8 +8,8 @@ import numpy as np
 
 from cbir_core import NO_ROWS, Array, Bounds, QueryBounds, Term, blocks, smallest
 from cbir_plugins.indexes.bounds.batch import BatchScan
-from cbir_plugins.indexes.bounds.codes import CELL, NO_ROW, Codes, Probes
-from cbir_plugins.indexes.bounds.projection import Probe
+from cbir_plugins.indexes.bounds.codes import CELL, NO_ROW, CodedTerm, Codes
+from cbir_plugins.indexes.bounds.projection import Multipliers
 
 _FEW_MOTHERS = 256
 _FAR = float(np.finfo(np.float32).max)  # beyond any row, yet short of the empty cells
@@ -18,16 +18,16 @@ _BLOCK_VALUES = 1 << 17  # as float32 they stay in the processor's cache
 
 class CodeBounds(Codes, Bounds):
     def of_many(self, terms: Sequence[Term], allowed: Array | None) -> BatchScan | None:
-        probes = self.probes(terms)
-        return BatchScan(self, terms, probes, allowed) if len(probes) == len(terms) else None
+        coded = self.coded(terms)
+        return BatchScan(self, terms, coded, allowed) if len(coded) == len(terms) else None
 
     def of(self, terms: Sequence[Term]) -> "_Scan | None":
-        probes = self.probes(terms)
-        return _Scan(self, probes, len(probes) == len(terms)) if probes else None
+        coded = self.coded(terms)
+        return _Scan(self, coded, len(coded) == len(terms)) if coded else None
 
 
 class _Scan(QueryBounds):
-    def __init__(self, codes: Codes, terms: list[Probes], bounds_every_term: bool) -> None:
+    def __init__(self, codes: Codes, terms: list[CodedTerm], bounds_every_term: bool) -> None:
         self._codes, self._terms, self._bounds_every_term = codes, terms, bounds_every_term
         self._of_all: tuple[Array, Array] | None = None
 
@@ -65,7 +65,7 @@ class _Scan(QueryBounds):
         parts = []
         for term in self._terms:
             centers = term.codes.centers.whole()
-            runs = (centers[block] for block in blocks(len(centers), _BLOCK_VALUES // len(term.short.multipliers)))
+            runs = (centers[block] for block in blocks(len(centers), _BLOCK_VALUES // len(term.short.matrix)))
             parts.append(_bounds(runs, term.short))
             parts[-1] -= term.codes.radii.whole() * np.float32(term.factor)
         return parts[0] if len(parts) == 1 else _total(np.maximum(part, 0, out=part) for part in parts)
@@ -92,9 +92,9 @@ def _total(parts: Iterable[Array]) -> Array:
     return functools.reduce(operator.iadd, parts)
 
 
-def _products(runs: Iterable[Array], probe: Probe) -> Array:
+def _products(runs: Iterable[Array], query: Multipliers) -> Array:
     """(n,) for all the codes in these runs: with the nearest of the query's alternatives."""
-    multipliers = probe.multipliers
+    multipliers = query.matrix
     if len(multipliers) == 1:
         only = multipliers[0]
         parts = [run.astype(np.float32, copy=False).dot(only) for run in runs]
@@ -103,5 +103,5 @@ def _products(runs: Iterable[Array], probe: Probe) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate([multipliers[0, :0], *parts])
 
 
-def _bounds(runs: Iterable[Array], probe: Probe) -> Array:
-    return probe.bounds(_products(runs, probe))
+def _bounds(runs: Iterable[Array], query: Multipliers) -> Array:
+    return query.bounds(_products(runs, query))

@@ -6,12 +6,14 @@ import numpy as np
 
 from cbir_core import Array, Backlog, Dataset, FeatureInfo, Index, Storage, blocks, sample
 from cbir_plugins.indexes.inverted.postings import ANGLE_BITS, Postings
+from cbir_plugins.indexes.inverted.sorting import NAMES, sorted_by_word
 from cbir_plugins.indexes.inverted.vocabulary import Vocabulary
 from cbir_plugins.matching.points import DESCRIPTOR_BYTES, angles
 
 _TRAINING_IMAGES, _TRAINING_POINTS = 1000, 24_000
 _LARGEST_VOCABULARY = 2048
 _BLOCK_IMAGES = 256
+_FEW_POSTINGS = 1_000_000
 
 
 def keypoint_feature(features: Mapping[str, FeatureInfo]) -> str | None:
@@ -21,7 +23,8 @@ def keypoint_feature(features: Mapping[str, FeatureInfo]) -> str | None:
 class InvertedFile(Index):
     """For each visual word, the keypoints that have it.
 
-    Additions wait unsorted, and removed images are left out at query time, until the scheme's next refit.
+    Additions wait unsorted, and removed images are left out at query time, until it is built anew: at the scheme's
+    next refit, or once half as many wait as are sorted.
     """
 
     name = "inverted"
@@ -39,36 +42,41 @@ class InvertedFile(Index):
         vocabulary = Vocabulary.fit(descriptors if len(descriptors) else np.zeros((1, DESCRIPTOR_BYTES), "u1"), size)
         for name, array in vocabulary._asdict().items():
             storage.put(name, array)
-        parts = []
-        for block in blocks(len(images), _BLOCK_IMAGES):
-            parts.append(_postings(data, vocabulary, images[block]))
-            storage.progress(0.9 * block.stop / len(images))
-        words, signatures, entries = map(np.concatenate, zip(*parts, strict=True))
-        del parts
-        order = words.argsort()
-        page_rows = int(np.clip(len(words) // 64, 512, 16_384))
-        storage.add("starts", np.int64, page_rows=page_rows).append(
-            np.r_[0, np.bincount(words, minlength=vocabulary.words).cumsum()]
-        )
-        for name, values in (("signatures", signatures), ("entries", entries)):
-            storage.add(name, values.dtype, page_rows=page_rows).append(values[order])
-        for name, values in (("words", words), ("signatures", signatures), ("entries", entries)):
+
+        def parts() -> Iterator[list[Array]]:
+            for block in blocks(len(images), _BLOCK_IMAGES):
+                yield _postings(data, vocabulary, images[block])
+                storage.progress(0.9 * block.stop / len(images))
+
+        page_rows, counts = int(np.clip(expected // 64, 512, 16_384)), np.zeros(vocabulary.words, np.int64)
+        for at, part in enumerate(sorted_by_word(parts(), vocabulary.words, storage)):
+            counts += np.bincount(part[0], minlength=vocabulary.words)
+            for name, values in zip(NAMES[1:], part[1:], strict=True):
+                (storage[name] if at else storage.add(name, values.dtype, page_rows=page_rows)).append(values)
+        storage.add("starts", np.int64, page_rows=page_rows).append(np.r_[0, counts.cumsum()])
+        for name, values in zip(NAMES, part, strict=True):
             storage.add(f"recent/{name}", values.dtype, page_rows=min(page_rows, 4096))
 
     def update(self, data: Dataset, storage: Storage, change: Backlog) -> None:
+        sorted_postings = len(storage["entries"])
+        waiting = len(storage["recent/words"]) + sorted_postings * len(change.joining) / np.count_nonzero(data.covered)
+        if waiting > max(sorted_postings / 2, _FEW_POSTINGS):
+            return self.build(data, storage, np.flatnonzero(data.covered))
         vocabulary = self.open(data, storage).vocabulary
         for block in blocks(len(change.joining), _BLOCK_IMAGES):
-            postings = _postings(data, vocabulary, change.joining[block])
-            for name, values in zip(("words", "signatures", "entries"), postings, strict=True):
+            for name, values in zip(NAMES, _postings(data, vocabulary, change.joining[block]), strict=True):
                 storage[f"recent/{name}"].append(values)
+        return None
 
     def open(self, data: Dataset, storage: Storage) -> Postings:
         return Postings(storage)
 
     def problems(self, data: Dataset, storage: Storage, images: Array) -> Iterator[str]:
         current = np.setdiff1d(images, data.backlog.leaving)
-        owners = np.concatenate([storage[name].whole() for name in ("entries", "recent/entries")]) >> ANGLE_BITS
-        held = np.bincount(owners, minlength=len(data.covered))
+        held = np.zeros(len(data.covered), np.int64)
+        for entries in (storage["entries"], storage["recent/entries"]):
+            for block in blocks(len(entries), 1 << 22):
+                held += np.bincount(entries[block] >> ANGLE_BITS, minlength=len(held))
         for block in blocks(len(current), _BLOCK_IMAGES):
             if (held[current[block]] < [*map(len, _rows(data, current[block]))]).any():
                 yield "lacks some images' keypoints"
@@ -79,9 +87,9 @@ def _rows(data: Dataset, images: Array) -> list[Array]:
     return data.values(keypoint_feature(data.features) or "", images)
 
 
-def _postings(data: Dataset, vocabulary: Vocabulary, images: Array) -> tuple[Array, Array, Array]:
+def _postings(data: Dataset, vocabulary: Vocabulary, images: Array) -> list[Array]:
     """For each keypoint its word, its signature, and an entry: its image's position, then five bits of its angle."""
     matrices = _rows(data, images)
     rows = np.concatenate(matrices)
     owners = images.astype(np.uint32).repeat([*map(len, matrices)])
-    return *vocabulary.encode(rows[:, :DESCRIPTOR_BYTES]), owners << ANGLE_BITS | angles(rows) >> 8 - ANGLE_BITS
+    return [*vocabulary.encode(rows[:, :DESCRIPTOR_BYTES]), owners << ANGLE_BITS | angles(rows) >> 8 - ANGLE_BITS]

@@ -34,7 +34,7 @@ def agglomerate(space: Space, rows: Array, linkage: Linkage, direct: int = DIREC
         order, splits, heights = _lay_out(_merges(space, space.take(rows), linkage))
         return Dendrogram(rows[order], splits, heights)
     parts = [agglomerate(space, part, linkage, _PART_ROWS) for part in _partition(space, rows)]
-    centers = np.array([space.center_of(part.rows) for part in parts])
+    centers = np.array([space.center_of(part.rows[:: 1 + len(part.rows) // 200]) for part in parts])
     order, top_splits, top_heights = _lay_out(_merges(space, centers, linkage))
     parts = [parts[at] for at in order]
     # The parts are joined last, and no lower than any merge within them.

@@ -33,6 +33,7 @@ class Regrouping:
         self._drift: Counter[int] = Counter()
         self._left: dict[int, Array] = {}  # an edited row leaves and joins again, with another vector
         self._rebuilt: set[int] = set()
+        self._centered: set[int] = set()
         self._ordered: dict[int, Ordering] = {}
         self.relocated = [NO_ROWS]
         mean = self._sizes.sum() / max(np.count_nonzero(self._sizes), 1)
@@ -51,7 +52,7 @@ class Regrouping:
         self._rebuilt.update(free)
         for mother, rows in zip(free, clusters, strict=True):
             self._assign(mother, rows, changes=len(rows))
-            self._centroids[mother] = self._space.center_of(rows)
+            self._recenter(mother)
         return free
 
     def leave(self, rows: Array) -> None:
@@ -81,8 +82,8 @@ class Regrouping:
                 mother for mother in self._changed if self._sizes[mother] and self._drifted(mother) >= enough[mother]
             }
             self.settle(due)
-            for mother in due:
-                self._centroids[mother] = self._space.center_of(self._changed[mother])
+            for mother in due - self._centered:
+                self._recenter(mother)
             choices: dict[int, list[int]] = {}
             for mother, around in self._around(sorted(due)):
                 choices[mother] = around
@@ -118,6 +119,11 @@ class Regrouping:
         self._changed[mother], self._sizes[mother] = rows, len(rows)
         self._drift[mother] += changes
         self._ordered.pop(mother, None)
+        self._centered.discard(mother)
+
+    def _recenter(self, mother: int) -> None:
+        self._centroids[mother] = self._space.center_of(self._changed[mother])
+        self._centered.add(mother)
 
     def _pieces(self, rows: Array, limit: int) -> list[Ordering]:
         """Ward's, whatever the linkage: the others may chip off one row at a time."""
