@@ -23,6 +23,7 @@ from cbir_core.fields import entering, lookup, values
 from cbir_core.fields.conditions import Where, selected
 from cbir_core.fields.entering import Given
 from cbir_core.fields.names import FACTS
+from cbir_core.fields.summaries import summaries
 from cbir_core.fields.table import FieldTable
 from cbir_core.index.dataset import Schemes
 from cbir_core.lazy import cached_property
@@ -252,7 +253,7 @@ class Catalog:
         """The name, kind, sources, counts and commonest values of each field that any of the images has."""
         with self._store:
             rows = Images.of(self._store).having(State.PRESENT, State.MISSING)
-            return values.summaries(self._store, selected(self._store, rows, where, self._observer), names, commonest)
+            return summaries(self._store, selected(self._store, rows, where, self._observer), names, commonest)
 
     # Asking
 
@@ -350,10 +351,14 @@ class Catalog:
             images = Images.of(self._store)
             rows = images.having(State.MISSING if missing else State.PRESENT) if ids is None else images.rows_with(ids)
             rows = selected(self._store, rows, where, self._observer)[-latest if ids is None else 0 :]
-            entries, fields = images.entries(rows), lookup.Lookup(self._store, images.id[rows])
-        for entry in entries:
-            entry.lookup = fields
-        return entries
+            return lookup.entries_of(self._store, rows)
+
+    def pages(self, *, missing: bool = False, where: Where = None) -> Iterator[list[Entry]]:
+        """`entries`, some thousands at a time. An image that leaves meanwhile is left out."""
+        with self._store:
+            images, state = Images.of(self._store), State.MISSING if missing else State.PRESENT
+            ids = images.id.whole()[selected(self._store, images.having(state), where, self._observer)]
+        return lookup.pages(self._store, ids, state)
 
     def ids(self, *, where: Where = None, by_path: bool = False) -> list[int]:
         """Those of `entries`, far sooner: in the order of adding, or `by_path`."""

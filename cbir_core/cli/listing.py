@@ -1,5 +1,7 @@
 """list."""
 
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import typer
@@ -7,7 +9,8 @@ from typer import Option
 
 from cbir_core.cli.options import Null, Show, Where
 from cbir_core.cli.session import Session, command
-from cbir_core.cli.terminal import count, say, say_json, say_paths, say_table
+from cbir_core.cli.terminal import count, say, say_json_list, say_paths, say_table
+from cbir_core.collection.images import Entry
 from cbir_core.errors import UsageError
 from cbir_core.outputs import PAGE, check_output
 from cbir_core.rendering import lists
@@ -37,20 +40,38 @@ def list_images(
         if output:
             check_output(output, kind)
     catalog = session.open()
-    shown, entries = Shown(catalog, show), catalog.entries(missing=missing, where=where)
+    shown, pages = Shown(catalog, show), _Counted(catalog.pages(missing=missing, where=where))
+    if html or (csv and (session.json or paths or null)):
+        pages.keep()
+    entries = itertools.chain.from_iterable(pages)
     if html:
-        lists.write_sheet(html, catalog, entries, shown, title or "Selection", session.progress)
+        lists.write_sheet(html, catalog, [*itertools.chain(*pages)], shown, title or "Selection", session.progress)
     if csv:
-        lists.write_list(csv, entries, shown if shown.names else lists.all_but_facts(catalog))
+        lists.write_list(csv, pages, shown if shown.names else lists.all_but_facts(catalog))
     session.progress.stop()
-    if where and not entries and not session.json:
-        session.progress.notice("No image meets the conditions.")
     if session.json:
-        say_json({"images": [entry._asdict() | {"fields": entry.fields} for entry in entries]})
-    elif paths or null or not (shown.names or csv or html):
+        return say_json_list("images", (entry._asdict() | {"fields": entry.fields} for entry in entries))
+    if paths or null or not (shown.names or csv or html):
         say_paths((entry.path for entry in entries), null)
     elif not (csv or html):
-        cells = shown.cells(entry.id for entry in entries)
-        say_table(((*row, entry.path) for row, entry in zip(cells, entries, strict=True)), (*shown.names, "path"))
+        cells = (zip(shown.cells(entry.id for entry in page), page, strict=True) for page in pages)
+        say_table(((*row, entry.path) for page in cells for row, entry in page), (*shown.names, "path"))
     elif not session.quiet:
-        say(f"Wrote {count(len(entries), 'image')} to {' and '.join(filter(None, (csv, html)))}.")
+        say(f"Wrote {count(pages.total, 'image')} to {' and '.join(filter(None, (csv, html)))}.")
+    return session.progress.notice("No image meets the conditions.") if where and not pages.total else None
+
+
+class _Counted:
+    """Pages of entries. They can be gone through once, unless they are kept."""
+
+    def __init__(self, pages: Iterable[list[Entry]]) -> None:
+        self._pages, self.total = pages, 0
+
+    def keep(self) -> None:
+        self._pages = list(self._pages)
+
+    def __iter__(self) -> Iterator[list[Entry]]:
+        self.total = 0
+        for page in self._pages:
+            self.total += len(page)
+            yield page

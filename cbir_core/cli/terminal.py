@@ -44,6 +44,14 @@ def say_json(document: object) -> None:
     print(json.dumps(document, allow_nan=False, default=os.fspath), file=_stdout(), flush=True)
 
 
+def say_json_list(key: str, items: Iterable[object]) -> None:
+    """What `say_json` prints for a list under one key, without holding the list."""
+    texts = (json.dumps(item, allow_nan=False, default=os.fspath) for item in items)
+    _stdout().write(f"{{{json.dumps(key)}: [{next(texts, '')}")
+    _stdout().writelines(f", {text}" for text in texts)
+    say("]}", flush=True)
+
+
 def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] | None = None) -> None:
     """Numbers are aligned to the right, and the last column is never padded."""
     body = list(rows)

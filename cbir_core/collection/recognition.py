@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from cbir_core.arrays import blocks
 from cbir_core.collection.absences import Outages
 from cbir_core.collection.changes import Changes
 from cbir_core.collection.images import NEW, NO_ROOT, Images, State
@@ -41,7 +42,9 @@ def compare(
     changes = Changes(found)
     with store:
         doubtful = _by_stamp(Images.of(store), changes, named, report, formats(registry).refusal)
-        sizes = set(Images.of(store).column("stamp").whole()[:, 0].tolist()) if doubtful else set()
+        stamps, wanted = Images.of(store).column("stamp"), {found[path][0] for path in doubtful}
+        parts = (stamps[block][:, 0].tolist() for block in blocks(len(stamps) * bool(wanted), 65_536))
+        sizes = set().union(*map(wanted.intersection, parts))
     # Only a file of a known size can have known content.
     digests = _digests([path for path in doubtful if found[path][0] in sizes], observer)
     digests |= {path: b"" for path in doubtful if found[path][0] not in sizes}

@@ -1,18 +1,20 @@
 """The fields of given images, as programs get them."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from cbir_core.arrays import Array
-from cbir_core.collection.images import Fields, Images, State
+from cbir_core.arrays import Array, blocks
+from cbir_core.collection.images import Entry, Fields, Images, State
 from cbir_core.fields.facts import COUNTED, DERIVED, fact
 from cbir_core.fields.table import FieldTable
 from cbir_core.fields.values import all_names
 from cbir_core.lazy import cached_property
 from cbir_core.store.store import Store
+
+_PAGE = 4096
 
 
 def fields_of(store: Store, rows: Array, names: Sequence[str] | None = None) -> list[Fields]:
@@ -31,6 +33,26 @@ def fields_of(store: Store, rows: Array, names: Sequence[str] | None = None) -> 
             if value:
                 fields[name] = value
     return found
+
+
+def entries_of(store: Store, rows: Array) -> list[Entry]:
+    images = Images.of(store)
+    entries, fields = images.entries(rows), Lookup(store, images.id[rows])
+    for entry in entries:
+        entry.lookup = fields
+    return entries
+
+
+def pages(store: Store, ids: Array, state: State) -> Iterator[list[Entry]]:
+    """Each in a snapshot of its own, so that a slow reader holds no writer up."""
+    for block in blocks(len(ids), _PAGE):
+        with store:
+            images = Images.of(store)
+            rows = images.id.whole().searchsorted(ids[block])
+            rows = rows[rows < len(images)]
+            rows = rows[images.id[rows] == ids[block][: len(rows)]]
+            entries = entries_of(store, rows[images.state[rows] == state])
+        yield entries
 
 
 class Lookup:

@@ -1,5 +1,6 @@
 """One field over all images, ready to be compared: each distinct text is parsed once, and only when asked."""
 
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -27,16 +28,10 @@ def known_name(store: Store, text: str) -> str:
     return name
 
 
-def summaries(store: Store, rows: Array, names: Collection[str] | None, commonest: int) -> list[dict[str, Any]]:
-    """Of the named fields, or of all, that any of these images has; each with so many of its values."""
-    table, found = FieldTable.of(store), []
-    for name in (name for name in all_names(store) if names is None or name in names):
-        sources = ["file"] * (name in DERIVED or name in table.names("file")) + ["entered"] * (
-            name in table.names("entered")
-        )
-        summary = store.derive(Values, name).summary(rows, commonest)
-        found.append(summary | {"multiple": table.is_multiple(name), "sources": sources})
-    return [each for each in found if each["images"]]
+def kind_of(texts: Collection[str]) -> str:
+    if texts and not any(math.isnan(quantities.number(text)) or quantities.is_code(text) for text in texts):
+        return "number"
+    return "date" if texts and not any(math.isnan(quantities.instant(text)) for text in texts) else "text"
 
 
 class Values:
@@ -96,9 +91,7 @@ class Values:
 
     @cached_property
     def kind(self) -> str:
-        if self.items and not np.isnan(self.numbers).any() and not any(map(quantities.is_code, self.items)):
-            return "number"
-        return "date" if self.items and not np.isnan(self.instants).any() else "text"
+        return kind_of(self.items)
 
     def summary(self, rows: Array, shown: int) -> dict[str, Any]:
         held = np.bincount(self._codes[rows], minlength=len(self._images))

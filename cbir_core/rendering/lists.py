@@ -1,6 +1,6 @@
 """Lists of images: a table to work on, and a sheet to send."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cbir_core.catalog import Catalog
 from cbir_core.collection.images import Entry
@@ -22,8 +22,9 @@ def all_but_facts(catalog: Catalog) -> Shown:
     return Shown(catalog, [name for name in catalog.field_names() if name not in FACTS])
 
 
-def write_list(path: str, entries: Sequence[Entry], shown: Shown) -> None:
-    rows = ((entry.path, *row) for entry, row in zip(entries, shown.cells(each.id for each in entries), strict=True))
+def write_list(path: str, pages: Iterable[Sequence[Entry]], shown: Shown) -> None:
+    cells = (zip(entries, shown.cells(each.id for each in entries), strict=True) for entries in pages)
+    rows = ((entry.path, *row) for page in cells for entry, row in page)
     write_table(path, LIST, ("path", *shown.names), rows)
 
 
