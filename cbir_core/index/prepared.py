@@ -88,7 +88,7 @@ class PreparedVectors(Preparer):
 
     @property
     def held_bytes(self) -> int:
-        return self._held.bytes if self._held else 0
+        return self._held.nbytes if self._held else 0
 
     def release(self) -> None:
         self._held = self._current = None
@@ -97,13 +97,13 @@ class PreparedVectors(Preparer):
 class _InMemory:
     def __init__(self, width: int, cache: Cache) -> None:
         self._vectors: Array = np.empty((0, width), np.float32)
-        self._count = self.bytes = 0
+        self._count = self.nbytes = 0
 
     def extend_to(self, count: int) -> None:
         if count > len(old := self._vectors):
             self._vectors = reserved((2 * count, old.shape[1]), np.float32, sparse=False)
             self._vectors[: self._count] = old[: self._count]
-        self._count, self.bytes = count, 4 * count * old.shape[1]
+        self._count, self.nbytes = count, 4 * count * old.shape[1]
 
     def put(self, rows: Array, vectors: Array) -> None:
         self._vectors[rows] = vectors
@@ -115,7 +115,7 @@ class _InMemory:
 class _OnDisk:
     """A row is read in about a microsecond, where its page of the catalog would take fifteen."""
 
-    bytes = 0
+    nbytes = 0
 
     def __init__(self, width: int, cache: Cache) -> None:
         self._scratch, self._width = Scratch(cache.folder, 4 * width), width
