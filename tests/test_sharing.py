@@ -32,7 +32,7 @@ def held():
 
 def writing(catalog):
     """As during a long `add`."""
-    return catalog._store.file.sole_writer()
+    return catalog._writer._store.file.sole_writer()
 
 
 def failing(number):

@@ -5,6 +5,7 @@ commit has changed. So reading, writing and reloading all cost what is touched, 
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -58,6 +59,7 @@ class Column:
         self.dirty: set[int] = set()
         self.used_at = 0
         self._dataset, self._cache = dataset, cache
+        self._pages_at_once = max(cache.piecemeal_bytes // self.page_bytes, 1)
         self._was_whole = False
         self._unannounced = 0
         self._source: Callable[[slice], Array] | None = None
@@ -77,6 +79,8 @@ class Column:
     def __getitem__(self, rows: Rows) -> Array:
         self.used_at = self._cache.clock
         if (array := self._complete) is None:
+            if isinstance(rows, np.ndarray) and self._is_too_much(rows):
+                return self._gather(rows)
             array = self._load(rows)
         return array.take(rows, axis=0) if isinstance(rows, np.ndarray) else array[rows]
 
@@ -226,6 +230,20 @@ class Column:
                     self._absent -= 1
                 self._complete = None if self._absent else self._rows
             return self._rows
+
+    def _is_too_much(self, rows: Array) -> bool:
+        if self._was_whole or min(rows.size, self.page_count) <= self._pages_at_once:
+            return False
+        return int(np.ptp(rows)) // self.page_rows > self._pages_at_once
+
+    def _gather(self, rows: Array) -> Array:
+        """In the order of the file, a few pages at a time."""
+        order = rows.argsort(axis=None, kind="stable")
+        ordered, found = rows.ravel()[order], np.empty((rows.size, *self.shape), self.dtype)
+        starts = np.flatnonzero(np.diff(ordered // self.page_rows, prepend=-1))[:: self._pages_at_once]
+        for start, stop in itertools.pairwise([*starts.tolist(), rows.size]):
+            found[order[start:stop]] = self._load(ordered[start:stop]).take(ordered[start:stop], axis=0)
+        return found.reshape(*rows.shape, *self.shape)
 
     def _has(self, rows: Rows) -> bool:
         if isinstance(rows, np.ndarray):
