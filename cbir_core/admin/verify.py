@@ -8,11 +8,12 @@ import numpy as np
 from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.errors import CatalogError, DamagedError, ImageError, PluginError, describe
+from cbir_core.errors import DamagedError, ImageError, PluginError, describe
 from cbir_core.images.files import digest_of, open_file
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.observer import Observer
 from cbir_core.plugin.registry import blame
+from cbir_core.store.scratch import ScratchError
 from cbir_core.store.store import Store
 
 
@@ -88,7 +89,7 @@ def _indexes(data: SchemeData) -> list[str]:
         with contextlib.suppress(PluginError):  # without its metrics there is nothing to check it against
             if index := data.built(name):
                 held = np.flatnonzero(data.store[f"{data.group}/version"].whole())
-                with contextlib.suppress(CatalogError):  # on a read-only disk it is only slower
+                with contextlib.suppress(ScratchError):  # on a read-only disk it is only slower
                     data.load_vectors(data.weights, spill=True)
                 try:
                     with blame(name):

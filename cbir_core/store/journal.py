@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cbir_core import system
-from cbir_core.errors import CatalogError, DamagedError
-from cbir_core.store.scratch import SpilledPages
+from cbir_core.errors import DamagedError
+from cbir_core.store.scratch import ScratchError, SpilledPages
 
 PAGE = 4096
 HEADER = 512
@@ -109,7 +109,7 @@ class Overlay(io.RawIOBase):
         if self._spilled and len(self._pages) >= _HELD_PAGES and number not in self._pages and not self.error:
             try:
                 return self._spilled.put(number, page)
-            except CatalogError as error:
+            except ScratchError as error:
                 self.error = error
         self._pages[number] = page
         return None

@@ -8,6 +8,10 @@ from cbir_core import system
 from cbir_core.errors import CatalogError, describe
 
 
+class ScratchError(CatalogError):
+    """The catalog's folder is full, or cannot be written to."""
+
+
 class Scratch:
     """It lies beside the catalog, since the temporary folder is often memory itself. For one thread at a time."""
 
@@ -36,8 +40,8 @@ class Scratch:
     def read_run(self, first: int, count: int) -> bytes:
         return system.read_at(self._file.fileno(), count * self._size, first * self._size)
 
-    def _failure(self, error: OSError) -> CatalogError:
-        return CatalogError(
+    def _failure(self, error: OSError) -> ScratchError:
+        return ScratchError(
             f"Cannot write a temporary file in {self._folder}: {describe(error)}.\nWhatever was saved before is intact."
         )
 
