@@ -1,22 +1,38 @@
-"""The server on a catalog of 100,000 images: the cost of a click, and eight clients during and after an `add`.
+"""The server on 100,000 images: the cost of a click, and eight clients during an `add`. Scrolling through 10,000.
 
-python -m benchmarks.web
+python -m benchmarks.web [web scrolling]
 """
 
 import itertools
 import shutil
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from playwright.sync_api import sync_playwright
 
-from benchmarks.common import CBIR, images, main, medians, run, table
+from benchmarks.common import CBIR, REPOSITORY, images, main, medians, run, table
 from benchmarks.speed import crop_catalog, distinct_copies
 from cbir_core import Catalog
-from tests.serving import Client, serving
+
+sys.path.append(str(REPOSITORY / "tests"))
+from serving import Client, serving
 
 SECONDS = 180
+PIXELS_A_FRAME = 120
+SCROLL = """async pixels => {
+    let [frames, cards, elements] = [0, 0, 0];
+    while (scrollY + innerHeight < document.documentElement.scrollHeight - 1) {
+        scrollBy(0, pixels);
+        await new Promise(requestAnimationFrame);
+        frames++;
+        cards = Math.max(cards, document.getElementsByClassName("card").length);
+        elements = Math.max(elements, document.getElementsByTagName("*").length);
+    }
+    return [frames, cards, elements];
+}"""
 
 
 def browse(url, seed):
@@ -34,15 +50,16 @@ def web(folder):
     path = shutil.copy(crop_catalog(100_000)[0].path, folder)
     distinct_copies(images("corel1k"), 15_000, folder / "more")
     with Catalog.open(path) as catalog, serving(path) as (server, url):
-        client, ids, same_ids = Client(url), itertools.count(0, 97), itertools.count(0, 97)
-        click, search = medians(
+        client, (ids, same_ids, other_ids) = Client(url), itertools.tee(itertools.count(0, 97), 3)
+        click, search, whole = medians(
             lambda: client.json(f"/api/search?k=40&image={next(ids)}"),
             lambda: catalog.search(next(same_ids), 40),
+            lambda: client.json(f"/api/search?k=1000&brief=1&image={next(other_ids)}"),
             repeats=300,
         )
         table(
-            ["request, ms", "Catalog.search, ms", "limit: 3× + 5 ms"],
-            [(1000 * click, 1000 * search, 3000 * search + 5)],
+            ["request, ms", "Catalog.search, ms", "limit: 3× + 5 ms", "the page's 1,000 hits, ms"],
+            [(1000 * click, 1000 * search, 3000 * search + 5, 1000 * whole)],
         )
 
         with (
@@ -59,5 +76,30 @@ def web(folder):
         table(["second", "images", "server's memory, MB", "still adding"], memory)
 
 
+def scrolling(folder):
+    """The processor time of Chromium's main thread, which has 16.7 ms for a frame at 60 a second."""
+    path, rows = shutil.copy(crop_catalog(10_000)[0].path, folder), []
+    with serving(path) as (_, url), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name, query in {"10,000 images": "view=images", "1,000 hits": "image=0"}.items():
+            page = browser.new_page(viewport={"width": 1400, "height": 850})
+            page.goto(f"{url}&{query}")
+            page.wait_for_selector(".card img")
+            session = page.context.new_cdp_session(page)
+            session.send("Performance.enable", {"timeDomain": "threadTicks"})
+            frames, cards, elements = page.evaluate(SCROLL, PIXELS_A_FRAME)
+            spent = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+            rows.append(
+                (
+                    name,
+                    frames,
+                    *(1000 * spent[key] / frames for key in ("TaskDuration", "ScriptDuration")),
+                    cards,
+                    elements,
+                )
+            )
+    table(["view", "frames", "ms a frame", "of which script", "most cards", "most elements"], rows)
+
+
 if __name__ == "__main__":
-    main(web)
+    main(web, scrolling)

@@ -316,12 +316,14 @@ def test_the_larger_view_is_a_step_that_back_undoes_and_keeps_the_focus(page, si
         page.keyboard.press("Enter")
     expect(page.locator("dialog h2")).to_have_text(hits[45].path.name)
     expect(page.get_by_label("Next")).to_be_focused()
+    page.locator("dialog .like").click()
     page.get_by_label("Copy path").click()
     sees(page, "navigator.clipboard.readText()", str(hits[45].path))
     page.go_back()
     expect(page.locator(f"#enlarge-{hits[45].id}")).to_be_focused()
     is_on_screen(page.locator(f"#enlarge-{hits[45].id}"))
-    assert address(page) == {"image": ["13"]} and not page.locator("dialog").is_visible()
+    assert address(page) == {"image": ["13"], "like": [str(hits[45].id)]} and not page.locator("dialog").is_visible()
+    expect(page.locator(".waiting")).to_contain_text("1 mark changed")
 
 
 def test_ten_thousand_images_take_a_bounded_number_of_cards(tab):
@@ -492,13 +494,13 @@ def test_fields_are_edited_and_a_shortlist_becomes_a_sheet(page, site):
 def test_duplicates_tell_their_files_apart_and_gather_colourways(page, site):
     visit(page, "view=duplicates&where=width>50")
     (group,) = site.duplicates(where="width>50")
-    expect(page.locator(".members .name")).to_have_text([HOSTILE, "lesser.png"])
+    expect(page.locator(".members .row .name")).to_have_text([HOSTILE, "lesser.png"])
     for card, file in zip(page.locator(".members .card").all(), group, strict=True):
         for fact in (
             file.match or "best",
             f"{file.width} × {file.height}",
             file.modified[:10],
-            "inphotos",
+            "in photos",
             str(file.path),
         ):
             expect(card).to_contain_text(fact)
@@ -508,7 +510,7 @@ def test_duplicates_tell_their_files_apart_and_gather_colourways(page, site):
     visit(page, "view=duplicates&where=folder=prints")
     named(page, "link", "Colourways").click()
     designs = site.duplicates(match="colorway", where="folder=prints")
-    expect(page.locator(".members").first.locator(".name")).to_have_text([file.name for file in designs[0]])
+    expect(page.locator(".members").first.locator(".row .name")).to_have_text([file.name for file in designs[0]])
 
 
 def test_on_a_phone_results_filters_and_a_large_picture_are_on_the_screen(page, site):

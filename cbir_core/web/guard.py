@@ -60,7 +60,7 @@ class Guard:
         if objection := self._objection(request):
             answer = JSONResponse({"error": objection}, 403)
         elif not admitted and scope["path"] not in _ITS_PARTS:
-            is_visit = "text/html" in request.headers.get("accept", "") and scope["path"] == "/"
+            is_visit = "text/html" in request.headers.get("accept", "") and not scope["path"].startswith("/api/")
             answer = (
                 HTMLResponse(_LOCKED_PAGE.read_bytes(), 401) if is_visit else JSONResponse({"error": _NO_TOKEN}, 401)
             )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from cbir_core.catalog import Catalog
 from cbir_core.collection.paths import ancestry, below
 from cbir_core.collection.references import Held
-from cbir_core.errors import UsageError, unknown
+from cbir_core.errors import unknown
 from cbir_core.federation.catalogs import Catalogs
 from cbir_core.fields.conditions import Condition, field_of, holds_without_field
 from cbir_core.fields.names import METADATA
@@ -65,15 +65,15 @@ class Library:
     def public_id(self, image: Image) -> int | str:
         return f"{self.keys[image.catalog]}-{image.id}" if self.has_several else image.id
 
-    def parse(self, text: str, parameter: str) -> Image | None:
-        """None if its catalog is not served. It may have been removed."""
+    def parse(self, text: str) -> Image | None:
+        """None unless it is an id of a catalog that is served. The image may have been removed."""
         if not (parts := _ID.fullmatch(text)):
-            raise UsageError(f"'{parameter}' must be the id of an image.")
+            return None
         catalog = self._by_key.get(parts[1]) if parts[1] or self.has_several else self.catalogs[0]
         return None if catalog is None else Image(catalog, int(parts[2]))
 
     def image(self, text: str, parameter: str, status: int = 400) -> Image:
-        image = self.parse(text, parameter)
+        image = self.parse(text)
         if image is None or not image.catalog.versions([image.id])[0]:
             raise GoneError(parameter, text, f"The catalog has no image with the id {text}.", status)
         return image

@@ -47,7 +47,7 @@ class Images:
         return HTMLResponse(content, headers={"Content-Disposition": saving})
 
     def several(self, request: Request) -> Response:
-        images = (self._library.parse(id, "id") for id in limited(request.query_params, "id", _MOST_RECORDS))
+        images = map(self._library.parse, limited(request.query_params, "id", _MOST_RECORDS))
         return json_response({"images": list(self._library.records(filter(None, images)).values())})
 
     def one(self, request: Request) -> Response:
@@ -93,10 +93,7 @@ class Images:
         return images, total
 
     def _image(self, request: Request) -> Image:
-        try:
-            return self._library.image(request.path_params["id"], "id", 404)
-        except UsageError as error:
-            raise HTTPException(404, str(error)) from error
+        return self._library.image(request.path_params["id"], "id", 404)
 
 
 def _edits(body: bytes) -> dict[str, Any]:

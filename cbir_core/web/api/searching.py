@@ -1,7 +1,6 @@
 """Searches, and their remembered marks."""
 
 import contextlib
-import os
 import threading
 from typing import Any
 
@@ -12,7 +11,7 @@ from starlette.responses import Response
 
 from cbir_core.errors import UsageError, unknown
 from cbir_core.plugin.scheme import STAGE_KINDS
-from cbir_core.rendering.text import printable
+from cbir_core.search.hits import Hit
 from cbir_core.search.syntax import parse_region, parse_weights
 from cbir_core.web.library import Library
 from cbir_core.web.parameters import FILTERS, conditions, limited, listed, scheme, whole
@@ -23,7 +22,7 @@ MOST_HITS = 1000
 _MOST_MARKS = 200
 _KEYS = FILTERS | {
     "image", "upload", "k", "within", "scheme", "strategy", "weights", "like", "unlike", "region", "colors", "text",
-    "name", "token",
+    "brief", "name", "token",
 }  # fmt: skip
 
 
@@ -57,15 +56,14 @@ class Searching:
         decodes = isinstance(query, Upload) or self._stages & options.keys() or "region" in options
         with self._decoding if decodes else contextlib.nullcontext():
             hits = library.source.search(query, k, remember=remember, **options)
-        document, images = hits.to_json(), [library.found(hit.key) for hit in hits]
-        records = library.records(images)
-        document["hits"] = [
-            hit | records[image] | {"name": printable(os.path.basename(hit["path"]))}
-            for hit, image in zip(document["hits"], images, strict=True)
-            if image in records
-        ]
+        images = [library.found(hit.key) for hit in hits]
+        records, described = library.records(images), _briefly if _is_on(parameters, "brief") else Hit.to_json
+        found = [described(hit) | records[image] for hit, image in zip(hits, images, strict=True) if image in records]
+        for record in found:
+            record["name"] = record["name"].rpartition("/")[2]
+        hits.clear()  # the rest of their JSON is the counts and the notes
         marks = self._marks(query, options) if hits.remembered or remember else {"like": [], "unlike": []}
-        return json_response(document | {"marks": marks})
+        return json_response(hits.to_json() | {"hits": found, "marks": marks})
 
     def _marks(self, query: Any, options: dict[str, Any]) -> dict[str, list[int]]:
         """All that are remembered for this search, even if it makes them again."""
@@ -87,10 +85,20 @@ class Searching:
             "strategy": lambda name: listed("strategy", name, library.registry.entries["strategies"]),
         }
         options = {key: read(parameters[key]) for key, read in readers.items() if key in parameters}
-        options |= {key: parameters[key].lower() not in ("0", "false") for key in self._stages if key in parameters}
+        options |= {key: _is_on(parameters, key) for key in self._stages if key in parameters}
         for side in ("like", "unlike"):
             options[side] = [library.key(library.image(id, side)) for id in limited(parameters, side, _MOST_MARKS)]
         return options | {"scheme": scheme(library, parameters), "where": conditions(library, parameters)}
+
+
+def _briefly(hit: Hit) -> dict[str, Any]:
+    """Without its fields, which may be many and long."""
+    colors = [{"hex": hex, "share": share} for hex, share in hit.colors]
+    return {"distance": hit.distance, "match": hit.match, "outline": hit.outline, "box": hit.box, "colors": colors}
+
+
+def _is_on(parameters: QueryParams, key: str) -> bool:
+    return parameters.get(key, "0").lower() not in ("0", "false")
 
 
 def _distance(text: str) -> float:

@@ -4,9 +4,9 @@ import { picked, refine, state, without } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { redraw } from "../core/redraw.js";
 import { ask } from "../core/server.js";
-import { button, form, place } from "../parts/controls.js";
+import { button, form } from "../parts/controls.js";
 import { addFilter, filters } from "../parts/filters.js";
-import { labelOf } from "../parts/words.js";
+import { baseName, labelOf } from "../parts/words.js";
 
 const SHOWN_FOLDERS = 60;
 const FEW_FOLDERS = 12;
@@ -64,7 +64,9 @@ function folders() {
   /** @param {{id: string, name: string}} folder */
   const choice = ({ id, name }) => {
     const isOn = state().get("folder") === id;
-    return button(place(name), () => refine({ folder: !isOn && id }), { key: id, "aria-pressed": isOn });
+    const last = baseName({ name });
+    // It wraps, since either end may be what tells it from another.
+    return button(h("span", { class: "folder" }, h("small", {}, name.slice(0, -last.length)), last), () => refine({ folder: !isOn && id }), { key: id, "aria-pressed": isOn });
   };
   /** @param {InputEvent & {target: HTMLInputElement}} event */
   const oninput = (event) => {

@@ -3,7 +3,7 @@
 import { FILTERS, picked, refine, state, without } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { ask } from "../core/server.js";
-import { button, icon, message, place } from "./controls.js";
+import { button, icon, message } from "./controls.js";
 import { isSearch, switches } from "./question.js";
 
 export const filters = () => picked(FILTERS);
@@ -19,7 +19,7 @@ export const nothing = (title, otherwise) => message(title, filters().length ? "
 /** @param {string} key @param {string} value @param {string} text */
 function pill(key, value, text, kind = "") {
   const properties = { class: `pill ${kind}`, key: `${key} ${value}`, "aria-label": `Remove ${text}` };
-  return button([place(text), icon("close")], () => refine(without(key, value)), properties);
+  return button([h("span", {}, text), icon("close")], () => refine(without(key, value)), properties);
 }
 
 /** @param {Catalog} catalog */

@@ -27,7 +27,7 @@ export function queryImage() {
   return image ? ask(`images/${encodeURIComponent(image)}`).value : undefined;
 }
 
-export const queryRegion = () => state().get("region")?.split(",").map(Number);
+export const queryRegion = () => state().get("region")?.match(/^\d+(,\d+){3}$/)?.[0].split(",").map(Number);
 
 /** Words and colours choose their own feature. */
 const isByExample = () => !state().has("text") && !state().has("colors");
@@ -77,4 +77,4 @@ export function searchParameters(catalog, marks = rankedMarks()) {
 export const MOST_HITS = 1000;
 
 /** @param {Catalog} catalog */
-export const hitsParameters = (catalog) => [...searchParameters(catalog), ["k", `${MOST_HITS}`]];
+export const hitsParameters = (catalog) => [...searchParameters(catalog), ["k", `${MOST_HITS}`], ["brief", "1"]];

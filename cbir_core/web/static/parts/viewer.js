@@ -15,13 +15,24 @@ import { starButton } from "./shortlists.js";
 import { baseName } from "./words.js";
 
 const SEARCHED_COLORS = 5;
-/** @type {{id: string, step: string} | undefined} */
+/** @type {{id: string, step: Step, marks: Changes} | undefined} As last drawn, while it is open. */
 let last;
+let isLeaving = false;
 
 function close() {
-  if (!state().has("open")) return;
-  if (step().isOverView) history.back();
-  else amend({ open: null });
+  if (!state().has("open") || isLeaving) return;
+  if (!step().isOverView) return amend({ open: null });
+  isLeaving = true;
+  history.back();
+}
+
+/**
+ * Back in the view, the image last seen has the focus, and the marks made meanwhile stand.
+ * @param {NonNullable<typeof last>} left
+ */
+function returnFrom({ id, step: { ranked }, marks }) {
+  amend(marks, { ranked });
+  moveTo("enlarge", id);
 }
 
 /** @param {Catalog} catalog @param {View} view */
@@ -30,11 +41,12 @@ export function viewer(catalog, view) {
   /** @param {HTMLElement} element */
   const after = (element) => {
     const dialog = /** @type {HTMLDialogElement} */ (element);
-    if (id && !dialog.open) dialog.showModal();
+    if (id && !dialog.open && !isLeaving) dialog.showModal();
     if (!id && dialog.open) dialog.close();
-    const left = !id && last?.step === step().id && last.id;
-    if (left) queueMicrotask(() => moveTo("enlarge", left));
-    last = id ? { id, step: step().id } : undefined;
+    const left = !id && last?.step.id === step().id && last;
+    if (left) queueMicrotask(() => returnFrom(left));
+    last = id ? { id, step: step(), marks: { like: state().getAll("like"), unlike: state().getAll("unlike") } } : undefined;
+    isLeaving &&= Boolean(id);
   };
   /** @param {MouseEvent} event */
   const onclick = (event) => void (event.target === event.currentTarget && close());

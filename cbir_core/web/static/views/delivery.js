@@ -21,7 +21,7 @@ export function delivery() {
   const checked = currentDelivery();
   if (!checked) return { title: "Delivery", content: [message("No delivery yet", "Drop several files or a folder anywhere, to see which of them we have.", button("Choose a folder", choose("folder")))] };
   const [failure, { files, ignored }, wanted] = [keepChecking(checked), checked, state().get("match")];
-  if (failure?.gone) throw failure;
+  if (failure?.gone && failure.gone.parameter !== "upload") throw failure;
   const at = (/** @type {string | null} */ level) => files.filter(({ verdict }) => !level || verdict?.level === level);
   const [done, shown] = [files.filter(({ verdict }) => verdict).length, at(wanted)];
   const held = Object.keys(LEVELS).filter((level) => level !== "colorway").flatMap(at).length;

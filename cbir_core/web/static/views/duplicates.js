@@ -78,7 +78,7 @@ function member(file, level) {
     h("div", { class: "row" }, nameOf(file), starButton(file), enlargeButton(file)),
     h("small", { class: "line", title: `${file.bytes.toLocaleString()} bytes` }, `${file.width} × ${file.height} · ${fileSize(file.bytes)}`),
     h("small", { class: "line" }, dateAndTime(file.modified)),
-    h("small", { class: "line" }, "in", place(file.root_name, file.root)),
+    h("small", { class: "line" }, h("span", { class: "name", title: file.root }, `in ${file.root_name}`)),
     h("small", { class: "row" }, place(file.path), iconButton("copy", "Copy path", () => copy(file.path, "the path"))),
   );
 }

@@ -53,7 +53,8 @@ export function explain({ message: text, status, gone }) {
     }
     if (gone?.parameter === "image") return message("This image is no longer in the catalog", "It was removed after this search was made.", home);
     const plain = state().has("scheme") && button("Use the default scheme", () => refine({ scheme: null, strategy: null }));
-    return message("That did not work", text, status !== 400 && button("Try again", retry, { class: "primary" }), clearButton(), plain, home);
+    const whole = state().has("region") && button("Use the whole image", () => refine({ region: null }));
+    return message("That did not work", text, status !== 400 && button("Try again", retry, { class: "primary" }), clearButton(), plain, whole, home);
   };
   return h("div", { role: "alert" }, described());
 }
