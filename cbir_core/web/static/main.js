@@ -3,7 +3,7 @@
 import { amend, state, step } from "./core/address.js";
 import { ignoreStrayClicks } from "./core/clicks.js";
 import { h, render } from "./core/dom.js";
-import { isOutdated } from "./core/grid.js";
+import { followScroll, isOutdated } from "./core/grid.js";
 import { notePlace, restoreScroll, settle, walkWithArrows } from "./core/place.js";
 import { fetchRecords } from "./core/records.js";
 import { drawWith, redraw } from "./core/redraw.js";
@@ -97,6 +97,9 @@ addEventListener("click", ignoreStrayClicks, true);
 addEventListener("keydown", shortcut);
 addEventListener("popstate", redraw);
 addEventListener("resize", redraw);
-addEventListener("scroll", () => isOutdated() && redraw(), { passive: true });
+addEventListener("scroll", () => {
+  followScroll();
+  fetchRecords();
+});
 drawWith(draw);
 keepFollowing();

@@ -4,7 +4,7 @@
 const SVG = new Set(["svg", "path", "polygon"]);
 /** Set only when the description changes, so that a draw does not undo what the user is doing. */
 const LIVE = new Set(["value", "checked", "open"]);
-/** @type {WeakMap<Node, {key: string, properties: Properties}>} */
+/** @type {WeakMap<Node, {key: string, child: Described | string}>} */
 const drawn = new WeakMap();
 
 /**
@@ -14,7 +14,10 @@ const drawn = new WeakMap();
  */
 export const h = (tag, properties = {}, ...children) => ({ tag, properties, children });
 
-/** @param {Element} parent @param {Child[]} children */
+/**
+ * A description that is given again, the very same object, costs nothing.
+ * @param {Element} parent @param {Child[]} children
+ */
 export function render(parent, ...children) {
   const focused = document.activeElement;
   /** @type {(() => void)[]} */
@@ -44,9 +47,12 @@ function fill(parent, children, afters) {
   let next = parent.firstChild;
   for (const [key, child] of wanted) {
     const node = kept.get(key) ?? create(child);
-    if (typeof child !== "string") update(/** @type {HTMLElement} */ (node), child, afters);
-    else if (node.nodeValue !== child) node.nodeValue = child;
-    drawn.set(node, { key, properties: typeof child === "string" ? {} : child.properties });
+    const before = drawn.get(node)?.child;
+    if (child !== before) {
+      if (typeof child === "string") node.nodeValue = child;
+      else update(/** @type {HTMLElement} */ (node), typeof before === "object" ? before.properties : {}, child, afters);
+      drawn.set(node, { key, child });
+    }
     if (node === next) next = node.nextSibling;
     else parent.insertBefore(node, next);
   }
@@ -58,10 +64,9 @@ function create(child) {
   return SVG.has(child.tag) ? document.createElementNS("http://www.w3.org/2000/svg", child.tag) : document.createElement(child.tag);
 }
 
-/** @param {HTMLElement} element @param {Described} described @param {(() => void)[]} afters */
-function update(element, { properties, children }, afters) {
+/** @param {HTMLElement} element @param {Properties} before @param {Described} described @param {(() => void)[]} afters */
+function update(element, before, { properties, children }, afters) {
   fill(element, children, afters); // a select needs its options before its value
-  const before = drawn.get(element)?.properties ?? {};
   for (const name of Object.keys({ ...before, ...properties })) {
     const value = properties[name];
     if (name === "after") afters.push(() => properties.after?.(element));

@@ -1,40 +1,48 @@
 // A grid of any length that holds only the cells near the screen. Its cells are all of one height, and a view has
 // at most one such grid. The style sheet gives it `--cell`, their least width, and `--gap`.
 
-import { h } from "./dom.js";
+import { h, render } from "./dom.js";
 
 const FIRST_CELLS = 12;
 const MARGIN_SCREENS = 0.75;
 
 /** As last measured: `top` is from the top of the page, and `pitch` from one row to the next. */
 const layout = { top: 0, columns: 0, pitch: 0 };
-/** @type {{element?: HTMLElement, keys: string[], drawnFor: string}} */
-const shown = { keys: [], drawnFor: "" };
+/** @type {{element?: HTMLElement, keys: string[], cell: (at: number) => Child, cells: Map<number, Described>, drawnFor: string}} */
+const shown = { keys: [], cell: () => null, cells: new Map(), drawnFor: "" };
+
+/** @param {string} kind @param {string[]} keys @param {(at: number) => Child} cell @param {Style} style */
+export function grid(kind, keys, cell, style = {}) {
+  const [cells, drawnFor, columns] = [cellsNearScreen(keys, cell), signature(keys.length), layout.columns || 1];
+  /** @param {HTMLElement} element */
+  const after = (element) => {
+    Object.assign(shown, { element, keys, cell, cells, drawnFor });
+    measure(element);
+  };
+  const sizes = { height: `${Math.ceil(keys.length / columns) * layout.pitch}px`, "--columns": columns, "--pitch": `${layout.pitch}px` };
+  return h("div", { class: `grid ${kind}`, key: kind, style: { ...style, ...sizes }, after }, ...cells.values());
+}
+
+/** Scrolling changes nothing else, so only the cells that come near are drawn. */
+export function followScroll() {
+  if (!shown.element || !isOutdated()) return;
+  Object.assign(shown, { cells: cellsNearScreen(shown.keys, shown.cell, shown.cells), drawnFor: signature(shown.keys.length) });
+  render(shown.element, ...shown.cells.values());
+}
 
 /**
- * @param {string} kind @param {string[]} keys @param {(at: number) => Child} cell @param {Style} style
+ * By position. The one that has the focus stays, however far away.
+ * @param {string[]} keys @param {(at: number) => Child} cell @param {Map<number, Described>} [known]
  */
-export function grid(kind, keys, cell, style = {}) {
-  const { columns, pitch } = layout;
-  const [first, stop] = nearScreen(keys.length);
+function cellsNearScreen(keys, cell, known) {
+  const [[first, stop], key, columns] = [nearScreen(keys.length), focusedKey(), layout.columns || 1];
   const places = Array.from({ length: stop - first }, (_, at) => first + at);
-  const focused = keys.indexOf(focusedKey() ?? "");
+  const focused = key ? keys.indexOf(key) : -1;
   if (focused >= 0 && focused < first) places.unshift(focused);
   if (focused >= stop) places.push(focused);
   /** @param {number} at */
-  const placed = (at) => {
-    const style = { "--column": at % (columns || 1), "--row": Math.floor(at / (columns || 1)) };
-    return h("div", { class: "cell", key: keys[at], "data-key": keys[at], style }, cell(at));
-  };
-  const drawnFor = signature(keys.length);
-  /** @param {HTMLElement} element */
-  const after = (element) => {
-    Object.assign(shown, { element, keys, drawnFor });
-    measure(element);
-  };
-  const height = `${Math.ceil(keys.length / (columns || 1)) * pitch}px`;
-  const sizes = { height, "--columns": columns || 1, "--pitch": `${pitch}px` };
-  return h("div", { class: `grid ${kind}`, key: kind, style: { ...style, ...sizes }, after }, places.map(placed));
+  const placed = (at) => h("div", { class: "cell", key: keys[at], "data-key": keys[at], style: { "--column": at % columns, "--row": Math.floor(at / columns) } }, cell(at));
+  return new Map(places.map((at) => [at, known?.get(at) ?? placed(at)]));
 }
 
 /** @param {HTMLElement} element */
@@ -51,9 +59,10 @@ function measure(element) {
 function nearScreen(count) {
   const { top, columns, pitch } = layout;
   if (!pitch) return [0, Math.min(count, FIRST_CELLS)];
-  const [from, to] = [-MARGIN_SCREENS, 1 + MARGIN_SCREENS].map((screens) => (scrollY + screens * innerHeight - top) / pitch);
-  const first = Math.max(0, Math.min(Math.floor(from) * columns, count - 1)); // always one, to be measured
-  return [first, Math.min(count, Math.max(first + 1, Math.ceil(to) * columns))];
+  const row = Math.floor((scrollY - MARGIN_SCREENS * innerHeight - top) / pitch);
+  const rows = 1 + Math.ceil(((1 + 2 * MARGIN_SCREENS) * innerHeight) / pitch);
+  const first = Math.max(0, Math.min(row * columns, count - 1)); // always one, to be measured
+  return [first, Math.min(count, Math.max(first + 1, (row + rows) * columns))];
 }
 
 /** @param {number} count */

@@ -6,7 +6,7 @@ import { server } from "../core/server.js";
 import { iconButton, place } from "./controls.js";
 import { picture } from "./pictures.js";
 import { searchWith } from "./question.js";
-import { starButton } from "./shortlists.js";
+import { isListed, starButton } from "./shortlists.js";
 import { baseName, LEVELS } from "./words.js";
 
 /**
@@ -44,7 +44,7 @@ export const card = (image, ...captions) =>
     "div",
     { class: "card", key: image?.id, "data-id": image?.id },
     thumbnail(image),
-    h("div", { class: "row shy" }, nameOf(image), image && [starButton(image), enlargeButton(image)]),
+    h("div", { class: image && isListed(image.id) ? "row" : "row shy" }, nameOf(image), image && [starButton(image), enlargeButton(image)]),
     catalogLine(image),
     captions,
   );

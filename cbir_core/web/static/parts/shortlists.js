@@ -27,7 +27,7 @@ export function listedIds() {
 }
 
 /** @param {Id} id */
-function isListed(id) {
+export function isListed(id) {
   const [key, saved] = [`${id} ${currentList()}`, listedIds().has(`${id}`)];
   const click = unconfirmed.get(key);
   if (click?.isSaved && click.isListed === saved) unconfirmed.delete(key);

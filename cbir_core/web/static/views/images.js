@@ -9,6 +9,7 @@ import { heading, select } from "../parts/controls.js";
 import { filters, nothing } from "../parts/filters.js";
 import { counted } from "../parts/words.js";
 
+const BATCH = 80;
 const ORDERS = [["path", "By folder and name"], ["latest", "Latest first"]];
 /** @type {WeakMap<object, string[]>} */
 const keys = new WeakMap();
@@ -24,7 +25,13 @@ export function idsOf(listing) {
 }
 
 /** @param {string[]} ids */
-export const imageGrid = (ids) => grid("images", ids, (at) => card(record(ids[at])));
+export const imageGrid = (ids) =>
+  grid("images", ids, (at) => {
+    const own = card(record(ids[at]));
+    // Those nearby are fetched in batches, before they are scrolled to.
+    if (at % BATCH === 0) ids.slice(Math.max(0, at - 1.5 * BATCH), at + 1.5 * BATCH).forEach(record);
+    return own;
+  });
 
 /** @returns {View} */
 export function images() {
