@@ -70,6 +70,8 @@ class PreparedVectors(Preparer):
                 self.release()
                 self._raw.whole()
                 return
+            if not in_memory and not isinstance(self._held, _OnDisk):
+                self._raw.release()  # it has outgrown the cache
             kind = _InMemory if in_memory else _OnDisk
             held, known = (self._held, self._versions) if isinstance(self._held, kind) else (None, versions[:0])
             self.release()  # so that reading the raw vectors does not evict it half-filled
