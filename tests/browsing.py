@@ -1,5 +1,6 @@
 """What the tests in Chromium and in Firefox share: a collection to browse, and questions to put to the page."""
 
+import functools
 import shutil
 import time
 from urllib.parse import parse_qs
@@ -49,7 +50,13 @@ def scroll(page, share):
 
 
 def make_site(swatch_file, folder):
-    """The examples, 300 other pictures, and 30 copies. Suppliers and prices are entered for the swatches."""
+    """A catalog of the examples, 300 other pictures and 30 copies. The swatches have suppliers and prices."""
+    return shutil.copy(_site(swatch_file), folder)
+
+
+@functools.cache
+def _site(swatch_file):
+    folder = swatch_file.with_name("site")
     others = write_images(folder / "photos", range(300))
     for original in others[:30]:
         shutil.copy(original, original.with_stem(f"{original.stem} again"))

@@ -227,6 +227,23 @@ def test_fields_are_edited_found_and_filtered_by(swatches):
         assert re.fullmatch(r"attachment; filename\*=UTF-8''[\w%]+\.html", client.headers["Content-Disposition"])
 
 
+def test_duplicates_are_found_between_requests_and_follow_a_move():
+    def answer(query):
+        while (reply := client.send(f"/api/duplicates?wait=0&{query}"))[0] == 202:
+            assert "done" in json.loads(reply[1])["progress"]
+        return json.loads(reply[1])
+
+    shutil.copy(write_images("photos", range(3))[0], "photos/twin.png")
+    with Catalog.create("catalog.h5", "quick") as catalog, serving("catalog.h5") as (_, address):
+        client = Client(address)
+        for name in ("twin.png", "moved.png"):
+            os.rename("photos/twin.png", f"photos/{name}")
+            catalog.sync() if len(catalog) else catalog.add("photos")
+            (group,) = answer("")["groups"]
+            assert [(each["name"], each["match"]) for each in group] == [("0.png", None), (name, "identical")]
+        assert answer("where=name!=0.png")["groups"] == [] and "--match" in answer("match=colorway")["error"]
+
+
 @needs_symlinks
 def test_every_folder_that_is_offered_has_its_own_name_and_can_be_chosen(catalog):
     write_images("elsewhere/silk", [5, 6])

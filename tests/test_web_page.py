@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -427,6 +428,15 @@ def test_a_restart_loses_neither_a_bookmark_nor_an_upload_and_its_marks(tab, swa
         chooser.value.set_files(PLAID)
         shows(tab, marked)
         assert tab.url == bookmark
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets Linux's own variables")
+def test_the_file_that_a_browser_is_sent_to_opens_the_page(tab, swatches):
+    with own_server(tab, swatches.path, "--open", env={"BROWSER": "true"}):
+        until(Path("state/cbir/open.html").exists, True)
+        tab.goto(Path("state/cbir/open.html").resolve().as_uri(), wait_until="commit")
+        expect(tab.locator("#latest a")).to_have_count(12)
+        assert "token" not in tab.url
 
 
 # Browsing

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import Future, wait
 from typing import Any
 
 from starlette.requests import Request
@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from cbir_core.catalog import Catalog
 from cbir_core.duplicates.groups import Duplicate
+from cbir_core.errors import CatalogError
 from cbir_core.fields.conditions import Condition
 from cbir_core.observer import Observer
 from cbir_core.rendering.places import short_names
@@ -40,7 +41,7 @@ class Duplicates:
         job = self._job(catalog, level, where)
         if not job.wait(patience):
             return json_response({"progress": job.state}, 202)
-        groups = job.groups.result()
+        groups = job.result()
         records = library.records(Image(catalog, member.id) for group in groups for member in group)
         roots = short_names(root.path for root in catalog.roots())
 
@@ -68,35 +69,41 @@ class _Job(Observer):
     """It stops once nobody has asked about it for a while."""
 
     def __init__(self, catalog: Catalog, level: str, where: list[Condition]) -> None:
-        self._catalog, self._asked = catalog, time.monotonic()
+        self._catalog, self._asked, self._is_spent = catalog, time.monotonic(), False
         self.state = {"label": "Starting", "done": 0, "total": 0}
-        self.groups: Future[list[list[Duplicate]]] = Future()
+        self._groups: Future[list[list[Duplicate]]] = Future()
         threading.Thread(target=self._run, args=(level, where), daemon=True).start()
 
     def wait(self, seconds: int | None) -> bool:
         """Whether it has ended."""
         start = self._asked = time.monotonic()
-        while not self.groups.done() and (seconds is None or self._asked - start < seconds):
-            wait([self.groups], 1)
+        while not self._groups.done() and (seconds is None or self._asked - start < seconds):
+            wait([self._groups], 1)
             self._asked = time.monotonic()
-        return self.groups.done()
+        return self._groups.done()
+
+    def result(self) -> list[list[Duplicate]]:
+        """A failure is told once. The next request tries again."""
+        self._is_spent = self._groups.exception() is not None
+        return self._groups.result()
 
     def holds(self) -> bool:
-        """Whether it has not failed, and none of its files has moved since."""
-        if not self.groups.done() or self.groups.exception():
-            return not self.groups.done()
-        paths = {member.id: member.path for group in self.groups.result() for member in group}
+        """Whether it still has something to tell, and none of its files has moved since."""
+        if not self._groups.done() or self._groups.exception():
+            return not self._is_spent
+        paths = {member.id: member.path for group in self._groups.result() for member in group}
         return paths == {entry.id: entry.path for entry in self._catalog.entries(paths)}
 
     def progress(self, label: str, done: int, total: int) -> None:
         self.state = {"label": label, "done": done, "total": total}
         if time.monotonic() - self._asked > _ABANDONED_SECONDS:
-            raise CancelledError
+            self._is_spent = True
+            raise CatalogError("The search for duplicates was stopped, since nobody was waiting for it.")
 
     def _run(self, level: str, where: list[Condition]) -> None:
         try:
             # A catalog of its own, since threads that share one take turns.
             with Catalog.open(self._catalog.path, plugins=self._catalog.registry.sources, observer=self) as own:
-                self.groups.set_result(own.duplicates(match=level, where=where))
+                self._groups.set_result(own.duplicates(match=level, where=where))
         except Exception as error:
-            self.groups.set_exception(error)
+            self._groups.set_exception(error)
