@@ -200,6 +200,18 @@ def test_an_upload_is_searched_and_matched_as_its_file_is(client, swatches):
     assert client.json("/api/match?where=folder=dots", PLAID.read_bytes())["held"] is None
 
 
+def test_marks_made_for_a_file_are_those_of_its_upload(swatches):
+    picture(1).save("outside.png")
+    swatches.search("outside.png", like=[1], unlike=[2], remember=True)
+    with serving(swatches.path) as (_, address):
+        client = Client(address)
+        query = "upload=" + client.json("/api/uploads", Path("outside.png").read_bytes())["upload"]
+        client.json(f"/api/feedback?{query}&unlike=3", method="POST")
+        assert client.json(f"/api/search?{query}")["marks"] == {"like": [1], "unlike": [2, 3]}
+        client.json(f"/api/feedback?{query}&forget=1&forget=3", method="DELETE")
+    assert swatches.marks("outside.png") == {"like": [], "unlike": [2]}
+
+
 def test_fields_are_edited_found_and_filtered_by(swatches):
     def edit(id, status=200, **verbs):
         return client.json(f"/api/images/{id}", json.dumps(verbs), status, method="PATCH")

@@ -1,7 +1,7 @@
 """clusters and serve."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -9,7 +9,7 @@ from typer import Argument, Option
 from cbir_core.cli.options import Html, Scheme
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import say, say_json, say_table
-from cbir_core.cli.watching import Every, Settle, follower
+from cbir_core.cli.watching import Every, Settle, Unrepeated, follower
 from cbir_core.errors import UsageError
 
 app = typer.Typer()
@@ -53,6 +53,7 @@ def serve(
     settle: Settle = None,
 ) -> None:
     """Browse and search one or more catalogs in a web page."""
+    from cbir_core.federation.catalogs import Catalogs
     from cbir_core.web.library import Library
     from cbir_core.web.server import run
 
@@ -66,5 +67,7 @@ def serve(
         raise UsageError("--every and --settle go with --watch.")
     if watch and len(session.paths) > 1:
         raise UsageError("--watch goes with one catalog.\nRun `cbir watch` for each: the page follows them all.")
-    library, meanwhile = Library(session.open_any(None)), follower(session, every, settle) if watch else None
+    options: dict[str, Any] = session.options | {"observer": Unrepeated(session.progress)}
+    library = Library(session.cleanup.enter_context(Catalogs(session.paths, **options)))
+    meanwhile = follower(session, every, settle) if watch else None
     run(library, host, port, announce, not session.json if browser is None else browser, meanwhile)

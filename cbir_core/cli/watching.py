@@ -50,7 +50,7 @@ def follower(session: Session, every: float | None, settle: float | None, **work
     from cbir_core import watching
 
     # A catalog of its own, since threads that share one take turns, and the page must not wait for an index.
-    options = session.options | {"observer": _Unrepeated(session.progress)}
+    options = session.options | {"observer": Unrepeated(session.progress)}
     catalog = session.cleanup.enter_context(Catalog.open(session.catalog, **options))
     work |= {name: value for name, value in {"every": every, "settle": settle}.items() if value is not None}
     reports = watching.watch(catalog, notify=session.progress.notice, **work)
@@ -85,8 +85,8 @@ def _mention(session: Session, what: str, folders: Collection[str], but: Collect
             session.progress.notice(printable(f"{what}: {folder}"))
 
 
-class _Unrepeated(Observer):
-    """A missing plugin, or a busy lock, would be mentioned by every sync."""
+class Unrepeated(Observer):
+    """A missing plugin, or a busy lock, would be mentioned by every sync, or every request."""
 
     def __init__(self, inner: Observer) -> None:
         self._inner = inner

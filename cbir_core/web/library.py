@@ -36,10 +36,10 @@ class Folder(NamedTuple):
 class Library:
     """With one catalog an image goes by its id. With several it is KEY-ID, where KEY comes from the catalog's path."""
 
-    def __init__(self, source: Catalog | Catalogs) -> None:
-        self.source, self.registry = source, source.registry
-        self.catalogs = source.members if isinstance(source, Catalogs) else [source]
+    def __init__(self, served: Catalogs) -> None:
+        self.catalogs, self.registry = served.members, served.registry
         self.has_several = len(self.catalogs) > 1
+        self.source = served if self.has_several else self.catalogs[0]
         self.keys = {catalog: _hashed(catalog.path)[:8] for catalog in self.catalogs}
         names = short_names(str(catalog.path) for catalog in self.catalogs)
         self.names = {catalog: printable(names[str(catalog.path)]) for catalog in self.catalogs}

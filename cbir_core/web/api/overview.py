@@ -58,6 +58,7 @@ class Overview:
             "schemes": library.schemes(),
             "strategies": list(registry.entries["strategies"]),
             "switches": [_switch(each) for kind in STAGE_KINDS for each in registry.plugins(kind) if _has_switch(each)],
+            "judges": [each.name for each in registry.plugins("rerankers") if each.judges],
             "fields": library.field_names(),
             "facts": FACTS,
             "suffixes": sorted(formats(registry).suffixes),

@@ -34,7 +34,8 @@ const root = /** @type {HTMLElement} */ (document.getElementById("page"));
 /** @type {View} It stays, dimmed, until the next one can be shown. */
 let shown = { title: "", content: [], isInterim: true };
 
-const viewName = () => (isSearch() ? "results" : (Object.keys(VIEWS).find((name) => name === state().get("view")) ?? "collection"));
+const viewName = () =>
+  isSearch() ? "results" : (Object.keys(VIEWS).find((name) => name === state().get("view")) ?? "collection");
 
 /**
  * Undefined while it is on its way.
@@ -42,7 +43,8 @@ const viewName = () => (isSearch() ? "results" : (Object.keys(VIEWS).find((name)
  * @returns {View | undefined}
  */
 function currentView(catalog) {
-  if (!catalog.images) return { title: "", content: [message("No images yet", "Run cbir add FOLDER, and they will appear here.")] };
+  if (!catalog.images)
+    return { title: "", content: [message("No images yet", "Run cbir add FOLDER, and they will appear here.")] };
   try {
     return (VIEWS[viewName()] ?? results)(catalog);
   } catch (thrown) {
@@ -60,7 +62,12 @@ function page(catalog, isBusy) {
     header(catalog, viewName()),
     drawer.isOpen && h("div", { class: "shade narrow", onclick: closePanel }),
     panel(catalog),
-    h("main", { id: "view", tabindex: -1, "aria-busy": isBusy, onkeydown: walkWithArrows }, activeFilters(catalog), h("div", { class: "content" }, shown.content)),
+    h(
+      "main",
+      { id: "view", tabindex: -1, "aria-busy": isBusy, onkeydown: walkWithArrows },
+      activeFilters(catalog),
+      h("div", { class: "content" }, shown.content),
+    ),
     h("div", { class: "toasts" }, trouble, !state().has("open") && notice(), !drawer.isOpen && waitingMarks()),
     dock(),
     viewer(catalog, shown),
@@ -86,7 +93,9 @@ function draw() {
 
 /** @param {KeyboardEvent} event */
 function shortcut({ key, target, ctrlKey, metaKey, altKey }) {
-  const isTyping = target instanceof HTMLSelectElement || (target instanceof HTMLInputElement && ["text", "search"].includes(target.type));
+  const isTyping =
+    target instanceof HTMLSelectElement ||
+    (target instanceof HTMLInputElement && ["text", "search"].includes(target.type));
   if (key === "Escape") closePanel();
   else if (key === "u" && !isTyping && !(ctrlKey || metaKey || altKey)) updateResults();
 }

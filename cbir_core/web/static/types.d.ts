@@ -7,15 +7,43 @@ type Id = number | string;
 type Level = "identical" | "copy" | "same" | "colorway";
 type Side = "like" | "unlike";
 type Color = { hex: string; share: number };
-type Entry = { id: Id; version: number; path: string; name: string; width: number; height: number; catalog?: string; catalog_name?: string };
+type Entry = {
+  id: Id;
+  version: number;
+  path: string;
+  name: string;
+  width: number;
+  height: number;
+  catalog?: string;
+  catalog_name?: string;
+};
 type Upload = { upload: string; width: number; height: number };
 type Pictured = Entry | Upload;
-type Hit = Entry & { distance: number; match: Level | null; outline: number[][] | null; box?: number[]; colors?: Color[] };
-type Duplicate = Entry & { match: Level | null; bytes: number; modified: string; root: string; root_name: string; reachable: boolean; same_file_as: string | null };
+type Hit = Entry & {
+  distance: number;
+  match: Level | null;
+  outline: number[][] | null;
+  box?: number[];
+  colors?: Color[];
+};
+type Duplicate = Entry & {
+  match: Level | null;
+  bytes: number;
+  modified: string;
+  root: string;
+  root_name: string;
+  reachable: boolean;
+  same_file_as: string | null;
+};
 type Cluster = { id: string; size: number; images: Entry[] };
 type FieldValue = string | number | string[];
 type Fields = Record<string, FieldValue>;
-type FieldSummary = { name: string; kind: "text" | "number" | "date"; distinct: number; commonest: { value: string; images: number }[] };
+type FieldSummary = {
+  name: string;
+  kind: "text" | "number" | "date";
+  distinct: number;
+  commonest: { value: string; images: number }[];
+};
 type Gone = { parameter: string; value: string };
 type Catalog = {
   name: string;
@@ -26,6 +54,7 @@ type Catalog = {
   strategies: string[];
   switches: { name: string; label: string; help: string; needs_picture: boolean; weighs: boolean }[];
   fields: string[];
+  judges: string[];
   facts: string[];
   suffixes: string[];
 };
@@ -37,7 +66,14 @@ type Answers = {
   fields: { fields: FieldSummary[] };
   listing: { ids: Id[]; total: number };
   images: { images: Entry[] };
-  search: { hits: Hit[]; uncovered: number; remembered: number; confirmed: number | null; notes: string[]; marks: Record<Side, Id[]> };
+  search: {
+    hits: Hit[];
+    uncovered: number;
+    remembered: number;
+    confirmed: number | null;
+    notes: string[];
+    marks: Record<Side, Id[]>;
+  };
   feedback: unknown;
   match: { match: Level | null; held: Entry | null; problem: string | null };
   uploads: Upload;
@@ -93,14 +129,20 @@ type View = {
 };
 type Named = { name: string; file: File };
 type Verdict = { level: Level | "new" | "unreadable"; held?: Id; problem?: string };
-type Delivered = { name: string; file?: File; image?: Upload; verdict?: Verdict };
+type Delivered = { number: number; name: string; file?: File; image?: Upload; verdict?: Verdict };
 type Delivery = { files: Delivered[]; ignored: number; asked?: string };
 
 // Descriptions of elements.
 
 type Style = Record<string, string | number>;
 type OnInput = (event: InputEvent & { target: HTMLInputElement }) => unknown;
-type Properties = { style?: Style; after?: (element: HTMLElement) => void; onchange?: OnInput; oninput?: OnInput; [attribute: string]: unknown };
+type Properties = {
+  style?: Style;
+  after?: (element: HTMLElement) => void;
+  onchange?: OnInput;
+  oninput?: OnInput;
+  [attribute: string]: unknown;
+};
 type Described = { tag: string; properties: Properties; children: Child[] };
 /** Falsy ones are left out. */
 type Child = Described | string | false | 0 | null | undefined | Child[];

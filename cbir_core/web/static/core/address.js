@@ -44,7 +44,11 @@ export function changed(changes) {
 export const fresh = (changes) => changed({ ...Object.fromEntries(PASSING.map((key) => [key, null])), ...changes });
 
 /** @param {string} key @param {string} value */
-export const without = (key, value) => ({ [key]: state().getAll(key).filter((each) => each !== value) });
+export const without = (key, value) => ({
+  [key]: state()
+    .getAll(key)
+    .filter((each) => each !== value),
+});
 
 /**
  * Take a step that Back undoes. One with a new id starts at the top.

@@ -24,7 +24,8 @@ export function render(parent, ...children) {
   const afters = [];
   fill(parent, children, afters);
   // An element that is moved among its siblings loses the focus.
-  if (focused instanceof HTMLElement && document.activeElement === document.body) focused.focus({ preventScroll: true });
+  if (focused instanceof HTMLElement && document.activeElement === document.body)
+    focused.focus({ preventScroll: true });
   for (const after of afters) after();
 }
 
@@ -50,7 +51,8 @@ function fill(parent, children, afters) {
     const before = drawn.get(node)?.child;
     if (child !== before) {
       if (typeof child === "string") node.nodeValue = child;
-      else update(/** @type {HTMLElement} */ (node), typeof before === "object" ? before.properties : {}, child, afters);
+      else
+        update(/** @type {HTMLElement} */ (node), typeof before === "object" ? before.properties : {}, child, afters);
       drawn.set(node, { key, child });
     }
     if (node === next) next = node.nextSibling;
@@ -61,7 +63,9 @@ function fill(parent, children, afters) {
 /** @param {Described | string} child */
 function create(child) {
   if (typeof child === "string") return document.createTextNode(child);
-  return SVG.has(child.tag) ? document.createElementNS("http://www.w3.org/2000/svg", child.tag) : document.createElement(child.tag);
+  return SVG.has(child.tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", child.tag)
+    : document.createElement(child.tag);
 }
 
 /** @param {HTMLElement} element @param {Properties} before @param {Described} described @param {(() => void)[]} afters */

@@ -19,14 +19,21 @@ export function grid(kind, keys, cell, style = {}) {
     Object.assign(shown, { element, keys, cell, cells, drawnFor });
     measure(element);
   };
-  const sizes = { height: `${Math.ceil(keys.length / columns) * layout.pitch}px`, "--columns": columns, "--pitch": `${layout.pitch}px` };
+  const sizes = {
+    height: `${Math.ceil(keys.length / columns) * layout.pitch}px`,
+    "--columns": columns,
+    "--pitch": `${layout.pitch}px`,
+  };
   return h("div", { class: `grid ${kind}`, key: kind, style: { ...style, ...sizes }, after }, ...cells.values());
 }
 
 /** Scrolling changes nothing else, so only the cells that come near are drawn. */
 export function followScroll() {
   if (!shown.element || !isOutdated()) return;
-  Object.assign(shown, { cells: cellsNearScreen(shown.keys, shown.cell, shown.cells), drawnFor: signature(shown.keys.length) });
+  Object.assign(shown, {
+    cells: cellsNearScreen(shown.keys, shown.cell, shown.cells),
+    drawnFor: signature(shown.keys.length),
+  });
   render(shown.element, ...shown.cells.values());
 }
 
@@ -41,13 +48,25 @@ function cellsNearScreen(keys, cell, known) {
   if (focused >= 0 && focused < first) places.unshift(focused);
   if (focused >= stop) places.push(focused);
   /** @param {number} at */
-  const placed = (at) => h("div", { class: "cell", key: keys[at], "data-key": keys[at], style: { "--column": at % columns, "--row": Math.floor(at / columns) } }, cell(at));
+  const placed = (at) =>
+    h(
+      "div",
+      {
+        class: "cell",
+        key: keys[at],
+        "data-key": keys[at],
+        style: { "--column": at % columns, "--row": Math.floor(at / columns) },
+      },
+      cell(at),
+    );
   return new Map(places.map((at) => [at, known?.get(at) ?? placed(at)]));
 }
 
 /** @param {HTMLElement} element */
 function measure(element) {
-  const [least, gap] = ["--cell", "--gap"].map((name) => Number.parseFloat(getComputedStyle(element).getPropertyValue(name)));
+  const [least, gap] = ["--cell", "--gap"].map((name) =>
+    Number.parseFloat(getComputedStyle(element).getPropertyValue(name)),
+  );
   layout.top = element.getBoundingClientRect().top + scrollY;
   layout.columns = Math.max(1, Math.floor((element.clientWidth + gap) / (least + gap)));
   // Whole pixels, since a fraction would add up over thousands of rows.

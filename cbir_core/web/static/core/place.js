@@ -57,7 +57,8 @@ export function moveTo(role, key) {
 export function walkWithArrows(event) {
   const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
   const [from, role] = [focusedKey(), document.activeElement?.id.split("-")[0]];
-  if (!move || !from || !role || event.altKey || event.metaKey || !document.activeElement?.id.endsWith(`-${from}`)) return;
+  if (!move || !from || !role || event.altKey || event.metaKey || !document.activeElement?.id.endsWith(`-${from}`))
+    return;
   event.preventDefault();
   const to = beside(from, move[0], move[1]);
   if (to) moveTo(role, to);

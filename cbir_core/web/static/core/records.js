@@ -29,7 +29,10 @@ export async function fetchRecords() {
   if (isLoading || !ids.length) return;
   isLoading = true;
   try {
-    const { images } = await request("images", ids.map((id) => ["id", id]));
+    const { images } = await request(
+      "images",
+      ids.map((id) => ["id", id]),
+    );
     const found = new Map(images.map((entry) => [`${entry.id}`, entry]));
     for (const id of ids) {
       known.delete(id);

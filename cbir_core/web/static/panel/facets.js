@@ -11,7 +11,18 @@ import { baseName, labelOf } from "../parts/words.js";
 const SHOWN_FOLDERS = 60;
 const FEW_FOLDERS = 12;
 const OPEN_FIELDS = 2;
-const OPERATORS = { text: [["~", "has"], ["=", "is"], ["!=", "is not"]], ordered: [["<=", "at most"], [">=", "at least"], ["=", "is"]] };
+const OPERATORS = {
+  text: [
+    ["~", "has"],
+    ["=", "is"],
+    ["!=", "is not"],
+  ],
+  ordered: [
+    ["<=", "at most"],
+    [">=", "at least"],
+    ["=", "is"],
+  ],
+};
 /** @type {Record<string, FieldSummary["kind"]>} Nearly every file has its own value of these, so none are listed. */
 const MEASURES = { width: "number", height: "number", bytes: "number", added: "date" };
 /** @type {FieldSummary[]} They stay while the next are on their way. */
@@ -24,13 +35,23 @@ let folderWords = "";
 export function facets(catalog) {
   fields = ask("fields", [...filters(), ...picked(["find"])]).value?.fields ?? fields;
   const own = fields.filter(({ name }) => !catalog.facts.includes(name));
-  if (fields.length) openAtFirst ??= new Set(own.filter((each) => each.kind === "text" && repeated(each).length > 1).slice(0, OPEN_FIELDS).map(({ name }) => name));
-  const ofFile = [...fields.filter((each) => !own.includes(each)), ...Object.entries(MEASURES).map(([name, kind]) => ({ name, kind, distinct: 0, commonest: [] }))];
+  if (fields.length)
+    openAtFirst ??= new Set(
+      own
+        .filter((each) => each.kind === "text" && repeated(each).length > 1)
+        .slice(0, OPEN_FIELDS)
+        .map(({ name }) => name),
+    );
+  const ofFile = [
+    ...fields.filter((each) => !own.includes(each)),
+    ...Object.entries(MEASURES).map(([name, kind]) => ({ name, kind, distinct: 0, commonest: [] })),
+  ];
   return h("div", { class: "facets" }, folders(), [...own, ...ofFile].map(facet));
 }
 
 /** @param {FieldSummary} field */
-const repeated = ({ commonest, distinct }) => commonest.filter(({ images }) => images > 1 || distinct <= commonest.length);
+const repeated = ({ commonest, distinct }) =>
+  commonest.filter(({ images }) => images > 1 || distinct <= commonest.length);
 
 /** @param {FieldSummary} field */
 function facet(field) {
@@ -40,9 +61,14 @@ function facet(field) {
     const condition = `${name}= ${value}`.replace(/= (?![=<>])/, "="); // only such a start needs the space
     const isOn = state().getAll("where").includes(condition);
     const toggle = () => (isOn ? refine(without("where", condition)) : addFilter(condition));
-    return button([h("span", { title: value }, value), h("small", {}, images.toLocaleString())], toggle, { key: value, "aria-pressed": isOn });
+    return button([h("span", { title: value }, value), h("small", {}, images.toLocaleString())], toggle, {
+      key: value,
+      "aria-pressed": isOn,
+    });
   };
-  const operators = OPERATORS[kind === "text" ? "text" : "ordered"].map(([value, words]) => h("option", { value }, words));
+  const operators = OPERATORS[kind === "text" ? "text" : "ordered"].map(([value, words]) =>
+    h("option", { value }, words),
+  );
   const other = form(
     { class: "inline" },
     ({ operator, operand }, element) => {
@@ -50,10 +76,22 @@ function facet(field) {
       addFilter(`${name}${operator}${operand}`);
     },
     h("select", { name: "operator", "aria-label": `How to compare ${labelOf(name)}` }, operators),
-    h("input", { name: "operand", type: "text", required: true, placeholder: kind === "date" ? "2024-03" : "", "aria-label": `Value of ${labelOf(name)}` }),
+    h("input", {
+      name: "operand",
+      type: "text",
+      required: true,
+      placeholder: kind === "date" ? "2024-03" : "",
+      "aria-label": `Value of ${labelOf(name)}`,
+    }),
     h("button", {}, "Add"),
   );
-  return h("details", { key: name, open: openAtFirst?.has(name) }, h("summary", {}, labelOf(name)), h("div", { class: "options" }, repeated(field).map(choice)), other);
+  return h(
+    "details",
+    { key: name, open: openAtFirst?.has(name) },
+    h("summary", {}, labelOf(name)),
+    h("div", { class: "options" }, repeated(field).map(choice)),
+    other,
+  );
 }
 
 function folders() {
@@ -66,7 +104,11 @@ function folders() {
     const isOn = state().get("folder") === id;
     const last = baseName({ name });
     // It wraps, since either end may be what tells it from another.
-    return button(h("span", { class: "folder" }, h("small", {}, name.slice(0, -last.length)), last), () => refine({ folder: !isOn && id }), { key: id, "aria-pressed": isOn });
+    return button(
+      h("span", { class: "folder" }, h("small", {}, name.slice(0, -last.length)), last),
+      () => refine({ folder: !isOn && id }),
+      { key: id, "aria-pressed": isOn },
+    );
   };
   /** @param {InputEvent & {target: HTMLInputElement}} event */
   const oninput = (event) => {
@@ -77,8 +119,10 @@ function folders() {
     "details",
     { id: "folders" },
     h("summary", {}, "folder"),
-    (all.length > FEW_FOLDERS || folderWords) && h("input", { type: "search", placeholder: "Find a folder", "aria-label": "Find a folder", oninput }),
+    (all.length > FEW_FOLDERS || folderWords) &&
+      h("input", { type: "search", placeholder: "Find a folder", "aria-label": "Find a folder", oninput }),
     h("div", { class: "options" }, matching.filter((each) => shallow.has(each)).map(choice)),
-    matching.length > shallow.size && h("small", {}, `Type to find the other ${(matching.length - shallow.size).toLocaleString()}.`),
+    matching.length > shallow.size &&
+      h("small", {}, `Type to find the other ${(matching.length - shallow.size).toLocaleString()}.`),
   );
 }

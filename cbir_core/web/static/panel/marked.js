@@ -15,12 +15,18 @@ import { counted } from "../parts/words.js";
 export function marked(catalog) {
   const saved = ask("search", hitsParameters(catalog)).value?.marks;
   const own = currentMarks();
-  const remembered = SIDES.flatMap(([side]) => (saved?.[side] ?? []).map((id) => [side, `${id}`])).filter(([, id]) => !isMarked("like", id) && !isMarked("unlike", id));
+  const remembered = SIDES.flatMap(([side]) => (saved?.[side] ?? []).map((id) => [side, `${id}`])).filter(
+    ([, id]) => !isMarked("like", id) && !isMarked("unlike", id),
+  );
   const canRemember = catalog.catalogs.length === 1;
   return [
     own.length > 0 &&
       group("marks", "Your marks", own, "Remove the mark on", ([side, id]) => refine(without(side, id)), [
-        canRemember && button("Remember", () => remember(catalog), { class: "plain", title: "Use these marks in later searches too" }),
+        canRemember &&
+          button("Remember", () => remember(catalog), {
+            class: "plain",
+            title: "Use these marks in later searches too",
+          }),
         button("Clear", () => refine({ like: null, unlike: null }), { class: "plain" }),
       ]),
     remembered.length > 0 &&
@@ -30,17 +36,28 @@ export function marked(catalog) {
   ];
 }
 
-/** @param {string} id @param {string} title @param {Pairs} marks @param {string} verb @param {(mark: string[]) => unknown} remove @param {Child[]} actions */
+/**
+ * @param {string} id @param {string} title @param {Pairs} marks
+ * @param {string} verb @param {(mark: string[]) => unknown} remove @param {Child[]} actions
+ */
 function group(id, title, marks, verb, remove, actions) {
   /** @param {string[]} mark */
   const chip = (mark) => {
     const image = record(mark[1]);
     const label = `${verb} ${image?.name ?? "this image"}`;
-    return button([picture(image), icon("close")], () => remove(mark), { key: mark[1], "data-id": mark[1], title: label, "aria-label": label });
+    return button([picture(image), icon("close")], () => remove(mark), {
+      key: mark[1],
+      "data-id": mark[1],
+      title: label,
+      "aria-label": label,
+    });
   };
   const rows = SIDES.map(([side]) => {
     const chips = marks.filter(([own]) => own === side).map(chip);
-    return chips.length > 0 && h("div", { class: `marked ${side}` }, h("small", {}, side === "like" ? "More" : "Less"), h("div", {}, chips));
+    return (
+      chips.length > 0 &&
+      h("div", { class: `marked ${side}` }, h("small", {}, side === "like" ? "More" : "Less"), h("div", {}, chips))
+    );
   });
   return h("div", { id, class: "marks" }, h("div", { class: "title" }, h("h2", {}, title), actions), rows);
 }
@@ -56,7 +73,8 @@ async function remember(catalog) {
   }
   announce(`Remembered ${counted(count, "mark")} for later searches.`);
   // They now come from the catalog. Left in the address too, they would outlast being forgotten.
-  if (location.search === asked) amend({ like: null, unlike: null, ...(!hasQuery && { image: state().get("like") }) }, { ranked: undefined });
+  if (location.search === asked)
+    amend({ like: null, unlike: null, ...(!hasQuery && { image: state().get("like") }) }, { ranked: undefined });
 }
 
 /** @param {Catalog} catalog @param {Pairs} marks */

@@ -9,7 +9,10 @@ import { closePanel } from "./drawer.js";
 
 const MOST_COLORS = 8;
 /** @type {Color[]} With shares in percent. */
-let draft = [{ hex: "#1f2f56", share: 70 }, { hex: "#c9a227", share: 30 }];
+let draft = [
+  { hex: "#1f2f56", share: 70 },
+  { hex: "#c9a227", share: 30 },
+];
 /** @type {string | null} The address's colours when they were last looked at. Only new ones replace the draft. */
 let seen = null;
 
@@ -47,7 +50,10 @@ function change(colors) {
 function followAddress() {
   const colors = state().get("colors");
   if (colors && colors !== seen) {
-    const given = colors.split(",").map((each) => each.split(":")).map(([hex, share]) => ({ hex, share: Number(share) > 0 ? Number(share) : 1 }));
+    const given = colors
+      .split(",")
+      .map((each) => each.split(":"))
+      .map(([hex, share]) => ({ hex, share: Number(share) > 0 ? Number(share) : 1 }));
     draft = scaled(given.slice(0, MOST_COLORS), 100);
   }
   seen = colors;
@@ -58,11 +64,24 @@ function swatch({ hex, share }, at) {
   const others = draft.toSpliced(at, 1);
   /** @param {number} share */
   const reshare = (share) => edit(scaled(others, 100 - share).toSpliced(at, 0, { hex, share }));
-  const range = { type: "range", min: 1, max: 100 - others.length, value: `${share}`, disabled: !others.length, "aria-label": "Share" };
+  const range = {
+    type: "range",
+    min: 1,
+    max: 100 - others.length,
+    value: `${share}`,
+    disabled: !others.length,
+    "aria-label": "Share",
+  };
   return h(
     "div",
     { class: "swatch" },
-    h("input", { type: "color", value: hex, "aria-label": "Colour", oninput: (event) => edit(draft.with(at, { hex: event.target.value, share })), onchange: apply }),
+    h("input", {
+      type: "color",
+      value: hex,
+      "aria-label": "Colour",
+      oninput: (event) => edit(draft.with(at, { hex: event.target.value, share })),
+      onchange: apply,
+    }),
     h("input", { ...range, oninput: (event) => reshare(Number(event.target.value)), onchange: apply }),
     h("output", {}, `${share}%`),
     iconButton("close", "Remove this colour", () => change(others), { disabled: !others.length }),
@@ -76,6 +95,9 @@ export function palette() {
     closePanel();
     if (!state().has("colors")) go(searchWith({ colors: spelt() }));
   };
-  const buttons = [button("Add a colour", add, { disabled: draft.length >= MOST_COLORS }), button("Find these", find, { class: "primary" })];
+  const buttons = [
+    button("Add a colour", add, { disabled: draft.length >= MOST_COLORS }),
+    button("Find these", find, { class: "primary" }),
+  ];
   return [h("div", {}, draft.map(swatch)), h("div", { class: "inline even" }, buttons)];
 }

@@ -17,12 +17,20 @@ const section = (title, open, ...content) => h("details", { key: title, open }, 
 /** @param {Catalog} catalog */
 export function panel(catalog) {
   const [scheme, shown] = [currentScheme(catalog), query()];
-  const drop = [h("strong", {}, shown ? "Choose another image" : "Choose an image"), !shown && h("small", {}, "or drop or paste one anywhere")];
+  const drop = [
+    h("strong", {}, shown ? "Choose another image" : "Choose an image"),
+    !shown && h("small", {}, "or drop or paste one anywhere"),
+  ];
   return h(
     "aside",
     { "aria-label": "Search", class: drawer.isOpen ? "open" : undefined },
     shown,
-    h("div", { class: "sources" }, button(drop, choose("file"), { class: "drop", id: "pick" }), button("Check a folder as a delivery", choose("folder"), { class: "plain" })),
+    h(
+      "div",
+      { class: "sources" },
+      button(drop, choose("file"), { class: "drop", id: "pick" }),
+      button("Check a folder as a delivery", choose("folder"), { class: "plain" }),
+    ),
     scheme.can.includes("text") && words(),
     isSearch() && marked(catalog),
     isSearch() && section("Refine", true, mix(catalog), stages(catalog)),
@@ -33,7 +41,13 @@ export function panel(catalog) {
   );
 }
 
-export const dock = () => h("div", { class: "dock narrow" }, button("Choose an image", choose("file")), button("Refine and filter", openPanel, { class: "primary" }));
+export const dock = () =>
+  h(
+    "div",
+    { class: "dock narrow" },
+    button("Choose an image", choose("file")),
+    button("Refine and filter", openPanel, { class: "primary" }),
+  );
 
 function words() {
   /** @param {Record<string, string>} values */
@@ -41,7 +55,13 @@ function words() {
     closePanel();
     go(searchWith({ text }));
   };
-  const box = { name: "text", type: "search", value: state().get("text") ?? "", placeholder: "Describe it: red tartan", "aria-label": "Describe it in words" };
+  const box = {
+    name: "text",
+    type: "search",
+    value: state().get("text") ?? "",
+    placeholder: "Describe it: red tartan",
+    "aria-label": "Describe it in words",
+  };
   return form({ class: "inline" }, find, h("input", box), h("button", {}, "Find"));
 }
 
@@ -49,15 +69,39 @@ function words() {
 function mix(catalog) {
   const { ends, share, applies } = mixer(catalog) ?? {};
   if (!ends) return null;
-  const range = { id: "mix", type: "range", min: 0, max: 100, step: 5, value: `${share}`, disabled: !applies, "aria-label": `From ${ends.join(" to ")}` };
+  const range = {
+    id: "mix",
+    type: "range",
+    min: 0,
+    max: 100,
+    step: 5,
+    value: `${share}`,
+    disabled: !applies,
+    "aria-label": `From ${ends.join(" to ")}`,
+  };
   const slider = h("input", { ...range, onchange: (event) => refine({ mix: event.target.value }) });
-  return h("div", { class: "mixer" }, h("div", { "aria-hidden": true }, ends.map((name) => h("small", {}, name))), slider);
+  return h(
+    "div",
+    { class: "mixer" },
+    h(
+      "div",
+      { "aria-hidden": true },
+      ends.map((name) => h("small", {}, name)),
+    ),
+    slider,
+  );
 }
 
 /** @param {Catalog} catalog */
 const stages = (catalog) =>
   switches(catalog).map(({ name, label, help, applies, isOn }) => {
-    const input = h("input", { type: "checkbox", role: "switch", disabled: !applies, checked: isOn, onchange: (event) => refine({ [name]: event.target.checked && 1 }) });
+    const input = h("input", {
+      type: "checkbox",
+      role: "switch",
+      disabled: !applies,
+      checked: isOn,
+      onchange: (event) => refine({ [name]: event.target.checked && 1 }),
+    });
     return h("label", { class: "switch", key: name, title: help }, input, label);
   });
 
@@ -65,7 +109,17 @@ const stages = (catalog) =>
 function settings(catalog) {
   const scheme = currentScheme(catalog);
   return [
-    select("Scheme", catalog.schemes.map(({ name }) => [name, name]), scheme.name, (scheme) => refine({ scheme, strategy: null, cluster: null, branches: null })),
-    select("Strategy", catalog.strategies.map((name) => [name, name]), state().get("strategy") ?? scheme.strategy, (strategy) => refine({ strategy })),
+    select(
+      "Scheme",
+      catalog.schemes.map(({ name }) => [name, name]),
+      scheme.name,
+      (scheme) => refine({ scheme, strategy: null, cluster: null, branches: null }),
+    ),
+    select(
+      "Strategy",
+      catalog.strategies.map((name) => [name, name]),
+      state().get("strategy") ?? scheme.strategy,
+      (strategy) => refine({ strategy }),
+    ),
   ];
 }

@@ -25,7 +25,9 @@ function pointOf(event) {
 
 /** @param {NonNullable<typeof drag>} dragged @param {number[]} size */
 function regionOf({ from, to }, size) {
-  const [start, end] = [Math.min, Math.max].map((extreme) => size.map((side, axis) => Math.round(extreme(from[axis], to[axis]) * side)));
+  const [start, end] = [Math.min, Math.max].map((extreme) =>
+    size.map((side, axis) => Math.round(extreme(from[axis], to[axis]) * side)),
+  );
   return [...start, end[0] - start[0], end[1] - start[1]];
 }
 
@@ -53,7 +55,13 @@ export function query() {
     onpointerup: (event) => {
       const [ended, { width, height }] = [drag && { ...drag, to: pointOf(event) }, boundsOf(event)];
       setDrag(undefined);
-      if (!ended || regionOf(ended, [width, height]).slice(2).some((side) => side < SMALLEST_DRAG)) return;
+      if (
+        !ended ||
+        regionOf(ended, [width, height])
+          .slice(2)
+          .some((side) => side < SMALLEST_DRAG)
+      )
+        return;
       if (regionOf(ended, size).slice(2).every(Boolean)) refine({ region: regionOf(ended, size).join() });
     },
     onpointercancel: () => setDrag(undefined),
@@ -72,8 +80,16 @@ export function query() {
   return h(
     "div",
     { id: "query", style },
-    figure(image, drawn ? [{ kind: "region", points: corners(drawn) }] : [], { ...handlers, style, tabindex: 0, role: "application", "aria-label": label }),
-    region ? button("Use the whole image", () => refine({ region: null }), { class: "plain" }) : h("small", {}, "Drag on it to search with a part"),
+    figure(image, drawn ? [{ kind: "region", points: corners(drawn) }] : [], {
+      ...handlers,
+      style,
+      tabindex: 0,
+      role: "application",
+      "aria-label": label,
+    }),
+    region
+      ? button("Use the whole image", () => refine({ region: null }), { class: "plain" })
+      : h("small", {}, "Drag on it to search with a part"),
   );
 }
 

@@ -15,7 +15,12 @@ import { baseName, LEVELS } from "./words.js";
  */
 export function thumbnail(image, ...over) {
   if (!image) return h("span", { class: "picture" }, picture(image));
-  const properties = { class: "picture", id: `search-${image.id}`, title: image.name, "aria-label": `Search with ${image.name}` };
+  const properties = {
+    class: "picture",
+    id: `search-${image.id}`,
+    title: image.name,
+    "aria-label": `Search with ${image.name}`,
+  };
   return link(searchWith({ image: image.id }), properties, picture(image), over);
 }
 
@@ -30,7 +35,9 @@ export const nameOf = (image) => h("span", { class: "name", title: image?.name }
 
 /** @param {Entry | null | undefined} image */
 export const catalogLine = (image) =>
-  server.catalog && server.catalog.catalogs.length > 1 && h("small", { class: "line holder" }, place(image?.catalog_name ?? "", image?.catalog));
+  server.catalog &&
+  server.catalog.catalogs.length > 1 &&
+  h("small", { class: "line holder" }, place(image?.catalog_name ?? "", image?.catalog));
 
 /** @param {Level} level */
 export const badge = (level) => h("span", { class: `badge ${level}`, title: LEVELS[level].help }, LEVELS[level].name);
@@ -44,7 +51,12 @@ export const card = (image, ...captions) =>
     "div",
     { class: "card", key: image?.id, "data-id": image?.id },
     thumbnail(image),
-    h("div", { class: image && isListed(image.id) ? "row" : "row shy" }, nameOf(image), image && [starButton(image), enlargeButton(image)]),
+    h(
+      "div",
+      { class: image && isListed(image.id) ? "row" : "row shy" },
+      nameOf(image),
+      image && [starButton(image), enlargeButton(image)],
+    ),
     catalogLine(image),
     captions,
   );

@@ -8,5 +8,13 @@ export const chosenCatalog = () => picked(["catalog"]);
 /** @param {Catalog} catalog */
 export function catalogChooser({ catalogs }) {
   const choose = (/** @type {string} */ catalog) => refine({ catalog, cluster: null, branches: null });
-  return catalogs.length > 1 && select("Catalog", catalogs.map(({ id, name }) => [id, name]), state().get("catalog") ?? catalogs[0].id, choose);
+  return (
+    catalogs.length > 1 &&
+    select(
+      "Catalog",
+      catalogs.map(({ id, name }) => [id, name]),
+      state().get("catalog") ?? catalogs[0].id,
+      choose,
+    )
+  );
 }

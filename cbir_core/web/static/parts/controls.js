@@ -19,10 +19,15 @@ export const icon = (name) => h("svg", { viewBox: "0 0 24 24", "aria-hidden": tr
 
 /** @param {keyof typeof ICONS} name @param {string} label @param {() => unknown} onclick @param {Properties} properties */
 export const iconButton = (name, label, onclick, properties = {}) =>
-  h("button", { type: "button", class: `icon ${name}`, title: label, "aria-label": label, onclick, ...properties }, icon(name));
+  h(
+    "button",
+    { type: "button", class: `icon ${name}`, title: label, "aria-label": label, onclick, ...properties },
+    icon(name),
+  );
 
 /** @param {Child} label @param {() => unknown} onclick @param {Properties} properties */
-export const button = (label, onclick, properties = {}) => h("button", { type: "button", onclick, ...properties }, label);
+export const button = (label, onclick, properties = {}) =>
+  h("button", { type: "button", onclick, ...properties }, label);
 
 /**
  * @param {string} label @param {string[][]} choices each a value and its name
@@ -31,7 +36,12 @@ export const button = (label, onclick, properties = {}) => h("button", { type: "
 export function select(label, choices, value, choose) {
   const options = choices.map(([value, name]) => h("option", { key: value, value }, name));
   const key = choices.map(([value]) => value).join();
-  return h("label", { class: "choice" }, h("span", {}, label), h("select", { key, value, onchange: (event) => choose(event.target.value) }, options));
+  return h(
+    "label",
+    { class: "choice" },
+    h("span", {}, label),
+    h("select", { key, value, onchange: (event) => choose(event.target.value) }, options),
+  );
 }
 
 /**
@@ -56,7 +66,12 @@ export const place = (text, title = text) => h("span", { class: "place", title }
 
 /** @param {Child} title @param {Child} note @param {Child[]} tools */
 export const heading = (title, note, ...tools) =>
-  h("div", { class: "heading" }, h("div", {}, h("h1", {}, title), h("p", { class: "note" }, note)), tools.length > 0 && h("div", { class: "tools" }, tools));
+  h(
+    "div",
+    { class: "heading" },
+    h("div", {}, h("h1", {}, title), h("p", { class: "note" }, note)),
+    tools.length > 0 && h("div", { class: "tools" }, tools),
+  );
 
 /** @param {string} title @param {Child} text @param {Child[]} actions */
 export const message = (title, text, ...actions) =>
@@ -65,7 +80,10 @@ export const message = (title, text, ...actions) =>
 /** @param {string} text @param {string} what */
 export async function copy(text, what) {
   // Without HTTPS or localhost there is no clipboard API.
-  const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+  const copied = await navigator.clipboard?.writeText(text).then(
+    () => true,
+    () => false,
+  );
   if (copied) announce(`Copied ${what}.`);
   else prompt(`Copy ${what}:`, text);
 }

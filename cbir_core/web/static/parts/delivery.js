@@ -22,13 +22,19 @@ export const currentDelivery = () => delivery;
  */
 export function startDelivery(files) {
   const suffixes = server.catalog?.suffixes ?? [];
-  const images = files.filter(({ name }) => !/(^|\/)(\.|__MACOSX\/)/.test(name) && suffixes.includes(name.split(".").at(-1)?.toLowerCase() ?? ""));
+  const images = files.filter(
+    ({ name }) => !/(^|\/)(\.|__MACOSX\/)/.test(name) && suffixes.includes(name.split(".").at(-1)?.toLowerCase() ?? ""),
+  );
   if (!images.length || images.length > MOST_FILES) {
-    announce(images.length ? `A delivery may have ${MOST_FILES.toLocaleString()} images here. For more, use cbir match.` : "There is no image among those files.");
+    announce(
+      images.length
+        ? `A delivery may have ${MOST_FILES.toLocaleString()} images here. For more, use cbir match.`
+        : "There is no image among those files.",
+    );
     return false;
   }
   images.sort((one, other) => one.name.localeCompare(other.name, undefined, { numeric: true }));
-  delivery = { files: images, ignored: files.length - images.length };
+  delivery = { files: images.map((each, number) => ({ ...each, number })), ignored: files.length - images.length };
   stop();
   return true;
 }
@@ -81,10 +87,14 @@ async function verdictOn(each, parameters) {
   try {
     if (each.file) each.image = await send(each.file);
   } catch (failure) {
-    if (failure instanceof Failure && [400, 413].includes(failure.status)) return { level: "unreadable", problem: failure.message };
+    if (failure instanceof Failure && [400, 413].includes(failure.status))
+      return { level: "unreadable", problem: failure.message };
     throw failure;
   }
-  const lost = { level: /** @type {const} */ ("unreadable"), problem: "The page was reloaded before this was checked. Drop it again." };
+  const lost = {
+    level: /** @type {const} */ ("unreadable"),
+    problem: "The page has been reloaded, and no longer has this file. Drop it again.",
+  };
   if (!each.image) return lost;
   try {
     const { match, held, problem } = await request("match", [["upload", each.image.upload], ...parameters]);

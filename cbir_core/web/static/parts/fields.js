@@ -17,13 +17,23 @@ const patch = (id, edit) => write(`images/${id}`, [], { method: "PATCH", body: J
  */
 function editOf(name, before, after) {
   if (!Array.isArray(before) || !Array.isArray(after)) return { set: { [name]: after } };
-  const changes = { remove: before.filter((each) => !after.includes(each)), add: after.filter((each) => !before.includes(each)) };
-  return Object.fromEntries(Object.entries(changes).flatMap(([verb, texts]) => (texts.length ? [[verb, { [name]: texts }]] : [])));
+  const changes = {
+    remove: before.filter((each) => !after.includes(each)),
+    add: after.filter((each) => !before.includes(each)),
+  };
+  return Object.fromEntries(
+    Object.entries(changes).flatMap(([verb, texts]) => (texts.length ? [[verb, { [name]: texts }]] : [])),
+  );
 }
 
 /** @param {Id} id @param {string} name @param {FieldValue} before @param {string} text */
 function save(id, name, before, text) {
-  const after = Array.isArray(before) ? text.split(";").map((each) => each.trim()).filter(Boolean) : text;
+  const after = Array.isArray(before)
+    ? text
+        .split(";")
+        .map((each) => each.trim())
+        .filter(Boolean)
+    : text;
   const undo = () => patch(id, editOf(name, after, before)).catch(complain);
   return patch(id, editOf(name, before, after)).then(() => announce(`Saved ${labelOf(name)}.`, undo));
 }
@@ -40,15 +50,23 @@ export function fieldsOf(catalog, { id, width, height, fields }) {
         input.value = text;
         complain(failure);
       });
-    return h("label", { key: name }, h("span", {}, labelOf(name)), h("input", { type: "text", value: text, onchange: (event) => commit(event.target) }));
+    return h(
+      "label",
+      { key: name },
+      h("span", {}, labelOf(name)),
+      h("input", { type: "text", value: text, onchange: (event) => commit(event.target) }),
+    );
   };
   /** @param {Record<string, string>} values @param {HTMLFormElement} element */
-  const add = ({ field, text }, element) => save(id, field, fields[field] ?? "", text).then(() => element.reset(), complain);
+  const add = ({ field, text }, element) =>
+    save(id, field, fields[field] ?? "", text).then(() => element.reset(), complain);
   const unused = catalog.fields.filter((name) => !catalog.facts.includes(name) && !(name in fields));
   const facts = {
     folder: fields.folder,
     pixels: width && `${width} × ${height}`,
-    file: [`${fields.format ?? ""}`.toUpperCase(), fields.bytes && fileSize(Number(fields.bytes))].filter(Boolean).join(", "),
+    file: [`${fields.format ?? ""}`.toUpperCase(), fields.bytes && fileSize(Number(fields.bytes))]
+      .filter(Boolean)
+      .join(", "),
     added: dateAndTime(`${fields.added ?? ""}`),
   };
   return h(
@@ -59,10 +77,21 @@ export function fieldsOf(catalog, { id, width, height, fields }) {
     form(
       {},
       add,
-      h("input", { name: "field", type: "text", required: true, list: "field-names", placeholder: "Field", "aria-label": "New field" }),
+      h("input", {
+        name: "field",
+        type: "text",
+        required: true,
+        list: "field-names",
+        placeholder: "Field",
+        "aria-label": "New field",
+      }),
       h("input", { name: "text", type: "text", required: true, placeholder: "Value", "aria-label": "Its value" }),
       h("button", {}, "Add"),
     ),
-    h("datalist", { id: "field-names" }, unused.map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "field-names" },
+      unused.map((value) => h("option", { value })),
+    ),
   );
 }

@@ -45,7 +45,9 @@ const named = (files) => [...files].map((file) => ({ name: file.webkitRelativePa
  */
 async function filesIn(entry) {
   if (entry.isFile) {
-    const file = await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject));
+    const file = await new Promise((resolve, reject) =>
+      /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject),
+    );
     return [{ name: entry.fullPath.slice(1), file }];
   }
   const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
@@ -61,7 +63,11 @@ async function filesIn(entry) {
 /** @param {DataTransfer} dropped */
 function receiveDrop(dropped) {
   const entries = [...dropped.items].flatMap((item) => item.webkitGetAsEntry() ?? []);
-  if (entries.some((entry) => entry.isDirectory)) receive(Promise.all(entries.map(filesIn)).then((lists) => lists.flat()), true);
+  if (entries.some((entry) => entry.isDirectory))
+    receive(
+      Promise.all(entries.map(filesIn)).then((lists) => lists.flat()),
+      true,
+    );
   else receive(named(dropped.files));
 }
 

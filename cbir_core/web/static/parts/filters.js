@@ -11,10 +11,12 @@ export const filters = () => picked(FILTERS);
 /** @param {string} condition */
 export const addFilter = (condition) => refine({ where: [...without("where", condition).where, condition] });
 
-export const clearButton = () => filters().length > 0 && button("Clear the filters", () => refine({ folder: null, where: null }));
+export const clearButton = () =>
+  filters().length > 0 && button("Clear the filters", () => refine({ folder: null, where: null }));
 
 /** @param {string} title @param {Child} otherwise what to say if no filter is to blame */
-export const nothing = (title, otherwise) => message(title, filters().length ? "Nothing here passes the filters." : otherwise, clearButton());
+export const nothing = (title, otherwise) =>
+  message(title, filters().length ? "Nothing here passes the filters." : otherwise, clearButton());
 
 /** @param {string} key @param {string} value @param {string} text */
 function pill(key, value, text, kind = "") {
@@ -29,8 +31,12 @@ export function activeFilters(catalog) {
     now.getAll("folder").map((id) => pill("folder", id, `${folders?.find((each) => each.id === id)?.name ?? "…"}/`)),
     now.getAll("where").map((condition) => pill("where", condition, condition)),
     // On a phone the panel that has these is closed.
-    (isSearch() ? switches(catalog) : []).filter(({ isOn }) => isOn).map(({ name, label }) => pill(name, now.get(name) ?? "", label, "narrow")),
-    picked(["scheme", "strategy", "mix", "region"]).map(([key, value]) => pill(key, value, key === "region" ? "A part of the query" : `${key} ${value}`, "narrow")),
+    (isSearch() ? switches(catalog) : [])
+      .filter(({ isOn }) => isOn)
+      .map(({ name, label }) => pill(name, now.get(name) ?? "", label, "narrow")),
+    picked(["scheme", "strategy", "mix", "region"]).map(([key, value]) =>
+      pill(key, value, key === "region" ? "A part of the query" : `${key} ${value}`, "narrow"),
+    ),
   ];
   return h("div", { class: "filters", role: "group", "aria-label": "Filters in force" }, pills);
 }

@@ -7,7 +7,10 @@ import { currentMarks, rankedMarks } from "./question.js";
 import { counted } from "./words.js";
 
 /** @type {[Side, string][]} */
-export const SIDES = [["like", "More like this"], ["unlike", "Less like this"]];
+export const SIDES = [
+  ["like", "More like this"],
+  ["unlike", "Less like this"],
+];
 
 /** @param {Side} side @param {Id} id */
 export const isMarked = (side, id) => state().getAll(side).includes(`${id}`);
@@ -22,7 +25,11 @@ function toggle(side, id) {
 /** @param {Entry} image @param {string} prefix keeps ids apart where an image is shown twice */
 export const markButtons = ({ id }, prefix = "") =>
   SIDES.map(([side, label]) =>
-    iconButton(side, label, () => toggle(side, id), { id: `${prefix}${side}-${id}`, "aria-pressed": isMarked(side, id), disabled: state().get("image") === `${id}` }),
+    iconButton(side, label, () => toggle(side, id), {
+      id: `${prefix}${side}-${id}`,
+      "aria-pressed": isMarked(side, id),
+      disabled: state().get("image") === `${id}`,
+    }),
   );
 
 /** How many images are marked otherwise than when the hits were ranked. */
@@ -36,6 +43,10 @@ export function updateResults() {
 }
 
 export function waitingMarks() {
-  const update = button(["Update results", h("kbd", {}, "U")], updateResults, { class: "primary", id: "update", "aria-keyshortcuts": "U" });
+  const update = button(["Update results", h("kbd", {}, "U")], updateResults, {
+    class: "primary",
+    id: "update",
+    "aria-keyshortcuts": "U",
+  });
   return changes() > 0 && h("div", { class: "toast waiting" }, `${counted(changes(), "mark")} changed`, update);
 }

@@ -30,5 +30,9 @@ export function notice() {
     dismiss();
     undo?.();
   };
-  return h("div", { id: "status", role: "status" }, text && h("div", { class: "toast" }, text, undo && h("button", { onclick }, "Undo")));
+  return h(
+    "div",
+    { id: "status", role: "status" },
+    text && h("div", { class: "toast" }, text, undo && h("button", { onclick }, "Undo")),
+  );
 }

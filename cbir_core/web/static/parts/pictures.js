@@ -4,7 +4,9 @@ import { h } from "../core/dom.js";
 
 /** @param {Pictured} image @param {"thumbnail" | "preview"} size */
 const urlOf = (image, size) =>
-  "upload" in image ? `api/uploads/${encodeURIComponent(image.upload)}/${size}` : `api/images/${image.id}/${size}?v=${image.version}`;
+  "upload" in image
+    ? `api/uploads/${encodeURIComponent(image.upload)}/${size}`
+    : `api/images/${image.id}/${size}?v=${image.version}`;
 
 /**
  * A vector that was added by name has no picture.
@@ -20,7 +22,12 @@ export function picture(image, size = "thumbnail") {
  * A rectangle's corners.
  * @param {number[]} box left, top, width and height
  */
-export const corners = ([left, top, width, height]) => [[left, top], [left + width, top], [left + width, top + height], [left, top + height]];
+export const corners = ([left, top, width, height]) => [
+  [left, top],
+  [left + width, top],
+  [left + width, top + height],
+  [left, top + height],
+];
 
 /**
  * The whole picture, as large as its container allows, with shapes on it in its own pixels.
@@ -31,12 +38,17 @@ export function figure(image, shapes = [], properties = {}) {
   const polygons = shapes.map(({ kind, points }) => h("polygon", { class: kind, points: points.join(" ") }));
   const drawing = h("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none" }, polygons);
   const layers = [picture(image), picture(image, "preview"), shapes.length > 0 && drawing];
-  return h("div", { class: "stage" }, h("div", { class: "frame", style: { "--aspect": width / height || 1 }, ...properties }, layers));
+  return h(
+    "div",
+    { class: "stage" },
+    h("div", { class: "frame", style: { "--aspect": width / height || 1 }, ...properties }, layers),
+  );
 }
 
 /** @param {Color[]} [colors] */
 export function chips(colors = []) {
   /** @param {Color} color */
-  const chip = ({ hex, share }) => h("i", { title: `${hex}, ${Math.round(100 * share)}%`, style: { background: hex, "flex-grow": 100 * share } });
+  const chip = ({ hex, share }) =>
+    h("i", { title: `${hex}, ${Math.round(100 * share)}%`, style: { background: hex, "flex-grow": 100 * share } });
   return h("div", { class: "chips" }, colors.map(chip));
 }

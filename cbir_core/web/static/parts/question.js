@@ -13,7 +13,8 @@ export const currentScheme = ({ schemes }) => schemes.find(({ name }) => name ==
  * @param {Changes} query
  */
 export function searchWith(query) {
-  const stale = query.upload && state().has("upload") ? [] : (server.catalog?.switches ?? []).filter((each) => each.needs_picture);
+  const stale =
+    query.upload && state().has("upload") ? [] : (server.catalog?.switches ?? []).filter((each) => each.needs_picture);
   return fresh({ ...Object.fromEntries(stale.map(({ name }) => [name, null])), ...query });
 }
 
@@ -27,7 +28,12 @@ export function queryImage() {
   return image ? ask(`images/${encodeURIComponent(image)}`).value : undefined;
 }
 
-export const queryRegion = () => state().get("region")?.match(/^\d+(,\d+){3}$/)?.[0].split(",").map(Number);
+export const queryRegion = () =>
+  state()
+    .get("region")
+    ?.match(/^\d+(,\d+){3}$/)?.[0]
+    .split(",")
+    .map(Number);
 
 /** Words and colours choose their own feature. */
 const isByExample = () => !state().has("text") && !state().has("colors");
@@ -69,7 +75,8 @@ export function searchParameters(catalog, marks = rankedMarks()) {
   const parameters = [...picked([...QUERY, ...FILTERS, "scheme", "strategy"]), ...marks];
   for (const { name, isOn } of switches(catalog)) if (isOn) parameters.push([name, "1"]);
   const mix = mixer(catalog);
-  if (mix?.applies && state().has("mix")) parameters.push(["weights", `${mix.ends[0]}=${100 - mix.share},${mix.ends[1]}=${mix.share}`]);
+  if (mix?.applies && state().has("mix"))
+    parameters.push(["weights", `${mix.ends[0]}=${100 - mix.share},${mix.ends[1]}=${mix.share}`]);
   return parameters;
 }
 

@@ -40,7 +40,10 @@ async function put(image, list, isListed) {
   unconfirmed.set(key, click);
   redraw();
   try {
-    await write(`images/${image.id}`, [], { method: "PATCH", body: JSON.stringify({ [isListed ? "add" : "remove"]: { [FIELD]: list } }) });
+    await write(`images/${image.id}`, [], {
+      method: "PATCH",
+      body: JSON.stringify({ [isListed ? "add" : "remove"]: { [FIELD]: list } }),
+    });
     click.isSaved = true;
     if (!isListed) announce(`Took ${baseName(image)} off “${list}”.`, () => put(image, list, true));
   } catch (failure) {
@@ -52,6 +55,10 @@ async function put(image, list, isListed) {
 /** @param {Entry} image @param {string} prefix keeps ids apart where an image is shown twice */
 export function starButton(image, prefix = "") {
   const [list, listed] = [currentList(), isListed(image.id)];
-  const properties = { id: `${prefix}star-${image.id}`, "aria-pressed": listed, title: `${listed ? "Take off" : "Put on"} “${list}”` };
+  const properties = {
+    id: `${prefix}star-${image.id}`,
+    "aria-pressed": listed,
+    title: `${listed ? "Take off" : "Put on"} “${list}”`,
+  };
   return iconButton("star", "On the shortlist", () => put(image, list, !listed), properties);
 }

@@ -9,9 +9,12 @@ const sent = new Map();
 /** @param {File} file */
 export async function send(file) {
   if (file.size > MOST_BYTES) throw new Failure("The file is larger than the limit of 100 MB.", 413);
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Failure("The file has changed or gone since it was chosen.", 400);
-  });
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Failure("The file has changed or gone since it was chosen.", 400);
+    });
   const answer = await request("uploads", [["name", file.name]], { method: "POST", body: file });
   sent.set(answer.upload, file);
   return answer;

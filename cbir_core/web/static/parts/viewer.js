@@ -45,7 +45,9 @@ export function viewer(catalog, view) {
     if (!id && dialog.open) dialog.close();
     const left = !id && last?.step.id === step().id && last;
     if (left) queueMicrotask(() => returnFrom(left));
-    last = id ? { id, step: step(), marks: { like: state().getAll("like"), unlike: state().getAll("unlike") } } : undefined;
+    last = id
+      ? { id, step: step(), marks: { like: state().getAll("like"), unlike: state().getAll("unlike") } }
+      : undefined;
     isLeaving &&= Boolean(id);
   };
   /** @param {MouseEvent} event */
@@ -59,7 +61,8 @@ export function viewer(catalog, view) {
   const turn = (by) => at >= 0 && ids[at + by] && amend({ open: ids[at + by] });
   /** @param {KeyboardEvent} event */
   const onkeydown = ({ key, target, altKey, metaKey }) => {
-    if (!(target instanceof HTMLInputElement || altKey || metaKey) && ["ArrowLeft", "ArrowRight"].includes(key)) turn(key === "ArrowLeft" ? -1 : 1);
+    if (!(target instanceof HTMLInputElement || altKey || metaKey) && ["ArrowLeft", "ArrowRight"].includes(key))
+      turn(key === "ArrowLeft" ? -1 : 1);
   };
   const comparison = view.compare?.(id) ?? {};
   const { value: described, failure } = ask(`images/${encodeURIComponent(id)}`);
@@ -74,7 +77,10 @@ export function viewer(catalog, view) {
     iconButton("close", "Close", close, { autofocus: true }),
   );
   const missing = image === null && h("p", { class: "message" }, "This image is no longer in the catalog.");
-  const body = image && [pictures(image, comparison), h("div", { class: "about" }, actions(image, comparison), described && fieldsOf(catalog, described))];
+  const body = image && [
+    pictures(image, comparison),
+    h("div", { class: "about" }, actions(image, comparison), described && fieldsOf(catalog, described)),
+  ];
   return h("dialog", { ...properties, onkeydown }, h("div", { class: "inside" }, bar, missing, body), notice());
 }
 
@@ -96,10 +102,16 @@ function actions(image, { colors, buttons }) {
       "div",
       { class: "tools" },
       link(searchWith({ image: image.id }), { class: "button primary" }, "Search with it"),
-      palette && button("Its colours", () => go(searchWith({ colors: palette.join() })), { title: "Search by its colours" }),
+      palette &&
+        button("Its colours", () => go(searchWith({ colors: palette.join() })), { title: "Search by its colours" }),
       h("span", { class: "row" }, buttons, starButton(image, "viewed")),
     ),
-    h("div", { class: "path" }, h("code", {}, image.path), iconButton("copy", "Copy path", () => copy(image.path, "the path"))),
+    h(
+      "div",
+      { class: "path" },
+      h("code", {}, image.path),
+      iconButton("copy", "Copy path", () => copy(image.path, "the path")),
+    ),
     catalogLine(image),
   ];
 }

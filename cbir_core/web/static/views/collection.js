@@ -23,11 +23,28 @@ export function collection(catalog) {
   const latest = need("listing", [...scope, ["order", "latest"], ["count", `${LATEST}`]]).ids;
   const images = groups.map(({ images: [image] }) => `${image.id}`);
   /** @param {Cluster} group */
-  const representative = ({ id, size, images: [image] }) => card(image, h("small", { class: "line" }, link(clusterAddress(id), {}, `Group of ${size.toLocaleString()}`)));
+  const representative = ({ id, size, images: [image] }) =>
+    card(image, h("small", { class: "line" }, link(clusterAddress(id), {}, `Group of ${size.toLocaleString()}`)));
   const content = [
-    heading("Collection", "One image from each group of look-alikes. Click any to search with it.", catalogChooser(catalog)),
-    latest.length ? grid("groups", images, (at) => representative(groups[at])) : nothing("No images", "This catalog has none yet."),
-    latest.length > 0 && h("section", { id: "latest" }, h("h2", {}, "Added last"), h("div", { class: "cards small" }, latest.map((id) => h("div", { class: "card", key: id }, thumbnail(record(id)))))),
+    heading(
+      "Collection",
+      "One image from each group of look-alikes. Click any to search with it.",
+      catalogChooser(catalog),
+    ),
+    latest.length
+      ? grid("groups", images, (at) => representative(groups[at]))
+      : nothing("No images", "This catalog has none yet."),
+    latest.length > 0 &&
+      h(
+        "section",
+        { id: "latest" },
+        h("h2", {}, "Added last"),
+        h(
+          "div",
+          { class: "cards small" },
+          latest.map((id) => h("div", { class: "card", key: id }, thumbnail(record(id)))),
+        ),
+      ),
   ];
   return { title: "Collection", content, images };
 }

@@ -10,37 +10,79 @@ import { checkAgain, currentDelivery, keepChecking, resume } from "../parts/deli
 import { choose } from "../parts/files.js";
 import { clearButton, filters } from "../parts/filters.js";
 import { picture } from "../parts/pictures.js";
-import { searchWith } from "../parts/question.js";
+import { currentScheme, searchWith } from "../parts/question.js";
 import { counted, LEVELS } from "../parts/words.js";
 
 /** @type {Record<string, string>} */
-const NAMES = { new: "new", ...Object.fromEntries(Object.entries(LEVELS).map(([level, { name }]) => [level, name])), unreadable: "not read" };
+const NAMES = {
+  new: "new",
+  ...Object.fromEntries(Object.entries(LEVELS).map(([level, { name }]) => [level, name])),
+  unreadable: "not read",
+};
 
-/** @returns {View} */
-export function delivery() {
+/**
+ * @param {Catalog} catalog
+ * @returns {View}
+ */
+export function delivery(catalog) {
   const checked = currentDelivery();
-  if (!checked) return { title: "Delivery", content: [message("No delivery yet", "Drop several files or a folder anywhere, to see which of them we have.", button("Choose a folder", choose("folder")))] };
+  if (!checked)
+    return {
+      title: "Delivery",
+      content: [
+        message(
+          "No delivery yet",
+          "Drop several files or a folder anywhere, to see which of them we have.",
+          button("Choose a folder", choose("folder")),
+        ),
+      ],
+    };
   const [failure, { files, ignored }, wanted] = [keepChecking(checked), checked, state().get("match")];
   if (failure?.gone && failure.gone.parameter !== "upload") throw failure;
   const at = (/** @type {string | null} */ level) => files.filter(({ verdict }) => !level || verdict?.level === level);
   const [done, shown] = [files.filter(({ verdict }) => verdict).length, at(wanted)];
-  const held = Object.keys(LEVELS).filter((level) => level !== "colorway").flatMap(at).length;
+  const held = Object.keys(LEVELS)
+    .filter((level) => level !== "colorway")
+    .flatMap(at).length;
   const summary = [
-    done < files.length ? `Checked ${done.toLocaleString()} of ${counted(files.length, "file")}.` : `We have ${held.toLocaleString()} of these ${counted(files.length, "file")}.`,
+    done < files.length
+      ? `Checked ${done.toLocaleString()} of ${counted(files.length, "file")}.`
+      : `We have ${held.toLocaleString()} of these ${counted(files.length, "file")}.`,
+    !catalog.judges.some((name) => currentScheme(catalog).can.includes(name)) &&
+      "This scheme cannot confirm, so a cropped or altered version is called new.",
     filters().length && "Only images that pass the filters count.",
     ignored && `Passed over ${counted(ignored, "other file")}.`,
   ];
   /** @param {string | null} level */
   const tab = (level) =>
     (!level || level === wanted || at(level).length > 0) &&
-    link(changed({ match: level }), { key: level ?? "", "aria-current": level === wanted ? "page" : undefined }, level ? NAMES[level] : "all", h("span", { class: "count" }, ` ${at(level).length.toLocaleString()}`));
+    link(
+      changed({ match: level }),
+      { key: level ?? "", "aria-current": level === wanted ? "page" : undefined },
+      level ? NAMES[level] : "all",
+      h("span", { class: "count" }, ` ${at(level).length.toLocaleString()}`),
+    );
   const copyNames = () => copy(shown.map(({ name }) => name).join("\n"), counted(shown.length, "name"));
   const content = [
-    heading("Delivery", summary.filter(Boolean).join(" "), button("Copy these names", copyNames), button("Check again", checkAgain)),
+    heading(
+      "Delivery",
+      summary.filter(Boolean).join(" "),
+      button("Copy these names", copyNames),
+      button("Check again", checkAgain),
+    ),
     h("nav", { class: "tabs", "aria-label": "Verdicts" }, [null, ...Object.keys(NAMES)].map(tab)),
     h("progress", { class: done < files.length ? "checking" : "checking done", max: files.length, value: done }),
-    failure && h("div", { role: "alert" }, message("The check has stopped", failure.message, button("Go on", resume), clearButton())),
-    grid("delivered", shown.map((each) => `${files.indexOf(each)}`), (at) => pair(shown[at])),
+    failure &&
+      h(
+        "div",
+        { role: "alert" },
+        message("The check has stopped", failure.message, button("Go on", resume), clearButton()),
+      ),
+    grid(
+      "delivered",
+      shown.map(({ number }) => `${number}`),
+      (at) => pair(shown[at]),
+    ),
   ];
   return { title: "Delivery", content };
 }
@@ -49,14 +91,30 @@ export function delivery() {
 function pair({ name, image, verdict }) {
   const { level, held, problem } = verdict ?? {};
   const ours = held === undefined ? undefined : record(held);
-  const theirs = image ? link(searchWith({ upload: image.upload }), { class: "picture", "aria-label": `Search with ${name}` }, picture(image)) : thumbnail(null);
-  const standing = !level ? h("small", {}, "Waiting…") : level === "new" || level === "unreadable" ? h("span", { class: `badge ${level}` }, NAMES[level]) : badge(level);
-  const remark = problem ?? (level === "new" ? "Nothing like it was confirmed. Click it for look-alikes." : ours === null && "Its match has left the catalog.");
+  const theirs = image
+    ? link(
+        searchWith({ upload: image.upload }),
+        { class: "picture", "aria-label": `Search with ${name}` },
+        picture(image),
+      )
+    : thumbnail(null);
+  const standing = !level
+    ? h("small", {}, "Waiting…")
+    : level === "new" || level === "unreadable"
+      ? h("span", { class: `badge ${level}` }, NAMES[level])
+      : badge(level);
+  const remark =
+    problem ??
+    (level === "new"
+      ? "Nothing like it was confirmed. Click it for look-alikes."
+      : ours === null && "Its match has left the catalog.");
   return h(
     "section",
     { class: "box pair", "data-name": name, "data-level": level },
     h("div", { class: "title" }, place(name), standing),
     h("div", { class: "card whole" }, theirs, h("small", { class: "line" }, "Delivered"), catalogLine(null)),
-    ours ? h("div", { class: "card whole" }, thumbnail(ours), h("div", { class: "line" }, nameOf(ours)), catalogLine(ours)) : h("small", { class: "remark" }, h("span", {}, remark)),
+    ours
+      ? h("div", { class: "card whole" }, thumbnail(ours), h("div", { class: "line" }, nameOf(ours)), catalogLine(ours))
+      : h("small", { class: "remark" }, h("span", {}, remark)),
   );
 }

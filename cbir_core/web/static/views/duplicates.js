@@ -13,9 +13,24 @@ import { baseName, counted, dateAndTime, fileSize, LEVELS } from "../parts/words
 import { explain } from "./failure.js";
 
 const KINDS = {
-  copy: { tab: "Copies", noun: "group", none: "No two images are copies of each other.", note: "each with its best file first. Nothing here deletes a file." },
-  same: { tab: "Versions", noun: "group", none: "No two images show the same thing.", note: "with cropped, mirrored and marked versions too. A version is no reason to delete." },
-  colorway: { tab: "Colourways", noun: "design", none: "No design was found in more than one colourway.", note: "each with its colourways." },
+  copy: {
+    tab: "Copies",
+    noun: "group",
+    none: "No two images are copies of each other.",
+    note: "each with its best file first. Nothing here deletes a file.",
+  },
+  same: {
+    tab: "Versions",
+    noun: "group",
+    none: "No two images show the same thing.",
+    note: "with cropped, mirrored and marked versions too. A version is no reason to delete.",
+  },
+  colorway: {
+    tab: "Colourways",
+    noun: "design",
+    none: "No design was found in more than one colourway.",
+    note: "each with its colourways.",
+  },
 };
 const MEMBER_WIDTH = 200;
 const SHOWN_MEMBERS = 12;
@@ -25,16 +40,44 @@ const SHOWN_MEMBERS = 12;
  * @returns {View}
  */
 export function duplicates(catalog) {
-  const level = /** @type {(keyof typeof KINDS)[]} */ (Object.keys(KINDS)).find((each) => each === state().get("match")) ?? "copy";
+  const level =
+    /** @type {(keyof typeof KINDS)[]} */ (Object.keys(KINDS)).find((each) => each === state().get("match")) ?? "copy";
   const { noun, none, note } = KINDS[level];
-  const tabs = Object.entries(KINDS).map(([match, { tab }]) => link(changed({ match, open: null }), { "aria-current": match === level ? "page" : undefined }, tab));
-  const top = (/** @type {string} */ text) => heading("Duplicates", text, catalogChooser(catalog), h("nav", { class: "tabs", "aria-label": "Kinds of match" }, tabs));
-  const { value, failure, progress } = ask("duplicates", [...filters(), ...chosenCatalog(), ["match", level], ["wait", "1"]]);
+  const tabs = Object.entries(KINDS).map(([match, { tab }]) =>
+    link(changed({ match, open: null }), { "aria-current": match === level ? "page" : undefined }, tab),
+  );
+  const top = (/** @type {string} */ text) =>
+    heading(
+      "Duplicates",
+      text,
+      catalogChooser(catalog),
+      h("nav", { class: "tabs", "aria-label": "Kinds of match" }, tabs),
+    );
+  const { value, failure, progress } = ask("duplicates", [
+    ...filters(),
+    ...chosenCatalog(),
+    ["match", level],
+    ["wait", "1"],
+  ]);
   if (!value) {
     if (failure?.gone || !(failure || progress)) throw failure ?? PENDING;
     const bar = h("progress", { max: progress?.total || 1, value: progress?.done });
     // The tabs stay, since one kind of match may fail where the others work.
-    return { title: "Duplicates", isInterim: true, content: [top(""), failure ? explain(failure) : message("Comparing the images", progress?.label, bar)] };
+    return {
+      title: "Duplicates",
+      isInterim: true,
+      content: [
+        top(""),
+        failure
+          ? explain(failure)
+          : message(
+              "Comparing the images",
+              progress?.total &&
+                `${progress.label}: ${progress.done.toLocaleString()} of ${progress.total.toLocaleString()}`,
+              bar,
+            ),
+      ],
+    };
   }
   const groups = value.groups.filter((group) => level !== "colorway" || group.some(({ match }) => match === level));
   // Wide enough for all but the largest groups, which scroll sideways.
@@ -42,27 +85,47 @@ export function duplicates(catalog) {
   const content = [
     top(`${counted(groups.length, noun)}, ${note}`),
     groups.length
-      ? grid("duplicates", groups.map(([{ id }]) => `${id}`), (at) => panel(groups[at], level), { "--cell": `${usual * MEMBER_WIDTH}px` })
+      ? grid(
+          "duplicates",
+          groups.map(([{ id }]) => `${id}`),
+          (at) => panel(groups[at], level),
+          { "--cell": `${usual * MEMBER_WIDTH}px` },
+        )
       : nothing("None found", none),
   ];
-  return { title: "Duplicates", content, images: groups.flat().map(({ id }) => `${id}`), compare: (id) => compare(groups, id) };
+  return {
+    title: "Duplicates",
+    content,
+    images: groups.flat().map(({ id }) => `${id}`),
+    compare: (id) => compare(groups, id),
+  };
 }
 
 /** @param {Duplicate[]} group @param {Level} level */
 function panel(group, level) {
   const colorways = 1 + group.filter(({ match }) => match === "colorway").length;
-  const title = level === "colorway" ? [baseName(group[0]), counted(colorways, "colourway")] : [baseName(group[0]), counted(group.length, "file")];
+  const title =
+    level === "colorway"
+      ? [baseName(group[0]), counted(colorways, "colourway")]
+      : [baseName(group[0]), counted(group.length, "file")];
   const copyAll = () => copy(group.map(({ path }) => path).join("\n"), counted(group.length, "path"));
   const rest = group.slice(SHOWN_MEMBERS);
   return h(
     "section",
     { class: "box" },
-    h("div", { class: "title" }, h("h2", {}, title[0]), h("small", {}, title[1]), button("Copy paths", copyAll, { class: "plain" })),
+    h(
+      "div",
+      { class: "title" },
+      h("h2", {}, title[0]),
+      h("small", {}, title[1]),
+      button("Copy paths", copyAll, { class: "plain" }),
+    ),
     h(
       "div",
       { class: "members" },
       group.slice(0, SHOWN_MEMBERS).map((each) => member(each, level)),
-      rest.length > 0 && h("div", { class: "card rest" }, `${rest.length.toLocaleString()} more`, enlargeButton(rest[0])),
+      rest.length > 0 &&
+        h("div", { class: "card rest" }, `${rest.length.toLocaleString()} more`, enlargeButton(rest[0])),
     ),
   );
 }
@@ -76,10 +139,19 @@ function member(file, level) {
     { class: "card whole", key: file.id, "data-id": file.id },
     thumbnail(file, standing, trouble && h("span", { class: "badge trouble" }, trouble)),
     h("div", { class: "row" }, nameOf(file), starButton(file), enlargeButton(file)),
-    h("small", { class: "line", title: `${file.bytes.toLocaleString()} bytes` }, `${file.width} × ${file.height} · ${fileSize(file.bytes)}`),
+    h(
+      "small",
+      { class: "line", title: `${file.bytes.toLocaleString()} bytes` },
+      `${file.width} × ${file.height} · ${fileSize(file.bytes)}`,
+    ),
     h("small", { class: "line" }, dateAndTime(file.modified)),
     h("small", { class: "line" }, h("span", { class: "name", title: file.root }, `in ${file.root_name}`)),
-    h("small", { class: "row" }, place(file.path), iconButton("copy", "Copy path", () => copy(file.path, "the path"))),
+    h(
+      "small",
+      { class: "row" },
+      place(file.path),
+      iconButton("copy", "Copy path", () => copy(file.path, "the path")),
+    ),
   );
 }
 
@@ -93,5 +165,9 @@ function compare(groups, id) {
   if (!group || !file) return {};
   if (!file.match) return { image: file, caption: "The first of its group" };
   const [best] = group;
-  return { image: file, other: { image: best, caption: `${baseName(best)}, ${best.width} × ${best.height}` }, caption: [badge(file.match), LEVELS[file.match].help] };
+  return {
+    image: file,
+    other: { image: best, caption: `${baseName(best)}, ${best.width} × ${best.height}` },
+    caption: [badge(file.match), LEVELS[file.match].help],
+  };
 }

@@ -49,12 +49,27 @@ export function explain({ message: text, status, gone }) {
   const described = () => {
     if (gone?.parameter === "upload") {
       const again = button("Choose the file again", choose("file"), { class: "primary" });
-      return message("The server no longer has this image", "Choose the same file, and the search goes on with its marks and settings.", again, home);
+      return message(
+        "The server no longer has this image",
+        "Choose the same file, and the search goes on with its marks and settings.",
+        again,
+        home,
+      );
     }
-    if (gone?.parameter === "image") return message("This image is no longer in the catalog", "It was removed after this search was made.", home);
-    const plain = state().has("scheme") && button("Use the default scheme", () => refine({ scheme: null, strategy: null }));
+    if (gone?.parameter === "image")
+      return message("This image is no longer in the catalog", "It was removed after this search was made.", home);
+    const plain =
+      state().has("scheme") && button("Use the default scheme", () => refine({ scheme: null, strategy: null }));
     const whole = state().has("region") && button("Use the whole image", () => refine({ region: null }));
-    return message("That did not work", text, status !== 400 && button("Try again", retry, { class: "primary" }), clearButton(), plain, whole, home);
+    return message(
+      "That did not work",
+      text,
+      status !== 400 && button("Try again", retry, { class: "primary" }),
+      clearButton(),
+      plain,
+      whole,
+      home,
+    );
   };
   return h("div", { role: "alert" }, described());
 }

@@ -10,7 +10,10 @@ import { filters, nothing } from "../parts/filters.js";
 import { counted } from "../parts/words.js";
 
 const BATCH = 80;
-const ORDERS = [["path", "By folder and name"], ["latest", "Latest first"]];
+const ORDERS = [
+  ["path", "By folder and name"],
+  ["latest", "Latest first"],
+];
 /** @type {WeakMap<object, string[]>} */
 const keys = new WeakMap();
 
@@ -38,7 +41,10 @@ export function images() {
   const listing = need("listing", [...filters(), ...picked(["find", "order"])]);
   const [ids, words] = [idsOf(listing), state().get("find")];
   const title = words ? `Found for “${words}”` : filters().length ? "Filtered images" : "All images";
-  const cut = listing.total > ids.length ? ` The first ${ids.length.toLocaleString()} are shown: find or filter to see the others.` : "";
+  const cut =
+    listing.total > ids.length
+      ? ` The first ${ids.length.toLocaleString()} are shown: find or filter to see the others.`
+      : "";
   const order = select("Order", ORDERS, state().get("order") ?? "path", (order) => refine({ order }));
   const content = [
     heading(title, `${counted(listing.total, "image")}.${cut}`, order),

@@ -24,32 +24,73 @@ function use(name) {
 export function shortlist() {
   const [name, scope] = [currentList(), [...onList(), ...filters()]];
   const ids = hasLists() ? idsOf(need("listing", scope)) : [];
-  const saved = hasLists() ? (need("fields", [["name", FIELD], ["values", "1000"]]).fields[0]?.commonest ?? []) : [];
-  const names = [...new Set([name, ...saved.map(({ value }) => value)])].sort((one, other) => one.localeCompare(other));
-  const hidden = Math.max(0, listedIds().size - ids.length);
-  const box = { name: "name", type: "text", required: true, pattern: "\\s*[^=<>;\\s][^;]*", maxlength: 100, placeholder: "A client's name", "aria-label": "Name of a new list" };
-  const start = form({ class: "inline" }, ({ name }, element) => [element.reset(), use(name)], h("input", box), h("button", {}, "New list"));
-  const note = `${counted(ids.length, "image")}.${filters().length && hidden ? ` The filters hide ${hidden.toLocaleString()} more, here and on the sheet.` : ""}`;
+  const hidden = filters().length ? Math.max(0, listedIds().size - ids.length) : 0;
+  const hiding = hidden > 0 && ` The filters hide ${hidden.toLocaleString()} more, here and on the sheet.`;
   const content = [
-    heading(name, note, names.length > 1 && select("List", names.map((each) => [each, each]), name, use), start),
+    heading(name, [`${counted(ids.length, "image")}.`, hiding], listChooser(name), newList()),
     ids.length > 0 && sheet(name, scope, ids.length),
-    ids.length ? imageGrid(ids) : message("Nothing here yet", `The star under any image puts it on “${name}”.`, hidden > 0 && clearButton()),
+    ids.length
+      ? imageGrid(ids)
+      : message("Nothing here yet", `The star under any image puts it on “${name}”.`, hidden > 0 && clearButton()),
   ];
   return { title: name, content, images: ids };
 }
 
+/** @param {string} current */
+function listChooser(current) {
+  const [field] = hasLists() ? need("fields", Object.entries({ name: FIELD, values: "1000" })).fields : [];
+  const names = new Set([current, ...(field?.commonest ?? []).map(({ value }) => value)]);
+  const choices = [...names].sort((one, other) => one.localeCompare(other)).map((name) => [name, name]);
+  return choices.length > 1 && select("List", choices, current, use);
+}
+
+function newList() {
+  /** @param {Record<string, string>} values @param {HTMLFormElement} element */
+  const start = ({ name }, element) => {
+    element.reset();
+    use(name);
+  };
+  const pattern = "\\s*[^=<>;\\s][^;]*"; // what a filter can name, and a list of values can hold
+  const words = { placeholder: "A client's name", "aria-label": "Name of a new list" };
+  const box = h("input", { name: "name", type: "text", required: true, pattern, maxlength: 100, ...words });
+  return form({ class: "inline" }, start, box, h("button", {}, "New list"));
+}
+
 /** @param {string} title @param {Pairs} scope @param {number} count */
 function sheet(title, scope, count) {
-  const offered = ["name", ...(ask("fields", scope).value?.fields ?? []).map(({ name }) => name).filter((name) => ![FIELD, "format"].includes(name))];
+  const offered = [
+    "name",
+    ...(ask("fields", scope).value?.fields ?? [])
+      .map(({ name }) => name)
+      .filter((name) => ![FIELD, "format"].includes(name)),
+  ];
   /** @param {string} name */
   const tick = (name) => {
     const onchange = () => {
       if (!captions.delete(name)) captions.add(name);
       redraw();
     };
-    return h("label", { key: name }, h("input", { type: "checkbox", checked: captions.has(name), onchange }), labelOf(name));
+    return h(
+      "label",
+      { key: name },
+      h("input", { type: "checkbox", checked: captions.has(name), onchange }),
+      labelOf(name),
+    );
   };
-  const href = apiUrl("sheet", [...scope, ["title", title], ...offered.filter((name) => captions.has(name)).map((name) => ["show", name])]);
-  const download = count > MOST_ON_SHEET ? h("small", {}, `A sheet takes at most ${MOST_ON_SHEET.toLocaleString()} images.`) : h("a", { class: "button primary", href, download: "" }, "Download the sheet");
-  return h("div", { class: "box sheet" }, download, h("small", {}, "Numbered pictures, captioned with"), offered.map(tick));
+  const href = apiUrl("sheet", [
+    ...scope,
+    ["title", title],
+    ...offered.filter((name) => captions.has(name)).map((name) => ["show", name]),
+  ]);
+  const download =
+    count > MOST_ON_SHEET
+      ? h("small", {}, `A sheet takes at most ${MOST_ON_SHEET.toLocaleString()} images.`)
+      : h("a", { class: "button primary", href, download: "" }, "Download the sheet");
+  return h(
+    "div",
+    { class: "box sheet" },
+    download,
+    h("small", {}, "Numbered pictures, captioned with"),
+    offered.map(tick),
+  );
 }
