@@ -482,6 +482,7 @@ def test_fields_are_edited_and_a_shortlist_becomes_a_sheet(page, site):
     page.keyboard.press("Tab")
     until(lambda: site.fields(20)[0].get("product_code"), "<b>008")
     page.get_by_label("Close").click()
+    expect(page.locator(".unsaved")).to_have_count(0)
     named(page, "link", "Shortlist").click()
     page.get_by_label("Name of a new list").fill("Smith & Co")
     page.keyboard.press("Enter")
@@ -489,6 +490,7 @@ def test_fields_are_edited_and_a_shortlist_becomes_a_sheet(page, site):
         visit(page, f"image={id}")
         page.click(f"#star-{id}")
         until(lambda id=id: site.fields(id)[0].get("board"), ["Smith & Co"])
+        expect(page.locator(".unsaved")).to_have_count(0)
     named(page, "link", "Shortlist 3").click()
     page.locator("#star-30").press("Enter")
     expect(page.locator(".heading")).to_contain_text("Smith & Co2 images")
@@ -499,6 +501,15 @@ def test_fields_are_edited_and_a_shortlist_becomes_a_sheet(page, site):
     sheet = Path(download.value.path()).read_text()
     assert download.value.suggested_filename == "Smith & Co.html" and sheet.count("<img") == 2
     assert "&lt;b&gt;008" in sheet and "price" not in sheet
+
+
+def test_a_change_that_waits_for_another_writer_says_so_and_is_saved(page, site):
+    visit(page, "image=21")
+    with site._store.file.sole_writer():
+        page.click("#star-21")
+        expect(page.get_by_text("Waiting to save 1 change")).to_be_visible()
+    expect(page.locator(".unsaved")).to_have_count(0)
+    assert site.set_fields(21, remove={"board": "Shortlist"}) == 1
 
 
 def test_duplicates_tell_their_files_apart_and_gather_colourways(page, site):

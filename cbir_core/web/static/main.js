@@ -18,6 +18,7 @@ import { updateResults, waitingMarks } from "./parts/marks.js";
 import { notice } from "./parts/notices.js";
 import { isSearch } from "./parts/question.js";
 import { viewer } from "./parts/viewer.js";
+import { counted } from "./parts/words.js";
 import { clusters } from "./views/clusters.js";
 import { collection } from "./views/collection.js";
 import { delivery } from "./views/delivery.js";
@@ -57,6 +58,8 @@ function currentView(catalog) {
 /** @param {Catalog} catalog @param {boolean} isBusy */
 function page(catalog, isBusy) {
   const trouble = server.trouble && h("div", { class: "toast trouble" }, server.trouble.message);
+  const waiting = `Waiting to save ${counted(server.unsaved, "change")}: another command is writing to the catalog.`;
+  const unsaved = server.unsaved > 0 && h("div", { class: "toast unsaved" }, waiting);
   return [
     button("Skip to the images", () => document.getElementById("view")?.focus(), { class: "skip" }),
     header(catalog, viewName()),
@@ -68,7 +71,7 @@ function page(catalog, isBusy) {
       activeFilters(catalog),
       h("div", { class: "content" }, shown.content),
     ),
-    h("div", { class: "toasts" }, trouble, !state().has("open") && notice(), !drawer.isOpen && waitingMarks()),
+    h("div", { class: "toasts" }, trouble, unsaved, !state().has("open") && notice(), !drawer.isOpen && waitingMarks()),
     dock(),
     viewer(catalog, shown),
   ];
@@ -103,6 +106,7 @@ function shortcut({ key, target, ctrlKey, metaKey, altKey }) {
 if (state().has("token")) amend({ token: null });
 listenForFiles();
 addEventListener("click", ignoreStrayClicks, true);
+addEventListener("beforeunload", (event) => server.unsaved && event.preventDefault());
 addEventListener("keydown", shortcut);
 addEventListener("popstate", redraw);
 addEventListener("resize", redraw);

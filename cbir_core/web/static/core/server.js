@@ -18,8 +18,8 @@ export class Failure extends Error {
 /** Thrown by `need` while an answer is on its way. */
 export const PENDING = Symbol("pending");
 
-/** @type {{catalog?: Catalog, trouble?: Failure}} */
-export const server = {};
+/** @type {{catalog?: Catalog, trouble?: Failure, unsaved: number}} */
+export const server = { unsaved: 0 };
 /** @type {Map<string, Asked<any>>} */
 const answers = new Map();
 /** @type {Promise<unknown>} */
@@ -49,8 +49,15 @@ export async function request(path, parameters = [], options = {}) {
  */
 export function write(path, parameters, options) {
   const done = writing.then(() => request(path, parameters, options)).finally(follow);
-  writing = done.catch(() => {});
+  count(1);
+  writing = done.catch(() => {}).then(() => count(-1));
   return done;
+}
+
+/** @param {number} writes */
+function count(writes) {
+  server.unsaved += writes;
+  redraw();
 }
 
 /**

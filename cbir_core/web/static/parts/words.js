@@ -4,7 +4,7 @@
 export const LEVELS = {
   identical: { name: "identical", help: "The very same file" },
   copy: { name: "copy", help: "The same picture, resized or saved again" },
-  same: { name: "same", help: "The same thing: photographed, cropped, mirrored or marked" },
+  same: { name: "same", help: "The same thing, photographed or altered" },
   colorway: { name: "colourway", help: "The same design in other colours" },
 };
 
