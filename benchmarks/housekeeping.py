@@ -221,6 +221,7 @@ class Household:
             self.linked = {moved(each, old, new) for each in self.linked}
             self.follow(old, new)
         self.catalog = Catalog.open(self.path)
+        self.sync()  # once files have changed in both places, nothing tells which is right
 
     def copy_all(self):
         self.move_all(lambda old, new: shutil.copytree(old, new, symlinks=True))
@@ -238,6 +239,7 @@ class Household:
                 Image.fromarray(pixels(next(self.numbers))).save(moved(path, self.home, folder))
         self.path = self.path.rename(folder / "catalog.h5")
         self.catalog = Catalog.open(self.path)
+        self.sync()
 
     # The model
 

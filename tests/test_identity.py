@@ -332,3 +332,14 @@ def test_a_catalog_from_another_system_finds_its_images_beside_it():
     with Catalog.open("drive/catalog.h5") as catalog:
         assert catalog.sync().unchanged == 1 and listed(catalog) == ["drive/p/sub/1.png"]
         assert catalog.entries()[0].name == "sub/1.png"
+
+
+def test_a_root_whose_only_file_was_edited_after_a_move_follows_the_other_roots():
+    with Catalog.create(Path(write_images("old/a", [1, 2])[0].parent.parent, "c.h5"), "quick") as catalog:
+        catalog.add(["old/a", write_images("old/b", [3])[0].parent])
+    os.rename("old", "new")
+    picture(4).save("new/b/3.png")
+    with Catalog.open("new/c.h5") as catalog:
+        report = catalog.sync()
+        assert (report.updated, report.offline) == (1, [])
+        assert listed(catalog) == ["new/a/1.png", "new/a/2.png", "new/b/3.png"]

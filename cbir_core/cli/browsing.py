@@ -18,7 +18,7 @@ app = typer.Typer()
 @command(app)
 def clusters(
     session: Session,
-    id: Annotated[str | None, Argument(help="A cluster to open. By default, list the mothers.")] = None,
+    id: Annotated[str | None, Argument(help="A cluster to open. By default, list the top ones.")] = None,
     scheme: Scheme = None,
     html: Html = None,
 ) -> None:

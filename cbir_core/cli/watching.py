@@ -11,7 +11,7 @@ from typer import Option
 
 from cbir_core import system
 from cbir_core.catalog import Catalog
-from cbir_core.cli.changing import show_skipped
+from cbir_core.cli.changing import counts_in_words, show_skipped
 from cbir_core.cli.options import Jobs, Scheduler, Timeout
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import count, say, say_json
@@ -49,7 +49,7 @@ def follower(session: Session, every: float | None, settle: float | None, **work
     """Check the options, and return the function that watches until it is interrupted."""
     from cbir_core import watching
 
-    # A catalog of its own, since threads that share one take turns, and the page must not wait for an index.
+    # A catalog of its own, for its own observer.
     options = session.options | {"observer": Unrepeated(session.progress)}
     catalog = session.cleanup.enter_context(Catalog.open(session.catalog, **options))
     work |= {name: value for name, value in {"every": every, "settle": settle}.items() if value is not None}
@@ -70,8 +70,7 @@ def _show(session: Session, report: Report, last: Report) -> None:
     show_skipped(session, report)
     _mention(session, "Offline, and left as it was", report.offline, last.offline)
     _mention(session, "No longer offline", last.offline, report.offline)
-    counts = {name: getattr(report, name) for name in _COUNTS} | {"skipped": len(report.skipped)}
-    parts = [f"{number:,} {name}" for name, number in counts.items() if number]
+    parts = counts_in_words(report, _COUNTS)
     parts += [f"{report.missing:,} missing in all"] if report.missing != last.missing else []
     if session.json:
         say_json(report.to_json())

@@ -99,7 +99,9 @@ class Whereabouts:
                 along.append(number)
             elif not os.path.isdir(old):
                 self._unfound[number] = old
-        return along
+        # One whose few files have all been edited since has still come, if the others have and it is nowhere else.
+        changed = [number for number, verdict in verdicts.items() if verdict is False and any(verdicts.values())]
+        return along + [number for number in changed if not os.path.isdir(self._records[number]["path"] or "")]
 
     def _witnesses_within(self, number: int, doubtful: list[int]) -> Sequence[Witness]:
         """A root's own, and those of the roots inside it."""

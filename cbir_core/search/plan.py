@@ -9,7 +9,7 @@ from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.dataset import FeatureInfo
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.registry import Registry, blame
-from cbir_core.plugin.scheme import STAGE_KINDS, parse_scheme, stage_kind
+from cbir_core.plugin.scheme import DEFAULT_PRESET, STAGE_KINDS, parse_scheme, stage_kind
 from cbir_core.plugin.stages import Question, Reranker, Stage, Variant
 from cbir_core.search.request import Request
 
@@ -108,7 +108,7 @@ def _lacking(
     presets = [name for name in data.registry.entries["schemes"] if _preset_is(able, name, data.registry)]
     if data.name in presets:
         return UsageError(f"The scheme '{data.name}' has no feature for {option} yet.\nRun `cbir scheme refresh`.")
-    hint = f"; the '{presets[0]}' scheme has" if presets else ""
+    hint = f"; the '{DEFAULT_PRESET if DEFAULT_PRESET in presets else presets[0]}' scheme has" if presets else ""
     return UsageError(f"The scheme '{data.name}' has no feature for {option}{hint}.")
 
 

@@ -10,6 +10,7 @@ from cbir_plugins.indexes.tree.arrays import BUCKET, DRIFT, FORK, GRAFTS, SLOT, 
 
 _NEW = -1
 _BLOCK = 128
+_FEW, _LARGE_CATALOG = 12, 100_000
 
 
 class Ordering(NamedTuple):
@@ -33,7 +34,8 @@ def grafted(tree: Tree, mother: int, kept: Array, new: Array, grafts: int) -> Or
     # Where rows have left, their neighbours meet at the highest split that lay between them.
     splits = np.maximum.reduceat(np.append(tree.splits(root), 0), kept)[:-1]
     siblings = np.zeros(len(new), int)
-    stride = min(1 + root.size // 150, 6)  # in a large mother neighbours are so alike that some stand for all
+    # Many additions would read all of a large catalog, whose neighbours are so alike that some can stand for the rest.
+    stride = min(1 + root.size // 150, 6) if len(new) > _FEW and len(tree.rows) > _LARGE_CATALOG else 1
     for block in blocks(len(new), _BLOCK):
         vectors = tree.space.take(new[block])
         firsts, stops = kept.searchsorted(_buckets(tree, root, vectors)).T
