@@ -4,35 +4,21 @@ A page is one HDF5 chunk. Its checksum is verified when it loads, and also tells
 commit has changed. So reading, writing and reloading all cost what is touched, not what is stored.
 """
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import xxhash
-from h5py._objects import phil
 from numpy.typing import DTypeLike
 
 from cbir_core.arrays import Array, reserved
-from cbir_core.errors import DamagedError
 from cbir_core.store.cache import Cache
-from cbir_core.store.damage import H5PY_ERRORS, diagnose
-from cbir_core.store.scratch import SpilledPages
+from cbir_core.store.pages import Pages
 
 Rows = int | slice | Array
 PAGE_BYTES = 16384
 _FEW_BYTES = 1 << 17
-
-
-def checksum(page: Array) -> int:
-    return xxhash.xxh3_64_intdigest(page.data)
-
-
-@functools.cache
-def zero_checksum(size: int) -> int:
-    return xxhash.xxh3_64_intdigest(bytes(size))
 
 
 class Column:
@@ -54,17 +40,12 @@ class Column:
         row_bytes = self.dtype.itemsize * math.prod(shape)
         self.page_rows = page_rows or min(max(1, PAGE_BYTES // row_bytes), PAGE_BYTES)
         self.page_bytes = self.page_rows * row_bytes
-        self.checksums: Array = np.empty(0, np.uint64)
-        """Of the pages on disk."""
         self.dirty: set[int] = set()
         self.used_at = 0
-        self._dataset, self._cache = dataset, cache
+        self._cache, self._source = cache, Pages(name, self.page_bytes, dataset, cache.folder)
         self._pages_at_once = max(cache.piecemeal_bytes // self.page_bytes, 1)
-        self._was_whole = False
+        self._was_whole = self._is_loading = False
         self._unannounced = 0
-        self._source: Callable[[slice], Array] | None = None
-        self._spilled = SpilledPages(cache.folder, self.page_bytes)
-        self._zeros = zero_checksum(self.page_bytes)
         self._complete: Array | None = None
         """All the rows, if they are in memory."""
         self._length = 0
@@ -122,9 +103,14 @@ class Column:
 
     def stream_from(self, source: Callable[[slice], Array], length: int) -> None:
         """Let a new column get each run of rows from a function when it is saved, instead of holding them all."""
-        self._source, self._source_length = source, length
+        self._source.stream, self._source.stream_length = source, length
         self._set_length(length)
         self._count_absent()
+
+    @property
+    def checksums(self) -> Array:
+        """Of the pages in the file."""
+        return self._source.checksums
 
     @property
     def page_count(self) -> int:
@@ -135,11 +121,12 @@ class Column:
         with self._cache.lock:
             if self._present[number]:
                 return self._pages[number]
-            return self._read(number, np.empty((self.page_rows, *self.shape), self.dtype))
+            return self._source.read(number, np.empty((self.page_rows, *self.shape), self.dtype))
 
     def has_pages_of(self, other: "Column") -> bool:
         """Whether both are as saved, and are known by their checksums to be equal."""
-        return not (self.dirty or other.dirty or self._source) and np.array_equal(self.checksums, other.checksums)
+        unsaved = self.dirty or other.dirty or self._source.stream
+        return not unsaved and np.array_equal(self.checksums, other.checksums)
 
     def peek(self, row: int) -> Array:
         """One row, without keeping its page in memory."""
@@ -150,26 +137,25 @@ class Column:
         shared = min(len(checksums), len(self.checksums))
         self._present[:shared] &= checksums[:shared] == self.checksums[:shared]
         self._present[shared:] = False
-        self.checksums = checksums
+        self._source.settle(checksums)
         self._set_length(length)
         self._count_absent()
 
     def saved(self, checksums: Array) -> None:
-        self.checksums, self._source = checksums, None
+        self._source.settle(checksums)
         self.dirty.clear()
-        self._spilled = SpilledPages(self._cache.folder, self.page_bytes)
         self._make_room(0, piecemeal=True)
 
     @property
     def held_bytes(self) -> int:
-        return (self.page_count - self._absent) * self.page_bytes
+        return 0 if self._is_loading else (self.page_count - self._absent) * self.page_bytes
 
     def release(self) -> None:
         """Changed pages stay if they are few, and otherwise go to a scratch file."""
         unsaved = [number for number in self.dirty if self._present[number]]
         if len(unsaved) * self.page_bytes > max(self._cache.piecemeal_bytes // 2, _FEW_BYTES):
             while unsaved:
-                self._spilled.put(number := unsaved.pop(), self._pages[number].data)
+                self._source.spilled.put(number := unsaved.pop(), self._pages[number].data)
         self._complete = None
         self._present[:] = self._was_whole = False
         self._present[unsaved] = True
@@ -223,13 +209,19 @@ class Column:
                 wanted = pages[~self._present[pages]]
                 if self._sparse and isinstance(rows, slice) and len(wanted) > self.page_count // 2:
                     self._allocate(sparse=False)
-                array, present = self._pages, self._present
-                for number in wanted.tolist():
-                    self._read(number, array[number])
-                    present[number] = True
-                    self._absent -= 1
-                self._complete = None if self._absent else self._rows
+                self._fill(wanted.tolist())
             return self._rows
+
+    def _fill(self, numbers: list[int]) -> None:
+        self._is_loading = True  # or a stream that reads another column might evict this one
+        try:
+            for number in numbers:
+                self._source.read(number, self._pages[number])
+                self._present[number] = True
+                self._absent -= 1
+        finally:
+            self._is_loading = False
+        self._complete = None if self._absent else self._rows
 
     def _is_too_much(self, rows: Array) -> bool:
         if self._was_whole or min(rows.size, self.page_count) <= self._pages_at_once:
@@ -249,25 +241,3 @@ class Column:
         if isinstance(rows, np.ndarray):
             return bool(self._present[rows // self.page_rows].all())
         return all(map(self._present.__getitem__, self._pages_of(rows)))
-
-    def _read(self, number: int, into: Array) -> Array:
-        if spilled := self._spilled.get(number):
-            into[...] = np.frombuffer(spilled, self.dtype).reshape(into.shape)
-            return into
-        if self._source and number * self.page_rows < self._source_length:
-            start = number * self.page_rows
-            rows = self._source(slice(start, min(start + self.page_rows, self._source_length)))
-            into[: len(rows)], into[len(rows) :] = rows, 0
-            return into
-        if number >= len(self.checksums) or self.checksums[number] == self._zeros:
-            into[...] = 0
-            return into
-        try:
-            origin = (number * self.page_rows, *(0 for _ in self.shape))
-            with phil:  # h5py's own lock, which this call omits, though other threads run while the file is read
-                self._dataset(self.name).read_direct_chunk(origin, out=into.reshape(-1).view(np.uint8))
-        except H5PY_ERRORS as error:
-            raise diagnose(error, f"part of {self.name} cannot be read") from error
-        if checksum(into) != self.checksums[number]:
-            raise DamagedError(f"part of {self.name} fails its checksum")
-        return into

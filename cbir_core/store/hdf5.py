@@ -11,10 +11,11 @@ from h5py._objects import phil
 
 from cbir_core.arrays import Array
 from cbir_core.errors import CatalogError
-from cbir_core.store.column import Column, checksum, zero_checksum
+from cbir_core.store.column import Column
 from cbir_core.store.damage import as_damage
 from cbir_core.store.journal import PAGE, Overlay
 from cbir_core.store.manifest import Manifest
+from cbir_core.store.pages import checksum, zero_checksum
 
 FORMAT_VERSION = 2
 _LIBVER = ("v110", "v110")
@@ -101,7 +102,7 @@ def write_column(h5: h5py.File, column: Column, is_new: bool) -> Array:
         digest = checksum(page)
         # HDF5 reads a chunk that was never written as zeros, so those take no room.
         if digest != zeros or (not is_new and number < len(column.checksums) and checksums[number] != zeros):
-            with phil:  # see Column._read
+            with phil:  # see Pages._read_chunk
                 dataset.write_direct_chunk((number * column.page_rows, *corner), page.data)
         checksums[number] = digest
     _write_small(h5, f"checksums/{column.name}", checksums)
