@@ -8,6 +8,8 @@ from cbir_core import NO_ROWS, Array, BatchBounds, Term, squared_norms
 from cbir_plugins.indexes.bounds.codes import CELL, CodedTerm, Codes
 from cbir_plugins.indexes.bounds.projection import Multipliers
 
+_SLAB = 768
+"""Rows of neighbouring mothers that go together. Fewer and longer calls leave the interpreter to other threads."""
 _MOST_PAIRS = 10_000_000
 _ROUNDING = 1e-4  # of the squared norms, in a distance that comes from a matrix product
 _UNDERFLOW = 1e-34
@@ -45,29 +47,35 @@ class BatchScan(BatchBounds):
         return bounds, rows_at
 
     def within(self, cutoffs: Array, searched: Array) -> tuple[Array, Array] | None:
-        reachable = self._to_balls() <= cutoffs[:, None]
+        codes, reachable = self._codes, self._to_balls() <= cutoffs[:, None]
         np.put_along_axis(reachable, searched, False, axis=1)
-        queries, rows, count = [NO_ROWS], [NO_ROWS], 0
+        firsts = np.flatnonzero(np.diff(np.cumsum(codes.tree.sizes) // _SLAB, prepend=-1))
+        visits = np.logical_or.reduceat(np.ascontiguousarray(reachable.T), firsts)
+        found, count = [(NO_ROWS, NO_ROWS)], 0
+        for slab, visiting in zip(map(slice, firsts, [*firsts[1:], None]), visits, strict=True):
+            found.append(self._in_slab(slab, np.flatnonzero(visiting), cutoffs))
+            if (count := count + len(found[-1][0])) > _MOST_PAIRS:
+                return None
+        queries, rows = map(np.concatenate, zip(*found, strict=True))
+        kept = reachable[queries, codes.tree.numbers.searchsorted(codes.tree.mother_of(rows))]
+        kept = kept if self._allowed is None else kept & self._allowed[rows]
+        return queries[kept], rows[kept]
+
+    def _in_slab(self, mothers: slice, visitors: Array, cutoffs: Array) -> tuple[Array, Array]:
+        """Queries and rows that may be within reach."""
+        if not len(visitors):
+            return NO_ROWS, NO_ROWS
+        cells, slots = self._codes.cells[mothers], self._codes.slots[mothers]
         shorts, longs = [term.short for term in self._coded], [term.long for term in self._coded]
-        for mother, visitors in enumerate(map(np.flatnonzero, np.ascontiguousarray(reachable.T))):
-            cells, slots = self._codes.cells[mother], self._codes.slots[mother]
-            if len(visitors):
-                codes = [term.codes.short[cells].reshape(-1, term.codes.short.shape[1]) for term in self._coded]
-                visitors = visitors[_least(shorts, codes, visitors) <= cutoffs[visitors]]
-            if len(visitors):
-                products = _products(longs, [term.codes.long[slots] for term in self._coded], visitors)
-                members, limits = self._codes.rows[slots], cutoffs[visitors, None]
-                near = _total(longs, products) <= limits
-                if self._allowed is not None:
-                    near &= self._allowed[members]
-                if np.count_nonzero(near) > len(members) * (2 + len(visitors) / 25):
-                    near &= self._by_vectors(members, visitors) <= limits
-                who, which = np.divmod(np.flatnonzero(near), len(members))
-                queries.append(visitors[who])
-                rows.append(members[which])
-                if (count := count + len(who)) > _MOST_PAIRS:
-                    return None
-        return np.concatenate(queries), np.concatenate(rows)
+        products = _products(shorts, [term.codes.short.runs(cells) for term in self._coded], visitors)
+        visitors = visitors[_least(shorts, products) <= cutoffs[visitors]]
+        rows, limits = np.concatenate(self._codes.rows.runs(slots)), cutoffs[visitors]
+        products = _products(longs, [term.codes.long.runs(slots) for term in self._coded], visitors)
+        places = np.flatnonzero(near := _are_within(longs, products, limits))
+        if len(places) > len(rows) * (2 + len(visitors) / 25):
+            places = np.flatnonzero(near & (self._by_vectors(rows, visitors).T <= limits))
+        which, who = np.divmod(places, len(visitors) or 1)
+        return visitors[who], rows[which]
 
     def _visits(self, mothers: Array, queries: Array, cells: int) -> Array:
         """(cells + 1, CELL): the bounds of these visits, which are sorted by mother."""
@@ -110,9 +118,12 @@ class BatchScan(BatchBounds):
         return sum(parts[1:], parts[0])
 
 
-def _products(coded: list[Multipliers], codes: list[Array], queries: Array) -> list[Array]:
-    pairs = zip(coded, codes, strict=True)
-    return [query.matrix.take(queries, axis=0) @ each.astype(np.float32).T for query, each in pairs]
+def _products(coded: list[Multipliers], codes: list[list[Array]], queries: Array) -> list[Array]:
+    """For each feature (codes, queries), from its runs of codes."""
+    return [
+        np.concatenate(runs, axis=None, dtype=np.float32).reshape(-1, each.matrix.shape[1]) @ each.matrix[queries].T
+        for each, runs in zip(coded, codes, strict=True)
+    ]
 
 
 def _total(coded: list[Multipliers], products: list[Array]) -> Array:
@@ -122,7 +133,12 @@ def _total(coded: list[Multipliers], products: list[Array]) -> Array:
     return total
 
 
-def _least(coded: list[Multipliers], codes: list[Array], queries: Array) -> Array:
-    """Each query's lowest bound among these codes. With one feature, only that one's root is needed."""
-    products = _products(coded, codes, queries)
-    return coded[0].bounds(products[0].min(axis=1)) if len(coded) == 1 else _total(coded, products).min(axis=1)
+def _are_within(coded: list[Multipliers], products: list[Array], limits: Array) -> Array:
+    if len(coded) == 1:
+        return products[0] <= np.square(limits + coded[0].margin)
+    return _total(coded, products) <= limits
+
+
+def _least(coded: list[Multipliers], products: list[Array]) -> Array:
+    """Each query's lowest bound. With one feature, only that one's root is needed."""
+    return coded[0].bounds(products[0].min(axis=0)) if len(coded) == 1 else _total(coded, products).min(axis=0)

@@ -20,7 +20,8 @@ class Tree(Clusters):
         sizes = self.mothers.whole()[:, SIZE]
         self.numbers = np.flatnonzero(sizes)  # an emptied mother leaves its number to the next that is made
         self.sizes = sizes[self.numbers]
-        self.suggested = storage.notes.get("breadth", 0)
+        # Among many near-duplicates, a catalog's own rows say too little about a stranger's neighbours.
+        self.suggested = max(storage.notes.get("breadth", 0), round(len(self.numbers) ** 0.5 / 3))
         self.changed: list[int] = storage.notes.get("changed", [])
         """The mothers whose members the last update changed."""
         self._fork_cache: dict[int, dict[tuple[int, int], tuple[int, int]]] = {}
