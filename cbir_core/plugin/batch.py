@@ -10,7 +10,7 @@ from cbir_core.plugin.dataset import Dataset
 from cbir_core.plugin.index import BatchBounds, Bounds, Term
 from cbir_core.plugin.view import Query, View
 
-_BLOCK = 128  # pairs whose differences still fit in the processor's cache
+_BLOCK = 256  # pairs whose differences still fit in the processor's cache
 
 
 class Pairs(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cbir_core import NO_ROWS, Array, BatchBounds, Term, squared_norms
+from cbir_core import NO_ROWS, Array, BatchBounds, Term, blocks, squared_norms
 from cbir_plugins.indexes.bounds.codes import CELL, CodedTerm, Codes
 from cbir_plugins.indexes.bounds.projection import Multipliers
 
@@ -73,7 +73,7 @@ class BatchScan(BatchBounds):
         products = _products(longs, [term.codes.long.runs(slots) for term in self._coded], visitors)
         places = np.flatnonzero(near := _are_within(longs, products, limits))
         if len(places) > len(rows) * (2 + len(visitors) / 25):
-            places = np.flatnonzero(near & (self._by_vectors(rows, visitors).T <= limits))
+            places = np.flatnonzero(near & (limits >= self._by_vectors(rows, visitors).T))
         which, who = np.divmod(places, len(visitors) or 1)
         return visitors[who], rows[which]
 
@@ -88,9 +88,11 @@ class BatchScan(BatchBounds):
         tables = [np.full((cells + 1) * CELL, np.inf, np.float32) for _ in self._coded]
         for term, table in zip(self._coded, tables, strict=True):
             multipliers = term.long.matrix.take(queries, axis=0)
-            for codes, (first, last, start, stop, width, size) in zip(term.codes.long.runs(slots), layout, strict=True):
-                into = table[start:stop].reshape(-1, width)[:, :size]
-                np.matmul(multipliers[first:last], codes.astype(np.float32).T, out=into)
+            for block in blocks(len(slots), 8):
+                codes, at = np.concatenate(term.codes.long.runs(slots[block]), dtype=np.float32).T, 0
+                for first, last, start, stop, width, size in layout[block]:
+                    into = table[start:stop].reshape(-1, width)[:, :size]
+                    np.matmul(multipliers[first:last], codes[:, at : (at := at + size)], out=into)
         total = _total([term.long for term in self._coded], tables)
         if self._allowed is not None:
             for rows, (_, _, start, stop, width, size) in zip(self._codes.rows.runs(slots), layout, strict=True):
