@@ -6,6 +6,7 @@ import json
 import os
 import select
 import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,9 +14,11 @@ from conftest import PRESSABLE
 
 
 @contextlib.contextmanager
-def serving(catalog, *options, port=0, env=None, **process_options):
+def serving(catalog, *options, port=0, env=None, pressable=False, **process_options):
     """The process, and the address that it printed. Its token is kept beside the catalog."""
-    command = [*PRESSABLE, "serve", "-c", str(catalog), "--port", str(port), "--json", *map(str, options)]
+    # On Windows, loading scipy waits for ever while another thread reads stdin, as that of a pressable command does.
+    program = PRESSABLE if pressable else [sys.executable, "-m", "cbir_core"]
+    command = [*program, "serve", "-c", str(catalog), "--port", str(port), "--json", *map(str, options)]
     env = os.environ | {"XDG_STATE_HOME": str(Path(catalog).resolve().with_name("state"))} | (env or {})
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, **process_options

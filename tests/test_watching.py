@@ -306,7 +306,7 @@ def test_the_command_prints_a_line_for_each_change_and_stops_cleanly(photos, num
 
 
 def test_serve_watches_and_answers_meanwhile(photos):
-    with serving("catalog.h5", "--watch", "--settle", "0.2") as (process, url):
+    with serving("catalog.h5", "--watch", "--settle", "0.2", pressable=True) as (process, url):
         client = Client(url)
         write_images("photos", range(3, 13))
         until(lambda: client.json("/api/catalog")["images"] == 12)

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import sys
+import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -138,7 +139,7 @@ def test_an_upload_that_is_being_read_can_be_sent_again_and_pushed_out(swatch_fi
 
 
 def test_stopping_it_clears_the_uploads_away(swatch_file):
-    with serving(swatch_file, env={"TMPDIR": os.getcwd()}) as (process, address):
+    with serving(swatch_file, env={"TMPDIR": os.getcwd()}, pressable=True) as (process, address):
         Client(address).json("/api/uploads", PLAID.read_bytes())
         assert os.listdir()
         press(process, signal.SIGBREAK if WINDOWS else signal.SIGTERM)
@@ -241,8 +242,9 @@ def test_fields_are_edited_found_and_filtered_by(swatches):
 
 def test_duplicates_are_found_between_requests_and_follow_a_move():
     def answer(query):
+        deadline = time.monotonic() + 120
         while (reply := client.send(f"/api/duplicates?wait=0&{query}"))[0] == 202:
-            assert "done" in json.loads(reply[1])["progress"]
+            assert "done" in json.loads(reply[1])["progress"] and time.monotonic() < deadline
         return json.loads(reply[1])
 
     shutil.copy(write_images("photos", range(3))[0], "photos/twin.png")
