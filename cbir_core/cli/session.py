@@ -67,13 +67,12 @@ class Session:
     def open(self) -> Catalog:
         return self.cleanup.enter_context(Catalog.open(self.catalog, **self.options))
 
-    def open_all(self, scheduler: str | None = None) -> "Catalogs":
+    def open_any(self, scheduler: str | None) -> "Catalog | Catalogs":
+        if not scheduler and len(self.paths) == 1:
+            return self.open()
         from cbir_core.federation.catalogs import Catalogs
 
         return self.cleanup.enter_context(Catalogs(self.paths, scheduler=scheduler, **self.options))
-
-    def open_any(self, scheduler: str | None) -> "Catalog | Catalogs":
-        return self.open_all(scheduler) if scheduler or len(self.paths) > 1 else self.open()
 
     def conclude(self, document: dict[str, Any], *lines: str) -> None:
         """Say what a command did."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cbir_core.arrays import NO_ROWS
 from cbir_core.collection.folders import scan_outside
 from cbir_core.collection.images import Images, State
 from cbir_core.collection.paths import listed
@@ -20,7 +21,7 @@ from cbir_core.errors import ImageError, describe
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.pipeline import run_jobs
 from cbir_core.extraction.task import Job, Outcome
-from cbir_core.fields.conditions import select
+from cbir_core.fields.conditions import selected
 from cbir_core.images.copies import FINEST
 from cbir_core.images.files import digest_of, open_file
 from cbir_core.index.dataset import Schemes
@@ -89,8 +90,7 @@ def match(
     with schemes.store:
         data = schemes.called(request.scheme)
         allowed_images(data, request, ())  # a bad filter is refused before any work
-        for note in selection.notes if (selection := select(schemes.store, request.where)) else ():
-            observer.notice(note)
+        selected(schemes.store, NO_ROWS, request.where, observer)  # for its notices
         if (judge := judge_of(data)) is None:
             observer.notice(
                 f"The scheme '{data.name}' cannot confirm, so a cropped or altered version will be called new."

@@ -22,7 +22,7 @@ from cbir_core.index.yardstick import Yardstick
 from cbir_core.lazy import cached_property
 from cbir_core.plugin.registry import load_registry
 from cbir_core.search.hits import Hits
-from cbir_core.search.request import DEFAULT_K, Example, Request
+from cbir_core.search.request import Example, Request
 from cbir_core.store.cache import DEFAULT_BUDGET
 
 
@@ -84,8 +84,7 @@ class Catalogs:
         yardstick = self._yardstick(surveys, request.scheme)
         calls = {path: (each._replace(yardstick=yardstick),) for path, each in requests.items()}
         answers = self._host.call(member.search, calls, self._timeout)
-        count = k or (DEFAULT_K if request.within is None else None)
-        return merged_hits(answers, count, len(self.paths) > 1, by_distance=request.colors is not None)
+        return merged_hits(answers, request.most_hits, len(self.paths) > 1, by_distance=request.colors is not None)
 
     def search_many(self, images: Iterable[Example], k: int | None = None, **options: Any) -> list[Hits]:
         return [self.search(image, k, **options) for image in images]

@@ -8,10 +8,11 @@ from typing import Any
 
 from cbir_core.collection.paths import listed, nonempty
 from cbir_core.collection.references import Held, is_handle
-from cbir_core.errors import ImageError, UsageError, describe, unknown
+from cbir_core.errors import ImageError, UsageError, describe
 from cbir_core.federation.member import Survey
-from cbir_core.fields.conditions import conditions_of, field_of, holds_without_field
-from cbir_core.images.files import digest_of, open_file
+from cbir_core.fields.conditions import conditions_among
+from cbir_core.images.files import open_file
+from cbir_core.search.pixels import content_digest
 from cbir_core.search.request import Request
 
 
@@ -21,35 +22,24 @@ class Mentions:
     def __init__(self, request: Request, paths: list[Path], travels: bool) -> None:
         self._request, self._travels = request, travels
         self.folders = [] if request.under is None else [*map(os.path.abspath, map(nonempty, listed(request.under)))]
-        self._fields = {each: field_of(each) for each in conditions_of(request.where) if isinstance(each, str)}
         self._examples = [_plain(each, paths) for each in (request.image, *request.like, *request.unlike)]
         self.named = {at: each for at, each in enumerate(self._examples) if isinstance(each, str | Held)}
         """The examples that a catalog may hold, by their places."""
 
     def tailored(self, surveys: Mapping[Path, Survey]) -> dict[Path, Request]:
         """A catalog in which nothing can pass the filters is left out."""
-        self._check(surveys)
-        forms = [self._forms(at, surveys) for at in range(len(self._examples))]
-        conditions, likes, requests = conditions_of(self._request.where), len(self._request.like), {}
-        for path, survey in surveys.items():
-            lacking = [each for each, field in self._fields.items() if field not in survey.fields]
-            if all(map(holds_without_field, lacking)) and (survey.folders or not self.folders):
-                image, *marks = (each[path] for each in forms)
-                requests[path] = self._request._replace(
-                    image=image,
-                    like=marks[:likes],
-                    unlike=marks[likes:],
-                    under=survey.folders or None,
-                    where=[each for each in conditions if each not in lacking],
-                )
-        return requests
-
-    def _check(self, surveys: Mapping[Path, Survey]) -> None:
-        fields = {name for survey in surveys.values() for name in survey.fields}
-        for name in {*self._fields.values()} - fields:
-            raise unknown("field", name, fields)
+        wheres = conditions_among(self._request.where, {path: survey.fields for path, survey in surveys.items()})
         for folder in {*self.folders} - {folder for survey in surveys.values() for folder in survey.folders}:
             raise UsageError(f"No catalog has images under {folder}.")
+        forms = [self._forms(at, surveys) for at in range(len(self._examples))]
+        likes, requests = len(self._request.like), {}
+        for path, where in wheres.items():
+            if (folders := surveys[path].folders) or not self.folders:
+                image, *marks = (each[path] for each in forms)
+                requests[path] = self._request._replace(
+                    image=image, like=marks[:likes], unlike=marks[likes:], under=folders or None, where=where
+                )
+        return requests
 
     def _forms(self, at: int, surveys: Mapping[Path, Survey]) -> dict[Path, Any]:
         """An example as each catalog is to get it."""
@@ -57,7 +47,7 @@ class Mentions:
         holders = {path: survey.examples[at] for path, survey in surveys.items() if at in survey.examples}
         is_file = isinstance(example, str) and os.path.exists(example)
         if holders and is_file:
-            digest = digest_of(io.BytesIO(_contents(example)))
+            digest = content_digest(example)
             holders = {path: each for path, each in holders.items() if not each[1].is_file or each[1].digest == digest}
         if holders:
             borrowed = next(iter(holders.values()))[1]

@@ -3,15 +3,15 @@
 import functools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.errors import UsageError
+from cbir_core.errors import UsageError, unknown
 from cbir_core.fields import quantities
 from cbir_core.fields.facts import COUNTED
 from cbir_core.fields.names import METADATA, field_name, fold
@@ -35,6 +35,7 @@ class Mentioning:
     words: str
 
 
+Key = TypeVar("Key")
 Condition = str | Under | Mentioning
 Where = str | Sequence[Condition] | None
 
@@ -62,11 +63,21 @@ def conditions_of(where: Where) -> tuple[Condition, ...]:
     return conditions
 
 
-def field_of(condition: str) -> str:
-    return field_name(_parts(condition)[0])
+def conditions_among(where: Where, fields: Mapping[Key, Collection[str]]) -> dict[Key, list[Condition]]:
+    """As each of several catalogs with these fields can take them. One in which nothing can pass is left out."""
+    conditions, every = conditions_of(where), {name for own in fields.values() for name in own}
+    names = {each: field_name(_parts(each)[0]) for each in conditions if isinstance(each, str)}
+    for name in {*names.values()} - every:
+        raise unknown("field", name, every)
+    lacking = {key: [each for each, name in names.items() if name not in own] for key, own in fields.items()}
+    return {
+        key: [each for each in conditions if each not in lacked]
+        for key, lacked in lacking.items()
+        if all(map(_holds_without_field, lacked))
+    }
 
 
-def holds_without_field(condition: str) -> bool:
+def _holds_without_field(condition: str) -> bool:
     """Whether an image that lacks the field meets it."""
     _, operator, operand = _parts(condition)
     return operator[0] == "!" if operand else operator in ("=", "==", "!~")

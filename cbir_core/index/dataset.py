@@ -90,6 +90,10 @@ class SchemeData:
     def uncovered(self) -> int:
         return int(np.count_nonzero(self.present)) - self.count
 
+    def comparable(self) -> list[str]:
+        """The features that have a distance, and that some image has."""
+        return [name for name, feature in self.features.items() if not feature.ragged and self.has(name).any()]
+
     def can_answer(self, features: Iterable[str]) -> bool:
         return self.count > 0 and all(self.has(name).any() for name in features if name not in self.weights)
 

@@ -30,7 +30,7 @@ def update(schemes: Schemes, name: str, observer: Observer) -> int:
     """Inside a transaction, catch up with the features. Returns how many images were relocated."""
     data = schemes[name]
     fit, changes = data.record.get("fit"), sum(map(len, data.backlog))
-    unfitted = any(not data.is_fitted(feature) for feature in _comparable(data))
+    unfitted = any(not data.is_fitted(feature) for feature in data.comparable())
     if fit is None or unfitted or _is_outgrown(fit, changes, data.count):
         if fit or data.count:
             refit(schemes, name, observer)
@@ -54,7 +54,7 @@ def refit(schemes: Schemes, name: str, observer: Observer) -> None:
     if not data.count:
         return
     observer.progress(f"Indexing '{name}'", 0, data.count)
-    revisions = {feature: data.metric(feature).revision for feature in _comparable(data)}
+    revisions = {feature: data.metric(feature).revision for feature in data.comparable()}
     for feature in revisions:
         statistics = fit_statistics(data.stored[feature], data.metric(feature), np.flatnonzero(data.has(feature)))
         statistics.save(data.store, f"{data.group}/statistics/{feature}")
@@ -73,10 +73,6 @@ def configure(data: SchemeData, options: Mapping[str, object]) -> None:
         values = index.settings | {key: spell(options[key]) for key in options.keys() & index.settings.keys()}
         spec = Index.installed(data.registry, f"{index.name}:" + ",".join(map("=".join, values.items()))).spec
         data.record["indexes"][index.name] = {"spec": spec, "revision": None, "notes": {}}
-
-
-def _comparable(data: SchemeData) -> list[str]:
-    return [name for name, feature in data.features.items() if not feature.ragged and data.has(name).any()]
 
 
 def _wanted(data: SchemeData, as_declared: bool = False) -> list[Index]:

@@ -21,8 +21,7 @@ class Yardstick(NamedTuple):
 
     @classmethod
     def of(cls, data: SchemeData) -> "Yardstick":
-        names = [name for name, feature in data.features.items() if not feature.ragged and data.has(name).any()]
-        statistics = {_key(data, name): data.prepared(name).statistics for name in names}
+        statistics = {_key(data, name): data.prepared(name).statistics for name in data.comparable()}
         return cls(str(data.store.path), data.name, data.fit_id, _weights(data), statistics)
 
     def scheme_in(self, schemes: Schemes, name: str | None) -> SchemeData:

@@ -91,7 +91,7 @@ class Engine:
         if not data.can_answer(inquiry.weights):
             return Ranking(NO_ROWS, NO_ROWS, np.empty(0), 0, 0, {}, False, inquiry.notes)
         self.load_if_busy(data, inquiry.weights)
-        k, depth = inquiry.k, inquiry.depth or data.count
+        k, depth = request.most_hits, inquiry.depth or data.count
         within = math.inf if request.within is None else request.within
         if request.yardstick:
             shortlist = searcher.rescored(request.yardstick, descriptions, depth, within)

@@ -28,7 +28,7 @@ from cbir_core.search.feedback import digest_of_words, recalled
 from cbir_core.search.filters import allowed_images
 from cbir_core.search.plan import Plan
 from cbir_core.search.ranking import Searcher
-from cbir_core.search.request import DEFAULT_K, Request
+from cbir_core.search.request import Request
 from cbir_core.search.syntax import parse_colors
 
 
@@ -71,7 +71,6 @@ class Inquiry:
         selection = select(data.store, request.where)
         self.notes: list[str] = list(selection.notes) if selection else []
         self._extractors: dict[str, Extractor] = {}
-        self.k = request.k or (DEFAULT_K if request.within is None else None)
         self.ahead: Ahead | None = None
 
     @property
@@ -117,7 +116,7 @@ class Inquiry:
     @property
     def depth(self) -> int | None:
         """How many candidates the re-rankers need. None for all that are within reach."""
-        depth = self.k
+        depth = self.request.most_hits
         for reranker in reversed(self.rerankers):
             depth = depth and reranker.depth(depth)
         return depth

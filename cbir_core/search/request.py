@@ -58,6 +58,11 @@ class Request(NamedTuple):
         }
         return cls(image, k, **fields, switches=switches)
 
+    @property
+    def most_hits(self) -> int | None:
+        """None for all that are `within` reach."""
+        return self.k or (DEFAULT_K if self.within is None else None)
+
     def check(self) -> None:
         if self.k is not None and not (isinstance(self.k, (int, np.integer)) and self.k >= 1):
             raise UsageError(f"k must be a whole number of at least 1, not {self.k}.")

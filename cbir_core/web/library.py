@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 from cbir_core.catalog import Catalog
 from cbir_core.collection.paths import ancestry, below
 from cbir_core.collection.references import Held
-from cbir_core.errors import unknown
 from cbir_core.federation.catalogs import Catalogs
-from cbir_core.fields.conditions import Condition, field_of, holds_without_field
+from cbir_core.fields.conditions import Condition, conditions_among
 from cbir_core.fields.names import METADATA
 from cbir_core.rendering.places import short_names
 from cbir_core.rendering.text import printable
@@ -120,16 +119,7 @@ class Library:
         """As each catalog can take them. One in which nothing can pass, for lack of a field, is left out."""
         if not self.has_several:
             return {self.catalogs[0]: list(conditions)}
-        fields = {catalog: {*catalog.field_names(), *METADATA} for catalog in self.catalogs}
-        tests, every = [each for each in conditions if isinstance(each, str)], set(self.field_names())
-        for name in {*map(field_of, tests)} - every:
-            raise unknown("field", name, every)
-        lacking = {catalog: [each for each in tests if field_of(each) not in own] for catalog, own in fields.items()}
-        return {
-            catalog: [each for each in conditions if each not in lacked]
-            for catalog, lacked in lacking.items()
-            if all(map(holds_without_field, lacked))
-        }
+        return conditions_among(conditions, {each: {*each.field_names(), *METADATA} for each in self.catalogs})
 
     def _list_folders(self) -> dict[str, Folder]:
         paths = {path for catalog in self.catalogs for path in catalog.folders()}

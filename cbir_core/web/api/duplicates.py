@@ -102,7 +102,7 @@ class _Job(Observer):
 
     def _run(self, level: str, where: list[Condition]) -> None:
         try:
-            # A catalog of its own, since threads that share one take turns.
+            # A catalog of its own, so that this job hears its progress.
             with Catalog.open(self._catalog.path, plugins=self._catalog.registry.sources, observer=self) as own:
                 self._groups.set_result(own.duplicates(match=level, where=where))
         except Exception as error:
