@@ -1,15 +1,18 @@
 """Duplicates, and checking a delivery.
 
-python -m benchmarks.copies [planted delivery frames growth growth_with_keypoints]
+python -m benchmarks.copies [planted originals delivery frames growth growth_with_keypoints]
 """
 
 import itertools
+import os
 import resource
 import shutil
+from collections import Counter
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from benchmarks import exports
 from benchmarks.alterations import DELIVERED
 from benchmarks.common import CBIR, images, main, run, seconds, table
 from benchmarks.finding import catalog_of, distractors
@@ -29,6 +32,43 @@ def planted(folder):
         found = {(first.path, other.path) for first, *others in catalog.duplicates() for other in others}
     table(["planted", "recall", "precision"], [(len(pairs), *(len(found & pairs) / len(of) for of in (pairs, found)))])
     print("\nOther pairs:", *sorted(found - pairs), sep="\n")
+
+
+def originals(folder):
+    """Each source with two chains of three exports and with three ordinary copies, judged pair by pair.
+
+    The thresholds were set on the even-numbered images, and with another seed.
+    """
+    rng, pairs = np.random.default_rng(1), []
+    pools = [images(name)[1::2] for name in ("corel1k", "caltech20", "sweethome3d", "colorways", "in-use")]
+    for at in range(200):
+        source = rng.choice(pools[at % len(pools)])
+        suffix, data = source.suffix[1:], source.read_bytes()
+        if max((image := exports.opened(data)).size) > 800 or at % 2:  # as if it had been made in any format
+            image.thumbnail((min(600, 0.8 * max(image.size)),) * 2, Image.LANCZOS)
+            suffix, data = exports.saved(image, rng, worst=70)
+        others = [("export", each) for _ in range(2) for each in exports.chain(data, rng)]
+        others += [("ordinary", exports.ordinary(data, rng)) for _ in range(3)]
+        for kind, (other_suffix, other) in others:
+            (home := folder / str(len(pairs))).mkdir()
+            (home / f"source.{suffix}").write_bytes(data)
+            (home / f"other.{other_suffix}").write_bytes(other)
+            os.utime(home / f"other.{other_suffix}", (10**9, 10**9))
+            is_equal = np.array_equal(exports.opened(data), exports.opened(other))
+            pairs += [("equal" if is_equal else kind, suffix, other_suffix)]
+    tried, offered = Counter(), Counter()
+    with catalog_of(folder / "c.h5", folder, scheme="color") as catalog:
+        for at, (kind, suffix, other_suffix) in enumerate(pairs):
+            extras = {each.stem for each in catalog.extras(catalog.duplicates(where=f"folder={folder.name}/{at}"))}
+            key = kind, other_suffix if kind == "ordinary" else suffix
+            tried[key] += 1
+            offered[key] += ("other" if kind == "ordinary" else "source") in extras
+            if kind == "export" and "source" in extras:
+                print("A source was offered:", at, suffix, "for", other_suffix)
+    table(
+        ["pair", "format of the file at stake", "pairs", "offered"],
+        [(*key, tried[key], offered[key]) for key in sorted(tried)],
+    )
 
 
 def delivery(folder):
@@ -99,4 +139,4 @@ def _grow(folder, scheme, levels, counts):
 
 
 if __name__ == "__main__":
-    main(planted, delivery, frames, growth, growth_with_keypoints)
+    main(planted, originals, delivery, frames, growth, growth_with_keypoints)

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from cbir_core.collection.references import Held
     from cbir_core.duplicates.delivery import Match, Matches
     from cbir_core.duplicates.groups import Duplicate
+    from cbir_core.duplicates.tidying import Tidying
     from cbir_core.extraction.workers import usable_cores
     from cbir_core.federation.catalogs import Catalogs
     from cbir_core.search.clusters import Cluster
@@ -54,6 +55,7 @@ else:
         "Held": "collection.references",
         "Entry": "collection.images",
         "Duplicate": "duplicates.groups",
+        "Tidying": "duplicates.tidying",
         "Match": "duplicates.delivery",
         "Matches": "duplicates.delivery",
         "usable_cores": "extraction.workers",
@@ -128,6 +130,7 @@ __all__ = [
     "StoredArray",
     "Strategy",
     "Term",
+    "Tidying",
     "UsageError",
     "Variant",
     "View",

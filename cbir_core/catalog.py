@@ -46,6 +46,7 @@ from cbir_core.store.store import Store
 if TYPE_CHECKING:  # a search starts sooner without these
     from cbir_core.duplicates.delivery import Matches
     from cbir_core.duplicates.groups import Duplicate
+    from cbir_core.duplicates.tidying import Tidying
     from cbir_core.fields.importing import ImportReport
     from cbir_core.writer import Writer
 
@@ -287,9 +288,17 @@ class Catalog:
             return list_clusters(self._schemes.called(scheme), None if id is None else str(id), max(images, 1), where)
 
     def duplicates(
-        self, threshold: float | None = None, *, match: str = "copy", where: Where = None
+        self,
+        threshold: float | None = None,
+        *,
+        match: str = "copy",
+        where: Where = None,
+        keep: StrPath | Iterable[StrPath] = (),
     ) -> list[list[Duplicate]]:
-        """Groups of images that match their best, which comes first, at this level or a closer one."""
+        """Groups of images that match their best, which comes first, at this level or a closer one.
+
+        Each member says which other can replace it, or why it must stay. Files in the folders to `keep` always stay.
+        """
         from cbir_core.duplicates import groups
 
         def search(ids: list[int]) -> Iterator[Hits]:
@@ -298,13 +307,24 @@ class Catalog:
             request = Request(None, _BULK_HITS, where=where, switches={judge.name: True}, in_bulk=True)
             return map(_or_raise, search_each(self._engine, ids, request))
 
-        return groups.Grouping(self._store, self.registry, self._observer, where).find(match, threshold, search)
+        return groups.Grouping(self._store, self.registry, self._observer, where, listed(keep)).find(
+            match, threshold, search
+        )
 
     def extras(self, found: list[list[Duplicate]]) -> Iterator[Path]:
         """The files of these groups that may be deleted. Each is checked just before it is given."""
-        from cbir_core.duplicates import groups
+        from cbir_core.duplicates import tidying
 
-        return groups.extras(self._store, found, self._observer)
+        return tidying.extras(self._store, self.registry, found, self._observer)
+
+    def tidy(self, found: list[list[Duplicate]], *, to: StrPath | None = None, dry_run: bool = False) -> Tidying:
+        """Move the `extras` of these groups to the trash, or into the folder `to`, and forget them.
+
+        Their fields and marks go to the files that replace them. Nothing is ever deleted outright.
+        """
+        from cbir_core.duplicates import tidying
+
+        return tidying.planned(found) if dry_run else self._writer.tidy(found, None if to is None else nonempty(to))
 
     def match(
         self,

@@ -198,6 +198,18 @@ def sync(fd: int) -> None:
     os.fsync(fd)
 
 
+def has_trash(path: str) -> bool:
+    """Windows deletes for good, without a word, what is sent to the Recycle Bin from a share, a card or a stick.
+
+    Elsewhere the attempt itself fails.
+    """
+    if sys.platform == "win32":
+        volume, fixed_disk = ctypes.create_unicode_buffer(1024), 3
+        found = _kernel.GetVolumePathNameW(os.path.realpath(path), volume, len(volume))
+        return bool(found) and _kernel.GetDriveTypeW(volume) == fixed_disk
+    return True
+
+
 # Processes, and the shell that starts this one.
 if sys.platform == "win32":
     STREAM_ENCODING: str | None = "utf-8"  # a pipe or a file would get a code page, which lacks most names

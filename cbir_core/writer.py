@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cbir_core.admin.compact import anonymize, compact
+from cbir_core.arrays import Array
 from cbir_core.collection import folders, marks, relinking, removal, schemes, supplied
 from cbir_core.collection.absences import Absences, find_absences
 from cbir_core.collection.features import Status, StoredFeature, stored_features
@@ -19,6 +20,8 @@ from cbir_core.collection.paths import StrPath, require_some
 from cbir_core.collection.recognition import compare
 from cbir_core.collection.references import Reference
 from cbir_core.collection.report import Report
+from cbir_core.duplicates import tidying
+from cbir_core.duplicates.heirs import find_heirs, with_estates
 from cbir_core.errors import CatalogError, CbirError, PluginError, StaleError
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, probe_size
@@ -27,6 +30,7 @@ from cbir_core.extraction.workforce import Workforce
 from cbir_core.fields import entering
 from cbir_core.fields.describing import describe_files
 from cbir_core.fields.importing import ImportReport, import_tables
+from cbir_core.fields.inheritance import entered_by_path, hand_down
 from cbir_core.fields.table import FieldTable
 from cbir_core.index.dataset import Schemes
 from cbir_core.index.statistics import try_metric
@@ -104,7 +108,9 @@ class Writer:
                 total = len(images.having(State.PRESENT, State.MISSING))
                 if prune:
                     report.forgotten = images.paths(absences.vanished)
-                    report.entered = entering.losses(self._store, np.append(absences.vanished, absences.broken))
+                    leaving = np.append(absences.vanished, absences.broken)
+                    unprovided = np.setdiff1d(leaving, list(find_heirs(self._schemes, absences.vanished)))
+                    report.entered = entered_by_path(self._store, unprovided.astype(int))
             report.offline, report.removed = absences.offline, len(report.forgotten)
             report.missing = len(absences.vanished) - report.removed
             if (warning := _objection(report, total)) and not force:
@@ -118,18 +124,37 @@ class Writer:
             filler = self._filler(report)
             changes.apply(self._store)
             with self._store.transaction():
-                self._let_go(absences, prune)
+                estates = self._let_go(absences, prune)
             with self.executor(workforce) as executor:
                 filler.extract(changes, executor, workforce.timeout)
                 filler.catch_up(executor, workforce.timeout)
             describe_files(self._store, self._registry, scan, report, self._observer)
+            with self._store.transaction():
+                self._hand_down(estates, report)
+                Images.of(self._store).set(estates, state=State.FORGOTTEN if prune else State.MISSING)
             return self.update_indexes(report)
 
-    def _let_go(self, absences: Absences, prune: bool) -> None:
-        images, vanished, broken = Images.of(self._store), absences.vanished, absences.broken
-        entering.hand_down(self._store, vanished if prune else vanished[images.state[vanished] == State.PRESENT])
-        images.state.update(vanished, State.FORGOTTEN if prune else State.MISSING)
+    def _let_go(self, absences: Absences, prune: bool) -> Array:
+        """Returns the vanished images with entries or marks, which wait until the files that may inherit are in."""
+        images, broken = Images.of(self._store), absences.broken
+        vanished = absences.vanished if prune else absences.vanished[images.state[absences.vanished] == State.PRESENT]
+        estates = with_estates(self._store, vanished)
+        images.set(np.setdiff1d(vanished, estates), state=State.FORGOTTEN if prune else State.MISSING)
         images.set(broken if prune else broken[~FieldTable.of(self._store).has_entries(broken)], state=State.FORGOTTEN)
+        return estates
+
+    def _hand_down(self, leaving: Array, report: Report) -> None:
+        heirs, images = find_heirs(self._schemes, leaving), Images.of(self._store)
+        report.inherited = dict(
+            zip(*(images.paths(np.fromiter(each, int)) for each in (heirs, heirs.values())), strict=True)
+        )
+        hand_down(self._store, heirs)
+
+    def tidy(self, groups: tidying.Groups, to: str | None) -> tidying.Tidying:
+        with self._store.file.sole_writer():
+            done = tidying.tidy(self._store, self._registry, groups, to, self._observer)
+            self.update_indexes(Report())
+            return done
 
     def set_fields(self, references: Sequence[Reference], edits: Sequence[entering.Edit]) -> int:
         with self._store.transaction():
@@ -162,7 +187,7 @@ class Writer:
             images = Images.of(self._store)
             living = images.having(State.PRESENT, State.MISSING)
             report = Report(moved=relinking.relink(images, old, new))
-            entering.hand_down(self._store, living[images.state[living] == State.FORGOTTEN])
+            self._hand_down(living[images.state[living] == State.FORGOTTEN], report)
         return self.update_indexes(report)
 
     def clear_feedback(self, image: StrPath | None) -> int:

@@ -138,6 +138,8 @@ def show_skipped(session: Session, report: Report) -> None:
         session.progress.notice(printable(f"Skipped {path}: {reason}"))
     for path, note in report.notes:
         session.progress.notice(printable(f"Read {path}, though {note}"))
+    for path, heir in report.inherited.items():
+        session.progress.notice(printable(f"{path} has gone. What was entered for it is now on its copy {heir}"))
 
 
 def _kinds(report: Report) -> str:

@@ -1,14 +1,17 @@
-"""duplicates and match."""
+"""duplicates, tidy and match."""
 
 import os
 from typing import Annotated, Any
 
 import typer
+from rich.filesize import decimal
 from typer import Argument, Option
 
-from cbir_core.cli.options import Html, Jobs, Null, Scheme, Searchers, Show, Timeout, Where
-from cbir_core.cli.session import Session, command
-from cbir_core.cli.terminal import count, required_paths, say, say_json, say_paths, say_table
+from cbir_core.cli.options import DryRun, Html, Jobs, Null, Scheme, Searchers, Show, Timeout, Where
+from cbir_core.cli.session import FAILURE, Session, command
+from cbir_core.cli.terminal import confirmed, count, required_paths, say, say_json, say_paths, say_table, warn
+from cbir_core.duplicates.delivery import Match
+from cbir_core.duplicates.tidying import Tidying
 from cbir_core.errors import UsageError
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
 from cbir_core.outputs import PAGE, check_output
@@ -17,6 +20,7 @@ from cbir_core.rendering.fields import Shown
 from cbir_core.rendering.text import printable
 
 app = typer.Typer()
+Keep = Annotated[list[str] | None, Option(metavar="FOLDER", help="Every file in this folder stays. Repeatable.")]
 
 
 @command(app)
@@ -25,12 +29,13 @@ def duplicates(
     match: Annotated[str, Option(metavar="LEVEL", help="identical, copy, same or colorway: how far to go.")] = "copy",
     extra: Annotated[bool, Option("--extra", help="Print only the files that may be deleted.")] = False,
     threshold: Annotated[float | None, Option(help="Be stricter about copies, from 0 to 1.")] = None,
+    keep: Keep = None,
     where: Where = None,
     show: Show = None,
     html: Html = None,
     null: Null = False,
 ) -> None:
-    """Find groups of copies, each with its best file first. Nothing is deleted."""
+    """Find groups of copies, each with its best file first. Nothing is deleted: `tidy` clears them away."""
     if null and (not extra or session.json):
         raise UsageError("-0 goes with --extra, and not with --json.")
     if html:
@@ -38,7 +43,7 @@ def duplicates(
     catalog = session.open()
     shown = Shown(catalog, show)
     groups = catalog.duplicates(
-        threshold, match="copy" if extra and match in ("same", "colorway") else match, where=where
+        threshold, match="copy" if extra and match in ("same", "colorway") else match, where=where, keep=keep or ()
     )
     if html:
         copies.write_duplicates(html, catalog, groups, shown)
@@ -62,6 +67,45 @@ def duplicates(
         say_table(rows, ("group", "match", "pixels", "bytes", "date", *shown.names, "root", "file"))
     else:
         session.progress.notice("No duplicates found.")
+
+
+@command(app)
+def tidy(
+    session: Session,
+    keep: Keep = None,
+    to: Annotated[str | None, Option(metavar="FOLDER", help="Move the extras here, and not to the trash.")] = None,
+    where: Where = None,
+    dry_run: DryRun = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Move to the trash each copy that another file holds all of, and give that one its fields and marks."""
+    catalog = session.open()
+    groups = catalog.duplicates(where=where, keep=keep or ())
+    done = plan = catalog.tidy(groups, dry_run=True)
+    session.progress.stop()
+    asks, place = not (yes or dry_run), to or "the trash"
+    if not session.json and (asks or not session.quiet):
+        say_table(((each.bytes, each.path, each.kept) for each in plan.cleared), ("bytes", "goes", "kept"))
+        for path, reason in plan.stayed:
+            say(f"Stays: {path}: {reason}")
+    if plan.cleared and not dry_run:
+        if asks and not confirmed(f"Move {_amount(plan)} to {place}?"):
+            session.conclude(Tidying().to_json(), "Nothing was moved.")
+            return
+        done = catalog.tidy(groups, to=to)
+        session.progress.stop()
+        for path, reason in [*done.stayed[len(plan.stayed) :], *done.failed]:
+            warn(printable(f"Stays: {path}: {reason}"))
+    summary = f"{'Would move' if dry_run else 'Moved'} {_amount(done)} to {place}."
+    session.conclude(done.to_json(), summary if plan.cleared else "There is nothing to clear away.")
+    if done.failed:
+        advice = "" if to else " Where a drive has no trash, use --to FOLDER."
+        warn(f"{count(len(done.failed), 'file')} could not be moved.{advice}")
+        raise typer.Exit(FAILURE)
+
+
+def _amount(tidying: Tidying) -> str:
+    return f"{count(len(tidying.cleared), 'file')} ({decimal(tidying.bytes)})"
 
 
 @command(app)
@@ -98,9 +142,13 @@ def match(
         return say_json(found.to_json() | {"results": results})
     several = any(each.catalog for each in found)
     rows = (
-        (each.match or "new", each.query, *cells, *[os.path.basename(each.catalog or "")] * several, each.path or "")
+        (each.match or "new", each.query, *cells, *[os.path.basename(each.catalog or "")] * several, _held(each))
         for each, cells in zip(found, shown.cells(each.key for each in found), strict=True)
     )
     say_table(rows, ("match", "file", *shown.names, *["catalog"] * several, "we hold"))
     ignored = f" Ignored {count(found.ignored, 'other file')}." if found.ignored else ""
     return None if session.quiet else say(copies.summary(found) + ignored)
+
+
+def _held(match: Match) -> str:
+    return "  ".join(filter(None, [str(match.path or ""), match.note and f"({match.note})"]))

@@ -114,6 +114,16 @@ def required_paths(paths: Sequence[str] | None) -> list[str]:
     return names
 
 
+def confirmed(question: str) -> bool:
+    """Ask on stderr. With nobody to answer, as under cron, it is wrong usage."""
+    _stdout().flush()
+    print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        warn("")
+        raise UsageError("There was no answer, so nothing was changed.\nAdd --yes to go ahead without one.")
+    return answer.strip().lower() in ("y", "yes")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -3,11 +3,12 @@
 import contextlib
 import json
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cbir_core.arrays import Array
 from cbir_core.collection.images import Images, State
 from cbir_core.collection.paths import StrPath
 from cbir_core.collection.places import Places
@@ -69,6 +70,33 @@ def forget(store: Store, digests: Collection[bytes], marked: Collection[bytes]) 
         kept.append(marks)
     if kept != saved_marks(store):
         save_marks(store, kept)
+
+
+def pass_on(store: Store, heirs: Mapping[bytes, bytes]) -> None:
+    """Inside a transaction, move the marks of each content to its heir. Where the heir has its own, that stands."""
+    renamed = {old.hex(): new.hex() for old, new in heirs.items()}
+    kept = []
+    for marks in saved_marks(store):
+        query, own = marks.query and renamed.get(marks.query, marks.query), {*marks.alike, *marks.unlike}
+        like, unlike = (
+            list(
+                dict.fromkeys(
+                    renamed.get(each, each)
+                    for each in side
+                    if renamed.get(each) not in own | {query} or each not in renamed
+                )
+            )
+            for side in (marks.like, marks.unlike)
+        )
+        kept.append(Marks(query, marks.query_name, like, unlike))
+    if kept != saved_marks(store):
+        save_marks(store, kept)
+
+
+def are_marked(store: Store, rows: Array) -> Array:
+    """A mask of the rows whose content is in a saved search."""
+    digests = {bytes.fromhex(each) for marks in saved_marks(store) for each in (*marks.alike, *marks.unlike)}
+    return np.isin(rows, [row for twins in Images.of(store).with_digests(digests).values() for row in twins])
 
 
 def describe(store: Store) -> list[dict[str, Any]]:

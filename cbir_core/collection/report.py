@@ -41,6 +41,8 @@ class Report:
     """The paths that `removed` counts."""
     entered: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     """By path, the entered fields that pruning takes with it."""
+    inherited: dict[str, str] = field(default_factory=dict)
+    """For each file that has gone, the copy that now has its entered fields and its marks."""
     seconds: Counter[str] = field(default_factory=Counter)
     """Spent in each extractor, by spec."""
 

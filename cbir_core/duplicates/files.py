@@ -1,18 +1,26 @@
 """Catalogued files as they are on the disk now."""
 
 import contextlib
+import functools
 import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import Entry, Images
+from cbir_core.duplicates.comparison import Standing, compare
 from cbir_core.errors import ImageError
-from cbir_core.images.copies import Original
+from cbir_core.images.copies import ImageFile, likely_turns, turn_as_copy
 from cbir_core.images.files import digest_of, open_file, stamp_of
+from cbir_core.images.formats import formats, suffix_of
 from cbir_core.plugin.registry import Registry
+from cbir_core.store.store import Store
+
+_DECODED_FILES = 3
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class File:
     entry: Entry
     root: str
@@ -25,16 +33,96 @@ class File:
         stamps, digests = map(tuple, images.get("stamp", rows).tolist()), map(bytes, images.get("sha256", rows))
         return list(map(File, images.entries(rows), roots, stamps, digests))
 
-    def original(self, registry: Registry) -> Original:
-        return Original.of_file(str(self.entry.path), (self.entry.width, self.entry.height), self.digest, registry)
+    @property
+    def path(self) -> str:
+        return str(self.entry.path)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.entry.width, self.entry.height
+
+    def image(self, registry: Registry) -> ImageFile:
+        return ImageFile(self.path, self.size, self.digest, registry)
 
     def identity(self, rehash: bool = False) -> tuple[int, int] | None:
         """Its device and inode, if it is still there with what was catalogued. Without `rehash` its stamp may vouch."""
         with contextlib.suppress(OSError, ImageError):
-            status = os.stat(self.entry.path)
-            if not rehash and stamp_of(self.entry.path, status) == self.stamp:
+            status = os.stat(self.path)
+            if (not rehash and stamp_of(self.path, status) == self.stamp) or _digest(self.path) == self.digest:
                 return status.st_dev, status.st_ino
-            with open_file(self.entry.path) as file:
-                if digest_of(file) == self.digest:
-                    return status.st_dev, status.st_ino
         return None
+
+
+class Comparer:
+    """Compares files, each pair once, and keeps the last few decoded. Use one for one operation."""
+
+    def __init__(self, store: Store, registry: Registry) -> None:
+        self._store = store
+        self._image = functools.lru_cache(_DECODED_FILES)(lambda file: file.image(registry))
+        self._standings: dict[tuple[bytes, bytes], Standing | None] = {}
+        self.sidecars = Sidecars(registry)
+
+    def thumbnails(self, ids: Iterable[int]) -> list[Array]:
+        with self._store:
+            images = Images.of(self._store)
+            return images.thumbnails(images.rows_with(ids))
+
+    def standing(self, file: File, other: File) -> Standing | None:
+        """How the content of one stands to that of the other. None unless they are copies, and can be read."""
+        if file.digest == other.digest:
+            return Standing()
+        if (file.digest, other.digest) not in self._standings:
+            found: tuple[Standing | None, Standing | None] = None, None
+            turns = likely_turns((other.size, file.size), *self.thumbnails([other.entry.id, file.entry.id]))
+            images = self._image(other), self._image(file)
+            if (turn := turn_as_copy(*images, turns)) is not None:
+                with contextlib.suppress(ImageError, OSError):
+                    found = compare(*images, turn)
+            self._standings[other.digest, file.digest], self._standings[file.digest, other.digest] = found
+        return self._standings[file.digest, other.digest]
+
+    def objection(self, file: File, kept: File) -> str:
+        """Why `kept` cannot take the place of a file. Empty if it holds everything that the file does."""
+        if (standing := self.standing(file, kept)) is None:
+            return "it differs from the file kept"
+        return standing._replace(own=(*standing.own, *self.sidecars.own(file.path, kept.path))).objection
+
+
+class Sidecars:
+    """Whatever is no image and is named after one: a.xmp, a.jpg.xmp, a.aae, a.jpg.json, or a live photo's a.mov."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._suffixes = formats(registry).suffixes
+        self._by_stem = functools.lru_cache(256)(self._list)
+
+    def own(self, path: str, other: str) -> list[str]:
+        """In words, the sidecars of one image whose content is in none of the other's."""
+        try:
+            theirs = set(self._of(other))
+            apart = [each for each in self._of(path) if each not in theirs]
+            held = {_digest(each) for each in theirs} if apart else set()
+            return [f"the sidecar {os.path.basename(each)}" for each in apart if _digest(each) not in held]
+        except (OSError, ImageError):
+            return ["sidecars that cannot be read"]
+
+    def _of(self, path: str) -> Iterator[str]:
+        folder, name = os.path.split(path)
+        for stem in (os.path.splitext(name)[0], name):
+            yield from (
+                os.path.join(folder, each) for each in self._by_stem(folder).get(stem.lower(), ()) if each != name
+            )
+
+    def _list(self, folder: str) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        with os.scandir(folder) as entries:
+            for name in (
+                each.name for each in entries if suffix_of(each.name) not in self._suffixes and each.is_file()
+            ):
+                stem = os.path.splitext(name)[0].lower()
+                found[stem.removesuffix(".supplemental-metadata")].append(name)  # as Google Takeout names them
+        return found
+
+
+def _digest(path: str) -> bytes:
+    with open_file(path) as file:
+        return digest_of(file)

@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +12,14 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.paths import Locator, ancestry
 from cbir_core.duplicates.candidates import LOOSEST, Candidates
-from cbir_core.duplicates.files import File
+from cbir_core.duplicates.files import Comparer, File
+from cbir_core.duplicates.keepers import Fate, settle
 from cbir_core.errors import ImageError, UsageError, unknown
 from cbir_core.fields.conditions import Where, selected
-from cbir_core.images.copies import Original, is_copy, likely_turns
+from cbir_core.fields.inheritance import Entries
+from cbir_core.images.copies import likely_turns
 from cbir_core.images.files import local_time
 from cbir_core.observer import Observer
 from cbir_core.plugin.decoder import Facts
@@ -47,36 +50,38 @@ class Duplicate(NamedTuple):
     """Whether the file is there now, with the content that was catalogued."""
     same_file_as: Path | str | None
     """An earlier member of which this is a hard link, or another name."""
+    sha256: str
+    replaced_by: Path | str | None
+    """If it may be deleted, the member that stays and holds everything that it does."""
+    reason: str | None
+    """If it is a copy that must stay, why."""
 
 
-class Content:
+class Twins:
     """Files with the same bytes: first those that can be reached, then real files before links, then by age."""
 
     def __init__(self, files: list[File], registry: Registry) -> None:
         self._registry = registry
-        self.identities = {file.entry.id: file.identity() for file in files}
+        self.identities = {file: file.identity() for file in files}
         self.files = sorted(files, key=self._standing)
         self.first = self.files[0]
-        self.reachable = self.identities[self.first.entry.id] is not None
-
-    def original(self) -> Original:
-        return self.first.original(self._registry)
+        self.reachable = self.identities[self.first] is not None
 
     def _standing(self, file: File) -> tuple[Any, ...]:
-        return self.identities[file.entry.id] is None, os.path.islink(file.entry.path), file.stamp[1], file.entry.id
+        return self.identities[file] is None, os.path.islink(file.path), file.stamp[1], file.entry.id
 
     @functools.cached_property
-    def merit(self) -> tuple[Any, ...]:
-        """Lower is better: by pixels, then by how little it has lost, then by age."""
-        entry, facts = self.first.entry, Facts()
+    def promise(self) -> tuple[Any, ...]:
+        """The order in which to compare, likeliest source first: by pixels, by stated quality, then by age."""
+        entry, loss = self.first.entry, Facts.loss
         with contextlib.suppress(ImageError, OSError):
-            facts = self.original().facts()
-        kept = facts.loss, -facts.bits, not facts.transparent
-        return not self.reachable, -entry.width * entry.height, *kept, self.first.stamp[1], entry.id
+            loss = self.first.image(self._registry).facts.loss
+        return not self.reachable, -entry.width * entry.height, loss, self.first.stamp[1], entry.id
 
 
 class Grouping:
-    def __init__(self, store: Store, registry: Registry, observer: Observer, where: Where) -> None:
+    def __init__(self, store: Store, registry: Registry, observer: Observer, where: Where, keep: Sequence[str]) -> None:
+        self._comparer, self._is_protected = Comparer(store, registry), _within_any(keep)
         self._store, self._registry, self._observer = store, registry, observer
         with store:
             images = Images.of(store)
@@ -87,7 +92,7 @@ class Grouping:
             self._leading, self._sizes = self._ids[first], images.get("size", rows[first])
         self._order = self._labels.argsort(kind="stable")
         self._starts = np.searchsorted(self._labels[self._order], np.arange(len(first) + 1))
-        self._content = functools.cache(self._read_content)
+        self._twins = functools.cache(self._read_twins)
 
     def find(
         self, match: str, threshold: float | None, search: Callable[[list[int]], Iterator[Hits]]
@@ -106,21 +111,24 @@ class Grouping:
         members = {member for group in found.values() for member in group}
         twinned = set(np.flatnonzero(np.diff(self._starts) > 1).tolist())
         found |= {at: {} for at in twinned - members - found.keys()}
-        described = [self._described(first, group) for first, group in found.items()]
+        described = []
+        for first, group in found.items():
+            described.append(self._described(first, group))
+            self._observer.progress("Choosing what to keep", len(described), len(found))
         return sorted(described, key=lambda group: min(member.id for member in group))
 
-    def _read_content(self, at: int) -> Content:
+    def _read_twins(self, at: int) -> Twins:
         with self._store:
             images = Images.of(self._store)
             files = File.all(images, images.rows_with(self._ids[self._order[self._starts[at] : self._starts[at + 1]]]))
-        return Content(files, self._registry)
+        return Twins(files, self._registry)
 
     def _copies(self, threshold: float) -> dict[int, dict[int, str]]:
         candidates = Candidates(self._store, self._leading, self._sizes, threshold, self._observer)
-        involved = [at for at in candidates.involved().tolist() if self._content(at).reachable]
+        involved = [at for at in candidates.involved().tolist() if self._twins(at).reachable]
         taken, found = np.ones(len(self._leading), bool), {}
         taken[involved] = False
-        for done, first in enumerate(sorted(involved, key=lambda at: self._content(at).merit), 1):
+        for done, first in enumerate(sorted(involved, key=lambda at: self._twins(at).promise), 1):
             if not taken[first]:
                 taken[first] = True
                 if copies := list(self._copies_of(first, candidates, taken)):
@@ -129,8 +137,9 @@ class Grouping:
         return found
 
     def _copies_of(self, first: int, candidates: Candidates, taken: Array) -> Iterator[int]:
-        """It takes them. It looks ever farther for as long as that is rewarded."""
-        kept, (ours,) = self._content(first).original(), self._thumbnails([first])
+        """Yield each copy of `first`, and mark it as taken. Widen the search while it still finds copies."""
+        kept = self._twins(first).first
+        (ours,) = self._comparer.thumbnails([kept.entry.id])
         reach, tried, more = _FIRST_REACH, {first}, True
         while more:
             close, more = candidates.around(first, reach, taken)
@@ -138,21 +147,16 @@ class Grouping:
             tried.update(fresh)
             likely = [
                 (likely_turns((kept.size, tuple(self._sizes[at].tolist())), ours, theirs), at)
-                for at, theirs in zip(fresh, self._thumbnails(fresh), strict=True)
+                for at, theirs in zip(fresh, self._comparer.thumbnails(self._leading[fresh]), strict=True)
             ]
             disappointments = rewards = 0
-            for turns, at in sorted(each for each in likely if each[0]):
-                if is_copy(kept, self._content(at).original(), turns):
+            for _, at in sorted(each for each in likely if each[0]):
+                if self._comparer.standing(self._twins(at).first, kept):
                     taken[at], disappointments, rewards = True, 0, rewards + 1
                     yield at
                 elif (disappointments := disappointments + 1) == _MOST_DISAPPOINTMENTS:
                     break
             reach, more = 4 * reach, more and rewards > 0
-
-    def _thumbnails(self, contents: list[int]) -> list[Array]:
-        with self._store:
-            images = Images.of(self._store)
-            return images.thumbnails(images.rows_with(self._leading[contents]))
 
     def _versions(
         self, copies: dict[int, dict[int, str]], levels: list[str], search: Callable[[list[int]], Iterator[Hits]]
@@ -171,7 +175,7 @@ class Grouping:
                     links[at][other] = links[other][at] = level
             self._observer.progress("Matching", done, len(firsts))
         found, taken = dict(copies), set()
-        for first in sorted(links, key=lambda at: self._content(at).merit):
+        for first in sorted(links, key=lambda at: self._twins(at).promise):
             if first not in taken:
                 others = {at: level for at, level in links[first].items() if at not in taken}
                 taken |= {first, *others}
@@ -180,34 +184,45 @@ class Grouping:
         return found
 
     def _described(self, first: int, others: dict[int, str]) -> list[Duplicate]:
-        order = sorted(others, key=lambda at: (list(LEVELS).index(others[at]), self._content(at).merit))
+        order = [first, *sorted(others, key=lambda at: (list(LEVELS).index(others[at]), self._twins(at).promise))]
+        identities = {file: identity for at in order for file, identity in self._twins(at).identities.items()}
+        levels = {file: others.get(at, "copy") for at in order for file in self._twins(at).files}
+        copies = [file for file, level in levels.items() if level == "copy" and identities[file]]
+        fates = {fate.file: fate for fate in self._settled(copies, identities)}
+        fates |= {file: Fate(file) for file in levels if file not in fates}
+        best = next(iter(fates))
         names: dict[tuple[int, int], Path | str] = {}
         members: list[Duplicate] = []
-        for at in (first, *order):
-            content = self._content(at)
-            for file in content.files:
-                identity, level = content.identities[file.entry.id], others.get(at, "identical") if members else None
-                facts = (
-                    file.stamp[0],
-                    local_time(file.stamp[1]),
-                    file.root,
-                    identity is not None,
-                    identity and names.get(identity),
-                )
-                members.append(Duplicate(*file.entry, level, *facts))
-                if identity:
-                    names.setdefault(identity, file.entry.path)
+        for file in sorted(fates, key=lambda file: (file.digest != best.digest, list(LEVELS).index(levels[file]))):
+            (_, kept, reason), identity = fates[file], identities[file]
+            level = None if file is best else "identical" if file.digest == best.digest else levels[file]
+            facts = file.stamp[0], local_time(file.stamp[1]), file.root, identity is not None
+            same_file = names.get(identity) if identity else None
+            fate = kept.entry.path if kept else None, reason or None
+            members.append(Duplicate(*file.entry, level, *facts, same_file, file.digest.hex(), *fate))
+            if identity:
+                names.setdefault(identity, file.entry.path)
         return members
 
+    def _settled(self, files: list[File], identities: dict[File, tuple[int, int] | None]) -> list[Fate]:
+        if len(files) < 2:
+            return list(map(Fate, files))
+        names = Counter(identities[file] for file in files)
+        pinned = {file: "it is one file with another here" for file in files if names[identities[file]] > 1}
+        protected = {file: "it is in a folder to keep" for file in files if self._is_protected(file.path)}
+        with self._store:
+            rows = Images.of(self._store).rows_with(file.entry.id for file in files)
+            entries = dict(zip(files, Entries.all(self._store, rows), strict=True))
+        return settle(
+            sorted(files, key=lambda file: file not in protected), pinned | protected, entries, self._comparer
+        )
 
-def extras(store: Store, found: list[list[Duplicate]], observer: Observer) -> Iterator[Path]:
-    """The files that may be deleted, each checked by its hash, as the file kept is, just before it is given."""
-    for done, group in enumerate(found, 1):
-        spare = [member for member in group if member.match in ("identical", "copy")]
-        with store:
-            images = Images.of(store)
-            kept, *others = File.all(images, images.rows_with(member.id for member in (group[0], *spare)))
-        if spare and (ours := kept.identity(rehash=True)):
-            checked = (file for file in others if file.identity(rehash=True) not in (None, ours))
-            yield from (Path(file.entry.path) for file in checked if kept.identity() == ours)
-        observer.progress("Checking", done, len(found))
+
+def _within_any(folders: Sequence[str]) -> Callable[[str], bool]:
+    """A test of whether a file is in one of these folders, by its own name or by way of a link."""
+    locate = Locator()
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise UsageError(f"{folder} is not a folder, so nothing in it can be kept.")
+    names = {name for folder in folders for name in (os.path.abspath(folder), locate(folder))}
+    return lambda path: bool(names) and not names.isdisjoint([*ancestry(path), *ancestry(locate.resolve(path))])

@@ -49,5 +49,5 @@ def merged_matches(answers: Mapping[Path, Matches], labelled: bool) -> Matches:
     return merged
 
 
-def _rank(match: Match) -> int:
-    return _RANKS.get(match.match, len(_RANKS))
+def _rank(match: Match) -> tuple[int, bool, bool]:
+    return _RANKS.get(match.match, len(_RANKS)), match.offline, match.better

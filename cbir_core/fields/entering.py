@@ -1,4 +1,4 @@
-"""What people enter: setting it, and keeping it when an image's file goes."""
+"""Setting what people enter."""
 
 import datetime
 import numbers
@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core.arrays import Array
-from cbir_core.collection.images import Images, State
+from cbir_core.collection.images import Images
 from cbir_core.collection.references import Reference, require_rows
 from cbir_core.errors import UsageError
 from cbir_core.fields.layer import Value
@@ -69,60 +68,6 @@ def apply(store: Store, references: Sequence[Reference], edits: Sequence[Edit]) 
                 values = [() if value == own else value or NOTHING for value, own in zip(values, said, strict=True)]
         changed |= table.enter(name, rows, values, (several and operator == "=") or operator == "+=")
     return int(changed.sum())
-
-
-def entries_on(store: Store, rows: Array) -> dict[int, dict[str, Value]]:
-    """What people have entered, for those of the rows that have any."""
-    table = FieldTable.of(store)
-    rows = rows[table.has_entries(rows)]
-    found: dict[int, dict[str, Value]] = {row: {} for row in rows.tolist()}
-    for name in table.names("entered"):
-        for entries, value in zip(found.values(), table.entered(name, rows), strict=True):
-            entries |= {name: value} if value else {}
-    return found
-
-
-def heirs(store: Store, leaving: Array) -> dict[int, int]:
-    """For each image with entries whose file has gone: the newest with the same bytes that does not contradict it."""
-    images, table, estates = Images.of(store), FieldTable.of(store), entries_on(store, leaving)
-    digests = dict(zip(estates, map(bytes, images.get("sha256", np.array(list(estates), int))), strict=True))
-    twins, gone = images.with_digests(set(filter(any, digests.values()))), set(leaving.tolist())
-    stayers = {
-        digest: [row for row in rows if row not in gone and images.state[row] == State.PRESENT]
-        for digest, rows in twins.items()
-    }
-    held = entries_on(store, np.array([row for rows in stayers.values() for row in rows], int))
-    found = {}
-    for row, estate in estates.items():
-        single = {name: value for name, value in estate.items() if not table.is_multiple(name)}
-        for twin in reversed(stayers.get(digests[row], [])):
-            own = held.setdefault(twin, {})
-            if all(own.get(name, value) == value for name, value in single.items()):
-                found[row] = twin
-                own |= single
-                break
-    return found
-
-
-def hand_down(store: Store, leaving: Array) -> None:
-    """Inside a transaction. A file that was copied, and whose original was deleted later, has moved."""
-    table, found = FieldTable.of(store), heirs(store, leaving)
-    sources, targets = np.array(list(found), int), np.array(list(found.values()), int)
-    for name in table.names("entered") if found else ():
-        merged = dict(zip(targets.tolist(), table.entered(name, targets), strict=True))
-        for target, value in zip(targets.tolist(), table.entered(name, sources), strict=True):
-            merged[target] = edited(merged[target], value) or merged[target] or value
-        table.enter(name, np.array(list(merged), int), list(merged.values()))
-
-
-def losses(store: Store, leaving: Array) -> dict[str, dict[str, list[str]]]:
-    """By path, the entries that would go if these images were forgotten."""
-    estates, provided = entries_on(store, leaving), heirs(store, leaving)
-    rows = np.array([row for row in estates if row not in provided], int)
-    return {
-        path: {name: list(filter(None, value)) for name, value in estates[row].items()}
-        for row, path in zip(rows.tolist(), Images.of(store).paths(rows), strict=True)
-    }
 
 
 def spelt(entries: Mapping[str, Sequence[str]]) -> str:

@@ -26,6 +26,20 @@ def to_srgb(image: Image.Image, profile: bytes | None) -> Array:
     return rgb if alpha is None or alpha.min() == 255 else _flatten(rgb, alpha)
 
 
+@functools.lru_cache(maxsize=16)
+def primaries_of(profile: bytes) -> Array | None:
+    """(3, 3): from a profile's linear RGB to linear sRGB. None if it is a table. A grey or broken one is sRGB."""
+    from PIL import ImageCms
+
+    if _transform(profile, "RGB") is None:
+        return np.eye(3)
+    srgb, own = (
+        [each.red_colorant, each.green_colorant, each.blue_colorant]
+        for each in (ImageCms.createProfile("sRGB"), ImageCms.getOpenProfile(io.BytesIO(profile)).profile)
+    )
+    return None if None in own else np.linalg.solve(np.array(srgb)[:, 0].T, np.array(own)[:, 0].T)
+
+
 def _flatten(rgb: Array, alpha: Array) -> Array:
     cover = alpha.astype(np.float32) / 255
     # White line art would vanish on white.

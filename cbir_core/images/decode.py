@@ -14,6 +14,7 @@ from PIL import Image
 from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
 from cbir_core.images.formats import UNSUPPORTED, Mark, decoder_for, mark_of
+from cbir_core.images.frames import Frame
 from cbir_core.images.render import Region as Region
 from cbir_core.images.render import render
 from cbir_core.plugin.decoder import MAX_PIXELS, Decoder, Facts, Raster, Wanted
@@ -62,12 +63,12 @@ def facts_of(file: IO[bytes], registry: Registry | None = None) -> Facts:
         return decoder_for(file, registry).facts(file)
 
 
-def frames_of(file: IO[bytes], size: int, registry: Registry | None = None) -> Iterator[Array]:
-    """Every frame or page of a file that has several, as `decode` gives one."""
+def frames_of(file: IO[bytes], size: int, several: bool, registry: Registry | None = None) -> Iterator[Frame]:
+    """The picture of a file, or every frame or page of one that has `several`, at a long side of at most `size`."""
     with _as_image_errors(wanted := Wanted(size)):
         decoder = decoder_for(file, registry)
-        for raster in decoder.frames(file, wanted):
-            yield render(_admitted(raster, decoder, wanted), size).rgb
+        for raster in decoder.frames(file, wanted) if several else [decoder.read(file, wanted)]:
+            yield Frame(_admitted(raster, decoder, wanted), size)
 
 
 def own_the_process(expendable: bool = False) -> None:

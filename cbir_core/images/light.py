@@ -7,6 +7,7 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.plugin.decoder import Raster
 
+SRGB_CICP = (1, 13)
 _D65 = (0.3127, 0.329)
 _SRGB: tuple[float, ...] = (*_D65, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 _P3 = (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)
@@ -61,17 +62,16 @@ def is_stated(raster: Raster) -> bool:
 def to_srgb(signal: Array, raster: Raster) -> Array:
     """(height, width, 3) float32 samples, with 1 as the full value, to sRGB from 0 to 1."""
     signal = signal.clip(0)
-    if raster.cicp:
-        light, primaries = _TRANSFERS.get(raster.cicp[1], _from_srgb)(signal), _PRIMARIES.get(raster.cicp[0], _SRGB)
-    else:
-        light, primaries = signal ** (raster.gamma or 1), raster.chromaticities or _SRGB
+    light = _TRANSFERS.get(raster.cicp[1], _from_srgb)(signal) if raster.cicp else signal ** (raster.gamma or 1)
     brighter_than_white = raster.cicp and (raster.cicp[1] in (16, 18) or light.max() > 1)
-    light = light @ _to_srgb_primaries(primaries).T
+    light = light @ primaries_of(raster).T
     light = (_tone_mapped(light) if brighter_than_white else light).clip(0, 1)
     return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
-def _to_srgb_primaries(chromaticities: tuple[float, ...]) -> Array:
+def primaries_of(raster: Raster) -> Array:
+    """(3, 3): from the linear RGB that it states to linear sRGB."""
+    chromaticities = _PRIMARIES.get(raster.cicp[0], _SRGB) if raster.cicp else raster.chromaticities or _SRGB
     try:
         return np.linalg.solve(_to_cones(_SRGB), _to_cones(chromaticities)).astype(np.float32)
     except np.linalg.LinAlgError:

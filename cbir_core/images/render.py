@@ -1,6 +1,7 @@
 """What is done once for every format: regions, shrinking, colour, transparency and orientation."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -32,6 +33,8 @@ class Rendered(NamedTuple):
 def render(raster: Raster, size: int, region: Region | None = None) -> Rendered:
     """Upright, in sRGB, cropped to the region and then shrunk to a long side of `size`."""
     samples = Samples(raster)
+    if samples.has_highlights and not (raster.cicp or raster.icc or raster.gamma):
+        raster = replace(raster, cicp=light.SRGB_CICP)  # so that they are rolled off, and not clipped
     stored = raster.size or samples.size
     transposed, mirrored, flipped = _UPRIGHT.get(raster.orientation, (0, 0, 0))
     width, height = stored[::-1] if transposed else stored
@@ -50,10 +53,14 @@ def render(raster: Raster, size: int, region: Region | None = None) -> Rendered:
         rgb = color.to_srgb(_converted(samples, strips, factor, raster), None)
     else:
         rgb = color.to_srgb(_reduced(samples, strips, factor), raster.icc)
-    if transposed:
-        rgb = rgb.transpose(1, 0, 2)
-    rgb = np.ascontiguousarray(rgb[:: -1 if flipped else 1, :: -1 if mirrored else 1])
+    rgb = np.ascontiguousarray(upright(rgb, raster.orientation))
     return Rendered(resize(rgb, size) if max(rgb.shape[:2]) > size else rgb, width, height)
+
+
+def upright(pixels: Array, orientation: int) -> Array:
+    """A view of a (height, width, …) array that is stored in this EXIF orientation."""
+    transposed, mirrored, flipped = _UPRIGHT.get(orientation, (0, 0, 0))
+    return (pixels.swapaxes(0, 1) if transposed else pixels)[:: -1 if flipped else 1, :: -1 if mirrored else 1]
 
 
 def _scaled(start: int, stop: int, original: int, given: int) -> tuple[int, int]:

@@ -13,6 +13,7 @@ Corners = tuple[int, int, int, int]
 
 _CHANNELS = {"grey": 1, "rgb": 3, "cmyk": 4, "lab": 3}
 _PAPER = {"cmyk": (0, 0, 0, 0), "lab": (1, 128 / 255, 128 / 255)}
+_HEADROOM = 1.5  # filters overshoot white by less than this
 
 
 class Samples:
@@ -29,6 +30,10 @@ class Samples:
             if channels - _CHANNELS[self.model] not in (0, 1):
                 raise NotImplementedError(f"{channels} channels of {self.model}")
         self._white = raster.white or _white_level(pixels)
+        self.has_highlights = (
+            isinstance(pixels, np.ndarray) and pixels.dtype.kind == "f" and _brightest(pixels) > _HEADROOM * self._white
+        )
+        """Whether much of it is brighter than white, as only floats can be."""
 
     def eight_bits(self, box: Corners) -> Image.Image:
         """In a mode that can be averaged: L, LA, RGB, RGBA, CMYK or LAB."""
@@ -94,16 +99,33 @@ def _white_level(pixels: Image.Image | Array) -> float:
     """The sample value that means white."""
     if not isinstance(pixels, Image.Image):
         if pixels.dtype.kind == "f":
-            return _guessed(float(np.max(pixels, initial=0, where=np.isfinite(pixels))), 1, 255, 65535)
+            return _white_of_floats(pixels)
         return 1 if pixels.dtype == bool else np.iinfo(pixels.dtype).max
     if not _is_deep(pixels):
         return 255
     if pixels.mode.startswith("I;16") or (pixels.mode == "I" and pixels.format == "PPM"):
         return 2 ** getattr(pixels, "tag_v2", {}).get(258, (16,))[0] - 1  # TIFF's 12-bit samples load unscaled
     brightest: Any = pixels.getextrema()[1]
-    return _guessed(brightest, 1, 255, 65535) if pixels.mode == "F" else _guessed(brightest, 255, 65535)
+    return _white_of_floats(np.asarray(pixels)) if pixels.mode == "F" else _guessed(brightest)
 
 
-def _guessed(brightest: float, *usual: float) -> float:
-    """Where no range is stated: the smallest usual one that holds the data."""
-    return next((level for level in usual if brightest <= level * 1.5), float(brightest))
+def _white_of_floats(pixels: Array) -> float:
+    """Highlights may be any number of times as bright as white, so the typical sample tells the range."""
+    return 1 if np.median(_lit(pixels)) <= 4 else _guessed(_brightest(pixels))
+
+
+def _brightest(pixels: Array) -> float:
+    """The 99th percentile, which a few glints do not move."""
+    return float(np.percentile(_lit(pixels), 99))
+
+
+def _lit(pixels: Array) -> Array:
+    """The finite samples above 0, from about 500 × 500 of the pixels. Never empty."""
+    some = pixels[:: 1 + pixels.shape[0] // 500, :: 1 + pixels.shape[1] // 500].astype(np.float32)
+    lit = some[np.isfinite(some) & (some > 0)]
+    return lit if len(lit) else np.zeros(1)
+
+
+def _guessed(brightest: float) -> float:
+    """Where no range is stated: the smaller usual one that holds the data."""
+    return next((level for level in (255, 65535) if brightest <= level * _HEADROOM), float(brightest))

@@ -1,22 +1,27 @@
 """The formats that are made of boxes: AVIF, HEIF, CR3, JPEG XL and JPEG 2000."""
 
+import re
 from collections.abc import Iterator
 
 from cbir_core.metadata.iptc import read_iptc
 from cbir_core.metadata.span import MAX_BLOCK, Span
 from cbir_core.metadata.tiff import exif_blocks, tiff_blocks
-from cbir_core.metadata.values import Block
+from cbir_core.metadata.values import GAIN_MAP, OTHER, VIDEO, Block, opaque
 from cbir_core.metadata.xmp import read_xmp
 
 _XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 _IPTC = bytes.fromhex("33c7a4d2b81d4723a0baf1a3e097ad38")
 _EXIF = (b"JpgTiffExif->JP2", bytes.fromhex("0537cdab9d0c4431a72afa561f2a113e"))
 _CANON = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
+_ATTACHMENTS = {b"mpvd": VIDEO, b"jhgm": GAIN_MAP, b"sefd": OTHER, b"jumb": OTHER}
 
 
 def box_blocks(span: Span) -> Iterator[Block]:
     for kind, box in _boxes(span):
-        if kind == b"meta":
+        if kind in _ATTACHMENTS:
+            yield opaque(_ATTACHMENTS[kind], box)
+        elif kind == b"meta":
+            yield from _auxiliary_pictures(box, span)
             for item in _items(dict(_boxes(box.part(4))), span):
                 yield from _content(*item)
         elif kind == b"moov" and (canon := dict(_boxes(box)).get(_CANON)):
@@ -37,6 +42,17 @@ def _content(kind: bytes, box: Span) -> Iterator[Block]:
         yield read_iptc(box)
     elif kind in (b"xml ", _XMP):
         yield read_xmp(box.read())
+    elif len(kind) == 16:
+        yield opaque(OTHER, box)
+
+
+def _auxiliary_pictures(meta: Span, file: Span) -> Iterator[Block]:
+    """Gain maps, depth maps and mattes are named by a URN, or by an item's type. Each counts as its whole file."""
+    for found in re.finditer(rb"auxC\0{4}([^\0]*)|infe.{8,10}(tmap)", meta.read(), re.DOTALL):
+        if found[2] or b"gainmap" in found[1]:
+            yield opaque(GAIN_MAP, file)
+        elif not found[1].endswith((b":alpha", b":auxid:1")):
+            yield opaque("a depth map or matte", file)
 
 
 def _boxes(span: Span) -> Iterator[tuple[bytes, Span]]:

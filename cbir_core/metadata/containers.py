@@ -8,12 +8,17 @@ from cbir_core.metadata.iptc import read_iptc
 from cbir_core.metadata.searched import gif_blocks, pdf_blocks, svg_blocks
 from cbir_core.metadata.span import Span, inflate
 from cbir_core.metadata.tiff import exif_blocks, photoshop_blocks, tiff_blocks
-from cbir_core.metadata.values import Block, Standard, unmarked_text
+from cbir_core.metadata.values import OTHER, TRAILER, Block, Standard, opaque, unmarked_text
 from cbir_core.metadata.xmp import read_xmp
 
 _XMP_LABEL, _PHOTOSHOP_LABEL = b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0"
 _APP1, _APP13, _PIXELS = 0xE1, 0xED, (0xDA, 0xD9)
 _PNG_XMP, _PNG_TITLE, _PNG_PROFILE = b"XML:com.adobe.xmp", b"Title", b"Raw profile type "
+# The other application segments only say how to show the pixels: JFIF, ICC, Ducky and Adobe.
+_OTHER_SEGMENTS = dict.fromkeys((*range(0xE3, 0xEC), 0xEF), OTHER) | {0xFE: "a comment"}
+_PNG_PIXELS = b"IHDR PLTE IDAT IEND tRNS iCCP cICP sRGB gAMA cHRM sBIT bKGD pHYs tIME acTL fcTL fdAT iDOT orNT".split()
+_PNG_HOUSEKEEPING = re.compile(rb"Software|date:|Raw profile type ic[cm]")
+_WEBP_PIXELS = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP")
 
 
 def blocks_of(file: Span) -> Iterator[Block]:
@@ -28,8 +33,10 @@ def _jpeg(span: Span) -> Iterator[Block]:
             offset += 1
             continue
         size = int.from_bytes(header[2:])
-        if header[1] in (_APP1, _APP13):
-            segment = span.part(offset + 4, size - 2)
+        segment = span.part(offset + 4, size - 2)
+        if header[1] in _OTHER_SEGMENTS:
+            yield opaque(_OTHER_SEGMENTS[header[1]], segment)
+        elif header[1] in (_APP1, _APP13):
             label = segment.read(0, len(_XMP_LABEL))
             if label == _XMP_LABEL:
                 yield read_xmp(segment.read(len(label)))
@@ -37,6 +44,8 @@ def _jpeg(span: Span) -> Iterator[Block]:
                 yield from exif_blocks(segment)
             elif label.startswith(_PHOTOSHOP_LABEL):  # one resource may run over several segments
                 photoshop.append(segment.read(len(_PHOTOSHOP_LABEL)))
+            elif header[1] == _APP1:  # XMP's overflow, which holds depth maps and unedited pictures
+                yield opaque(OTHER, segment)
         offset += 2 + size
     if photoshop:
         yield from photoshop_blocks(Span.of_bytes(b"".join(photoshop)))
@@ -50,19 +59,24 @@ def _png(span: Span) -> Iterator[Block]:
             yield from exif_blocks(span.part(offset + 8, size))
         elif kind in (b"tEXt", b"zTXt", b"iTXt"):
             yield from _png_text(kind, span.part(offset + 8, size))
+        elif kind not in _PNG_PIXELS:
+            yield opaque(OTHER, span.part(offset + 8, size))
         offset += 12 + size
+    if offset < span.size:
+        yield opaque(TRAILER, span.part(offset))
 
 
 def _png_text(kind: bytes, chunk: Span) -> Iterator[Block]:
     name, _, rest = chunk.read(0, 512).partition(b"\0")
     profile = name.removeprefix(_PNG_PROFILE).lower() if name.startswith(_PNG_PROFILE) else b""
     if name not in (_PNG_XMP, _PNG_TITLE) and profile not in (b"exif", b"app1", b"iptc", b"8bim", b"xmp"):
+        yield from [] if _PNG_HOUSEKEEPING.match(name) else [opaque("a comment", chunk)]
         return
     skipped = {b"tEXt": 0, b"zTXt": 1, b"iTXt": len(rest) - len(rest[2:].split(b"\0", 2)[-1])}[kind]
     body = chunk.part(len(name) + 1 + skipped)
     text = body.expanded(inflate) if kind == b"zTXt" or (kind == b"iTXt" and rest[:1] == b"\1") else body.read()
     if name == _PNG_TITLE:
-        yield Block(Standard.CONTAINER, {"title": [unmarked_text(text)]})
+        yield Block(Standard.CONTAINER, {"title": [unmarked_text(text)]}, text, "a title")
     elif name == _PNG_XMP:
         yield read_xmp(text)
     elif found := re.match(rb"\n.*\n *\d+\s([0-9a-fA-F\s]+)", text):  # ImageMagick's, GIMP's and digiKam's way
@@ -84,6 +98,8 @@ def _webp(span: Span) -> Iterator[Block]:
             yield from exif_blocks(span.part(offset + 8, size))
         elif kind == b"XMP ":
             yield read_xmp(span.read(offset + 8, size))
+        elif kind not in _WEBP_PIXELS:
+            yield opaque(OTHER, span.part(offset + 8, size))
         offset += 8 + size + size % 2
 
 

@@ -16,7 +16,7 @@ IPTC_RESOURCE, EXIF_RESOURCE, XMP_RESOURCE = 0x404, 0x422, 0x424
 def read_iptc(span: Span) -> Block:
     records: defaultdict[bytes, list[bytes]] = defaultdict(list)
     with contextlib.suppress(*DAMAGE):
-        for tag, value in _records(span):
+        for tag, value in records_of(span):
             if tag in (_CHARSET, _TITLE, _KEYWORD, _DATE, _TIME):
                 records[tag].append(value.read())
     charset = _CHARSETS.get(b"".join(records[_CHARSET][:1]))
@@ -26,7 +26,7 @@ def read_iptc(span: Span) -> Block:
 
     day = re.sub(r"^(\d{4})(\d\d)(\d\d)", r"\1-\2-\3", "".join(texts(_DATE)[:1]))
     time = re.sub(r"^(\d\d)(\d\d)(\d\d)", r"\1:\2:\3", "".join(texts(_TIME)[:1]))
-    return Block(Standard.IPTC, {"title": texts(_TITLE), "keywords": texts(_KEYWORD), "taken": [f"{day} {time}"]})
+    return Block(Standard.IPTC, {"title": texts(_TITLE), "keywords": texts(_KEYWORD), "taken": [f"{day} {time}"]}, span)
 
 
 def resources(span: Span) -> Iterator[tuple[int, Span]]:
@@ -39,9 +39,9 @@ def resources(span: Span) -> Iterator[tuple[int, Span]]:
         offset += 4 + size + size % 2
 
 
-def _records(span: Span) -> Iterator[tuple[bytes, Span]]:
+def records_of(span: Span) -> Iterator[tuple[bytes, Span]]:
     offset = 0
-    while True:
+    while offset + 5 <= span.size:
         marker, tag, size = span.unpack(">B2sH", offset)
         offset += 5
         if size & 0x8000:  # the rest says how long the real size is

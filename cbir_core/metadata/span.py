@@ -1,10 +1,11 @@
 """Reads parts of a file whose offsets and lengths cannot be trusted."""
 
+import hashlib
 import io
 import struct
 import zlib
 from collections.abc import Callable
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 MAX_BLOCK = 16 << 20
 """What lies further into one block of metadata, or into a sidecar, is not read."""
@@ -19,7 +20,7 @@ DAMAGE = (ValueError, struct.error, zlib.error)
 class _Reader:
     """Its allowance keeps a file whose structures point at each other from taking for ever."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self._file, self._head = file, file.read(_HEAD)
         self._reads, self._bytes = MAX_READS, MAX_BYTES
         self.size = file.seek(0, io.SEEK_END)
@@ -30,6 +31,13 @@ class _Reader:
             return self._head[offset : offset + size]
         self._file.seek(offset)
         return self._file.read(size)
+
+    def digest(self, offset: int, size: int) -> bytes:
+        self._file.seek(offset)
+        digest = hashlib.sha256()
+        for done in range(0, size, MAX_BLOCK):
+            digest.update(self._file.read(min(MAX_BLOCK, size - done)))
+        return digest.digest()
 
     def spend(self, size: int) -> None:
         self._reads, self._bytes = self._reads - 1, self._bytes - size
@@ -45,7 +53,7 @@ class Span(NamedTuple):
     size: int
 
     @staticmethod
-    def of_file(file: BinaryIO) -> "Span":
+    def of_file(file: IO[bytes]) -> "Span":
         reader = _Reader(file)
         return Span(reader, 0, reader.size)
 
@@ -60,6 +68,10 @@ class Span(NamedTuple):
     def read(self, offset: int = 0, size: int = MAX_BLOCK) -> bytes:
         offset = min(offset, self.size)
         return self.reader.read(self.start + offset, min(self._fit(offset, size), MAX_BLOCK))
+
+    def digest(self) -> bytes:
+        """Its SHA-256, however long it is. This spends none of the allowance."""
+        return self.reader.digest(self.start, self.size)
 
     def unpack(self, layout: str, offset: int = 0) -> tuple[Any, ...]:
         return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))

@@ -2,18 +2,23 @@
 
 import contextlib
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from cbir_core.metadata.iptc import EXIF_RESOURCE, IPTC_RESOURCE, XMP_RESOURCE, read_iptc, resources
 from cbir_core.metadata.span import DAMAGE, Span
-from cbir_core.metadata.values import Block, Standard, unmarked_text
+from cbir_core.metadata.values import Block, Standard, opaque, unmarked_text
 from cbir_core.metadata.xmp import read_xmp
 
 _TEXTS = {0x10F: "make", 0x110: "model", 0x9003: "taken", 0x9004: "digitized"}
 _WINDOWS_TEXTS = {0x9C9B: "title", 0x9C9E: "keywords"}
-_XMP, _RATING, _IPTC, _PHOTOSHOP, _EXIF = 0x2BC, 0x4746, 0x83BB, 0x8649, 0x8769
+_XMP, _RATING, _IPTC, _PHOTOSHOP, _EXIF, GPS = 0x2BC, 0x4746, 0x83BB, 0x8649, 0x8769, 0x8825
 _WANTED = {*_TEXTS, *_WINDOWS_TEXTS, _XMP, _RATING, _IPTC, _PHOTOSHOP, _EXIF}
-_TYPE_SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 6: 1, 7: 1, 8: 2, 9: 4, 13: 4, 16: 8, 18: 8, 129: 1}
+_PATHS = range(2000, 3000)
+_TYPES = {
+    1: "B", 2: "s", 3: "H", 4: "I", 5: "II", 6: "b", 7: "s", 8: "h", 9: "i", 10: "ii", 11: "f", 12: "d", 13: "I",
+    16: "Q", 17: "q", 18: "Q", 129: "s",
+}  # fmt: skip
+_TYPE_SIZES = {kind: struct.calcsize(f"<{codes}") for kind, codes in _TYPES.items()}
 _MAX_ENTRIES = 4096
 
 
@@ -41,6 +46,8 @@ def photoshop_blocks(span: Span) -> Iterator[Block]:
             yield _exif(data, _tags(data))
         elif number == XMP_RESOURCE:
             yield read_xmp(data.read())
+        elif number in _PATHS:
+            yield opaque("a clipping path", data)
 
 
 def _exif(span: Span, tags: dict[int, Span]) -> Block:
@@ -51,33 +58,61 @@ def _exif(span: Span, tags: dict[int, Span]) -> Block:
             texts[name] = text.split(";") if name == "keywords" else [text]
     if _RATING in tags:
         texts["rating"] = [str(_number(span, tags[_RATING], signed=True))]
-    return Block(Standard.EXIF, texts)
+    return Block(Standard.EXIF, texts, span)
+
+
+def exif_values(span: Span) -> Iterator[tuple[int, bytes | tuple[float, ...]]]:
+    """Every tag and value of the first and the EXIF directory. Those of the GPS directory all come as `GPS`."""
+    order, pointers = _order(span), [(0, _first_pointer(span))]
+    for parent, pointer in pointers:
+        for tag, kind, value in _directory(span, pointer):
+            if tag in (_EXIF, GPS) and not parent:
+                pointers.append((tag, value))
+            elif parent == GPS:
+                yield from [(GPS, bytes([tag % 256]) + value.read())] if tag else []  # 0 is only its version
+            elif kind in (1, 2, 7, 129) or value.size > 64:
+                yield tag, value.read()
+            else:
+                numbers = struct.iter_unpack(order + _TYPES[kind], value.read())
+                yield tag, tuple(each[0] / (each[1] or 1) if each[1:] else each[0] for each in numbers)
 
 
 def _tags(span: Span) -> dict[int, Span]:
-    """The values in the first directory and its EXIF directory. The one with the location is never opened."""
+    """The wanted values in the first directory and its EXIF directory."""
     tags: dict[int, Span] = {}
     with contextlib.suppress(*DAMAGE):
-        is_big = span.read(0, 4) in (b"II+\0", b"MM\0+")
-        tags |= _directory(span, span.part(8, 8) if is_big else span.part(4, 4), is_big)
+        tags |= {tag: value for tag, _, value in _directory(span, _first_pointer(span), _WANTED)}
         if _EXIF in tags:
-            tags |= _directory(span, tags[_EXIF], is_big)
+            tags |= {tag: value for tag, _, value in _directory(span, tags[_EXIF], _WANTED)}
     return tags
 
 
-def _directory(span: Span, pointer: Span, is_big: bool) -> Iterator[tuple[int, Span]]:
-    order = "<" if span.read(0, 2) == b"II" else ">"
+def _is_big(span: Span) -> bool:
+    return span.read(0, 4) in (b"II+\0", b"MM\0+")
+
+
+def _order(span: Span) -> str:
+    return "<" if span.read(0, 2) == b"II" else ">"
+
+
+def _first_pointer(span: Span) -> Span:
+    return span.part(8, 8) if _is_big(span) else span.part(4, 4)
+
+
+def _directory(span: Span, pointer: Span, wanted: Container[int] = range(1 << 16)) -> Iterator[tuple[int, int, Span]]:
+    """Each entry's tag, type and value."""
+    order, is_big = _order(span), _is_big(span)
     counter, word, entry = (8, 8, struct.Struct(f"{order}HHQQ")) if is_big else (2, 4, struct.Struct(f"{order}HHII"))
     start = _number(span, pointer) + counter
     table = span.read(start, min(_number(span, span.part(start - counter, counter)), _MAX_ENTRIES) * entry.size)
     for index, (tag, kind, count, offset) in enumerate(
         entry.iter_unpack(table[: len(table) // entry.size * entry.size])
     ):
-        if tag in _WANTED and kind in _TYPE_SIZES:
+        if tag in wanted and kind in _TYPE_SIZES:
             size = count * _TYPE_SIZES[kind]
             value = span.part(offset if size > word else start + (index + 1) * entry.size - word, size)
             if value.size == size:
-                yield tag, value
+                yield tag, kind, value
 
 
 def _number(span: Span, value: Span, signed: bool = False) -> int:

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+from cbir_core.metadata.span import Span
+
 MAX_TEXT = 2000
 MAX_KEYWORDS = 1000
+OTHER, TRAILER, GAIN_MAP, VIDEO = "other metadata", "data after the picture", "an HDR gain map", "a video"
 
 _DATE = re.compile(r"(\d{4})(?:[-:/.](\d\d?)(?:[-:/.](\d\d?)(?:[T ]+(\d\d?):(\d\d)(?::(\d\d))?)?)?)?(?!\d)", re.ASCII)
 _DATE_LENGTHS = (4, 7, 10, 10, 16, 19)
@@ -30,6 +33,14 @@ class Block(NamedTuple):
 
     standard: Standard
     texts: dict[str, list[str]]
+    source: Span | bytes = b""
+    """All of the block, for `inventory`."""
+    label: str = ""
+    """What to call a block that follows none of the standards."""
+
+
+def opaque(label: str, source: Span) -> Block:
+    return Block(Standard.CONTAINER, {}, source, label)
 
 
 def merge(blocks: Iterable[Block]) -> dict[str, tuple[str, ...]]:

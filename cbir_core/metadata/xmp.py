@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from typing import TypeVar
 from xml.parsers import expat
 
 from cbir_core.metadata.values import Block, Standard
@@ -24,10 +25,27 @@ _PROPERTIES = {
 }
 # Depths below rdf:RDF.
 _DESCRIPTION, _PROPERTY, _ITEM = 1, 2, 4
+_Walker = TypeVar("_Walker", "_Walk", "_Leaves")
 
 
 def read_xmp(packet: bytes) -> Block:
-    walk = _Walk()
+    found = _parsed(packet, _Walk()).found
+    if listed := found.pop(_PDF_KEYWORDS, None):
+        found[_PDF_KEYWORDS] = re.split("[;,]", listed[0])
+    texts: dict[str, list[str]] = {}
+    for key, name in _PROPERTIES.items():
+        if key in found and (name not in texts or any(found[key])):
+            texts[name] = found[key]
+    return Block(Standard.XMP, texts, packet)
+
+
+def xmp_leaves(packet: bytes) -> list[tuple[str, str]] | None:
+    """Every text in a packet, however deep, after its property's "namespace name". None if it is malformed."""
+    walk = _parsed(packet, _Leaves())
+    return walk.leaves if walk.is_whole else None
+
+
+def _parsed(packet: bytes, walk: _Walker) -> _Walker:
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.buffer_text = True
     parser.StartDoctypeDeclHandler = _refuse  # only a DOCTYPE can declare entities
@@ -35,14 +53,7 @@ def read_xmp(packet: bytes) -> Block:
     parser.CharacterDataHandler = walk.text
     with contextlib.suppress(expat.ExpatError, ValueError, LookupError):  # the last is an unknown encoding
         parser.Parse(packet.lstrip(), True)
-    found = walk.found
-    if listed := found.pop(_PDF_KEYWORDS, None):
-        found[_PDF_KEYWORDS] = re.split("[;,]", listed[0])
-    texts: dict[str, list[str]] = {}
-    for key, name in _PROPERTIES.items():
-        if key in found and (name not in texts or any(found[key])):
-            texts[name] = found[key]
-    return Block(Standard.XMP, texts)
+    return walk
 
 
 def _refuse(*_: object) -> None:
@@ -82,3 +93,25 @@ class _Walk:
             self.found[name] = self._items or ["".join(self._pieces).strip()]
         self._pieces = []
         self._depth = max(self._depth - 1, -1)
+
+
+class _Leaves:
+    def __init__(self) -> None:
+        self.leaves: list[tuple[str, str]] = []
+        self.is_whole = False
+        self._path: list[str] = []
+
+    def start(self, name: str, attributes: dict[str, str]) -> None:
+        if self._path or name == f"{_RDF} RDF":
+            self._path.append(name)
+            for key, text in attributes.items():
+                if key not in (_LANGUAGE, f"{_RDF} about", f"{_RDF} parseType", "about"):
+                    self.leaves.append(([*self._path, key][min(_PROPERTY, len(self._path))], text))
+
+    def text(self, text: str) -> None:
+        if len(self._path) > _PROPERTY:
+            self.leaves.append((self._path[_PROPERTY], text))
+
+    def end(self, name: str) -> None:
+        self.is_whole |= len(self._path) == 1
+        del self._path[-1:]

@@ -90,7 +90,7 @@ class Raster:
 
 @dataclass(frozen=True)
 class Facts:
-    """What a file holds beyond one picture, and what saving it has cost. It decides which files are copies."""
+    """What a file holds beyond one picture, and what saving it has cost. It decides which copy is kept."""
 
     frames: int = 1
     loss: float = 40.0
@@ -100,6 +100,15 @@ class Facts:
     """Whether any pixel is less than opaque."""
     master: bool = False
     """It holds more than it shows, as RAW, layers, vectors and spot inks do: it is no copy, and has none."""
+    _: KW_ONLY
+    quantizer: tuple[int, ...] | None = None
+    """A JPEG's 64 luma steps, row by row. They show whether it was saved from another file."""
+    for_the_web: bool = False
+    """Whether no camera or scanner writes its format, so that less evidence shows it to be an export."""
+    dpi: float = 0
+    """Its resolution in print, or 0 if it states none."""
+    unseen: bytes = b""
+    """A digest of what its frames do not show in 8-bit RGB: deeper samples, inks, or an animation's timing."""
 
 
 class Decoder(Plugin):

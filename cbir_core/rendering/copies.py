@@ -30,7 +30,9 @@ def facts(member: Duplicate) -> tuple[str, str, int, str]:
 def remark(member: Duplicate) -> str:
     if member.same_file_as:
         return f"  (one file with {os.path.basename(member.same_file_as)})"
-    return "" if member.reachable else "  (cannot be reached now)"
+    if member.reason:
+        return f"  (stays: {member.reason})"
+    return "  (can go)" if member.replaced_by else "" if member.reachable else "  (cannot be reached now)"
 
 
 def summary(found: Matches) -> str:
@@ -54,11 +56,11 @@ def write_match_table(path: str, found: Matches, shown: Shown) -> None:
     cells = shown.cells(each.key for each in found)
     names = [*shown.names, *["catalog"] * any(each.catalog for each in found)]
     rows = [
-        (each.query, each.match or "new", each.path, None, *[*own, each.catalog][: len(names)])
+        (each.query, each.match or "new", each.path, None, *[*own, each.catalog][: len(names)], each.note)
         for each, own in zip(found, cells, strict=True)
     ]
-    problems = [(name, None, None, why, *[None] * len(names)) for name, why in found.skipped]
-    write_table(path, MATCHES, ("query", "match", "path", "problem", *names), [*rows, *problems])
+    problems = [(name, None, None, why, *[None] * len(names), None) for name, why in found.skipped]
+    write_table(path, MATCHES, ("query", "match", "path", "problem", *names, "note"), [*rows, *problems])
 
 
 def write_matches(path: str, catalog: Holdings, found: Matches, shown: Shown) -> None:
@@ -73,7 +75,7 @@ def write_matches(path: str, catalog: Holdings, found: Matches, shown: Shown) ->
         jpeg = b""
         with contextlib.suppress(ImageError):
             jpeg = Picture(read_pixels(each.query, THUMBNAIL_SIZE, registry=catalog.registry)[0].rgb).jpeg()
-        theirs = figure(jpeg, str(each.query)[start:], "delivered")
+        theirs = figure(jpeg, str(each.query)[start:], " · ".join(filter(None, ["delivered", each.note])))
         if each.key is None:
             return theirs
         (held,), (fields,) = catalog.entries([each.key]), shown.captions([each.key])

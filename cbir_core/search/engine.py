@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description
 from cbir_core.plugin.stages import Reranker
 from cbir_core.search.feedback import remember
-from cbir_core.search.hits import Hit, Hits, Ranking, describe_hits
+from cbir_core.search.hits import Hits, Ranking, describe_hits
 from cbir_core.search.inquiry import Inquiry
 from cbir_core.search.request import Request
 
@@ -58,14 +58,13 @@ class Engine:
                 remember(self.store, inquiry.request, inquiry.query, inquiry.likes, inquiry.unlikes)
         return answer
 
-    def copy_among_nearest(self, inquiry: Inquiry) -> Hit | None:
-        """The first hit of which the query is a copy. This takes no keypoints."""
+    def copies_among_nearest(self, inquiry: Inquiry) -> Iterator[int]:
+        """The ids of the hits of which the query is a copy. This takes no keypoints."""
         for hit in self.answer(inquiry, describe_hits):
             with self.store:
-                if inquiry.is_copy_of(int(Images.of(self.store).rows_with([hit.id])[0])):
-                    hit.evidence = {"match": "copy"}
-                    return hit
-        return None
+                is_copy = inquiry.is_copy_of(int(Images.of(self.store).rows_with([hit.id])[0]))
+            if is_copy:
+                yield hit.id
 
     def _whole(self, request: Request, finish: Callable[[SchemeData, Ranking], Answer]) -> Answer:
         """In one snapshot, if nothing about it is slow."""

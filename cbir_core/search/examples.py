@@ -14,7 +14,7 @@ from cbir_core.collection.paths import nonempty
 from cbir_core.collection.references import Held, find_rows, is_handle, plain
 from cbir_core.collection.supplied import by_feature
 from cbir_core.errors import ImageError, NotCoveredError, UsageError
-from cbir_core.images.copies import Original
+from cbir_core.images.copies import Comparable, ImageFile, Pixels
 from cbir_core.images.decode import Decoded, Region
 from cbir_core.images.files import stamp_of
 from cbir_core.images.source import Source
@@ -123,11 +123,11 @@ class Sample:
         return self._open()
 
     @cached_property
-    def original(self) -> Original:
+    def original(self) -> Comparable:
         size = self.source.decoded.width, self.source.decoded.height
         if self._path and self.digest:
-            return Original.of_file(self._path, size, self.digest, self._registry)
-        return Original(size, lambda side: self.source.picture(side).rgb)
+            return ImageFile(self._path, size, self.digest, self._registry)
+        return Pixels(size, lambda side: self.source.picture(side).rgb)
 
     def _decode(self, readable: Any, region: Region | None, size: int) -> Decoded:
         decoded, digest = read_pixels(readable, size, region, self._registry)

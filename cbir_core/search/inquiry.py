@@ -13,7 +13,7 @@ from cbir_core.collection.references import find_rows, is_reference
 from cbir_core.errors import ImageError, UsageError
 from cbir_core.extraction.values import checked, extract, extract_images
 from cbir_core.fields.conditions import select
-from cbir_core.images.copies import Original, is_copy, likely_turns
+from cbir_core.images.copies import ImageFile, likely_turns, turn_as_copy
 from cbir_core.images.decode import Region
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.lazy import cached_property
@@ -184,12 +184,13 @@ class Inquiry:
         if self.in_bulk or self.request.region is not None or images.root[image] == NO_ROOT:
             return False
         (width, height), (digest,) = images.get("size", rows)[0].tolist(), self.data.digests(rows)
-        theirs = Original.of_file(images.paths(rows)[0], (width, height), digest, self.data.registry)
+        theirs = ImageFile(images.paths(rows)[0], (width, height), digest, self.data.registry)
         try:
             ours, thumbnail = self.query.original, self.picture(THUMBNAIL_SIZE).rgb
         except ImageError:
             return False
-        return is_copy(theirs, ours, likely_turns((theirs.size, ours.size), images.thumbnails(rows)[0], thumbnail))
+        turns = likely_turns((theirs.size, ours.size), images.thumbnails(rows)[0], thumbnail)
+        return turn_as_copy(theirs, ours, turns) is not None
 
     def picture(self, size: int | None = None, or_thumbnail: bool = False) -> Picture:
         try:

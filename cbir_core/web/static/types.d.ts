@@ -34,6 +34,8 @@ type Duplicate = Entry & {
   root_name: string;
   reachable: boolean;
   same_file_as: string | null;
+  replaced_by: string | null;
+  reason: string | null;
 };
 type Cluster = { id: string; size: number; images: Entry[] };
 type FieldValue = string | number | string[];
@@ -75,7 +77,7 @@ type Answers = {
     marks: Record<Side, Id[]>;
   };
   feedback: unknown;
-  match: { match: Level | null; held: Entry | null; problem: string | null };
+  match: { match: Level | null; held: Entry | null; problem: string | null; note: string | null };
   uploads: Upload;
   duplicates: { groups: Duplicate[][] };
   [path: `clusters${string}`]: { cluster: Cluster | null; clusters: Cluster[]; branches: string };
@@ -128,7 +130,7 @@ type View = {
   isInterim?: boolean;
 };
 type Named = { name: string; file: File };
-type Verdict = { level: Level | "new" | "unreadable"; held?: Id; problem?: string };
+type Verdict = { level: Level | "new" | "unreadable"; held?: Id; problem?: string; note?: string | null };
 type Delivered = { number: number; name: string; file?: File; image?: Upload; verdict?: Verdict };
 type Delivery = { files: Delivered[]; ignored: number; asked?: string };
 

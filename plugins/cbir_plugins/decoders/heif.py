@@ -40,6 +40,7 @@ class Avif(Heif):
     suffixes = ("avif", "avifs")  # type: ignore[assignment]
     signature = _AVIF
     opener = "PIL.AvifImagePlugin.AvifImageFile"
+    for_the_web = True
 
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
         raster = super().read(file, wanted)
@@ -49,8 +50,16 @@ class Avif(Heif):
 
         file.seek(0)
         deep = imagecodecs.avif_decode(data := file.read())
-        twelve_bits = data[data.index(b"av1C") + 6] & 0x20
-        return raster if deep.itemsize == 1 else replace(raster, pixels=deep, white=4095 if twelve_bits else 1023)
+        return raster if deep.itemsize == 1 else replace(raster, pixels=deep, white=2 ** _av1_bits(data) - 1)
+
+    def facts(self, file: IO[bytes]) -> Facts:
+        bits = _av1_bits(file.read(_HEAD_BYTES))
+        return replace(super().facts(file), bits=bits)
+
+
+def _av1_bits(data: bytes) -> int:
+    flags = data[data.index(b"av1C") + 6]
+    return 12 if flags & 0x20 else 10 if flags & 0x40 else 8
 
 
 def _primary_nclx(file: IO[bytes]) -> tuple[int, int] | None:

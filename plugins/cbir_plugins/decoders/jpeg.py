@@ -75,7 +75,10 @@ class Jpeg(PillowDecoder):
         return sum(tables[min(tables)]) / 64 if tables and not _is_lossless(file) else 0
 
     def facts(self, file: IO[bytes]) -> Facts:
-        return Facts(loss=self.loss(self.open(file), file))
+        image: Any = self.open(file)
+        loss = self.loss(image, file)
+        steps = tuple(image.quantization[min(image.quantization)]) if loss else None
+        return Facts(loss=loss, quantizer=steps, dpi=float(image.info.get("dpi", (0,))[0]))
 
 
 def _is_lossless(file: IO[bytes]) -> bool:

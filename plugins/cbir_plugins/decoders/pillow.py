@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Iterator
 from typing import IO, Any, ClassVar
 
-from PIL import Image
+from PIL import Image, ImageSequence
 
 from cbir_core import Decoder, Facts, Raster, Wanted
 
@@ -13,6 +13,7 @@ class PillowDecoder(Decoder):
     opener: ClassVar[str]
     """The module and class. `Image.open` would import every format, and obey the host program's limit on pixels."""
     usual_loss: ClassVar[float] = 0
+    for_the_web: ClassVar[bool] = False
 
     def open(self, file: IO[bytes]) -> Image.Image:
         module, _, name = self.opener.rpartition(".")
@@ -36,7 +37,10 @@ class PillowDecoder(Decoder):
         deep = image.mode[0] in "IF" or any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
         frames = getattr(image, "n_frames", 1)
         clear = image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema() != (255, 255)
-        return Facts(frames, self.loss(image, file), 16 if deep else 8, clear)
+        bits, dpi = image.info.get("bit_depth", 16 if deep else 8), float(image.info.get("dpi", (0,))[0])
+        timing = [frame.copy().info.get("duration") for frame in ImageSequence.Iterator(image)] if frames > 1 else []
+        unseen = str(timing).encode() if any(timing) else b""
+        return Facts(frames, self.loss(image, file), bits, clear, for_the_web=self.for_the_web, dpi=dpi, unseen=unseen)
 
     def frames(self, file: IO[bytes], wanted: Wanted) -> Iterator[Raster]:
         color = self.color(self.open(file), file)
@@ -87,6 +91,7 @@ class WebP(PillowDecoder):
     suffixes = ("webp",)
     signature = rb"RIFF....WEBP"
     opener = "PIL.WebPImagePlugin.WebPImageFile"
+    for_the_web = True
 
     def loss(self, image: Image.Image, file: IO[bytes]) -> float:
         file.seek(12)

@@ -1,6 +1,7 @@
 """TIFF as cameras, scanners and printers write it."""
 
 import contextlib
+import hashlib
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,6 +32,7 @@ class Tiff(Decoder):
     """TIFF and BigTIFF: the first page that is no thumbnail."""
 
     name = "tiff"
+    revision = 2
     suffixes = ("tif", "tiff", "btf", "tf8")
     signature = rb"II[*+]\x00|MM\x00[*+]"
 
@@ -49,20 +51,27 @@ class Tiff(Decoder):
             colors, alpha = _channels(page)
             lossy = any(word in getattr(page.compression, "name", "") for word in _LOSSY)
             spots = page.samplesperpixel > len(colors) + len(alpha)
+            master = spots or _PHOTOSHOP_LAYERS in page.tags or page.parent.is_dng
+            bits = max(_bits(each) for each in (page, *others))
+            is_rich = bits > 8 or any(_MODELS[each.photometric] in ("cmyk", "lab") for each in (page, *others))
             return Facts(
                 frames=1 + len(others),
                 loss=Facts.loss * lossy,
-                bits=max(page.bitspersample if isinstance(page.bitspersample, int) else 8, 8),
+                bits=max(bits, 8),
                 transparent=bool(alpha) and _is_clear(_samples(page, alpha)),
-                master=spots or _PHOTOSHOP_LAYERS in page.tags or page.parent.is_dng,
+                master=master,
+                dpi=page.get_resolution("inch")[0],
+                unseen=_digest([page, *others]) if is_rich and not master else b"",
             )
 
     def changed_since(self, file: IO[bytes], revision: int) -> bool:
-        """Revision 0 read a plain single page of up to 8 bits alike."""
+        """Revision 1 differed only on floats. Revision 0 read a plain single page of up to 8 bits alike."""
         with _pages(file) as pages:
             page = next(pages)
             plain = page.bitspersample in (1, 8) and page.planarconfig == 1 and not page.extrasamples
-            return revision != 0 or page.treeindex != (0,) or page.parent.pages.is_multipage or not plain
+            if revision == 0:
+                return page.treeindex != (0,) or page.parent.pages.is_multipage or not plain
+            return revision != 1 or page.dtype.kind == "f"
 
 
 def holds_rgb(file: IO[bytes], size: tuple[int, int]) -> bool:
@@ -121,6 +130,15 @@ def _channels(page: Any) -> tuple[list[int], list[int]]:
         extras = (_STRAIGHT,)
     alpha = [at for at, kind in enumerate(extras, count - len(extras)) if kind in (_PREMULTIPLIED, _STRAIGHT)]
     return list(range(colors)), alpha[:1]
+
+
+def _bits(page: Any) -> int:
+    return page.bitspersample if isinstance(page.bitspersample, int) else 8  # tifffile widens 5-6-5 itself
+
+
+def _digest(pages: list[Any]) -> bytes:
+    """Of their samples, however those are compressed or divided into strips."""
+    return b"".join(hashlib.sha256(np.ascontiguousarray(page.asarray()).data).digest() for page in pages)
 
 
 def _is_clear(alpha: Array) -> bool:
@@ -188,7 +206,7 @@ def _white(pixels: Array, stored: np.dtype[Any]) -> float | None:
 
 def _samples(page: Any, channels: list[int]) -> Array:
     """(height, width, channels). Up to 16 bits become 8 as they are read, so a deep scan is never held whole."""
-    bits = page.bitspersample if isinstance(page.bitspersample, int) else 8  # tifffile widens 5-6-5 itself
+    bits = _bits(page)
     lab, indexed = page.photometric in (_SIGNED_LAB, _LAB), page.photometric == _PALETTE
     narrowed = bits <= (8 if indexed else 16) and (page.dtype.kind in "bu" or (lab and page.dtype.kind == "i"))
     kind = np.uint8 if narrowed else np.float32 if page.dtype.kind == "f" else f"u{page.dtype.itemsize}"

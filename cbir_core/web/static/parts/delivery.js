@@ -97,8 +97,8 @@ async function verdictOn(each, parameters) {
   };
   if (!each.image) return lost;
   try {
-    const { match, held, problem } = await request("match", [["upload", each.image.upload], ...parameters]);
-    return problem ? { level: "unreadable", problem } : { level: match ?? "new", held: held?.id };
+    const { match, held, problem, note } = await request("match", [["upload", each.image.upload], ...parameters]);
+    return problem ? { level: "unreadable", problem } : { level: match ?? "new", held: held?.id, note };
   } catch (failure) {
     if (failure instanceof Failure && failure.gone?.parameter === "upload" && !each.file) return lost;
     throw failure;

@@ -89,7 +89,7 @@ export function delivery(catalog) {
 
 /** @param {Delivered} delivered */
 function pair({ name, image, verdict }) {
-  const { level, held, problem } = verdict ?? {};
+  const { level, held, problem, note } = verdict ?? {};
   const ours = held === undefined ? undefined : record(held);
   const theirs = image
     ? link(
@@ -112,9 +112,15 @@ function pair({ name, image, verdict }) {
     "section",
     { class: "box pair", "data-name": name, "data-level": level },
     h("div", { class: "title" }, place(name), standing),
-    h("div", { class: "card whole" }, theirs, h("small", { class: "line" }, "Delivered"), catalogLine(null)),
+    h("div", { class: "card whole" }, theirs, noted(note), catalogLine(null)),
     ours
       ? h("div", { class: "card whole" }, thumbnail(ours), h("div", { class: "line" }, nameOf(ours)), catalogLine(ours))
       : h("small", { class: "remark" }, h("span", {}, remark)),
   );
+}
+
+/** @param {string | null} [note] */
+function noted(note) {
+  const text = note ? note[0].toUpperCase() + note.slice(1) : "Delivered";
+  return h("small", { class: "line" }, h("span", { class: "name", title: text }, text));
 }

@@ -133,6 +133,7 @@ function panel(group, level) {
 /** @param {Duplicate} file @param {Level} level */
 function member(file, level) {
   const trouble = file.same_file_as ? "One file with another here" : !file.reachable && "Cannot be reached now";
+  const fate = file.replaced_by ? "Can go" : file.reason ? `Stays: ${file.reason}` : "Stays";
   const standing = file.match ? badge(file.match) : level !== "colorway" && h("span", { class: "badge best" }, "best");
   return h(
     "div",
@@ -145,6 +146,7 @@ function member(file, level) {
       `${file.width} × ${file.height} · ${fileSize(file.bytes)}`,
     ),
     h("small", { class: "line" }, dateAndTime(file.modified)),
+    h("small", { class: "line" }, h("span", { class: "name", title: fate }, fate)),
     h("small", { class: "line" }, h("span", { class: "name", title: file.root }, `in ${file.root_name}`)),
     h(
       "small",

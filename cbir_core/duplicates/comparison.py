@@ -1,0 +1,135 @@
+"""What each of two copies holds that the other does not."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.images.copies import ImageFile
+from cbir_core.images.descent import Reenactment, Saved, was_saved_from
+from cbir_core.images.frames import Frame
+from cbir_core.metadata.inventory import inventory
+from cbir_core.metadata.values import OTHER
+from cbir_core.plugin.decoder import Facts
+
+_SMALLEST_SIDE = 16  # pixels, below which only equal pictures can be judged
+_SCREEN_DPI = 97  # programs write 72 or 96 when they mean nothing by it
+
+
+class Standing(NamedTuple):
+    """How one file stands to another that shows the same picture."""
+
+    is_source: bool = False
+    """The other's pixels were saved from its own."""
+    is_covered: bool = True
+    """Its pixels equal the other's, or were saved from them."""
+    own: tuple[str, ...] = ()
+    """What else only this one has, such as "keywords"."""
+    is_sharper: bool = False
+    """It seems to have more detail. That only decides which file is shown first."""
+
+    @property
+    def is_better(self) -> bool:
+        return self.is_source or (self.is_sharper and not self.is_covered)
+
+    @property
+    def objection(self) -> str:
+        """Why the other cannot take its place. Empty if it can."""
+        if self.own:
+            return f"only this one has {enumerated(self.own)}"
+        if self.is_source:
+            return "the other was saved from this one"
+        return "" if self.is_covered else "it cannot be told that the other has all of its detail"
+
+
+def enumerated(things: Iterable[str]) -> str:
+    *first, last = things
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def compare(one: ImageFile, other: ImageFile, turn: int) -> tuple[Standing, Standing]:
+    """The standing of each of two copies, where `other` is upright as `one` is after so many quarter turns."""
+    owns: tuple[list[str], list[str]] = [], []
+    equal, saved_from_other, sharper = True, [True, True], 0.0
+    for frames in zip(one.frames(max(one.size)), other.frames(max(other.size)), strict=True):
+        for own, (ours, theirs) in zip(owns, (frames, frames[::-1]), strict=True):
+            own += _own_colors(ours, theirs)
+        is_equal, found, gain = _descent((one, other), frames, turn)
+        equal, sharper = equal and is_equal, sharper + gain
+        saved_from_other = [was and (now or is_equal) for was, now in zip(saved_from_other, found, strict=True)]
+    if equal:  # a lossless file of a lossy one's very pixels was saved from it
+        lossy = [bool(each.facts.quantizer) or each.facts.loss >= Facts.loss for each in (one, other)]
+        saved_from_other = [lossy[1] and not lossy[0], lossy[0] and not lossy[1]]
+    elif all(saved_from_other):
+        saved_from_other = [False, False]
+    items = []
+    for file in (one, other):
+        with file.opened() as content:
+            items.append(inventory(content))
+
+    def standing(at: int) -> Standing:
+        ours, theirs = ((one, other)[each].facts for each in (at, 1 - at))
+        labels = sorted({label for label, _ in items[at] - items[1 - at]}, key=lambda label: (label == OTHER, label))
+        own = dict.fromkeys([*owns[at], *_own_facts(ours, theirs, equal), *labels])
+        # Of equal pixels at two depths, the deeper may be the source or only padded.
+        is_on_a_par = equal and ours.bits == theirs.bits and owns[0] == owns[1] and not saved_from_other[1 - at]
+        is_covered = saved_from_other[at] or is_on_a_par
+        return Standing(saved_from_other[1 - at], is_covered, tuple(own), sharper * (-1) ** at > 0)
+
+    return standing(0), standing(1)
+
+
+def _descent(
+    files: tuple[ImageFile, ImageFile], frames: tuple[Frame, Frame], turn: int
+) -> tuple[bool, list[bool], float]:
+    """Whether two frames are equal; whether each was saved from the other; and how much sharper the first is."""
+    first, second = frames
+    if bool(first.note) != bool(second.note) and _begins_alike(*files):
+        return False, [bool(first.note), bool(second.note)], 0
+    is_one_space = first.covers(second) and second.covers(first)
+    ours, theirs = (each.unconverted if is_one_space else each.rgb for each in frames)
+    if np.array_equal(ours, np.rot90(theirs, turn)):
+        is_clear = all(each.facts.transparent for each in files)
+        return not is_clear or np.array_equal(first.alpha, np.rot90(second.alpha, turn)), [False, False], 0
+    if min(*files[0].size, *files[1].size) < _SMALLEST_SIDE:
+        return False, [False, False], 0
+
+    def reenacted(file: ImageFile, frame: Frame, result: Array, source: Array) -> Reenactment:
+        saved = Saved(frame.as_stored(result), file.facts, os.path.getsize(file.path))
+        return Reenactment(saved, frame.as_stored(source))
+
+    forward = reenacted(files[0], first, ours, np.rot90(theirs, turn))
+    reverse = reenacted(files[1], second, theirs, np.rot90(ours, -turn))
+    gain = sum(reverse.gains()) if reverse.scale >= 1 else -sum(forward.gains())  # at the smaller one's size
+    return False, [was_saved_from(forward, reverse), was_saved_from(reverse, forward)], gain
+
+
+def _begins_alike(one: ImageFile, other: ImageFile) -> bool:
+    """Whether one is the other, cut off."""
+    with one.opened() as first, other.opened() as second:
+        first.seek(0), second.seek(0)
+        short, long = sorted([first.read(), second.read()], key=len)
+    return long.startswith(short)
+
+
+def _own_colors(ours: Frame, theirs: Frame) -> Iterator[str]:
+    if theirs.note and not ours.note:
+        yield "the whole picture"
+    if ours.model == "cmyk" and not (theirs.model == "cmyk" and theirs.covers(ours)):
+        yield "its CMYK inks"
+    elif not theirs.covers(ours) and theirs.model not in ("cmyk", "lab"):
+        yield "a wider gamut"
+
+
+def _own_facts(ours: Facts, theirs: Facts, equal: bool) -> Iterator[str]:
+    """Beyond 8 bits, and in inks, two files count as alike only if every sample is."""
+    if ours.bits > max(theirs.bits, 8):
+        yield f"{ours.bits} bits"
+    elif (ours.unseen and ours.unseen != theirs.unseen) or (ours.bits > 8 and not ours.unseen):
+        yield "its timing" if ours.frames > 1 and ours.bits == 8 else "its exact samples"
+    if ours.transparent and not theirs.transparent:
+        yield "transparency"
+    if equal and ours.dpi > _SCREEN_DPI and not abs(ours.dpi - theirs.dpi) < 1:
+        yield "its size in print"

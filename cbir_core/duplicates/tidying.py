@@ -1,0 +1,209 @@
+"""Clears away the files that others can replace. Each step leaves the files and the catalog whole if it is the last."""
+
+import contextlib
+import errno
+import glob
+import itertools
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cbir_core import system
+from cbir_core.collection.fill import COMMIT_SECONDS
+from cbir_core.collection.images import Images, State
+from cbir_core.collection.paths import forward, locate
+from cbir_core.collection.report import Skipped
+from cbir_core.duplicates.files import File, Sidecars
+from cbir_core.duplicates.groups import Duplicate
+from cbir_core.duplicates.heirs import with_estates
+from cbir_core.duplicates.keepers import conflict_in_words
+from cbir_core.errors import CbirError, UsageError, describe
+from cbir_core.fields.inheritance import Entries, hand_down
+from cbir_core.images.files import digest_of
+from cbir_core.observer import Observer
+from cbir_core.plugin.registry import Registry
+from cbir_core.store.store import Store
+
+Groups = Sequence[Sequence[Duplicate]]
+
+
+class Cleared(NamedTuple):
+    path: Path
+    kept: Path
+    """The file that takes its place."""
+    bytes: int
+    to: Path | None = None
+    """Where it is now, unless it is in the trash."""
+
+
+@dataclass
+class Tidying:
+    """What `tidy` did, or would do."""
+
+    cleared: list[Cleared] = field(default_factory=list)
+    stayed: list[Skipped] = field(default_factory=list)
+    """Copies that must stay, each with the reason."""
+    failed: list[Skipped] = field(default_factory=list)
+    """Files that could go, but could not be moved."""
+
+    @property
+    def bytes(self) -> int:
+        return sum(each.bytes for each in self.cleared)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: [each._asdict() for each in listed] for name, listed in vars(self).items()} | {
+            "bytes": self.bytes
+        }
+
+
+def planned(groups: Groups) -> Tidying:
+    """What tidying these groups would do, if nothing has changed since they were found."""
+    cleared = [Cleared(Path(extra.path), Path(kept.path), extra.bytes) for extra, kept in _pairs(groups)]
+    return Tidying(cleared, [Skipped(str(each.path), each.reason) for group in groups for each in group if each.reason])
+
+
+def extras(store: Store, registry: Registry, groups: Groups, observer: Observer) -> Iterator[Path]:
+    """The files that may be deleted, each checked once more just before it is given."""
+    checked = _checked(store, registry, groups, [], observer)
+    return (Path(extra.path) for extra, _ in checked)
+
+
+def tidy(store: Store, registry: Registry, groups: Groups, to: str | None, observer: Observer) -> Tidying:
+    """For the sole writer. Entries are on the file kept before the other moves, and only then is that forgotten."""
+    done = Tidying(stayed=planned(groups).stayed)
+    folder = _prepared(store, to) if to else None
+    moved: list[int] = []
+    last_commit = time.monotonic()
+    try:
+        for extra, kept in _checked(store, registry, groups, done.stayed, observer):
+            try:
+                if not folder and not system.has_trash(extra.path):
+                    raise OSError(0, "its drive has none")
+                _carry_over(store, extra, kept)
+                place = _move(extra, folder)
+            except OSError as error:
+                where = to or "the trash"
+                done.failed.append(Skipped(extra.path, f"it cannot be moved to {where}: {describe(error)}"))
+                continue
+            moved.append(extra.entry.id)
+            done.cleared.append(Cleared(Path(extra.path), Path(kept.path), extra.stamp[0], place))
+            if time.monotonic() - last_commit > COMMIT_SECONDS:
+                _forget(store, moved)
+                last_commit = time.monotonic()
+    finally:
+        _forget(store, moved)
+    return done
+
+
+def _pairs(groups: Groups) -> Iterator[tuple[Duplicate, Duplicate]]:
+    for group in groups:
+        members = {member.path: member for member in group}
+        yield from ((each, members[each.replaced_by]) for each in group if each.replaced_by in members)
+
+
+def _checked(
+    store: Store, registry: Registry, groups: Groups, stayed: list[Skipped], observer: Observer
+) -> Iterator[tuple[File, File]]:
+    """Each extra with the file kept, if both still have the content that was compared. The others join `stayed`."""
+    pairs, sidecars = list(_pairs(groups)), Sidecars(registry)
+    for done, pair in enumerate(pairs, 1):
+        try:
+            with store:
+                rows = Images.of(store).rows_with(each.id for each in pair)
+                (extra, kept), (ours, theirs) = File.all(Images.of(store), rows), Entries.all(store, rows)
+        except UsageError:
+            stayed.append(Skipped(str(pair[0].path), "it, or the file kept, has left the catalog"))
+            continue
+        is_as_compared = [(str(each.path), each.sha256) for each in pair] == [
+            (each.path, each.digest.hex()) for each in (extra, kept)
+        ]
+        identities = {extra.identity(rehash=True), kept.identity(rehash=True)}
+        if not is_as_compared or None in identities or len(identities) == 1:
+            stayed.append(Skipped(extra.path, "it, or the file kept, has changed or gone"))
+        elif conflicts := theirs.conflicts(ours):
+            stayed.append(Skipped(extra.path, conflict_in_words(conflicts)))
+        elif own := sidecars.own(extra.path, kept.path):
+            stayed.append(Skipped(extra.path, f"only this one has {own[0]}"))
+        else:
+            yield extra, kept
+        observer.progress("Checking", done, len(pairs))
+
+
+def _prepared(store: Store, to: str) -> Path:
+    """Make the folder. Scans leave it out from now on, or the next one would bring the extras back."""
+    folder = locate(to)
+    with store.transaction():
+        images = Images.of(store)
+        is_root = any(root.path == folder for root in images.roots.scanned())
+        if is_root or (images.state[images.under(folder)] == State.PRESENT).any():
+            raise UsageError(f"The catalog has images in {to}.\nChoose another folder for the extras.")
+        try:
+            os.makedirs(folder, exist_ok=True)
+        except OSError as error:
+            raise CbirError(f"Cannot make the folder {to}: {describe(error)}.") from error
+        if (number := images.roots.covering(folder)) is not None:
+            root = images.roots[number]
+            root.exclude.append(
+                forward(root.path).rstrip("/") + glob.escape(forward(folder[len(root.path.rstrip(os.sep)) :]))
+            )
+            images.save_roots()
+    return Path(folder)
+
+
+def _carry_over(store: Store, extra: File, kept: File) -> None:
+    with store:
+        rows = Images.of(store).rows_with([extra.entry.id, kept.entry.id])
+        if not len(with_estates(store, rows[:1])):
+            return
+    with store.transaction():
+        hand_down(store, {int(rows[0]): int(rows[1])})
+
+
+def _move(file: File, folder: Path | None) -> Path | None:
+    """To the trash; or into the folder, under its root's name and its own subfolders, and over no other file."""
+    if folder is None:
+        from send2trash import send2trash
+
+        send2trash(file.path)
+        return None
+    wanted = folder / os.path.basename(file.root) / file.entry.name
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    names = (wanted.with_stem(f"{wanted.stem} ({number})") for number in itertools.count(2))
+    target = next(each for each in itertools.chain([wanted], names) if not os.path.lexists(each))
+    try:
+        os.rename(file.path, target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        _move_across_drives(file, target)
+    return target
+
+
+def _move_across_drives(file: File, target: Path) -> None:
+    """`shutil.move` would let go of the file before its copy is known to be whole and on the disk."""
+    try:
+        with open(file.path, "rb") as source, open(target, "x+b") as copy:
+            shutil.copyfileobj(source, copy)
+            copy.flush()
+            system.sync(copy.fileno())
+            if digest_of(copy) != file.digest:
+                raise OSError(0, "its copy came out different")
+        system.sync_name(target)
+        with contextlib.suppress(OSError):  # not every drive keeps dates and permissions
+            shutil.copystat(file.path, target)
+    except BaseException:
+        target.unlink(missing_ok=True)
+        raise
+    os.remove(file.path)
+
+
+def _forget(store: Store, ids: list[int]) -> None:
+    if ids:
+        with store.transaction():
+            images = Images.of(store)
+            images.set(images.rows_with(ids), state=State.FORGOTTEN)
+        ids.clear()

@@ -1,0 +1,77 @@
+"""Passes what people have entered from an image whose file goes to a copy that stays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection import marks
+from cbir_core.collection.images import Images, State
+from cbir_core.fields.layer import Value
+from cbir_core.fields.table import NOTHING, FieldTable, edited, without
+from cbir_core.store.store import Store
+
+
+@dataclass
+class Entries:
+    """What people have entered on one image."""
+
+    entered: dict[str, Value] = field(default_factory=dict)
+    lists: dict[str, Value] = field(default_factory=dict)
+    """For each entered field that takes several values, what the image's file says."""
+
+    @staticmethod
+    def all(store: Store, rows: Array) -> list["Entries"]:
+        table, found = FieldTable.of(store), [Entries() for _ in rows]
+        for name in table.names("entered"):
+            for entries, value, said in zip(
+                found, table.entered(name, rows), table.read(name, "file", rows), strict=True
+            ):
+                entries.entered |= {name: value} if value else {}
+                entries.lists |= {name: said} if table.is_multiple(name) else {}
+        return found
+
+    def conflicts(self, other: "Entries") -> list[str]:
+        """The fields that take one value, and have another on each."""
+        return [
+            name
+            for name, value in other.entered.items()
+            if name not in self.lists and self.entered.get(name, value) != value
+        ]
+
+    def inherit(self, other: "Entries") -> None:
+        """Lists are joined. What was taken off the other's is taken off this one, unless this was edited too."""
+        for name, value in other.entered.items():
+            if name not in self.lists:
+                self.entered.setdefault(name, value)
+            elif name in self.entered:
+                self.entered[name] = edited(self.entered[name], value) or NOTHING
+            else:
+                self.entered[name] = edited(self.lists[name], value, without(other.lists[name], value)) or NOTHING
+
+
+def hand_down(store: Store, heirs: Mapping[int, int]) -> None:
+    """Inside a transaction, copy each row's entries to its heir. Its marks move there, unless it leaves a twin."""
+    images, table = Images.of(store), FieldTable.of(store)
+    rows, targets = np.array(list(heirs), int), np.array(sorted(set(heirs.values())), int)
+    merged = dict(zip(targets.tolist(), Entries.all(store, targets), strict=True))
+    for heir, estate in zip(heirs.values(), Entries.all(store, rows), strict=True):
+        merged[heir].inherit(estate)
+    for name in sorted({name for each in merged.values() for name in each.entered}):
+        table.enter(name, targets, [each.entered.get(name, ()) for each in merged.values()])
+    marked = rows[marks.are_marked(store, rows)].tolist()
+    digests = {images.column("sha256")[row].tobytes(): images.column("sha256")[heirs[row]].tobytes() for row in marked}
+    for digest, twins in images.with_digests(digests).items():
+        if any(images.state[row] == State.PRESENT and row not in heirs for row in twins):
+            del digests[digest]
+    marks.pass_on(store, digests)
+
+
+def entered_by_path(store: Store, rows: Array) -> dict[str, dict[str, list[str]]]:
+    """The entries of those of the rows that have any."""
+    rows = rows[FieldTable.of(store).has_entries(rows)]
+    return {
+        path: {name: list(filter(None, value)) for name, value in entries.entered.items()}
+        for path, entries in zip(Images.of(store).paths(rows), Entries.all(store, rows), strict=True)
+    }
