@@ -37,9 +37,9 @@ def planted(folder):
 def originals(folder):
     """Each source with two chains of three exports and with three ordinary copies, judged pair by pair.
 
-    The thresholds were set on the even-numbered images, and with another seed.
+    The thresholds were set with the seeds 0 and 1.
     """
-    rng, pairs = np.random.default_rng(1), []
+    rng, pairs = np.random.default_rng(2), []
     pools = [images(name)[1::2] for name in ("corel1k", "caltech20", "sweethome3d", "colorways", "in-use")]
     for at in range(200):
         source = rng.choice(pools[at % len(pools)])
@@ -54,7 +54,7 @@ def originals(folder):
             (home / f"source.{suffix}").write_bytes(data)
             (home / f"other.{other_suffix}").write_bytes(other)
             os.utime(home / f"other.{other_suffix}", (10**9, 10**9))
-            is_equal = np.array_equal(exports.opened(data), exports.opened(other))
+            is_equal = any(np.array_equal(exports.opened(data), np.rot90(exports.opened(other), n)) for n in range(4))
             pairs += [("equal" if is_equal else kind, suffix, other_suffix)]
     tried, offered = Counter(), Counter()
     with catalog_of(folder / "c.h5", folder, scheme="color") as catalog:

@@ -324,7 +324,9 @@ class Catalog:
         """
         from cbir_core.duplicates import tidying
 
-        return tidying.planned(found) if dry_run else self._writer.tidy(found, None if to is None else nonempty(to))
+        if folder := None if to is None else nonempty(to):
+            tidying.check_folder(self._store, folder)
+        return tidying.planned(found) if dry_run else self._writer.tidy(found, folder)
 
     def match(
         self,

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 from typer.testing import CliRunner
 
 from cbir_core import Catalog, Observer
@@ -132,6 +132,13 @@ def artwork(seed, size=(320, 240)):
         corners = rng.uniform(0, 1, 2) * size + rng.normal(0, size[0] / 22, (4, 2))
         ImageDraw.Draw(image).polygon(corners.ravel().tolist(), tuple(rng.integers(256, size=3).tolist()))
     return image
+
+
+def grainy(seed):
+    """Artwork with a photo's soft edges and grain, which saving it leaves its traces on."""
+    grain = np.random.default_rng(seed).normal(0, 4, (240, 320, 1))
+    soft = np.asarray(artwork(seed).filter(ImageFilter.GaussianBlur(1))) * 0.8 + 25
+    return Image.fromarray((soft + grain).clip(0, 255).astype(np.uint8))
 
 
 def write_images(folder, seeds, suffix="png"):

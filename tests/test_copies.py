@@ -94,7 +94,10 @@ def test_frames_and_transparency_count(quick):
     cutout.paste((255, 255, 255, 0), (0, 0, 20, 20))
     cutout.save("cutout.png")
     cutout.convert("RGB").resize((96, 80), Image.NEAREST).save("flattened.png")
-    assert [sorted(dict(group)) for group in grouped(quick)] == [["a-again.tif", "a.png"], ["cutout.png", "flattened.png"]]
+    assert [sorted(dict(group)) for group in grouped(quick)] == [
+        ["a-again.tif", "a.png"],
+        ["cutout.png", "flattened.png"],
+    ]
 
 
 def test_only_what_is_safe_to_delete_is_extra(quick, cli):

@@ -139,7 +139,9 @@ def show_skipped(session: Session, report: Report) -> None:
     for path, note in report.notes:
         session.progress.notice(printable(f"Read {path}, though {note}"))
     for path, heir in report.inherited.items():
-        session.progress.notice(printable(f"{path} has gone. What was entered for it is now on its copy {heir}"))
+        session.progress.notice(
+            printable(f"{path} has gone. What was entered for it is now also on {heir}, which looks like a copy of it.")
+        )
 
 
 def _kinds(report: Report) -> str:

@@ -81,7 +81,7 @@ def tidy(
     """Move to the trash each copy that another file holds all of, and give that one its fields and marks."""
     catalog = session.open()
     groups = catalog.duplicates(where=where, keep=keep or ())
-    done = plan = catalog.tidy(groups, dry_run=True)
+    done = plan = catalog.tidy(groups, to=to, dry_run=True)
     session.progress.stop()
     asks, place = not (yes or dry_run), to or "the trash"
     if not session.json and (asks or not session.quiet):
@@ -94,7 +94,7 @@ def tidy(
             return
         done = catalog.tidy(groups, to=to)
         session.progress.stop()
-        for path, reason in [*done.stayed[len(plan.stayed) :], *done.failed]:
+        for path, reason in [*sorted({*done.stayed} - {*plan.stayed}), *done.failed]:
             warn(printable(f"Stays: {path}: {reason}"))
     summary = f"{'Would move' if dry_run else 'Moved'} {_amount(done)} to {place}."
     session.conclude(done.to_json(), summary if plan.cleared else "There is nothing to clear away.")

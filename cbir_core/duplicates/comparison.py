@@ -1,6 +1,6 @@
 """What each of two copies holds that the other does not."""
 
-import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from cbir_core.arrays import Array
 from cbir_core.images.copies import ImageFile
 from cbir_core.images.descent import Reenactment, Saved, was_saved_from
 from cbir_core.images.frames import Frame
-from cbir_core.metadata.inventory import inventory
+from cbir_core.metadata.inventory import Item, inventory
 from cbir_core.metadata.values import OTHER
 from cbir_core.plugin.decoder import Facts
 
@@ -27,12 +27,12 @@ class Standing(NamedTuple):
     """Its pixels equal the other's, or were saved from them."""
     own: tuple[str, ...] = ()
     """What else only this one has, such as "keywords"."""
-    is_sharper: bool = False
-    """It seems to have more detail. That only decides which file is shown first."""
+    seems_better: bool = False
+    """It has richer colour, or else looks sharper. That only decides which file is shown first."""
 
     @property
     def is_better(self) -> bool:
-        return self.is_source or (self.is_sharper and not self.is_covered)
+        return self.is_source or (self.seems_better and not self.is_covered)
 
     @property
     def objection(self) -> str:
@@ -54,9 +54,9 @@ def compare(one: ImageFile, other: ImageFile, turn: int) -> tuple[Standing, Stan
     owns: tuple[list[str], list[str]] = [], []
     equal, saved_from_other, sharper = True, [True, True], 0.0
     for frames in zip(one.frames(max(one.size)), other.frames(max(other.size)), strict=True):
-        for own, (ours, theirs) in zip(owns, (frames, frames[::-1]), strict=True):
-            own += _own_colors(ours, theirs)
         is_equal, found, gain = _descent((one, other), frames, turn)
+        for own, (ours, theirs) in zip(owns, (frames, frames[::-1]), strict=True):
+            own += _own_colors(ours, theirs, is_equal)
         equal, sharper = equal and is_equal, sharper + gain
         saved_from_other = [was and (now or is_equal) for was, now in zip(saved_from_other, found, strict=True)]
     if equal:  # a lossless file of a lossy one's very pixels was saved from it
@@ -64,6 +64,7 @@ def compare(one: ImageFile, other: ImageFile, turn: int) -> tuple[Standing, Stan
         saved_from_other = [lossy[1] and not lossy[0], lossy[0] and not lossy[1]]
     elif all(saved_from_other):
         saved_from_other = [False, False]
+    merits = (one.facts.bits, bool(owns[0]), sharper), (other.facts.bits, bool(owns[1]), 0)
     items = []
     for file in (one, other):
         with file.opened() as content:
@@ -71,12 +72,12 @@ def compare(one: ImageFile, other: ImageFile, turn: int) -> tuple[Standing, Stan
 
     def standing(at: int) -> Standing:
         ours, theirs = ((one, other)[each].facts for each in (at, 1 - at))
-        labels = sorted({label for label, _ in items[at] - items[1 - at]}, key=lambda label: (label == OTHER, label))
+        labels = [*_own_items(items[at], items[1 - at]), *["its way up"] * (equal and turn > 0)]
         own = dict.fromkeys([*owns[at], *_own_facts(ours, theirs, equal), *labels])
         # Of equal pixels at two depths, the deeper may be the source or only padded.
         is_on_a_par = equal and ours.bits == theirs.bits and owns[0] == owns[1] and not saved_from_other[1 - at]
         is_covered = saved_from_other[at] or is_on_a_par
-        return Standing(saved_from_other[1 - at], is_covered, tuple(own), sharper * (-1) ** at > 0)
+        return Standing(saved_from_other[1 - at], is_covered, tuple(own), merits[at] > merits[1 - at])
 
     return standing(0), standing(1)
 
@@ -92,18 +93,22 @@ def _descent(
     ours, theirs = (each.unconverted if is_one_space else each.rgb for each in frames)
     if np.array_equal(ours, np.rot90(theirs, turn)):
         is_clear = all(each.facts.transparent for each in files)
-        return not is_clear or np.array_equal(first.alpha, np.rot90(second.alpha, turn)), [False, False], 0
+        return not is_clear or np.array_equal(first.rgba, np.rot90(second.rgba, turn)), [False, False], 0
     if min(*files[0].size, *files[1].size) < _SMALLEST_SIDE:
         return False, [False, False], 0
 
     def reenacted(file: ImageFile, frame: Frame, result: Array, source: Array) -> Reenactment:
-        saved = Saved(frame.as_stored(result), file.facts, os.path.getsize(file.path))
+        saved = Saved(frame.as_stored(result), file.facts)
         return Reenactment(saved, frame.as_stored(source))
 
     forward = reenacted(files[0], first, ours, np.rot90(theirs, turn))
     reverse = reenacted(files[1], second, theirs, np.rot90(ours, -turn))
     gain = sum(reverse.gains()) if reverse.scale >= 1 else -sum(forward.gains())  # at the smaller one's size
-    return False, [was_saved_from(forward, reverse), was_saved_from(reverse, forward)], gain
+    gain += forward.lattice(forward.plain) - reverse.lattice(reverse.plain)  # a descendant shows its source's steps
+    # A palette's dithering would pass for detail that a web format has smoothed away.
+    is_dithered = [second.is_indexed and files[0].facts.for_the_web, first.is_indexed and files[1].facts.for_the_web]
+    pairs = zip([(forward, reverse), (reverse, forward)], is_dithered, strict=True)
+    return False, [not dithered and was_saved_from(*pair) for pair, dithered in pairs], gain
 
 
 def _begins_alike(one: ImageFile, other: ImageFile) -> bool:
@@ -114,7 +119,9 @@ def _begins_alike(one: ImageFile, other: ImageFile) -> bool:
     return long.startswith(short)
 
 
-def _own_colors(ours: Frame, theirs: Frame) -> Iterator[str]:
+def _own_colors(ours: Frame, theirs: Frame, is_equal: bool) -> Iterator[str]:
+    if is_equal and ours.is_indexed and not theirs.is_indexed:
+        yield "a palette"  # in textile design, that is the colour separation
     if theirs.note and not ours.note:
         yield "the whole picture"
     if ours.model == "cmyk" and not (theirs.model == "cmyk" and theirs.covers(ours)):
@@ -133,3 +140,9 @@ def _own_facts(ours: Facts, theirs: Facts, equal: bool) -> Iterator[str]:
         yield "transparency"
     if equal and ours.dpi > _SCREEN_DPI and not abs(ours.dpi - theirs.dpi) < 1:
         yield "its size in print"
+
+
+def _own_items(ours: set[Item], theirs: set[Item]) -> Iterator[str]:
+    shared = {label for label, _ in theirs}
+    for label in sorted({label for label, _ in ours - theirs}, key=lambda label: (label == OTHER, label)):
+        yield re.sub("^an? ", "this ", label).replace("keywords", "certain keywords") if label in shared else label

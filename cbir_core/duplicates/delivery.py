@@ -97,7 +97,11 @@ def match(
     request, found = Request(k=_NEAREST, **options), Matches()
     if request.under is not None:  # workers may be in another folder
         request = request._replace(under=[os.path.abspath(folder) for folder in listed(request.under)])
+    delivered = tuple(map(locate, paths))
     with schemes.store:
+        for root in Images.of(schemes.store).roots.scanned():
+            if not set(ancestry(root.path)).isdisjoint(delivered):
+                observer.notice(f"All of {root.path} is part of the delivery, so nothing in it counts as held.")
         data = schemes.called(request.scheme)
         allowed_images(data, request, ())  # a bad filter is refused before any work
         selected(schemes.store, NO_ROWS, request.where, observer)  # for its notices
@@ -107,7 +111,6 @@ def match(
             )
     scan = scan_outside(paths, schemes.registry)
     found.skipped, found.ignored = scan.skipped(), len(scan.ignored)
-    delivered = tuple(map(locate, paths))
     task = _Task(schemes.store.path, schemes.registry, request, judge.name if judge else None, delivered)
     with contextlib.closing(run_jobs(task, [Job(path, ()) for path in scan.files], executor, timeout)) as stream:
         for done, outcome in enumerate(stream, 1):

@@ -3,8 +3,9 @@
 import contextlib
 import functools
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cbir_core.arrays import Array
@@ -105,21 +106,23 @@ class Sidecars:
         except (OSError, ImageError):
             return ["sidecars that cannot be read"]
 
-    def _of(self, path: str) -> Iterator[str]:
+    def _of(self, path: str) -> list[str]:
         folder, name = os.path.split(path)
-        for stem in (os.path.splitext(name)[0], name):
-            yield from (
-                os.path.join(folder, each) for each in self._by_stem(folder).get(stem.lower(), ()) if each != name
-            )
+        listing = self._by_stem(folder, os.stat(folder).st_mtime_ns)
+        names = {each for stem in (os.path.splitext(name)[0], name) for each in listing.get(stem.lower(), ())}
+        return [os.path.join(folder, each) for each in sorted(names - {name})]
 
-    def _list(self, folder: str) -> dict[str, list[str]]:
+    def _list(self, folder: str, _modified: int) -> dict[str, list[str]]:
         found = defaultdict(list)
         with os.scandir(folder) as entries:
             for name in (
                 each.name for each in entries if suffix_of(each.name) not in self._suffixes and each.is_file()
             ):
-                stem = os.path.splitext(name)[0].lower()
-                found[stem.removesuffix(".supplemental-metadata")].append(name)  # as Google Takeout names them
+                found[os.path.splitext(name)[0].lower()].append(name)
+                # As in a.jpg.out.pp3, a.jpg(1).json, and darktable's a_01.jpg.xmp.
+                if parts := re.match(r"(.+?)(_\d\d)?(\.[a-z][a-z\d]{1,3})[.(]", name.lower()):
+                    for stem in (parts[1] + parts[3], parts[0][:-1]):
+                        found[stem].append(name)
         return found
 
 

@@ -6,20 +6,19 @@ import glob
 import itertools
 import os
 import shutil
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cbir_core import system
-from cbir_core.collection.fill import COMMIT_SECONDS
 from cbir_core.collection.images import Images, State
 from cbir_core.collection.paths import forward, locate
 from cbir_core.collection.report import Skipped
 from cbir_core.duplicates.files import File, Sidecars
 from cbir_core.duplicates.groups import Duplicate
-from cbir_core.duplicates.heirs import with_estates
 from cbir_core.duplicates.keepers import conflict_in_words
 from cbir_core.errors import CbirError, UsageError, describe
 from cbir_core.fields.inheritance import Entries, hand_down
@@ -29,6 +28,7 @@ from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
 
 Groups = Sequence[Sequence[Duplicate]]
+_FILES_PER_COMMIT = 50
 
 
 class Cleared(NamedTuple):
@@ -73,29 +73,32 @@ def extras(store: Store, registry: Registry, groups: Groups, observer: Observer)
 
 
 def tidy(store: Store, registry: Registry, groups: Groups, to: str | None, observer: Observer) -> Tidying:
-    """For the sole writer. Entries are on the file kept before the other moves, and only then is that forgotten."""
+    """For the sole writer. The catalog lets go of a file before it moves, so one that is left behind is only new."""
     done = Tidying(stayed=planned(groups).stayed)
     folder = _prepared(store, to) if to else None
-    moved: list[int] = []
-    last_commit = time.monotonic()
-    try:
-        for extra, kept in _checked(store, registry, groups, done.stayed, observer):
-            try:
-                if not folder and not system.has_trash(extra.path):
-                    raise OSError(0, "its drive has none")
-                _carry_over(store, extra, kept)
-                place = _move(extra, folder)
-            except OSError as error:
-                where = to or "the trash"
-                done.failed.append(Skipped(extra.path, f"it cannot be moved to {where}: {describe(error)}"))
-                continue
-            moved.append(extra.entry.id)
-            done.cleared.append(Cleared(Path(extra.path), Path(kept.path), extra.stamp[0], place))
-            if time.monotonic() - last_commit > COMMIT_SECONDS:
-                _forget(store, moved)
-                last_commit = time.monotonic()
-    finally:
-        _forget(store, moved)
+    checked = _checked(store, registry, groups, done.stayed, observer)
+    while batch := dict(itertools.islice(checked, _FILES_PER_COMMIT)):
+        with store.transaction():
+            images = Images.of(store)
+            rows, heirs = (
+                images.rows_with(each.entry.id for each in files).tolist() for files in (batch, batch.values())
+            )
+            hand_down(store, dict(zip(rows, heirs, strict=True)))
+            images.set(np.array(rows), state=State.FORGOTTEN)
+        unmoved = dict(zip(batch, rows, strict=True))
+        try:
+            for extra, kept in batch.items():
+                try:
+                    place = _move(extra, kept, folder)
+                except OSError as error:
+                    reason = f"it cannot be moved to {to or 'the trash'}: {describe(error)}"
+                    done.failed.append(Skipped(extra.path, reason))
+                else:
+                    del unmoved[extra]
+                    done.cleared.append(Cleared(Path(extra.path), Path(kept.path), extra.stamp[0], place))
+        finally:
+            with store.transaction():
+                Images.of(store).set(np.array([*unmoved.values()]), state=State.PRESENT)
     return done
 
 
@@ -110,6 +113,7 @@ def _checked(
 ) -> Iterator[tuple[File, File]]:
     """Each extra with the file kept, if both still have the content that was compared. The others join `stayed`."""
     pairs, sidecars = list(_pairs(groups)), Sidecars(registry)
+    held: dict[int, Entries] = {}
     for done, pair in enumerate(pairs, 1):
         try:
             with store:
@@ -124,13 +128,22 @@ def _checked(
         identities = {extra.identity(rehash=True), kept.identity(rehash=True)}
         if not is_as_compared or None in identities or len(identities) == 1:
             stayed.append(Skipped(extra.path, "it, or the file kept, has changed or gone"))
-        elif conflicts := theirs.conflicts(ours):
+        elif conflicts := held.setdefault(kept.entry.id, theirs).conflicts(ours):
             stayed.append(Skipped(extra.path, conflict_in_words(conflicts)))
         elif own := sidecars.own(extra.path, kept.path):
             stayed.append(Skipped(extra.path, f"only this one has {own[0]}"))
         else:
+            held[kept.entry.id].inherit(ours)
             yield extra, kept
         observer.progress("Checking", done, len(pairs))
+
+
+def check_folder(store: Store, to: str) -> None:
+    with store:
+        images, folder = Images.of(store), locate(to)
+        is_root = any(root.path == folder for root in images.roots.scanned())
+        if is_root or (images.state[images.under(folder)] == State.PRESENT).any():
+            raise UsageError(f"The catalog has images in {to}.\nChoose another folder for the extras.")
 
 
 def _prepared(store: Store, to: str) -> Path:
@@ -138,9 +151,6 @@ def _prepared(store: Store, to: str) -> Path:
     folder = locate(to)
     with store.transaction():
         images = Images.of(store)
-        is_root = any(root.path == folder for root in images.roots.scanned())
-        if is_root or (images.state[images.under(folder)] == State.PRESENT).any():
-            raise UsageError(f"The catalog has images in {to}.\nChoose another folder for the extras.")
         try:
             os.makedirs(folder, exist_ok=True)
         except OSError as error:
@@ -154,18 +164,13 @@ def _prepared(store: Store, to: str) -> Path:
     return Path(folder)
 
 
-def _carry_over(store: Store, extra: File, kept: File) -> None:
-    with store:
-        rows = Images.of(store).rows_with([extra.entry.id, kept.entry.id])
-        if not len(with_estates(store, rows[:1])):
-            return
-    with store.transaction():
-        hand_down(store, {int(rows[0]): int(rows[1])})
-
-
-def _move(file: File, folder: Path | None) -> Path | None:
+def _move(file: File, kept: File, folder: Path | None) -> Path | None:
     """To the trash; or into the folder, under its root's name and its own subfolders, and over no other file."""
+    if not (file.identity() and kept.identity()):
+        raise OSError(0, "it, or the file kept, has just changed")
     if folder is None:
+        if not system.has_trash(file.path):
+            raise OSError(0, "its drive has none")
         from send2trash import send2trash
 
         send2trash(file.path)
@@ -199,11 +204,3 @@ def _move_across_drives(file: File, target: Path) -> None:
         target.unlink(missing_ok=True)
         raise
     os.remove(file.path)
-
-
-def _forget(store: Store, ids: list[int]) -> None:
-    if ids:
-        with store.transaction():
-            images = Images.of(store)
-            images.set(images.rows_with(ids), state=State.FORGOTTEN)
-        ids.clear()

@@ -1,6 +1,6 @@
 """Passes what people have entered from an image whose file goes to a copy that stays."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,26 +18,29 @@ class Entries:
     """What people have entered on one image."""
 
     entered: dict[str, Value] = field(default_factory=dict)
-    lists: dict[str, Value] = field(default_factory=dict)
-    """For each entered field that takes several values, what the image's file says."""
+    said: dict[str, Value] = field(default_factory=dict)
+    """What its file says, in the fields that people enter."""
+    lists: Collection[str] = ()
+    """The fields that take several values."""
 
     @staticmethod
     def all(store: Store, rows: Array) -> list["Entries"]:
-        table, found = FieldTable.of(store), [Entries() for _ in rows]
+        table = FieldTable.of(store)
+        lists = set(filter(table.is_multiple, table.names("entered")))
+        found = [Entries(lists=lists) for _ in rows]
         for name in table.names("entered"):
             for entries, value, said in zip(
                 found, table.entered(name, rows), table.read(name, "file", rows), strict=True
             ):
                 entries.entered |= {name: value} if value else {}
-                entries.lists |= {name: said} if table.is_multiple(name) else {}
+                entries.said[name] = said
         return found
 
     def conflicts(self, other: "Entries") -> list[str]:
-        """The fields that take one value, and have another on each."""
+        """The fields of one value in which the other's entry would hide this one's, or what only this file says."""
+        own = {name: said for name, said in self.said.items() if said and said != other.said[name]} | self.entered
         return [
-            name
-            for name, value in other.entered.items()
-            if name not in self.lists and self.entered.get(name, value) != value
+            name for name, value in other.entered.items() if name not in self.lists and own.get(name, value) != value
         ]
 
     def inherit(self, other: "Entries") -> None:
@@ -48,7 +51,7 @@ class Entries:
             elif name in self.entered:
                 self.entered[name] = edited(self.entered[name], value) or NOTHING
             else:
-                self.entered[name] = edited(self.lists[name], value, without(other.lists[name], value)) or NOTHING
+                self.entered[name] = edited(self.said[name], value, without(other.said[name], value)) or NOTHING
 
 
 def hand_down(store: Store, heirs: Mapping[int, int]) -> None:

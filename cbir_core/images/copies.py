@@ -9,6 +9,7 @@ from typing import IO, Protocol
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from cbir_core.arrays import Array
 from cbir_core.errors import ImageError
@@ -24,6 +25,7 @@ FINEST = 2048
 _THUMBNAIL_LOSS, _CLOSE_THUMBNAIL_LOSS = 200.0, 60.0
 _THUMBNAIL_SLACK = 1.3
 _SPOT_FLOOR, _SPOT_LOSS = 12, 0.8  # the faintest speck that survives saving: grey levels, and more for each of loss
+_CHROMA_LOSS = 12  # up to this, the colour of a single pixel survives too
 _SPOT_SURROUNDINGS = np.ones((9, 9), np.uint8)
 
 
@@ -124,14 +126,27 @@ def _look_the_same(one: Frame, other: Frame, turn: int, loss: float, transparent
     """White on transparency is invisible over white, so alpha is compared as a picture of its own."""
     pairs = [(one.rgb, other.rgb)]
     if transparent:
-        pairs.append((np.dstack([one.alpha] * 3), np.dstack([other.alpha] * 3)))
+        pairs.append((one.rgba[..., [3, 3, 3]], other.rgba[..., [3, 3, 3]]))
     turned = [(ours, np.rot90(theirs, turn)) for ours, theirs in pairs]
-    return all(difference(*pair, loss) <= 1 and not _has_spot(*pair, loss) for pair in turned)
+    return all(
+        any(difference(*pair, loss) <= 1 and not _has_spot(*pair, loss) for pair in _resizings(*each))
+        for each in turned
+    )
+
+
+def _resizings(one: Array, other: Array) -> Iterator[tuple[Array, Array]]:
+    """The two as they are, and then with the larger shrunk by the filters that differ most from averaging."""
+    yield one, other
+    smaller, larger = sorted([one, other], key=np.size)
+    for each in (Image.Resampling.BILINEAR, Image.Resampling.BOX) if one.shape != other.shape else ():
+        yield smaller, np.asarray(Image.fromarray(larger).resize(smaller.shape[1::-1], each))
 
 
 def _has_spot(one: Array, other: Array, loss: float) -> bool:
     """Whether one has a speck, such as a hot pixel, where the other is calm. Blurring would hide it."""
-    ours, theirs = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in _at_one_size(one, other))
+    ours, theirs = _at_one_size(one, other)
+    if loss > _CHROMA_LOSS or one.shape != other.shape:
+        ours, theirs = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (ours, theirs))
     gap, floor = cv2.absdiff(ours, theirs), _SPOT_FLOOR + _SPOT_LOSS * loss
     if gap.max() <= floor:
         return False

@@ -18,6 +18,8 @@ from cbir_core.plugin.decoder import Facts
 _WINDOW = 384
 _DCT = np.stack([cv2.dct(each.reshape(8, 8)).ravel() for each in np.eye(64, dtype=np.float32)])[:, 1:]
 """(64, 63): from a block's pixels to its coefficients, without the mean."""
+_FREQUENCIES = (np.maximum.outer(np.arange(8), np.arange(8)) / 8).ravel()[1:]
+"""Of each coefficient, as a share of the highest that pixels can hold."""
 _FINE = (np.add.outer(np.arange(8), np.arange(8)) >= 3).ravel()[1:]
 
 # The thresholds were set on chains of exports like those of `benchmarks.copies originals`, from other images.
@@ -29,7 +31,8 @@ _BLURRED_CLIFF = 0.15  # after resizing by a filter that is not known exactly
 _LATTICE = 0.1  # 0 for a source, and 1 for the JPEG's own pixels
 _DROPPED = 0.1  # coefficients that the JPEG rounded away, for each that it kept
 _QUIET = 0.5  # grey levels of misfit that resizing alone leaves
-_LOPSIDED = 2.5  # how much worse the reverse must fit. Enlargements, however saved, stay under 2.2
+_LOPSIDED = 2.5  # how much worse the reverse must fit.
+_DULLER = 0.035  # the log of a loss in fine detail that is more than chance
 _FINE_JPEG = 8  # a mean step so small that resizing blurs its cliff: quality 93
 
 
@@ -39,7 +42,6 @@ class Saved(NamedTuple):
     rgb: Array
     """(height, width, 3) uint8."""
     facts: Facts
-    bytes: int
 
 
 class Reenactment:
@@ -47,7 +49,7 @@ class Reenactment:
 
     def __init__(self, result: Saved, source: Array) -> None:
         self.facts, self.scale = result.facts, source.shape[1] / result.rgb.shape[1]
-        self.bytes, self.is_resized = result.bytes, source.shape != result.rgb.shape
+        self.is_resized = source.shape != result.rgb.shape
         rows, columns = _busiest_window(result.rgb)
         window = result.rgb[rows, columns]
         resized = _resized(source, result.rgb.shape[:2], rows, columns)
@@ -122,8 +124,18 @@ class Reenactment:
         theirs, ours = self._tries[:, ~_FINE, 0], self._own[:, ~_FINE]
         return bool((theirs * ours).sum() > 0.98 * np.square(ours).sum())
 
+    def misfit_in(self, band: Array) -> float:
+        """The RMS of what no filter explains, in the frequencies of a (63,) mask."""
+        return float(np.sqrt(_mean(np.square((self.fitted - self._own)[self._counted][:, band]))))
+
     @property
-    def repeats_pixels(self) -> bool:
+    def has_finer_detail(self) -> bool:
+        """Whether the result has detail too fine for a smaller source to hold. An enlargement has none."""
+        band = min(1.25 * self.scale, _FREQUENCIES.max()) <= _FREQUENCIES
+        return self.misfit_in(band & (2.5 * max(self.scale, 0.1) >= _FREQUENCIES)) > _QUIET and not self._repeats_pixels
+
+    @property
+    def _repeats_pixels(self) -> bool:
         """Whether the result has as many doubled rows and columns as enlarging the source without a filter gives."""
         window = self._colors[0]
         doubled = min(_mean(np.diff(window, axis=axis).max(axis=(1 - axis, 2)) == 0) for axis in (0, 1))
@@ -142,13 +154,16 @@ def was_saved_from(forward: Reenactment, reverse: Reenactment) -> bool:
     if forward.has_finer_color:
         return False
     lopsided = reverse.misfit / (forward.misfit + 0.05)
-    inherits_steps = reverse.count >= _FEWEST and reverse.lattice(reverse.fitted) > _LATTICE
+    inherits_steps = reverse.count >= _FEWEST and reverse.lattice(reverse.fitted) > 1.2 * _LATTICE
+    is_shrunk = forward.scale > 1 and reverse.has_finer_detail and forward.gains()[1] > -_DULLER
     if forward.facts.quantizer:
-        is_rounded = _is_rounded(forward) and (lopsided > 2 or inherits_steps)
-        is_fine = forward.facts.loss < _FINE_JPEG and forward.lattice(forward.fitted) < _LATTICE / 3
-        is_shrunk = forward.scale > 1 and forward.misfit < _QUIET and lopsided > 2 * _LOPSIDED
-        return is_rounded or (is_fine and is_shrunk) or _is_saved_again(forward, reverse)
-    if forward.scale > 1 and lopsided > _LOPSIDED and reverse.misfit > _QUIET and not reverse.repeats_pixels:
+        # Steps that are fine, or an unknown filter, blur the cliff. Then the reverse must fit far worse.
+        is_far_richer = lopsided > _LOPSIDED * (2 if forward.facts.loss < _FINE_JPEG else 8)
+        if is_shrunk and is_far_richer and forward.lattice(forward.plain) < _LATTICE / 2:
+            return True
+        is_rounded = _is_rounded(forward) or _drops_detail(forward)
+        return (is_rounded and (lopsided > 2 or inherits_steps)) or _is_saved_again(forward, reverse)
+    if is_shrunk and lopsided > _LOPSIDED:
         return True
     if not forward.facts.loss:
         return forward.is_resized and forward.misfit < _QUIET and inherits_steps
@@ -167,23 +182,43 @@ def _is_rounded(jpeg: Reenactment) -> bool:
     )
 
 
+def _drops_detail(jpeg: Reenactment) -> bool:
+    """Whether a JPEG fits its source closely, and has rounded away much detail that the source has."""
+    fits = jpeg.count >= _FEWEST and jpeg.outside(jpeg.plain) < 3 * _EXACT
+    return fits and jpeg.dropped(jpeg.plain) > 5 * _DROPPED and jpeg.gains()[0] > 6 * _DULLER
+
+
 def _is_saved_again(forward: Reenactment, reverse: Reenactment) -> bool:
-    """For two JPEGs on one grid of blocks. Of two that give each other exactly, the coarser came first."""
-    if forward.is_resized or not reverse.facts.quantizer or forward.count < _FEWEST:
+    """For two JPEGs on one grid of blocks, where the result is exactly the other rounded, but no detail shows it.
+
+    Of two that give each other, the coarser came first. A slightly finer one came first if it cannot be had back.
+    """
+    if forward.is_resized or not reverse.facts.quantizer:
         return False
-    is_coarser = reverse.facts.loss > 1.25 * forward.facts.loss
+    coarseness, is_exact = reverse.facts.loss / forward.facts.loss, forward.outside(forward.plain) < _EXACT
+    if coarseness > 1.25:
+        has_its_steps = forward.misfit < _QUIET and reverse.lattice(reverse.plain) > 0.5
+        return reverse.count >= _FEWEST and (is_exact or has_its_steps)
     is_one_way = reverse.outside(reverse.plain) > 3 * _EXACT and reverse.cliff(reverse.plain) < _BLURRED_CLIFF
-    return forward.outside(forward.plain) < _EXACT and (is_coarser or is_one_way)
+    return (
+        is_exact
+        and coarseness > 0.45
+        and is_one_way
+        and forward.count >= _FEWEST
+        and forward.lattice(forward.plain) < 0.5
+    )
 
 
 def _is_smoothed(forward: Reenactment, reverse: Reenactment, inherits_steps: bool) -> bool:
     """WebP and AVIF take detail from calm places most. Sharpening adds it to busy ones most."""
     if reverse.facts.quantizer:
         is_reversible = reverse.cliff(reverse.fitted) > _BLURRED_CLIFF or reverse.outside(reverse.fitted) < 2 * _EXACT
-    else:  # between two such formats, only a much larger file is believed
-        is_reversible = bool(reverse.facts.loss) and forward.bytes > 0.85 * reverse.bytes
+    else:  # a second lossy saving, added grain and an enlargement all pass for detail, but for these
+        is_grain = forward.misfit_in(~_FINE) < 1.1 * forward.misfit_in(_FINE)
+        is_empty = forward.scale > 1.5 and reverse.misfit < 1.1 * forward.misfit
+        is_reversible = is_grain or is_empty or (bool(reverse.facts.loss) and reverse.misfit < 1.5 * forward.misfit)
     calm, busy = forward.gains()
-    has_more = calm > 0 and busy > -0.03 and (inherits_steps or busy - calm < 0.03)
+    has_more = calm > 0 and busy > -_DULLER and (inherits_steps or busy - calm < _DULLER)
     return has_more and forward.keeps_shapes and not is_reversible and reverse.misfit > 1.5 * _QUIET
 
 
@@ -212,17 +247,17 @@ def _resized(source: Array, shape: tuple[int, ...], rows: slice, columns: slice)
     else:
         scale = np.divide(source.shape[1::-1], shape[::-1])
         start, stop = scale * (columns.start, rows.start), scale * (columns.stop, rows.stop)
-        margin = 4 * scale.clip(1)
+        margin = 5 * scale.clip(1)
         (left, top), (right, bottom) = (start - margin).clip(0).astype(int), (stop + margin).astype(int)
         part, size = _luma(source[top:bottom, left:right]), (columns.stop - columns.start, rows.stop - rows.start)
         start, stop = start - (left, top), np.minimum(stop - (left, top), part.shape[::-1])
         filters = Image.Resampling.LANCZOS, Image.Resampling.BICUBIC, Image.Resampling.BILINEAR, Image.Resampling.BOX
         planes = [np.asarray(Image.fromarray(part).resize(size, each, (*start, *stop))) for each in filters]
-        # These two do not widen as they shrink.
+        # These do not widen as they shrink.
         warp = np.column_stack([np.diag(scale), start + scale / 2 - 0.5])
         planes += [
             cv2.warpAffine(part, warp, size, flags=each | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE)
-            for each in (cv2.INTER_CUBIC, cv2.INTER_LINEAR)
+            for each in (cv2.INTER_LANCZOS4, cv2.INTER_CUBIC, cv2.INTER_LINEAR)
         ]
     planes += [cv2.GaussianBlur(planes[0], (0, 0), sigma) for sigma in (0.6, 1.2)]
     return [each.clip(0, 255) for each in planes]

@@ -22,6 +22,7 @@ class Frame:
         self.rgb = render(raster, side).rgb
         """(height, width, 3) in sRGB, as an extractor sees it."""
         self.model, self.note = self._samples.model, raster.note
+        self.is_indexed = getattr(raster.pixels, "mode", "") == "P"
 
     @cached_property
     def unconverted(self) -> Array:
@@ -32,13 +33,14 @@ class Frame:
         return render(replace(raster, icc=None, cicp=None, gamma=None), self._side).rgb
 
     @cached_property
-    def alpha(self) -> Array:
-        """(height, width), where 255 is opaque."""
-        image = self._samples.eight_bits((0, 0, *self._samples.size))
-        if not image.mode.endswith("A"):
-            return np.full(self.rgb.shape[:2], 255, np.uint8)
-        plane = Raster(image.getchannel("A"), size=self._raster.size, orientation=self._raster.orientation)
-        return render(plane, self._side).rgb[..., 0]
+    def rgba(self) -> Array:
+        """(height, width, 4): the file's own colours, even where they are transparent, and alpha."""
+        image, raster = self._samples.eight_bits((0, 0, *self._samples.size)).convert("RGBA"), self._raster
+        parts = (
+            Raster(each, size=raster.size, orientation=raster.orientation)
+            for each in (image.convert("RGB"), image.getchannel("A"))
+        )
+        return np.dstack([render(each, self._side).rgb for each in parts])[..., :4]
 
     def as_stored(self, pixels: Array) -> Array:
         """Turn an upright array the way that the file stores its own, whose JPEG blocks start at the top left."""

@@ -24,11 +24,11 @@ _NAMED: dict[str, tuple[int | bytes | str, ...]] = {
     "a title": (0x9C9B, b"\2\5", b"\2\x69", "title", "Headline"),
     "a caption": (0x10E, b"\2\x78", "description", "ImageDescription"),
     "a comment": (0x9286, 0x9C9C, "UserComment"),
-    "a creator": (0x13B, 0x9C9D, b"\2\x50", "creator"),
-    "a copyright notice": (0x8298, b"\2\x74", "rights"),
+    "a creator": (0x13B, 0x9C9D, b"\2\x50", "creator", "Artist"),
+    "a copyright notice": (0x8298, b"\2\x74", "rights", "Copyright"),
     "a rating": (0x4746, 0x4749, "Rating", "Label"),
     "a date": (0x9003, 0x9004, b"\2\x37", b"\2\x3c", "DateTimeOriginal", "DateCreated", "CreateDate"),
-    "a location": (GPS, b"\2\x5a", b"\2\x65", "GPSLatitude", "GPSLongitude", "City", "Country"),
+    "a location": (GPS, "GPSLatitude", "GPSLongitude"),
     _CAMERA: (0x10F, 0x110, 0x829A, 0x829D, 0x8827, 0x920A, 0x927C, "Make", "Model"),
 }
 _LABELS = {key: label for label, keys in _NAMED.items() for key in keys}
@@ -40,12 +40,17 @@ _EXIF_HOUSEKEEPING = {
 }  # fmt: skip
 _IPTC_HOUSEKEEPING = (b"\1\0", b"\1\x5a", b"\2\0", b"\2\x41", b"\2\x46")
 _XMP_HOUSEKEEPING = re.compile(
-    r".*(/xap/1.0/mm/|gimp.org/xmp/) .*|.* (CreatorTool|ModifyDate|MetadataDate|format|ColorMode|ICCProfile|ColorSpace"
-    r"|LegacyIPTCDigest|NativeDigest|Pixel[XY]Dimension|Image(Width|Length)|[XY]Resolution|ResolutionUnit|Orientation"
-    r"|Software|Compression|PhotometricInterpretation|ExifVersion)"
+    r".*gimp.org/xmp/ .*|.* (CreatorTool|ModifyDate|MetadataDate|format|ColorMode|ICCProfile|LegacyIPTCDigest|History"
+    r"|(Original)?DocumentID|InstanceID|DerivedFrom)"
 )
-_SIGNATURES = re.compile(r'CREATOR: gd-jpeg|Lavc\d|Created with (The )?GIMP|Optimized by|LEAD Tech|\{"shape": \[')
+_XMP_MIRRORS = re.compile(r"http://(ns.adobe.com/(exif|tiff)|cipa.jp/exif)/")
+"""What exports copy from EXIF into XMP, in another notation. Of that, only what is named above counts."""
+_SIGNATURES = re.compile(
+    r"CREATOR: gd-jpeg v[\d.]+ \(using IJG JPEG v\d+\)(, (default quality|quality = \d+))?|Lavc[\d.]+"
+    r'|Created with (The )?GIMP|Optimized by JPEGmini [\w. ]+|LEAD Technologies Inc. V[\d.]+|\{"shape": [][\d, ]+\}'
+)
 """What encoders write as a comment, unasked."""
+_MAKER_NOTE = 0x927C
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 
 
@@ -69,7 +74,7 @@ def _items(block: Block) -> Iterator[Item]:
     if block.standard == Standard.EXIF:
         for tag, value in exif_values(source):
             if tag not in _EXIF_HOUSEKEEPING:
-                yield from _item(tag, _exif_text(tag, value) if isinstance(value, bytes) else str(value))
+                yield from _item(tag, _exif_text(tag, value))
     elif block.standard == Standard.IPTC:
         for record, data in records_of(source):
             if record not in _IPTC_HOUSEKEEPING:
@@ -77,14 +82,20 @@ def _items(block: Block) -> Iterator[Item]:
     elif block.standard == Standard.XMP:
         if (leaves := xmp_leaves(source.read())) is None:
             raise ValueError("malformed XMP")
-        for name, text in leaves:
-            if not _XMP_HOUSEKEEPING.fullmatch(name):
-                yield from _item(name.rpartition(" ")[2], text)
-    elif not _SIGNATURES.match(source.read(0, 32).decode("latin-1")):
+        for name, texts in leaves.items():
+            if (key := name.rpartition(" ")[2]) in _LABELS:
+                yield from (item for text in texts for item in _item(key, text))
+            elif not (_XMP_HOUSEKEEPING.fullmatch(name) or _XMP_MIRRORS.match(name)):
+                yield from _item(name, "\0".join(map(str.strip, texts)))  # a structure's parts belong together
+    elif not _SIGNATURES.fullmatch(source.read(0, 256).decode("latin-1").strip("\0\n ")):
         yield block.label, source.digest()
 
 
-def _exif_text(tag: int, value: bytes) -> str:
+def _exif_text(tag: int, value: bytes | tuple[float, ...]) -> str:
+    if isinstance(value, tuple):  # programs round fractions as they copy them
+        return " ".join(f"{each:.4g}" if isinstance(each, float) else str(each) for each in value)
+    if tag == _MAKER_NOTE:  # its bytes change whenever a program moves it
+        return "a maker's note"
     if tag in range(0x9C9B, 0x9CA0):
         return value.decode("utf-16-le", "ignore")
     is_text = tag in (0x10E, 0x13B, 0x8298)
@@ -92,7 +103,8 @@ def _exif_text(tag: int, value: bytes) -> str:
 
 
 def _item(key: int | bytes | str, text: str) -> Iterator[Item]:
-    if (text := text.strip("\0 \t\r\n")) and not _SIGNATURES.match(text):
+    if (text := text.strip("\0 \t\r\n")) and not _SIGNATURES.fullmatch(text):
+        text = re.sub(r"\D", "", text)[:14] if _LABELS.get(key) == "a date" else text
         yield (_LABELS[key], text) if key in _LABELS else (OTHER, (key, text))
 
 

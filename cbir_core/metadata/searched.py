@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cbir_core.metadata.span import Span, inflate
-from cbir_core.metadata.values import Block
+from cbir_core.metadata.values import Block, opaque
 from cbir_core.metadata.xmp import read_xmp
 
 MAX_SEARCHED = 2 << 20
@@ -13,6 +13,12 @@ MAX_SEARCHED = 2 << 20
 def gif_blocks(span: Span) -> Iterator[Block]:
     if packet := span.read(0, MAX_SEARCHED).partition(b"\x21\xff\x0bXMP DataXMP")[2]:
         yield read_xmp(packet)
+    # A comment comes just before another extension, a picture or the end.
+    for comment in re.finditer(
+        rb"\x21\xfe(.[\t\n\r\x20-\xff]+)\0[\x21\x2c\x3b]", span.read(0, MAX_SEARCHED), re.DOTALL
+    ):
+        if len(comment[1]) > comment[1][0] > 0:
+            yield opaque("a comment", Span.of_bytes(comment[1][1:]))
 
 
 def svg_blocks(span: Span) -> Iterator[Block]:

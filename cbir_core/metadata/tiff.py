@@ -6,13 +6,14 @@ from collections.abc import Container, Iterator
 
 from cbir_core.metadata.iptc import EXIF_RESOURCE, IPTC_RESOURCE, XMP_RESOURCE, read_iptc, resources
 from cbir_core.metadata.span import DAMAGE, Span
-from cbir_core.metadata.values import Block, Standard, opaque, unmarked_text
+from cbir_core.metadata.values import OTHER, Block, Standard, opaque, unmarked_text
 from cbir_core.metadata.xmp import read_xmp
 
 _TEXTS = {0x10F: "make", 0x110: "model", 0x9003: "taken", 0x9004: "digitized"}
 _WINDOWS_TEXTS = {0x9C9B: "title", 0x9C9E: "keywords"}
 _XMP, _RATING, _IPTC, _PHOTOSHOP, _EXIF, GPS = 0x2BC, 0x4746, 0x83BB, 0x8649, 0x8769, 0x8825
 _WANTED = {*_TEXTS, *_WINDOWS_TEXTS, _XMP, _RATING, _IPTC, _PHOTOSHOP, _EXIF}
+_NOTES = (1008, 1034, 1035)  # of Photoshop's resources, what people type: a caption, a copyright flag and a URL
 _PATHS = range(2000, 3000)
 _TYPES = {
     1: "B", 2: "s", 3: "H", 4: "I", 5: "II", 6: "b", 7: "s", 8: "h", 9: "i", 10: "ii", 11: "f", 12: "d", 13: "I",
@@ -48,6 +49,8 @@ def photoshop_blocks(span: Span) -> Iterator[Block]:
             yield read_xmp(data.read())
         elif number in _PATHS:
             yield opaque("a clipping path", data)
+        elif number in _NOTES and data.read().strip(b"\0"):
+            yield opaque(OTHER, data)
 
 
 def _exif(span: Span, tags: dict[int, Span]) -> Block:

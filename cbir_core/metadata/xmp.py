@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import defaultdict
 from typing import TypeVar
 from xml.parsers import expat
 
@@ -39,8 +40,8 @@ def read_xmp(packet: bytes) -> Block:
     return Block(Standard.XMP, texts, packet)
 
 
-def xmp_leaves(packet: bytes) -> list[tuple[str, str]] | None:
-    """Every text in a packet, however deep, after its property's "namespace name". None if it is malformed."""
+def xmp_leaves(packet: bytes) -> dict[str, list[str]] | None:
+    """Every text in a packet, however deep, by its property's "namespace name". None if it is malformed."""
     walk = _parsed(packet, _Leaves())
     return walk.leaves if walk.is_whole else None
 
@@ -97,7 +98,7 @@ class _Walk:
 
 class _Leaves:
     def __init__(self) -> None:
-        self.leaves: list[tuple[str, str]] = []
+        self.leaves: dict[str, list[str]] = defaultdict(list)
         self.is_whole = False
         self._path: list[str] = []
 
@@ -106,11 +107,11 @@ class _Leaves:
             self._path.append(name)
             for key, text in attributes.items():
                 if key not in (_LANGUAGE, f"{_RDF} about", f"{_RDF} parseType", "about"):
-                    self.leaves.append(([*self._path, key][min(_PROPERTY, len(self._path))], text))
+                    self.leaves[[*self._path, key][min(_PROPERTY, len(self._path))]].append(text)
 
     def text(self, text: str) -> None:
-        if len(self._path) > _PROPERTY:
-            self.leaves.append((self._path[_PROPERTY], text))
+        if len(self._path) > _PROPERTY and text.strip():
+            self.leaves[self._path[_PROPERTY]].append(text)
 
     def end(self, name: str) -> None:
         self.is_whole |= len(self._path) == 1

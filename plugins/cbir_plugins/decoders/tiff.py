@@ -51,7 +51,8 @@ class Tiff(Decoder):
             colors, alpha = _channels(page)
             lossy = any(word in getattr(page.compression, "name", "") for word in _LOSSY)
             spots = page.samplesperpixel > len(colors) + len(alpha)
-            master = spots or _PHOTOSHOP_LAYERS in page.tags or page.parent.is_dng
+            has_subpictures = any(not (each.is_reduced or each.is_mask) for each in page.pages or ())
+            master = spots or has_subpictures or _PHOTOSHOP_LAYERS in page.tags or page.parent.is_dng
             bits = max(_bits(each) for each in (page, *others))
             is_rich = bits > 8 or any(_MODELS[each.photometric] in ("cmyk", "lab") for each in (page, *others))
             return Facts(
