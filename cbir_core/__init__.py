@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from cbir_core.duplicates.tidying import Tidying
     from cbir_core.extraction.workers import usable_cores
     from cbir_core.federation.catalogs import Catalogs
+    from cbir_core.history import Change
     from cbir_core.search.clusters import Cluster
     from cbir_core.search.hits import Hit, Hits
     from cbir_core.watching import watch
@@ -56,6 +57,7 @@ else:
         "Entry": "collection.images",
         "Duplicate": "duplicates.groups",
         "Tidying": "duplicates.tidying",
+        "Change": "history",
         "Match": "duplicates.delivery",
         "Matches": "duplicates.delivery",
         "usable_cores": "extraction.workers",
@@ -83,6 +85,7 @@ __all__ = [
     "CatalogError",
     "Catalogs",
     "CbirError",
+    "Change",
     "Channel",
     "Cluster",
     "Clusters",

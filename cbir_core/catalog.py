@@ -9,7 +9,9 @@ from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from cbir_core import history
 from cbir_core.admin import export, info, verify
+from cbir_core.admin.activity import Activity
 from cbir_core.arrays import Array
 from cbir_core.collection import marks, supplied
 from cbir_core.collection.images import Entry, Fields, Images, State
@@ -17,7 +19,7 @@ from cbir_core.collection.paths import StrPath, listed, nonempty, require_some
 from cbir_core.collection.references import Reference, as_list, require_rows
 from cbir_core.collection.report import Report
 from cbir_core.collection.roots import Root
-from cbir_core.errors import DamagedError, ImageError, UsageError, describe
+from cbir_core.errors import CatalogError, CbirError, DamagedError, ImageError, UsageError, describe
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT, Workforce
 from cbir_core.fields import entering, lookup, values
 from cbir_core.fields.conditions import Where, selected
@@ -25,6 +27,7 @@ from cbir_core.fields.entering import Given
 from cbir_core.fields.names import FACTS
 from cbir_core.fields.summaries import summaries
 from cbir_core.fields.table import FieldTable
+from cbir_core.history import Change, Difference, Recording
 from cbir_core.index.dataset import Schemes
 from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
@@ -215,9 +218,10 @@ class Catalog:
         *,
         add: Given | None = None,
         remove: Given | None = None,
+        dry_run: bool = False,
     ) -> int:
         """Set `values`, where None takes an entry back; `add` to lists, or `remove`. Returns how many changed."""
-        return self._writer.set_fields(as_list(images), entering.edits_of(values, add, remove))
+        return self._writer.set_fields(as_list(images), entering.edits_of(values, add, remove), dry_run)
 
     def import_fields(
         self,
@@ -229,13 +233,14 @@ class Catalog:
         dates: str | None = None,
         decimal: str | None = None,
         text: str | Iterable[str] = (),
+        clear_blanks: bool = False,
         dry_run: bool = False,
     ) -> ImportReport:
         """Set fields from the columns of a CSV file or a workbook. Bad input writes nothing."""
         from cbir_core.spreadsheets.table import Conventions, read_tables
 
         tables = read_tables(nonempty(file), sheet, Conventions(header, dates, decimal))
-        return self._writer.import_fields(nonempty(file), tables, key, listed(text), dry_run)
+        return self._writer.import_fields(nonempty(file), tables, key, listed(text), clear_blanks, dry_run)
 
     def fields(self, images: Reference | Iterable[Reference], names: Sequence[str] | None = None) -> list[Fields]:
         """For each image all its fields, or those with these names."""
@@ -255,6 +260,27 @@ class Catalog:
         with self._store:
             rows = Images.of(self._store).having(State.PRESENT, State.MISSING)
             return summaries(self._store, selected(self._store, rows, where, self._observer), names, commonest)
+
+    # History
+
+    def history(self) -> list[Change]:
+        """The changes to fields, marks and removals, the latest first."""
+        with self._store:
+            return history.changes(self._store)
+
+    def differences(self, number: int) -> list[Difference]:
+        """What that change did, image by image."""
+        with self._store:
+            records = history.records(self._store, number)
+            return [each for record in records for each in history.differences(self._store, record)]
+
+    def undo(self, number: int | None = None) -> Change:
+        """Take back this change, which may itself be an undo, or else the latest that stands. Returns it."""
+        return self._writer.undo(number, redo=False)
+
+    def redo(self) -> Change:
+        """Take back the latest undo, and return it."""
+        return self._writer.undo(None, redo=True)
 
     # Asking
 
@@ -356,7 +382,7 @@ class Catalog:
 
     def forget_marks(self, marked: Iterable[Reference], image: Example | None = None, **options: Any) -> None:
         """Take these images out of the remembered marks of the search with the other arguments."""
-        with self._store.transaction():
+        with self._store.transaction(), Recording("unmark").of(self._store):
             feedback.forget_marks(self._store, Request.of(image, None, options), as_list(marked))
 
     def clear_feedback(self, image: StrPath | None = None) -> int:
@@ -439,21 +465,48 @@ class Catalog:
                 problems = verify.catalog_problems(fresh, self._observer)
                 recorded = verify.recorded_files(fresh.store) if files and not problems else {}
         except DamagedError as error:
-            return [describe(error)]
-        return problems + list(verify.file_problems(recorded, self._observer))
+            problems, recorded = [describe(error)], {}
+        problems += verify.file_problems(recorded, self._observer)
+        Activity(self.path).note("verify", problems=len(problems))
+        return problems
 
-    def compact(self) -> None:
-        """Rewrite the file without the data of removed images."""
-        self._writer.compact()
+    def compact(self, *, erase_history: bool = False) -> None:
+        """Rewrite the file without the data of removed images. Those with entries stay unless the history goes too."""
+        self._writer.compact(erase_history)
 
-    def backup(self, target: StrPath, *, portable: bool = False) -> Path:
-        """A consistent copy. A `portable` one has no absolute path, and no name or picture of a removed image."""
-        place = check_output(target, BACKUP)
+    def backup(self, target: StrPath, *, portable: bool = False, keep: int | None = None) -> Path:
+        """Write a consistent copy to a new file, or under a dated name in a folder, and return its path.
+
+        In a folder, only the latest `keep` of this catalog's copies stay. A `portable` copy has no absolute path, no
+        history, and no name, picture or field of an image that was removed or deleted.
+        """
+        from cbir_core.admin.backups import Rotation
+
+        in_folder = keep is not None or os.path.isdir(nonempty(target))
+        rotation = Rotation(self.path, nonempty(target), keep, portable) if in_folder else None
+        place = check_output(rotation.fresh_name() if rotation else target, BACKUP)
         self._own_writer.backup(place, portable)
         if portable:
             with self.open(place, plugins=self.registry.sources, observer=self._observer) as copy:
                 copy._writer.update_indexes(Report())
+        else:
+            Activity(self.path).note("backup", path=str(place))
+        if rotation:
+            rotation.drop_oldest(place)
         return place
+
+    @classmethod
+    def restore(cls, path: StrPath, backup: StrPath, **options: Any) -> Path | None:
+        """Check a backup, and put a copy of it at `path`. Returns where the file that was there has been kept."""
+        next_id = 0
+        with cls(path, **options) as current, contextlib.suppress(CatalogError), current._store:
+            next_id = current._store.manifest["next_id"]  # ids are never used twice
+        with cls.open(backup, **options) as source:
+            if current.path.exists() and current.path.samefile(source.path):
+                raise UsageError(f"{backup} is the catalog itself.\nName the backup, and the catalog with -c.")
+            if problems := source.verify():
+                raise CbirError(f"{backup} is not sound, so nothing was changed: {problems[0]}")
+            return source._writer.restore_to(current.path, next_id)
 
     def export(self, target: StrPath, *, scheme: str | None = None) -> int:
         """Write paths and raw vectors as .npz. Returns how many images."""

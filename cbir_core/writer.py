@@ -2,24 +2,29 @@
 
 import contextlib
 import importlib
+import itertools
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from cbir_core.admin.compact import anonymize, compact
-from cbir_core.arrays import Array
+from cbir_core import history
+from cbir_core.admin.activity import Activity
+from cbir_core.admin.backups import anonymize
+from cbir_core.admin.compact import compact
+from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection import folders, marks, relinking, removal, schemes, supplied
 from cbir_core.collection.absences import Absences, find_absences
 from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fill import Filler
 from cbir_core.collection.fitting import fit_models
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.paths import StrPath, require_some
+from cbir_core.collection.paths import StrPath, require_some, with_slash
 from cbir_core.collection.recognition import compare
 from cbir_core.collection.references import Reference
 from cbir_core.collection.report import Report
+from cbir_core.collection.whereabouts import Whereabouts
 from cbir_core.duplicates import tidying
 from cbir_core.duplicates.heirs import find_heirs, with_estates
 from cbir_core.errors import CatalogError, CbirError, PluginError, StaleError
@@ -30,8 +35,8 @@ from cbir_core.extraction.workforce import Workforce
 from cbir_core.fields import entering
 from cbir_core.fields.describing import describe_files
 from cbir_core.fields.importing import ImportReport, import_tables
-from cbir_core.fields.inheritance import entered_by_path, hand_down
-from cbir_core.fields.table import FieldTable
+from cbir_core.fields.inheritance import Entries, entered_by_path, hand_down
+from cbir_core.history import Change, Recording
 from cbir_core.index.dataset import Schemes
 from cbir_core.index.statistics import try_metric
 from cbir_core.index.update import configure, refit, update
@@ -55,7 +60,7 @@ class Writer:
     def __init__(self, held: Schemes, observer: Observer) -> None:
         self._schemes, self._store, self._registry = held, held.store, held.registry
         self._observer = observer
-        self._workers = LocalWorkers(1)
+        self._workers, self._activity = LocalWorkers(1), Activity(held.store.path)
 
     def close(self) -> None:
         self._workers.close()
@@ -66,6 +71,7 @@ class Writer:
         scheme, fingerprints = self._parsed(spec, size)
         with store.file.sole_writer():
             if not store.path.exists():
+                self._activity.clear()
                 with store.creation(empty_manifest(size)):
                     Images.create(store)
                     schemes.hold_scheme(store, self._registry, schemes.name_for(spec, scheme), scheme, fingerprints)
@@ -90,6 +96,8 @@ class Writer:
             filler.extract(changes, executor, workforce.timeout)
             filler.catch_up(executor, workforce.timeout)
             describe_files(self._store, self._registry, scan, report, self._observer)
+            self._settle_estates(NO_ROWS, [*changes.displaced, *filler.set_aside], report)
+            self._note_unreadable(report, looked_at=scan.files)
             return self.update_indexes(report)
 
     def sync(
@@ -118,7 +126,7 @@ class Writer:
                     raise CbirError(f"{warning}\nNothing was changed. Check with --dry-run, then add --force.")
                 self._observer.notice(f"{warning} That needs --force.")
             if dry_run:
-                report.added += len(changes.unknown) - int(edited)
+                report.added += len(changes.unknown) + len(changes.disputed) - int(edited)
                 report.updated += int(edited)
                 return report
             filler = self._filler(report)
@@ -126,12 +134,18 @@ class Writer:
             with self._store.transaction():
                 estates = self._let_go(absences, prune)
             with self.executor(workforce) as executor:
-                filler.extract(changes, executor, workforce.timeout)
+                filler.extract(changes, executor, workforce.timeout, estates)
                 filler.catch_up(executor, workforce.timeout)
             describe_files(self._store, self._registry, scan, report, self._observer)
-            with self._store.transaction():
-                self._hand_down(estates, report)
-                Images.of(self._store).set(estates, state=State.FORGOTTEN if prune else State.MISSING)
+            found = np.isin(absences.vanished, [*filler.orphans.found] if filler.orphans else [])
+            pruned = np.append(absences.vanished[~found], absences.broken) if prune else None
+            report.forgotten = list(itertools.compress(report.forgotten, ~found))
+            report.removed = len(report.forgotten)
+            report.missing = int((~found).sum()) - report.removed
+            estates = np.intersect1d(estates, absences.vanished[~found])
+            self._settle_estates(estates, [*changes.displaced, *filler.set_aside], report, pruned)
+            self._note_unreadable(report)
+            self._activity.note("sync")
             return self.update_indexes(report)
 
     def _let_go(self, absences: Absences, prune: bool) -> Array:
@@ -139,16 +153,44 @@ class Writer:
         images, broken = Images.of(self._store), absences.broken
         vanished = absences.vanished if prune else absences.vanished[images.state[absences.vanished] == State.PRESENT]
         estates = with_estates(self._store, vanished)
-        images.set(np.setdiff1d(vanished, estates), state=State.FORGOTTEN if prune else State.MISSING)
-        images.set(broken if prune else broken[~FieldTable.of(self._store).has_entries(broken)], state=State.FORGOTTEN)
+        images.state.update(np.setdiff1d(vanished, estates), State.MISSING)
+        images.set(broken[~images.has_entries(broken)], state=State.FORGOTTEN)
         return estates
 
-    def _hand_down(self, leaving: Array, report: Report) -> None:
+    def _settle_estates(
+        self, vanished: Array, displaced: list[int], report: Report, pruned: Array | None = None
+    ) -> None:
+        """Pass on the entries of the images whose files have gone or been replaced, and then prune."""
+        with self._store.transaction():
+            images, aside = Images.of(self._store), np.array(displaced, int)
+            aside = aside[images.state[aside] == State.MISSING]
+            images.state.update(vanished, State.MISSING)
+            with Recording("inherit" if pruned is None else "prune").of(self._store, removals=pruned is not None):
+                unprovided = self._hand_down(np.union1d(vanished, aside), report)
+                report.replaced = entered_by_path(self._store, np.intersect1d(unprovided, aside))
+                images.set(NO_ROWS if pruned is None else pruned, state=State.FORGOTTEN)
+
+    def _hand_down(self, leaving: Array, report: Report) -> Array:
+        """Returns the rows that have no heir."""
         heirs, images = find_heirs(self._schemes, leaving), Images.of(self._store)
-        report.inherited = dict(
-            zip(*(images.paths(np.fromiter(each, int)) for each in (heirs, heirs.values())), strict=True)
-        )
+        rows, targets = np.fromiter(heirs, int), np.fromiter(heirs.values(), int)
+        report.inherited = dict(zip(images.paths(rows), images.paths(targets), strict=True))
         hand_down(self._store, heirs)
+        return np.setdiff1d(leaving, rows)
+
+    def _note_unreadable(self, report: Report, looked_at: Collection[str] | None = None) -> None:
+        """A run that looked at only some files leaves what is known of the others."""
+        before = self._activity.unreadable()
+        now = {path: reason for path, reason in report.skipped if reason != removal.KEPT_OUT}
+        report.newly_unreadable = [path for path in now if path not in before]
+        offline = tuple(map(with_slash, report.offline))
+        now |= {
+            path: reason
+            for path, reason in before.items()
+            if path.startswith(offline) or (looked_at is not None and path not in looked_at and path not in now)
+        }
+        if now != before:
+            self._activity.note("unreadable", files=now)
 
     def tidy(self, groups: tidying.Groups, to: str | None) -> tidying.Tidying:
         with self._store.file.sole_writer():
@@ -156,15 +198,28 @@ class Writer:
             self.update_indexes(Report())
             return done
 
-    def set_fields(self, references: Sequence[Reference], edits: Sequence[entering.Edit]) -> int:
-        with self._store.transaction():
-            return entering.apply(self._store, references, edits)
+    def set_fields(self, references: Sequence[Reference], edits: Sequence[entering.Edit], dry_run: bool) -> int:
+        recording = Recording("set")
+        with self._store.draft() if dry_run else self._store.transaction():
+            with recording.of(self._store):
+                changed = entering.apply(self._store, references, edits)
+            for each in history.differences(self._store, recording.record) if dry_run else ():
+                before, after = ("; ".join(texts) or "nothing" for texts in (each.before, each.after))
+                self._observer.notice(f"{each.path}: {each.field} would go from {before} to {after}")
+        return changed
 
     def import_fields(
-        self, file: str, tables: Sequence[Table], key: str | None, text: Sequence[str], dry_run: bool
+        self, file: str, tables: Sequence[Table], key: str | None, text: Sequence[str], clear: bool, dry_run: bool
     ) -> ImportReport:
-        with self._store if dry_run else self._store.transaction():
-            return import_tables(self._store, file, tables, key, text, dry_run)
+        with self._store.draft() if dry_run else self._store.transaction(), Recording("import").of(self._store):
+            return import_tables(self._store, file, tables, key, text, clear)
+
+    def undo(self, number: int | None, redo: bool) -> Change:
+        with self._store.file.sole_writer():
+            with self._store.transaction():
+                change = history.undo(self._store, number, redo)
+            self.update_indexes(Report())
+        return change
 
     def add_vectors(self, keys: Sequence[Reference], vectors: supplied.Vectors, scheme: str | None) -> Report:
         with self._store.file.sole_writer():
@@ -178,20 +233,42 @@ class Writer:
 
     def remove(self, paths: Sequence[str], dry_run: bool) -> Report:
         report = Report()
-        with self._store if dry_run else self._store.transaction():
-            removal.remove(Images.of(self._store), paths, report, dry_run)
+        with self._store.draft() if dry_run else self._store.transaction(), Recording("remove").of(self._store, True):
+            images = Images.of(self._store)
+            rows, folders = removal.targeted(images, paths, report)
+            self._name_losses(self._hand_down(rows[images.state[rows] != State.REMOVED], report), report)
+            removal.remove(images, rows, folders)
         return report if dry_run else self.update_indexes(report)
 
     def relink(self, old: StrPath, new: StrPath) -> Report:
         with self._store.transaction():
             images = Images.of(self._store)
             living = images.having(State.PRESENT, State.MISSING)
-            report = Report(moved=relinking.relink(images, old, new))
-            self._hand_down(living[images.state[living] == State.FORGOTTEN], report)
+            moved, twins = relinking.relink(images, old, new)
+            rows, heirs = np.fromiter(twins, int), np.fromiter(twins.values(), int)
+            for path, ours, theirs in zip(
+                images.paths(heirs), *(Entries.all(self._store, each) for each in (heirs, rows)), strict=True
+            ):
+                for name in ours.conflicts(theirs):
+                    raise CbirError(
+                        f"{path} has the {name} {'; '.join(theirs.entered[name])} there, but another at {old}.\n"
+                        "Nothing was changed. Make the two agree with `cbir fields set`, and relink again."
+                    )
+            with Recording("relink").of(self._store, removals=True):
+                hand_down(self._store, twins)
+                images.set(rows, state=State.FORGOTTEN)
+            report = Report(moved=moved)
+            self._name_losses(living[images.state[living] == State.REMOVED], report)
         return self.update_indexes(report)
 
+    def _name_losses(self, rows: Array, report: Report) -> None:
+        """Before the commit."""
+        report.entered = entered_by_path(self._store, rows)
+        for path, entries in report.entered.items():
+            self._observer.notice(f"{path} goes with {entering.spelt(entries)}")
+
     def clear_feedback(self, image: StrPath | None) -> int:
-        with self._store.transaction():
+        with self._store.transaction(), Recording("unmark").of(self._store):
             return marks.clear(self._store, image)
 
     def add_schemes(self, specs: Mapping[str, str], workforce: Workforce) -> Report:
@@ -232,10 +309,14 @@ class Writer:
                 configure(self._schemes[name], options)
                 refit(self._schemes, name, self._observer)
 
-    def compact(self) -> None:
+    def compact(self, erase_history: bool) -> None:
         with self._store.file.sole_writer():
             with self._store.transaction(rewrite=True):
-                compact(self._store)
+                if erase_history:
+                    gone = Images.of(self._store).having(State.FORGOTTEN, State.REMOVED, State.UNPLACED)
+                    self._name_losses(gone, Report())
+                    history.erase(self._store)
+                compact(self._store, keep_entries=not erase_history)
             self.update_indexes(Report())
 
     def backup(self, target: Path, portable: bool) -> None:
@@ -244,9 +325,21 @@ class Writer:
             whereabouts = Images.of(self._store).whereabouts
             if portable:
                 anonymize(self._store)
-                compact(self._store)
-            roots = whereabouts.records(str(target.parent), portable)
-            self._store.copy_to(target, self._store.manifest | {"roots": roots})
+                history.erase(self._store)
+                compact(self._store, keep_entries=False)
+            self._copy_to(whereabouts, target, portable)
+
+    def restore_to(self, target: Path, least_id: int) -> Path | None:
+        """Returns where the file that was there has been kept."""
+        with self._store.draft():
+            self._store.manifest["next_id"] = max(self._store.manifest["next_id"], least_id)
+            return self._copy_to(Images.of(self._store).whereabouts, target, keep_as="before-restore")
+
+    def _copy_to(
+        self, whereabouts: Whereabouts, target: Path, portable: bool = False, keep_as: str = ""
+    ) -> Path | None:
+        roots = whereabouts.records(str(target.parent), portable)
+        return self._store.copy_to(target, self._store.manifest | {"roots": roots}, keep_as)
 
     def update_indexes(self, report: Report) -> Report:
         with self._store.file.sole_writer():

@@ -23,6 +23,9 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 SWATCHES = REPOSITORY / "examples" / "swatches"
 DATA = Path(os.environ.get("CBIR_DATA", REPOSITORY.parent / "shared" / "data"))
 
+_STATE = tempfile.TemporaryDirectory(prefix="cbir-state-")  # or every test's catalog would leave a note in the user's
+os.environ["XDG_STATE_HOME"] = _STATE.name
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

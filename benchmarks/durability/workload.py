@@ -26,8 +26,9 @@ def instrumented(on_commit):
 
     def reporting(method):
         def wrapper(*arguments):
-            method(*arguments)
+            result = method(*arguments)
             on_commit()
+            return result
 
         return wrapper
 

@@ -5,8 +5,6 @@ import numpy as np
 from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import COLUMNS, TABLE, Images, State
-from cbir_core.collection.marks import save_marks, saved_marks
-from cbir_core.collection.paths import forward, with_slash
 from cbir_core.collection.removal import blur
 from cbir_core.collection.schemes import discard_derived
 from cbir_core.fields.table import FieldTable
@@ -15,19 +13,21 @@ from cbir_core.store.ragged import Ragged
 from cbir_core.store.store import Store
 
 
-def compact(store: Store) -> None:
+def compact(store: Store, keep_entries: bool = True) -> None:
     """Inside a transaction that rewrites the file. The caller rebuilds the indexes.
 
-    Of a removed image there stays what keeps it out: its path, stamp and hash, and a blur.
+    Of a removed image there stays what keeps it out: its path, stamp and hash, and a blur. But one on which people
+    have entered fields stays whole, so that the removal can be undone, unless `keep_entries` is false.
     """
     images = Images.of(store)
-    removed = images.having(State.REMOVED)
+    entered = images.has_entries(np.arange(len(images))) & keep_entries
+    removed = np.flatnonzero((images.state.whole() == State.REMOVED) & ~entered)
     thumbnails = images.blobs("thumbnail")
     for block in blocks(len(removed), 1024):
         thumbnails.put(removed[block], [blur(each) for each in thumbnails.get(removed[block])])
-    kept = np.flatnonzero(images.state.whole())
+    kept = np.flatnonzero(images.state.whole() | entered)
     states = images.state[kept]
-    has_content = np.isin(states, (State.PRESENT, State.MISSING))
+    has_content = np.isin(states, (State.PRESENT, State.MISSING)) | entered[kept]
 
     in_use = set(images.root[kept].tolist())
     for number in [number for number, root in images.roots.items() if not root.scanned and number not in in_use]:
@@ -54,18 +54,6 @@ def compact(store: Store) -> None:
         select(store, column, kept, masks.get(column.name, has_content))
     fields.compact()
     discard_derived(store)  # centroids and statistics are made of the removed vectors too
-
-
-def anonymize(store: Store) -> None:
-    """Before compacting a copy to hand over: drop the names of whatever it does not show."""
-    images = Images.of(store)
-    images.displace(images.having(State.REMOVED, State.FAILED))
-    for root in images.roots.values():
-        root.removed = []
-        root.links = [link for link in root.links if len(images.under(root.join(link)))]
-        root.exclude = [glob.removeprefix(forward(with_slash(root.path))) for glob in root.exclude]
-    if marks := saved_marks(store):
-        save_marks(store, [each._replace(query_name=None) for each in marks])
 
 
 def _select(store: Store, old: Column, kept: Array, wanted: Array) -> None:

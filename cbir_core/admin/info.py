@@ -1,10 +1,12 @@
 """The state of a catalog, and what needs doing."""
 
 import contextlib
+import os
 from typing import Any
 
 import numpy as np
 
+from cbir_core.admin.activity import EVENTS, Activity
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.marks import saved_marks
@@ -29,6 +31,10 @@ def info(schemes: Schemes) -> dict[str, Any]:
         if root.scanned or counts[number]
     ]
     gone = images.having(State.FORGOTTEN, State.REMOVED, State.UNPLACED)
+    gone, failed, activity = gone[~images.has_entries(gone)], images.having(State.FAILED), Activity(store.path)
+    reasons = (reason.decode() for reason in images.blobs("reason").get(failed))
+    unreadable = {path: why for path, why in activity.unreadable().items() if os.path.lexists(path)}
+    unreadable |= dict(zip(images.paths(failed), reasons, strict=True))
     summary: dict[str, Any] = {
         "path": str(store.path),
         "format": store.format,
@@ -37,6 +43,8 @@ def info(schemes: Schemes) -> dict[str, Any]:
         "images": int(states[State.PRESENT]),
         "missing": int(states[State.MISSING]),
         "unreadable": int(states[State.FAILED]),
+        "unreadable_files": [{"path": path, "reason": unreadable[path]} for path in sorted(unreadable)],
+        **{f"last_{event}": activity.last(event) for event in EVENTS},
         "reclaimable": int(np.count_nonzero(images.get("version", gone))),
         "feedback": len(saved_marks(store)),
         "roots": roots,

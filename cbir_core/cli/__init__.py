@@ -21,6 +21,7 @@ _PARTS = (
     "matching",
     "listing",
     "fields",
+    "history",
     "browsing",
     "admin",
     "evaluating",

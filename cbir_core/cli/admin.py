@@ -1,4 +1,4 @@
-"""info, verify, reindex, compact, backup and export."""
+"""info, verify, reindex, compact, backup, restore and export."""
 
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from cbir_core.errors import DamagedError, describe
 from cbir_core.fields.names import FACTS
 
 app = typer.Typer()
+_UNREADABLE_SHOWN = 20
 Linkage = Annotated[
     str | None, Option(metavar="NAME", help="Cluster by ward, single, complete, average, centroid or median.")
 ]
@@ -37,8 +38,22 @@ def info(session: Session) -> None:
     }.items():
         say(f"{title}:" if rows else f"{title}: none")
         say_table(("", *row) for row in rows)
+    say("Last:")
+    say_table(("", event, _occasion(summary[f"last_{event}"])) for event in ("sync", "backup", "verify"))
+    if unreadable := summary["unreadable_files"]:
+        say("Files that could not be read:")
+        say_table(("", f"{each['path']}: {each['reason']}") for each in unreadable[:_UNREADABLE_SHOWN])
+        if len(unreadable) > _UNREADABLE_SHOWN:
+            say(f"  And {len(unreadable) - _UNREADABLE_SHOWN:,} more: --json lists them all.")
     say("To do:" if summary["todo"] else "Nothing needs doing.")
     return say_table(("", item) for item in summary["todo"])
+
+
+def _occasion(noted: dict[str, Any] | None) -> str:
+    if not noted:
+        return "none known"
+    found = f", which found {count(noted['problems'], 'problem')}" if noted.get("problems") else ""
+    return noted["time"][:16].replace("T", " ") + (f", to {noted['path']}" if "path" in noted else found)
 
 
 def _root_notes(root: dict[str, Any]) -> str:
@@ -91,11 +106,16 @@ def reindex(
 
 
 @command(app)
-def compact(session: Session) -> None:
+def compact(
+    session: Session,
+    erase_history: Annotated[
+        bool, Option("--erase-history", help="Also erase the history, and the fields of removed images.")
+    ] = False,
+) -> None:
     """Shrink the catalog, by erasing what it still holds of removed images."""
     catalog = session.open()
     before = catalog.path.stat().st_size
-    catalog.compact()
+    catalog.compact(erase_history=erase_history)
     after = catalog.path.stat().st_size
     session.conclude(
         {"before": before, "after": after}, f"The catalog was {before / 1e6:,.1f} MB, and is now {after / 1e6:,.1f} MB."
@@ -105,19 +125,34 @@ def compact(session: Session) -> None:
 @command(app)
 def backup(
     session: Session,
-    file: Annotated[str, Argument(help="The copy, which must not exist yet.")],
+    file: Annotated[str, Argument(help="The copy, which must not exist yet; or a folder for dated copies.")],
+    keep: Annotated[int | None, Option(min=1, metavar="N", help="Keep only the latest N copies in the folder.")] = None,
     portable: Annotated[
-        bool, Option("--portable", help="To hand over: no absolute paths, and nothing of removed images.")
+        bool,
+        Option(
+            "--portable",
+            help="To hand over: no absolute paths, and no history, and nothing of removed or deleted images.",
+        ),
     ] = False,
 ) -> None:
     """Copy the catalog safely, even while it is in use. Your image files are not copied."""
-    path = session.open().backup(file, portable=portable)
+    path = session.open().backup(file, portable=portable, keep=keep)
     fields = []
     if portable:
         with Catalog.open(path, **session.options) as copy:
             fields = [name for name in copy.field_names() if name not in FACTS]
     said = [f"Whoever gets it can read these fields: {', '.join(fields)}."] if fields else []
     session.conclude({"path": str(path)} | ({"fields": fields} if portable else {}), f"Wrote {path}", *said)
+
+
+@command(app)
+def restore(session: Session, backup: Annotated[str, Argument(help="The backup, which stays as it is.")]) -> None:
+    """Check a backup and put it in the catalog's place. The file that was there is kept beside it."""
+    kept = Catalog.restore(session.catalog, backup, **session.options)
+    said = [f"The file that was there is kept as {kept}"] if kept else []
+    session.conclude(
+        {"kept": kept}, f"Restored {session.catalog} from {backup}. `cbir sync` brings it up to date.", *said
+    )
 
 
 @command(app)

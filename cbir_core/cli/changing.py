@@ -134,13 +134,20 @@ def counts_in_words(report: Report, names: Iterable[str] = _WORDS) -> list[str]:
 
 def show_skipped(session: Session, report: Report) -> None:
     session.progress.stop()
+    fresh = set(report.newly_unreadable)
     for path, reason in report.skipped:
-        session.progress.notice(printable(f"Skipped {path}: {reason}"))
+        # Even under --quiet, so that cron's mail tells of a file once.
+        (warn if path in fresh else session.progress.notice)(printable(f"Skipped {path}: {reason}"))
     for path, note in report.notes:
         session.progress.notice(printable(f"Read {path}, though {note}"))
+    for path in report.transformed:
+        session.progress.notice(printable(f"{path} was overwritten and no longer looks alike. It keeps its fields."))
+    for path, entries in report.replaced.items():
+        said = f"Another picture has taken a name. The earlier one, with {spelt(entries)}, is now missing as {path}"
+        session.progress.notice(printable(said))
     for path, heir in report.inherited.items():
         session.progress.notice(
-            printable(f"{path} has gone. What was entered for it is now also on {heir}, which looks like a copy of it.")
+            printable(f"What was entered for {path} is now also on {heir}, which looks like a copy of it.")
         )
 
 

@@ -8,6 +8,7 @@ import typer
 from typer import Argument
 
 from cbir_core.cli import importing
+from cbir_core.cli.options import DryRun
 from cbir_core.cli.session import Session, command
 from cbir_core.cli.terminal import count, required_paths, say_json, say_table
 from cbir_core.errors import UsageError
@@ -24,6 +25,7 @@ def set_fields(
     words: Annotated[
         list[str], Argument(metavar="IMAGE... NAME=VALUE...", help="Also NAME+=VALUE, NAME-=VALUE, and NAME= to clear.")
     ],
+    dry_run: DryRun = False,
 ) -> None:
     """Set fields, such as code=A17, on the images that are named or piped in."""
     paths: list[str] = []
@@ -36,8 +38,12 @@ def set_fields(
     if not any(given.values()):
         raise UsageError("Say what to set, such as code=A17 or board+=Smith.")
     values = {name: texts if len(texts) > 1 else texts[0] for name, texts in given["="].items()}
-    changed = session.open().set_fields(required_paths(paths), values, add=given["+="], remove=given["-="])
-    session.conclude({"changed": changed}, f"Changed the fields of {count(changed, 'image')}.")
+    changed = session.open().set_fields(
+        required_paths(paths), values, add=given["+="], remove=given["-="], dry_run=dry_run
+    )
+    session.conclude(
+        {"changed": changed}, f"{'Would change' if dry_run else 'Changed'} the fields of {count(changed, 'image')}."
+    )
 
 
 @command(app, "list")

@@ -26,11 +26,20 @@ def import_fields(
     dates: Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="How to read 03/04/2024.")] = None,
     decimal: Annotated[str | None, Option(metavar="point|comma", help="How to read 1,234 and 1.234.")] = None,
     text: Annotated[list[str] | None, Option(metavar="COLUMN", help="Keep this column as typed. Repeatable.")] = None,
+    clear_blanks: Annotated[bool, Option("--clear-blanks", help="Let a blank cell clear its field.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")] = False,
 ) -> None:
     """Set fields from the columns of a table."""
     report = session.open().import_fields(
-        file, key=key, sheet=sheet, header=header, dates=dates, decimal=decimal, text=text or (), dry_run=dry_run
+        file,
+        key=key,
+        sheet=sheet,
+        header=header,
+        dates=dates,
+        decimal=decimal,
+        text=text or (),
+        clear_blanks=clear_blanks,
+        dry_run=dry_run,
     )
     for notice in () if session.json else _notices(report):
         session.progress.notice(printable(notice))

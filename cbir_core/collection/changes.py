@@ -36,6 +36,8 @@ class Changes:
     kept_out_folders: set[str] = field(default_factory=set)
     unknown: dict[str, int] = field(default_factory=dict)
     """To be extracted, each for its row or as NEW."""
+    disputed: dict[str, str] = field(default_factory=dict)
+    """For an unknown file, the new path of what it held. Only a look tells an edit and its backup from a move."""
     rewritten: set[str] = field(default_factory=set)
     """Those of the unknown files that were removed: only a look tells a retouched picture from another."""
     reread: set[str] = field(default_factory=set)
@@ -65,15 +67,16 @@ class Changes:
         for paths in [*(fresh[block] for block in blocks(len(fresh), _COPIES_PER_COMMIT)), overwriting]:
             if paths:
                 with store.transaction():
-                    self._copy(store, paths)
+                    self.copy(store, {path: self.copied[path] for path in paths})
 
     def _settle(self, images: Images, files: dict[str, int]) -> None:
         states = [State.REMOVED if path in self.kept_out else State.PRESENT for path in files]
         images.set(_rows(files.values()), state=states, stamp=[self.found[path] for path in files])
 
-    def _copy(self, store: Store, paths: list[str]) -> None:
-        images = Images.of(store)
-        sources, targets = np.array([self.copied[path] for path in paths]).T
+    def copy(self, store: Store, copied: Mapping[str, tuple[int, int]]) -> None:
+        """Inside a transaction."""
+        images, paths = Images.of(store), list(copied)
+        sources, targets = np.array([*copied.values()]).T
         new = targets == NEW
         targets[new] = images.new_rows(int(new.sum()))
         images.place(targets[new], [path for path, is_new in zip(paths, new, strict=True) if is_new])

@@ -2,14 +2,17 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import time
 from collections.abc import Mapping, Set
 
 import numpy as np
 
-from cbir_core.arrays import Array
+from cbir_core.arrays import NO_ROWS, Array
+from cbir_core.collection import marks
 from cbir_core.collection.changes import Changes
+from cbir_core.collection.continuity import Orphans, still_shows
 from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fitting import fit_models
 from cbir_core.collection.images import NEW, NO_ROOT, Images, State
@@ -34,7 +37,10 @@ class Filler:
     def __init__(self, store: Store, registry: Registry, observer: Observer, report: Report) -> None:
         self._store, self._registry, self._observer, self._report = store, registry, observer, report
         self._tried: set[str] = set()
-        self._rewritten: set[str] = set()
+        self._changes = Changes({})
+        self.orphans: Orphans | None = None
+        self.set_aside: list[int] = []
+        """The images with entries whose names other pictures have taken."""
         self._reread: set[str] = set()
         self._obstacles: list[CbirError] = []
         with store:
@@ -73,10 +79,13 @@ class Filler:
             feature.save_fingerprint(stored)
         return stored
 
-    def extract(self, changes: Changes, executor: Executor, timeout: float) -> None:
-        """Extract every feature of the unknown files."""
-        files, self._rewritten, self._reread = changes.unknown, changes.rewritten, set(changes.reread)
-        fit_models(self._store, self._registry, files.keys() - self._rewritten, executor, timeout, self._observer)
+    def extract(self, changes: Changes, executor: Executor, timeout: float, vanished: Array = NO_ROWS) -> None:
+        """Extract every feature of the unknown files. A new one may turn out to be one of the `vanished` images."""
+        files, self._changes, self._reread = changes.unknown, changes, set(changes.reread)
+        if files:
+            with self._store:
+                self.orphans = Orphans(Images.of(self._store), vanished)
+        fit_models(self._store, self._registry, files.keys() - changes.rewritten, executor, timeout, self._observer)
         if files and not self._is_of_use(self._fingerprints.keys()):
             raise self._obstacles[0]
         self._run([Job(path, tuple(self._fingerprints)) for path in files], files, executor, timeout)
@@ -120,13 +129,13 @@ class Filler:
         images = Images.of(self._store)
         batch = [each for each in batch if not self._stays_removed(each, images, known[each.path])]
         batch = [each for each in batch if self._worth_recording(each, images, known[each.path])]
-        rows = np.array([known[outcome.path] for outcome in batch], int)
-        replaced = np.array([outcome.path in self._rewritten for outcome in batch], bool)
-        images.displace(rows[replaced])
-        rows[replaced] = NEW
+        rows = np.array([self._row_for(outcome, images, known[outcome.path]) for outcome in batch], int)
         new = rows == NEW
-        rows[new] = images.new_rows(int(new.sum()))
-        images.place(rows[new], [outcome.path for outcome, is_new in zip(batch, new, strict=True) if is_new])
+        arrivals = list(itertools.compress(batch, new))
+        claimed = self.orphans.claim(images, arrivals, self._awaiting_files) if self.orphans else {}
+        rows[new] = [claimed.get(outcome.path, NEW) for outcome in arrivals]
+        rows[rows == NEW] = images.new_rows(int((rows == NEW).sum()))
+        images.place(rows[new], [outcome.path for outcome in arrivals])
 
         digests = np.frombuffer(b"".join(outcome.digest for outcome in batch), np.uint8).reshape(-1, 32)
         broken = np.array([bool(outcome.error) for outcome in batch], bool)
@@ -139,6 +148,8 @@ class Filler:
         self._report.updated += int((was_image & (changed | reread) & ~broken).sum())
         self._report.filled += int((~changed & ~reread).sum())
 
+        edited = changed & ~broken & images.get("size", rows).any(axis=1)
+        self._follow_edits(images, dict(zip(rows[edited].tolist(), itertools.compress(batch, edited), strict=True)))
         images.set(rows, state=np.where(broken, State.FAILED, State.PRESENT), stamp=[each.stamp for each in batch])
         self._replace_content(images, rows[changed], [each for each, yes in zip(batch, changed, strict=True) if yes])
         self._replace_pixels(images, rows[reread], [each for each, yes in zip(batch, reread, strict=True) if yes])
@@ -148,9 +159,46 @@ class Filler:
             feature.write(rows[done], [batch[at].vectors[feature.spec] for at in done])
             feature.status[rows[failed]] = Status.FAILED
 
+    def _row_for(self, outcome: Outcome, images: Images, row: int) -> int:
+        """The row that was at the file's path, or NEW if that image is not what the file shows now."""
+        rows = np.array([row])
+        if outcome.path in self._changes.rewritten:
+            images.displace(rows)
+            return NEW
+        if elsewhere := self._changes.disputed.pop(outcome.path, None):
+            if still_shows(images, row, outcome):
+                self._changes.copy(self._store, {elsewhere: (row, NEW)})
+                self._report.added += 1
+                return row
+            images.place(rows, [elsewhere])
+            images.set(rows, state=State.PRESENT, stamp=self._changes.found[elsewhere])
+            self._report.moved += 1
+            return NEW
+        was_away = row != NEW and images.state[row] in (State.MISSING, State.REMOVED) and images.has_entries(rows)[0]
+        if (
+            was_away
+            and images.get("sha256", rows).tobytes() != outcome.digest
+            and not still_shows(images, row, outcome)
+        ):
+            images.displace(rows)
+            self.set_aside += [row] * (images.state[row] == State.MISSING)
+            return NEW
+        return row
+
+    @functools.cached_property
+    def _awaiting_files(self) -> set[int]:
+        return set(self._changes.unknown.values()) - set(self.set_aside)
+
+    def _follow_edits(self, images: Images, edits: Mapping[int, Outcome]) -> None:
+        """Marks go by content, so they are passed on to an edit that still shows the picture."""
+        alike = {row: outcome.digest for row, outcome in edits.items() if still_shows(images, row, outcome)}
+        self._report.transformed += [outcome.path for row, outcome in edits.items() if row not in alike]
+        if alike:
+            marks.pass_on(self._store, alike)
+
     def _stays_removed(self, outcome: Outcome, images: Images, row: int) -> bool:
         """Whether a removed file that has been written to still shows the picture that was removed."""
-        if outcome.path not in self._rewritten:
+        if outcome.path not in self._changes.rewritten:
             return False
         if outcome.error:
             return True

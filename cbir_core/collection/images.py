@@ -15,7 +15,7 @@ import numpy as np
 import xxhash
 
 from cbir_core.arrays import Array, blocks, sample
-from cbir_core.collection.paths import below, decoded, forward, is_within, with_slash
+from cbir_core.collection.paths import below, decoded, forward, is_within, native, with_slash
 from cbir_core.collection.whereabouts import Whereabouts, Witness
 from cbir_core.errors import UsageError
 from cbir_core.lazy import cached_property
@@ -180,6 +180,11 @@ class Images:
         """Whether its thumbnail and vectors are those of its content. `compact` drops those of removed images."""
         return bool(self.column("size")[row][0])
 
+    def has_entries(self, rows: Array) -> Array:
+        """A mask of the rows on which people have entered any field."""
+        groups = filter(None, (each["groups"].get("entered") for each in self._store.manifest["fields"].values()))
+        return np.any([np.zeros(len(rows), bool), *(self._store[f"{each}/codes"][rows] > 0 for each in groups)], axis=0)
+
     def relative_paths(self, rows: Array) -> list[str]:
         """With forward slashes."""
         return list(map(decoded, self._paths.get(rows)))
@@ -193,6 +198,11 @@ class Images:
 
     def paths(self, rows: Array) -> list[str]:
         return [root + decoded(rest) for root, rest in zip(*self.locations(rows), strict=True)]
+
+    def last_paths(self, rows: Array) -> list[str]:
+        """`paths`, also of forgotten images, whose root may have gone."""
+        prefixes = (self._prefixes.get(root, "") for root in self.root[rows].tolist())
+        return [prefix + native(decoded(rest)) for prefix, rest in zip(prefixes, self._paths.get(rows), strict=True)]
 
     def shown_paths(self, rows: Array) -> list[Path | str]:
         """As programs get them: a `Path` for a file, and text for a named vector."""
@@ -278,11 +288,26 @@ class Images:
         self.name(rows, [below(path, self.roots[n].path) for path, n in zip(paths, numbers, strict=True)], numbers)
 
     def displace(self, rows: Array) -> None:
-        """Give up their paths to other pictures. A removal is still remembered."""
+        """Give up their paths to other pictures. A removal is still remembered, and so is an image with entries."""
+        kept = np.isin(self.state[rows], (State.PRESENT, State.MISSING)) & self.has_entries(rows)
+        self.set_aside(rows[kept])
+        rows = rows[~kept]
         removed = rows[(self.state[rows] == State.REMOVED) & self.get("sha256", rows).any(axis=1)]
         self.set(rows, state=State.FORGOTTEN)
         self.set(removed, state=State.UNPLACED)
         self.name(removed, [""] * len(removed))
+
+    def set_aside(self, rows: Array) -> None:
+        """List them as missing, each under a name of its own beside the path that another picture has taken."""
+        parts = zip(map(os.path.splitext, self.last_paths(rows)), self.id[rows].tolist(), strict=True)
+        self.place(rows, [f"{stem} (replaced {id}){suffix}" for (stem, suffix), id in parts])
+        self.set(rows, state=State.MISSING)
+
+    def forget_root(self, number: int) -> None:
+        """Its images keep their whole paths, by which an undo or a later `add` knows them."""
+        rows = np.flatnonzero(self.root.whole() == number)
+        self.name(rows, self.paths(rows))
+        self.roots.forget(number)
 
     def name(self, rows: Array, names: Sequence[str], roots: Sequence[int] | int = NO_ROOT) -> None:
         self.set(rows, root=roots, name_hash=_name_hashes(names))

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +42,7 @@ def _read_marks(store: Store) -> list[Marks]:
 
 def save_marks(store: Store, marks: Iterable[Marks]) -> None:
     """Inside a transaction."""
+    saved_marks(store)[:] = marks = list(marks)
     store.put(_COLUMN, np.frombuffer(json.dumps([each._asdict() for each in marks]).encode(), np.uint8))
 
 
@@ -55,10 +56,10 @@ def recall(store: Store, digests: Collection[bytes]) -> dict[bytes, bool]:
     return {bytes.fromhex(digest): liked for digest, liked in verdicts.items() if digest not in wanted}
 
 
-def forget(store: Store, digests: Collection[bytes], marked: Collection[bytes]) -> None:
+def forget(store: Store, digests: Sequence[bytes], marked: Collection[bytes]) -> None:
     """Inside a transaction: `recall(store, digests)` is to say nothing more of the `marked` images."""
     wanted, unwanted = ({digest.hex() for digest in each} for each in (digests, marked))
-    kept = []
+    verdicts, kept = recall(store, digests), []
     for marks in saved_marks(store):
         if not wanted.isdisjoint(marks.alike):
             # Another search's query stays with its own marks, and is only parted from these images.
@@ -70,11 +71,26 @@ def forget(store: Store, digests: Collection[bytes], marked: Collection[bytes]) 
         kept.append(marks)
     if kept != saved_marks(store):
         save_marks(store, kept)
+        # Parting from another search also parts from its other marks, so those become this search's own.
+        now = recall(store, digests)
+        lost = {each.hex(): liked for each, liked in verdicts.items() if each not in marked and now.get(each) != liked}
+        if lost:
+            like, unlike = ([each for each in lost if lost[each] == side] for side in (True, False))
+            save_marks(store, [*kept, Marks(digests[0].hex(), None, like, unlike)])
 
 
-def pass_on(store: Store, heirs: Mapping[bytes, bytes]) -> None:
-    """Inside a transaction, move the marks of each content to its heir. Where the heir has its own, that stands."""
-    renamed = {old.hex(): new.hex() for old, new in heirs.items()}
+def pass_on(store: Store, heirs: Mapping[int, bytes]) -> None:
+    """Inside a transaction, move the marks of each row to the content with this digest, unless it leaves a twin.
+
+    Where that content has a mark of its own, that stands.
+    """
+    images, rows = Images.of(store), np.fromiter(heirs, int, len(heirs))
+    digests = {images.column("sha256")[row].tobytes(): heirs[row] for row in rows[are_marked(store, rows)].tolist()}
+    renamed = {
+        digest.hex(): digests[digest].hex()
+        for digest, twins in images.with_digests(digests).items()
+        if all(row in heirs or images.state[row] != State.PRESENT for row in twins) and digest != digests[digest]
+    }
     kept = []
     for marks in saved_marks(store):
         query, own = marks.query and renamed.get(marks.query, marks.query), {*marks.alike, *marks.unlike}
@@ -121,7 +137,7 @@ def describe(store: Store) -> list[dict[str, Any]]:
 
 def clear(store: Store, path: StrPath | None) -> int:
     """Inside a transaction, forget every saved search or those with this image. Returns how many."""
-    saved, kept = saved_marks(store), []
+    saved, kept = list(saved_marks(store)), []
     if path is not None:
         images = Images.of(store)
         names = Places(images.roots).names(path)

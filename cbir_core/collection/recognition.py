@@ -1,7 +1,8 @@
 """Compares the files that a scan found with the catalog, without decoding any of them.
 
 A file is known by its stamp if that has not changed, and otherwise by its content. Its path decides only
-what content cannot: that a file with new content is an edit of the image that was there.
+what content cannot: that a file with new content is an edit of the image that was there. `continuity.py` has the
+exceptions, for images on which people have entered something.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ import numpy as np
 from cbir_core.arrays import blocks
 from cbir_core.collection.absences import Outages
 from cbir_core.collection.changes import Changes
+from cbir_core.collection.continuity import is_backup_of, is_version_of
 from cbir_core.collection.images import NEW, NO_ROOT, Images, State
 from cbir_core.collection.moves import Trace, kept_its_date, pair
 from cbir_core.collection.outdated import are_outdated, renewed
@@ -151,9 +153,14 @@ class _ByContent:
         moves = self._moves(doubtful)
         gone = {row for row in moves.values() if not self._may_still_be_there(row)}
         self._changes.moved = {path: row for path, row in self._changes.moved.items() if row not in gone}
+        awaited = set(self._changes.disputed.values())
         for path, row in doubtful.items():
             if path in intact:
                 self._keep(path, row, "unchanged")
+            elif path in self._changes.disputed:
+                self._changes.unknown[path] = row
+            elif path in awaited:
+                continue
             elif path in moves:
                 self._move(path, moves[path], row, row in gone)
             else:
@@ -190,17 +197,33 @@ class _ByContent:
 
     def _moves(self, doubtful: dict[str, int]) -> dict[str, int]:
         moves = {path: row for path, row in pair(self._left, self._arrived).items() if self._is_move(path, row)}
-        # An image that was overwritten, and has not gone elsewhere, was edited: it keeps its row.
         takers = {row: path for path, row in moves.items()}
         paths = {row: path for path, row in doubtful.items()}
+        for row, path in paths.items():
+            if row in takers and self._state(row) in _LIVING and path not in moves:
+                # Its bytes are elsewhere now, and something new has its name.
+                if is_backup_of(takers[row], path):
+                    del moves[takers.pop(row)]
+                elif path not in self._arrived and doubtful[takers[row]] == NEW and self._has_entries(row):
+                    self._changes.disputed[path] = takers[row]
+        # An image that was overwritten, and has not gone elsewhere, was edited: it keeps its row.
         waiting = list(moves)
         while waiting:
             path = waiting.pop()
             edited = self._state(doubtful[path]) in _LIVING and doubtful[path] not in takers
-            if path in moves and edited and (self._revive or self._left[moves[path]].state not in _REMOVED):
+            if path not in moves or not edited or (not self._revive and self._left[moves[path]].state in _REMOVED):
+                continue
+            if not self._has_entries(moves[path]) and self._is_edit(doubtful[path], moves[path]):
                 del takers[row := moves.pop(path)]
                 waiting += [paths[row]] if row in paths else []
         return moves
+
+    def _has_entries(self, row: int) -> bool:
+        return row != NEW and bool(self._images.has_entries(np.array([row]))[0])
+
+    def _is_edit(self, row: int, source: int) -> bool:
+        """Whether an image stays in its row, though its file now holds the content of another that is known."""
+        return not self._has_entries(row) or is_version_of(self._images, source, row)
 
     def _is_move(self, path: str, row: int) -> bool:
         """A removal goes with its own file, and not with a copy of it or of a twin."""
@@ -270,7 +293,9 @@ class _ByContent:
         source = next((each for each in holders if self._images.has_data(each)), None)
         if state == State.REMOVED and source is None and not self._revive:
             changes.rewritten.add(path)
-        elif state == State.REMOVED:
+        elif state == State.REMOVED and source is None and self._has_entries(row):
+            pass  # a look at the file will tell whether it is the picture that was removed
+        elif state == State.REMOVED or (state in _LIVING and source is not None and not self._is_edit(row, source)):
             changes.displaced.append(row)
             row = NEW
         if source is None:

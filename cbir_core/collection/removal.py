@@ -1,8 +1,11 @@
 """Forgetting images, and recognising them afterwards so that no sync brings them back."""
 
+import dataclasses
 import functools
+import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -14,14 +17,15 @@ from cbir_core.collection.places import Places
 from cbir_core.collection.report import Report, Skipped
 
 KEPT_OUT = "it looks like a picture that was removed; `cbir add` brings it in"
+_LIVING = (State.PRESENT, State.MISSING)
 _BLUR_SIDE = 6
 _SAME_LEVELS = 4
 _SAME_CORRELATION = 0.9
 
 
-def remove(images: Images, targets: Sequence[str], report: Report, dry_run: bool) -> None:
-    """Forget files, folders and named vectors. What a scan would find again is remembered as removed."""
-    roots, places = images.roots, Places(images.roots)
+def targeted(images: Images, targets: Sequence[str], report: Report) -> tuple[Array, set[str]]:
+    """The rows of the files and named vectors at or under these paths, and those of the paths that are folders."""
+    places = Places(images.roots)
     names = {target: places.names(target) for target in targets}
     known = images.find({*targets, *(name for each in names.values() for name in each)})
     files = {target: [known[name] for name in (target, *each) if name in known] for target, each in names.items()}
@@ -32,13 +36,16 @@ def remove(images: Images, targets: Sequence[str], report: Report, dry_run: bool
         if not rows and folders.isdisjoint(names[target])
     ]
     rows = np.unique(np.array([row for each in files.values() for row in each] + inside, int))
-    report.forgotten = images.paths(rows[np.isin(images.state[rows], (State.PRESENT, State.MISSING))])
+    report.forgotten = images.paths(rows[np.isin(images.state[rows], _LIVING)])
     report.removed = len(report.forgotten)
-    if dry_run:
-        return
-    paths, owners = images.paths(rows), images.root[rows]
+    return rows, folders
+
+
+def remove(images: Images, rows: Array, folders: set[str]) -> None:
+    """Forget these images and folders. What a scan would find again is remembered as removed."""
+    roots, paths, owners = images.roots, images.paths(rows), images.root[rows].copy()
     for number in [number for number, root in roots.items() if not folders.isdisjoint(ancestry(root.path))]:
-        roots.forget(number)
+        images.forget_root(number)
     in_root = functools.cache(lambda folder: roots.above(folder) is not None)
     returning = np.array([in_root(os.path.dirname(path)) for path in paths], bool) & (owners != NO_ROOT)
     orphans = returning & ~np.isin(owners, list(roots))
@@ -46,6 +53,66 @@ def remove(images: Images, targets: Sequence[str], report: Report, dry_run: bool
     images.set(rows, state=np.where(returning, State.REMOVED, State.FORGOTTEN))
     for folder in sorted(folders):
         roots.keep_out(folder)
+    images.save_roots()
+
+
+class Standing(NamedTuple):
+    """Which images and roots a catalog has, from which a removal can be worked out and later restored."""
+
+    states: Array
+    is_file: Array
+    roots: dict[str, dict[str, Any]]
+
+    @staticmethod
+    def of(images: Images) -> "Standing":
+        roots = {root.path: dataclasses.asdict(root) for root in images.roots.values() if root.scanned}
+        return Standing(images.state.whole().copy(), images.root.whole() != NO_ROOT, roots)
+
+    def changes(self, images: Images) -> dict[str, Any]:
+        """The images' ids, states then and now, and whether each is a file; and by path, each root then and now."""
+        now = Standing.of(images)
+        rows = np.flatnonzero(self.states != now.states)
+        columns = images.id[rows], self.states[rows], now.states[rows], (self.is_file | now.is_file)[rows]
+        roots = {path: [self.roots.get(path), now.roots.get(path)] for path in self.roots | now.roots}
+        return {
+            "images": [each.tolist() for each in columns] if len(rows) else [],
+            "roots": {path: pair for path, pair in roots.items() if pair[0] != pair[1]},
+        }
+
+
+def restore(
+    images: Images, rows: Array, before: list[int], after: list[int], is_file: list[bool], roots: Mapping[str, Any]
+) -> None:
+    """Reverse what `Standing.changes` found, for the images that have not come or gone by other means since."""
+    for path, (then, since) in roots.items():
+        if then:
+            root = images.roots[images.roots.at(path)]
+            if not since and not root.scanned:
+                root.scanned, root.exclude, root.links = True, then["exclude"], then["links"]
+            added = set(since["removed"] if since else ()) - set(then["removed"])
+            root.removed = [each for each in dict.fromkeys([*then["removed"], *root.removed]) if each not in added]
+    states, files = np.array(before, np.uint8), np.array(is_file, bool)
+    due = np.isin(images.state[rows], _LIVING) == np.isin(after, _LIVING)
+    due &= (images.state[rows] != State.UNPLACED) & (
+        np.isin(images.state[rows], _LIVING) | (images.state[rows] == after)
+    )
+    rows, states, files = rows[due], states[due], files[due]
+    paths, returning = images.last_paths(rows), states != State.FORGOTTEN
+    holders = images.find(set(paths))
+    taken = returning & np.array([holders.get(path, row) != row for path, row in zip(paths, rows, strict=True)], bool)
+    placed = returning & files
+    images.place(rows[placed], list(itertools.compress(paths, placed)))
+    # After a compact, only reading its file again brings an image back. The next sync does that.
+    erased = np.isin(states, _LIVING) & ~images.get("version", rows).astype(bool)
+    images.set(rows, state=np.where(erased, State.FORGOTTEN, states))
+    images.set(rows[taken & ~files], state=State.FORGOTTEN)
+    images.displace(rows[taken & files])
+    for path in (path for path, (then, _) in roots.items() if not then and path in images.roots.numbers):
+        number = images.roots.numbers[path]
+        if (images.root[images.listed()] == number).any():  # files have been found there since
+            images.roots[number].scanned = False
+        else:
+            images.forget_root(number)
     images.save_roots()
 
 

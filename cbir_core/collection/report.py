@@ -40,9 +40,15 @@ class Report:
     forgotten: list[str] = field(default_factory=list)
     """The paths that `removed` counts."""
     entered: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    """By path, the entered fields that pruning takes with it."""
+    """By path, the entered fields that leave the catalog with their images."""
     inherited: dict[str, str] = field(default_factory=dict)
     """For each file that has gone, the copy that now has its entered fields and its marks."""
+    transformed: list[str] = field(default_factory=list)
+    """Edited files that no longer look like what they were. They keep their fields."""
+    replaced: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """The entered fields of the images whose names other pictures took, by the path under which each is now missing."""
+    newly_unreadable: list[str] = field(default_factory=list)
+    """Those of the `skipped` files that no earlier run has reported."""
     seconds: Counter[str] = field(default_factory=Counter)
     """Spent in each extractor, by spec."""
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from cbir_core.collection.paths import below, forward, is_within, native, with_slash
+from cbir_core.collection.paths import ancestry, below, forward, is_within, native, rebased, with_slash
 from cbir_core.collection.roots import Root, Roots
 from cbir_core.errors import ImageError
 from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
@@ -81,11 +81,29 @@ class Whereabouts:
             # A root that is in neither place may yet turn up in either.
             waiting = self._unfound.get(number) == root.path
             relative = _relative(self._nearby[number] if waiting else root.path, home)
+            if portable:
+                relative = self._discreet(root.path, relative, home)
             records[str(number)] = RootRecord(
-                path=None if portable and relative else root.path, relative=relative, scanned=root.scanned,
+                path=None if portable else root.path, relative=relative, scanned=root.scanned,
                 exclude=root.exclude, removed=root.removed, links=root.links,
             )  # fmt: skip
         return records
+
+    def _discreet(self, path: str, relative: str | None, home: str) -> str:
+        """For a root that is not below `home`, a path that names no folder above it: as if it lay beside the copy."""
+
+        def outermost(path: str) -> str:
+            return next(step for step in reversed(list(ancestry(path))) if step in self.roots.numbers)
+
+        top = outermost(path)
+        steps = (_relative(top, home) or "../x/x").split("/")
+        if relative and (steps[0] != ".." or set(steps[:-1]) <= {".."}):
+            return relative
+        name = os.path.basename(top) or "drive"
+        namesakes = sorted(
+            {top, *(each for each in map(outermost, self.roots.numbers) if os.path.basename(each) == name)}
+        )
+        return forward(rebased(path, top, name + f"-{namesakes.index(top) + 1}" * (len(namesakes) > 1)))
 
     def _came_along(self, doubtful: list[int]) -> list[int]:
         """The catalog has moved. Which roots moved with it shows in where their images' content is found."""

@@ -140,7 +140,7 @@ class _Task:
             with _noting_failure(outcome):
                 outcome.answer = self._identical(schemes, stock, path)
                 if outcome.answer is None:
-                    inquiries[path] = engine.prepare(request._replace(image=path))
+                    inquiries[path] = engine.prepare(request._replace(image=path)).without_marks()
         rank_ahead(engine, inquiries.values())
         for path in list(inquiries):
             with _noting_failure(outcomes[path]):

@@ -4,7 +4,10 @@ The deleted file cannot be read any more, so this goes by what the catalog has o
 """
 
 import contextlib
+import itertools
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +17,6 @@ from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.duplicates.files import Comparer, File
 from cbir_core.errors import CbirError
 from cbir_core.fields.inheritance import Entries
-from cbir_core.fields.table import FieldTable
 from cbir_core.images.copies import thumbnails_agree
 from cbir_core.images.formats import suffix_of
 from cbir_core.index.dataset import Schemes
@@ -29,7 +31,7 @@ _SIBLING_BYTES = 1.2  # frames of a burst and pages of a scan come out about as 
 
 def with_estates(store: Store, rows: Array) -> Array:
     """Those of the rows that have entries or marks."""
-    return rows[FieldTable.of(store).has_entries(rows) | marks.are_marked(store, rows)]
+    return rows[Images.of(store).has_entries(rows) | marks.are_marked(store, rows)]
 
 
 def find_heirs(schemes: Schemes, leaving: Array) -> dict[int, int]:
@@ -41,13 +43,22 @@ def find_heirs(schemes: Schemes, leaving: Array) -> dict[int, int]:
     held: dict[int, Entries] = {}
     heirs = {}
     for row, digest, estate in zip(rows.tolist(), digests, Entries.all(store, rows), strict=True):
-        same = [each for each in reversed(twins.get(digest, [])) if search.stays(each)]
+        same = _likeliest_first(images, row, [each for each in twins.get(digest, []) if search.stays(each)])
         for heir in same or search.copies_of(row):
             if not held.setdefault(heir, *Entries.all(store, np.array([heir]))).conflicts(estate):
                 held[heir].inherit(estate)
                 heirs[row] = heir
                 break
     return heirs
+
+
+def _likeliest_first(images: Images, row: int, twins: list[int]) -> list[int]:
+    """By how much of the end of their paths they share with this row's, as in a copied folder; then the newest."""
+    if len(twins) < 2:
+        return twins
+    own, *others = (Path(path).parts[::-1] for path in images.paths(np.array([row, *twins])))
+    shared = [sum(itertools.takewhile(bool, map(str.__eq__, own, each))) for each in others]
+    return [twin for _, twin in sorted(zip(shared, twins, strict=True), reverse=True)]
 
 
 class _LookAlikes:
@@ -69,8 +80,10 @@ class _LookAlikes:
 
     def _agreeing(self, row: int) -> Iterator[tuple[int, File]]:
         images, data = self._images, self._schemes.called(None)
-        if images.state[row] not in (State.PRESENT, State.MISSING):
+        if images.state[row] not in (State.PRESENT, State.MISSING) or images.root[row] == NO_ROOT:
             return
+        if images.state[row] == State.PRESENT and os.path.exists(images.paths(np.array([row]))[0]):
+            return  # it is only being removed, and a guess is not called for
         nearest = self._engine.rank(Request(Sample.stored(data, row, data.weights).vectors, _NEAREST))
         (lost,), (ours,) = File.all(images, np.array([row])), images.thumbnails(np.array([row]))
         for other, distance in zip(images.rows_with(nearest.ids).tolist(), nearest.distances, strict=True):

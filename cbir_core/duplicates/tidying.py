@@ -22,6 +22,7 @@ from cbir_core.duplicates.groups import Duplicate
 from cbir_core.duplicates.keepers import conflict_in_words
 from cbir_core.errors import CbirError, UsageError, describe
 from cbir_core.fields.inheritance import Entries, hand_down
+from cbir_core.history import Recording
 from cbir_core.images.files import digest_of
 from cbir_core.observer import Observer
 from cbir_core.plugin.registry import Registry
@@ -76,15 +77,17 @@ def tidy(store: Store, registry: Registry, groups: Groups, to: str | None, obser
     """For the sole writer. The catalog lets go of a file before it moves, so one that is left behind is only new."""
     done = Tidying(stayed=planned(groups).stayed)
     folder = _prepared(store, to) if to else None
-    checked = _checked(store, registry, groups, done.stayed, observer)
+    checked, recording = _checked(store, registry, groups, done.stayed, observer), Recording("tidy")
     while batch := dict(itertools.islice(checked, _FILES_PER_COMMIT)):
         with store.transaction():
             images = Images.of(store)
             rows, heirs = (
                 images.rows_with(each.entry.id for each in files).tolist() for files in (batch, batch.values())
             )
-            hand_down(store, dict(zip(rows, heirs, strict=True)))
-            images.set(np.array(rows), state=State.FORGOTTEN)
+            images.set(np.array(rows), state=State.MISSING)  # which is what an undo makes them, until they are back
+            with recording.of(store, removals=True):
+                hand_down(store, dict(zip(rows, heirs, strict=True)))
+                images.set(np.array(rows), state=State.FORGOTTEN)
         unmoved = dict(zip(batch, rows, strict=True))
         try:
             for extra, kept in batch.items():

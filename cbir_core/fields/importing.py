@@ -13,7 +13,7 @@ from cbir_core.errors import CbirError, UsageError
 from cbir_core.fields.keys import NONE, SEVERAL, Names, find_key, is_file_word
 from cbir_core.fields.layer import Value
 from cbir_core.fields.names import FACTS, field_name
-from cbir_core.fields.table import FieldTable, edited
+from cbir_core.fields.table import NOTHING, FieldTable, edited
 from cbir_core.spreadsheets.grid import column_letters, is_remark
 from cbir_core.spreadsheets.table import Table
 from cbir_core.store.store import Store
@@ -46,12 +46,12 @@ class ImportReport:
 
 
 def import_tables(
-    store: Store, file: str, tables: Sequence[Table], key: str | None, text: Sequence[str], dry_run: bool
+    store: Store, file: str, tables: Sequence[Table], key: str | None, text: Sequence[str], clear: bool
 ) -> ImportReport:
-    """Inside a transaction, unless it is a dry run. `tables` are the sheets of one file."""
+    """Inside a transaction. `tables` are the sheets of one file. With `clear`, a blank cell clears its field."""
     names = Names(Images.of(store), os.path.dirname(file))
     table, column = _choose(file, tables, names, key)
-    return _Import(FieldTable.of(store), table, names, column).run({*map(table.column_called, text)}, dry_run)
+    return _Import(FieldTable.of(store), table, names, column, clear).run({*map(table.column_called, text)})
 
 
 def _choose(file: str, tables: Sequence[Table], names: Names, key: str | None) -> tuple[Table, int]:
@@ -81,7 +81,8 @@ def _choose(file: str, tables: Sequence[Table], names: Names, key: str | None) -
 
 
 class _Import:
-    def __init__(self, fields: FieldTable, table: Table, names: Names, key: int) -> None:
+    def __init__(self, fields: FieldTable, table: Table, names: Names, key: int, clear: bool) -> None:
+        self._clear = clear
         self._fields, self._table, self._names, self._key = fields, table, names, key
         self._report = ImportReport(table.grid.sheet, table.header + 1, table.label(key))
         self._found = names.find(table.columns[key])
@@ -92,7 +93,7 @@ class _Import:
         while self._found[self._end - 1] == NONE and is_remark(table.grid.rows[table.rows[self._end - 1]]):
             self._end -= 1
 
-    def run(self, as_typed: set[int], dry_run: bool) -> ImportReport:
+    def run(self, as_typed: set[int]) -> ImportReport:
         self._table.require_aligned(self._records)
         self._report_rows()
         changed = np.zeros(len(self._names.rows), bool)
@@ -102,15 +103,21 @@ class _Import:
             for places in repeats:
                 self._reconcile(name, values, places)
             said = np.fromiter(map(bool, values), bool, len(values))
-            rows, values = self._rows[said], list(filter(None, values))
-            if dry_run:
-                differs = np.array(list(map(tuple.__ne__, values, self._fields.entered(name, rows))), bool)
-            else:
-                differs = self._fields.enter(name, rows, values)
+            differs = self._fields.enter(name, self._rows[said], list(filter(None, values)))
             changed[self._images[said][differs]] = True
+            if self._clear:
+                changed[self._clear_blanks(name, column)] = True
             self._report.fields.append(name)
         self._report.changed = int(changed.sum())
         return self._report
+
+    def _clear_blanks(self, name: str, column: int) -> Array:
+        """Of the images whose cells are all blank. What a file says is hidden. Returns those that changed."""
+        filled = np.array([bool(self._table.columns[column][record]) for record in self._records], bool)
+        images = np.setdiff1d(self._images, self._images[filled])
+        rows = self._names.rows[images]
+        values = [NOTHING if said else () for said in self._fields.read(name, "file", rows)]
+        return images[self._fields.enter(name, rows, values)]
 
     def _report_rows(self) -> None:
         report, keys, rows = self._report, self._table.columns[self._key], self._table.rows
@@ -133,7 +140,8 @@ class _Import:
                 "Put a row of headings above the table, or give its number with --header."
             )
         for column, heading in enumerate(table.headings):
-            if not any(table.columns[column]) or (column == self._key and not self._key_is_field()):
+            clears = self._clear and any(map(str.isalnum, heading))
+            if not (clears or any(table.columns[column])) or (column == self._key and not self._key_is_field()):
                 continue
             if not any(map(str.isalnum, heading)):
                 self._report.unnamed.append(column_letters(column))

@@ -7,7 +7,7 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection import marks
-from cbir_core.collection.images import Images, State
+from cbir_core.collection.images import Images
 from cbir_core.fields.layer import Value
 from cbir_core.fields.table import NOTHING, FieldTable, edited, without
 from cbir_core.store.store import Store
@@ -63,18 +63,13 @@ def hand_down(store: Store, heirs: Mapping[int, int]) -> None:
         merged[heir].inherit(estate)
     for name in sorted({name for each in merged.values() for name in each.entered}):
         table.enter(name, targets, [each.entered.get(name, ()) for each in merged.values()])
-    marked = rows[marks.are_marked(store, rows)].tolist()
-    digests = {images.column("sha256")[row].tobytes(): images.column("sha256")[heirs[row]].tobytes() for row in marked}
-    for digest, twins in images.with_digests(digests).items():
-        if any(images.state[row] == State.PRESENT and row not in heirs for row in twins):
-            del digests[digest]
-    marks.pass_on(store, digests)
+    marks.pass_on(store, {row: images.column("sha256")[heir].tobytes() for row, heir in heirs.items()})
 
 
 def entered_by_path(store: Store, rows: Array) -> dict[str, dict[str, list[str]]]:
     """The entries of those of the rows that have any."""
-    rows = rows[FieldTable.of(store).has_entries(rows)]
+    rows = rows[Images.of(store).has_entries(rows)]
     return {
         path: {name: list(filter(None, value)) for name, value in entries.entered.items()}
-        for path, entries in zip(Images.of(store).paths(rows), Entries.all(store, rows), strict=True)
+        for path, entries in zip(Images.of(store).last_paths(rows), Entries.all(store, rows), strict=True)
     }

@@ -23,6 +23,8 @@ class FieldTable:
 
     def __init__(self, store: Store) -> None:
         self._store, self._records = store, store.manifest["fields"]
+        self.replaced: dict[str, dict[int, Value]] = {}
+        """By field and row, the entries that this transaction has overwritten."""
 
     @classmethod
     def of(cls, store: Store) -> "FieldTable":
@@ -49,16 +51,26 @@ class FieldTable:
         pairs = zip(self.entered(name, rows), self.read(name, "file", rows), strict=True)
         return [() if entered == NOTHING else entered or said for entered, said in pairs]
 
-    def has_entries(self, rows: Array) -> Array:
-        """A mask of the rows on which people have entered anything."""
-        layers = filter(None, (self.layer(name, "entered") for name in self._records))
-        return np.any([np.zeros(len(rows), bool), *(layer.codes[rows] > 0 for layer in layers)], axis=0)
-
     def enter(self, name: str, rows: Array, values: Sequence[Value], multiple: bool = False) -> Array:
         """() takes an entry back. Returns a mask of the rows that changed."""
         if name in FACTS:
             raise UsageError(f"'{name}' is a fact of the file, and cannot be set.\nChoose another name.")
-        return self._write(name, "entered", rows, values, multiple)
+        before = self.entered(name, rows)
+        changed = self._write(name, "entered", rows, values, multiple)
+        if changed.any():
+            overwritten = dict(zip(rows[changed].tolist(), itertools.compress(before, changed), strict=True))
+            self.replaced[name] = overwritten | self.replaced.get(name, {})
+        return changed
+
+    def simplify(self, name: str, was_new: bool) -> None:
+        """After an undo. A field that the change made a list is none again, and one that it made goes, if they can."""
+        if layer := self.layer(name, "entered"):
+            record, values = self._records[name], layer.get(np.flatnonzero(layer.codes.whole()))
+            record["multiple"] &= (was_new and bool(values)) or max(map(len, values), default=0) > 1
+            if not values:
+                self._store.drop(f"{record['groups'].pop('entered')}/")
+            if not record["groups"]:
+                del self._records[name]
 
     def record(self, name: str, rows: Array, values: Sequence[Value]) -> Array:
         """Save what files say now. Keywords that a file has gained or lost join or leave those that were entered."""

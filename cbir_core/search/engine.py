@@ -10,6 +10,7 @@ import numpy as np
 from cbir_core.arrays import NO_ROWS
 from cbir_core.collection import schemes
 from cbir_core.collection.images import Images
+from cbir_core.history import Recording
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description
@@ -46,15 +47,19 @@ class Engine:
         """Variants and studies are slow too, so they run before the snapshot."""
         if inquiry.has_picture:
             self._mention_gains(inquiry)
-        descriptions, studies = inquiry.varied(), []
-        for reranker in inquiry.rerankers:
-            with blame(reranker.name):
-                studies.append((reranker, reranker.study(inquiry)))
+        # Marks order the look-alikes. Whether we have the picture is judged without them.
+        judged_apart = inquiry.has_marks and any(each.judges for each in inquiry.rerankers)
+        parts = [(inquiry, [each for each in inquiry.rerankers if not (judged_apart and each.judges)])]
+        parts += [(plain := inquiry.without_marks(), plain.rerankers)] if judged_apart else []
+        studied = [(each, each.varied(), _studies(each, rerankers)) for each, rerankers in parts]
         with self.store:
             data = inquiry.data
-            answer = finish(data, self._rank(data, inquiry, descriptions, studies))
+            ranking, *verdict = (self._rank(data, *each) for each in studied)
+            answer = finish(
+                data, ranking.after(verdict[0], data.tiles, inquiry.request.most_hits) if verdict else ranking
+            )
         if inquiry.request.remember:
-            with self.store.transaction():
+            with self.store.transaction(), Recording("mark").of(self.store):
                 remember(self.store, inquiry.request, inquiry.query, inquiry.likes, inquiry.unlikes)
         return answer
 
@@ -129,3 +134,11 @@ class Engine:
             self._searches[data.name] += searches
             if self._searches[data.name] > _BUSY_SEARCHES:
                 data.load(features)
+
+
+def _studies(inquiry: Inquiry, rerankers: Sequence[Reranker]) -> list[tuple[Reranker, Any]]:
+    studies = []
+    for reranker in rerankers:
+        with blame(reranker.name):
+            studies.append((reranker, reranker.study(inquiry)))
+    return studies

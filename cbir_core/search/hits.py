@@ -6,6 +6,8 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import Fields, FieldsById, Images
@@ -147,6 +149,27 @@ class Ranking(NamedTuple):
     evidence: dict[int, dict[str, Any]]
     judged: bool
     notes: list[str]
+
+    def after(self, verdict: "Ranking", tiles: int, most: int | None) -> "Ranking":
+        """The hits that another ranking confirmed, and then the rest of these."""
+        confirmed = np.array(
+            ["match" in verdict.evidence.get(row, ()) for row in (verdict.rows // tiles).tolist()], bool
+        )
+        rest = ~np.isin(self.ids, verdict.ids[confirmed])
+        rows, ids, distances = (
+            np.append(theirs[confirmed], ours[rest])[:most] for theirs, ours in zip(verdict[:3], self[:3], strict=True)
+        )
+        evidence = self.evidence | verdict.evidence
+        return Ranking(
+            rows,
+            ids,
+            distances,
+            self.compared + verdict.compared,
+            self.remembered,
+            evidence,
+            verdict.judged,
+            self.notes,
+        )
 
 
 def describe_hits(data: SchemeData, ranking: Ranking) -> Hits:

@@ -1,5 +1,6 @@
 """One search from its request to its descriptions: the `Question` that stages get."""
 
+import copy
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -122,9 +123,20 @@ class Inquiry:
         return depth
 
     @property
+    def has_marks(self) -> bool:
+        return bool(self.others or self.unwanted)
+
+    def without_marks(self) -> "Inquiry":
+        """The same search, as if no image had been liked or unliked."""
+        plain = copy.copy(self)
+        plain.others, plain.unwanted, plain.remembered = [], [], 0
+        vars(plain).pop("rerankers", None)
+        return plain
+
+    @property
     def is_batchable(self) -> bool:
         """Whether its candidates are simply the nearest to its vectors."""
-        return not (self.others or self.unwanted or self.plan.variants) and self.request.within is None
+        return not (self.has_marks or self.plan.variants) and self.request.within is None
 
     def varied(self) -> Sequence[Description]:
         descriptions: Sequence[Description] = [self.query.vectors]

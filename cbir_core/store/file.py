@@ -1,8 +1,11 @@
 """The catalog file: who may read and write it when, and the two ways to change it atomically."""
 
 import contextlib
+import filecmp
 import io
+import itertools
 import os
+import shutil
 import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -120,14 +123,18 @@ class CatalogFile:
                 numbers = overlay.changed
                 commit(((number, overlay.page(number) or b"") for number in numbers), len(numbers), overlay.size)
 
-    def replace(self, write: Writer, target: Path | None = None) -> None:
-        """Write a whole new file, then put it in place of the catalog or of `target`."""
+    def replace(self, write: Writer, target: Path | None = None, keep_as: str = "") -> Path | None:
+        """Write a whole new file, then put it in place of the catalog or of `target`.
+
+        With `keep_as`, the file that was there stays beside it with that word in its name, which is returned.
+        """
         target = Path(os.path.realpath(target or self.path))
         place = self if target == self.path else CatalogFile(target, self._wait, self._notify)
         draft = locks.beside(target, "new")
         with place.sole_writer(), place._as_write_errors():
             if place._writable:
                 place._locked_descriptor()  # or the draft's name may be another writer's
+            kept = place._keep_copy(draft, keep_as) if keep_as and place._writable else None
             try:
                 model = os.fstat(self._reader.fileno()) if self._reader else None
                 with io.FileIO(draft, "x+", opener=system.open_private if model else None) as file:
@@ -141,6 +148,23 @@ class CatalogFile:
                     place._move_in(draft)
             finally:
                 draft.unlink(missing_ok=True)
+        return kept
+
+    def _keep_copy(self, draft: Path, word: str) -> Path:
+        """Byte for byte, under a name that is free, or that already has these very bytes after an interrupted try."""
+        names = (self.path.with_stem(f"{self.path.stem}.{word}{f'-{n}' * (n > 1)}") for n in itertools.count(1))
+        try:
+            with open(self.path, "rb") as source, open(draft, "xb", opener=system.open_private) as copy:
+                system.copy_access(os.fstat(source.fileno()), copy.fileno())
+                shutil.copyfileobj(source, copy)
+                copy.flush()
+                system.sync(copy.fileno())
+            kept = next(each for each in names if not os.path.lexists(each) or filecmp.cmp(each, draft, shallow=False))
+            os.replace(draft, kept)
+        finally:
+            draft.unlink(missing_ok=True)
+        system.sync_name(kept)
+        return kept
 
     def _move_in(self, draft: Path) -> None:
         patience = self._patience("has another writer")

@@ -14,7 +14,9 @@ class Ragged:
         self.spans, self.values = store[f"{name}/spans"], store[f"{name}/values"]
 
     @staticmethod
-    def create(store: Store, name: str, table: str, dtype: DTypeLike = np.uint8, shape: tuple[int, ...] = ()) -> None:
+    def create(
+        store: Store, name: str, table: str | None, dtype: DTypeLike = np.uint8, shape: tuple[int, ...] = ()
+    ) -> None:
         store.add(f"{name}/spans", np.int64, (2,), page_rows=256, table=table)
         store.add(f"{name}/values", dtype, shape)
 
@@ -49,3 +51,8 @@ class Blobs(Ragged):
     def put(self, rows: Array, values: Sequence[bytes]) -> None:
         if len(rows):
             self._put(rows, np.frombuffer(b"".join(values), np.uint8), [*map(len, values)])
+
+    def append(self, value: bytes) -> None:
+        """For blobs that belong to no table."""
+        self.spans.extend_to(len(self.spans) + 1)
+        self.put(np.array([len(self.spans) - 1]), [value])

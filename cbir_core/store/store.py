@@ -37,7 +37,7 @@ class Store:
     """
 
     def __init__(self, path: Path, wait: float, notify: Callable[[str], None], budget: int) -> None:
-        self.path, self.cache = path, Cache(budget, path.parent)
+        self.path, self.cache, self._notify = path, Cache(budget, path.parent), notify
         self.file = CatalogFile(path, wait, notify)
         self.manifest = empty_manifest(0)
         self.format = hdf5.FORMAT_VERSION
@@ -135,7 +135,7 @@ class Store:
 
     def _damaged(self, error: DamagedError) -> DamagedError:
         return DamagedError(
-            f"{self.path} is damaged: {error}.\nRestore it from a backup, or add the images to a new catalog."
+            f"{self.path} is damaged: {error}.\n`cbir restore` puts a backup in its place. Or make a new catalog."
         )
 
     @property
@@ -212,12 +212,14 @@ class Store:
         for name in self.names(prefix):
             self._drop(name)
 
-    def copy_to(self, target: Path, manifest: Manifest) -> None:
+    def copy_to(self, target: Path, manifest: Manifest, keep_as: str = "") -> Path | None:
+        """With `keep_as`, returns where the file that was at `target` has been kept."""
+
         def write(h5: h5py.File) -> None:
             self._write(h5, manifest, everything=True)
             self._close_hdf5()
 
-        self.file.replace(write, target)
+        return self.file.replace(write, target, keep_as)
 
     def _drop(self, name: str) -> None:
         column = self[name]
@@ -249,7 +251,13 @@ class Store:
             column.page_bytes * sum(page < len(column.checksums) for page in column.dirty) for column in changed
         )
         if rewrite or overwritten > max(_MOST_LOGGED_BYTES, _MOST_LOGGED_SHARE * os.path.getsize(self.path)):
-            self.copy_to(self.path, self.manifest)
+            if kept := self.copy_to(
+                self.path, self.manifest, f"format-{self.format}" * (self.format < hdf5.FORMAT_VERSION)
+            ):
+                self._notify(
+                    f"{self.path} has been migrated to format {hdf5.FORMAT_VERSION}. That is one-way: earlier versions "
+                    f"cannot open it.\nThe file as it was is kept as {kept}. Delete that once you no longer need it."
+                )
             self.format = hdf5.FORMAT_VERSION
         else:
             self._close_hdf5()
