@@ -3,12 +3,13 @@
 import functools
 import shutil
 import time
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlsplit
 
 from PIL import Image
 
 from cbir_core import Catalog
 from conftest import REPOSITORY, picture, write_images
+from serving import Client, neighbour
 
 SNAPSHOT = REPOSITORY / "examples/snapshot.jpg"
 HOSTILE = '<img src=x onerror="alert(1)">.png'
@@ -47,6 +48,26 @@ def scroll(page, share):
     until(lambda: bool(page.evaluate(ON_SCREEN)), True)
     sees(page, "document.querySelectorAll('.cell .blank').length", 0)
     return page.evaluate(ON_SCREEN)
+
+
+def gives_another_port_nothing(page):
+    """Go on from the open page to another server, by a link, and try on ours whatever that one learns."""
+    sees(page, "document.querySelector('.card img')?.naturalWidth > 0", True)
+    with neighbour() as (url, heard):
+        page.evaluate(f"document.body.insertAdjacentHTML('afterbegin', '<a id=away href={url}>Away</a>')")
+        page.click("#away")
+        sees(page, "document.querySelector('h1')?.innerText", "Next door")
+        readable = page.evaluate(
+            "JSON.stringify([document.cookie, document.referrer, name, localStorage, sessionStorage])"
+        )
+    stranger = Client(page.home.partition("?")[0])
+    for _, headers in heard:
+        credentials = {name: headers[name] for name in ("Cookie", "Authorization") if name in headers}
+        for path in ("/api/catalog", "/api/images/1/thumbnail"):
+            stranger.json(f"{path}?{urlsplit(headers.get('Referer', '')).query}", status=401, **credentials)
+    learnt = readable + "".join(f"{path} {headers}" for path, headers in heard)
+    assert page.home.partition("token=")[2] not in learnt
+    assert Client(page.home).json("/api/catalog")["picture_key"] not in learnt
 
 
 def make_site(swatch_file, folder):

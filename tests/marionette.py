@@ -11,7 +11,9 @@ from browsing import until
 
 @contextlib.contextmanager
 def firefox(program, profile):
-    Path(profile, "user.js").write_text('user_pref("marionette.port", 0);')  # any free one
+    """It listens on any free port, and saves downloads in its profile."""
+    settings = {"marionette.port": 0, "browser.download.folderList": 2, "browser.download.dir": str(profile)}
+    Path(profile, "user.js").write_text("".join(f'user_pref("{k}", {json.dumps(v)});\n' for k, v in settings.items()))
     command = [program, "--headless", "--marionette", "--no-remote", "--profile", profile]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:

@@ -2,11 +2,13 @@
 
 import contextlib
 import http.client
+import http.server
 import json
 import os
 import select
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -27,6 +29,27 @@ def serving(catalog, *options, port=0, env=None, pressable=False, **process_opti
             yield process, json.loads(process.stdout.readline())["url"]
         finally:
             process.terminate()
+
+
+@contextlib.contextmanager
+def neighbour():
+    """Somebody else's server on another port: its address, and the path and the headers of each request it gets."""
+    heard = []
+
+    class Listener(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append((self.path, self.headers))
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(b"<h1>Next door</h1>")
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Listener) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/", heard
+        finally:
+            server.shutdown()
 
 
 class Client:

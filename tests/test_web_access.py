@@ -1,5 +1,6 @@
 """The token, and who can reach the server."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -12,27 +13,47 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from conftest import REPOSITORY, need
+from conftest import REPOSITORY, SWATCHES, need
 from serving import Client, serving
 
 only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it sets Linux's own variables and namespaces")
 
 
-def test_nothing_is_served_without_the_token_and_it_outlives_a_restart(swatch_file):
+def test_only_the_page_is_served_without_the_token_and_that_outlives_a_restart(swatch_file):
     with serving(swatch_file) as (_, address):
         stranger, token = Client(address.partition("?")[0]), address.partition("token=")[2]
-        for path in ("/", "/main.js", "/api/catalog", "/api/images/1/thumbnail", "/?token=wrong", "/?token=%C3%A9"):
-            assert "cbir serve" in stranger.json(path, status=401)["error"] and "Set-Cookie" not in stranger.headers
+        for path in ("/api/catalog", "/api/images/1/thumbnail", "/api/sheet", "/core/../main.js", "/other"):
+            for query in ("", "?token=wrong", "?token=%C3%A9", "?key=", f"?key={token}"):
+                assert "cbir serve" in stranger.json(path + query, status=401)["error"]
         stranger.json("/api/uploads", b"picture", status=401, Authorization="Bearer ")
-        status, page = stranger.send("/?image=3", Accept="text/html")
-        assert status == 401 and b"<code>cbir serve</code>" in page and token.encode() not in page
-        assert stranger.json("/api/catalog", Authorization=f"Bearer {token}")["images"] == 48
-        assert stranger.send(f"/?token={token}")[0] == 200
-        cookie, _, terms = stranger.headers["Set-Cookie"].partition(";")
-        assert "HttpOnly" in terms and "Max-Age" in terms
+        for path in ("/?image=3", "/main.js", "/core/token.js", f"/?token={token}", f"/api/catalog?token={token}"):
+            status, body = stranger.send(path)
+            assert status == 200 and token.encode() not in body and "Set-Cookie" not in stranger.headers
+        key = stranger.json("/api/catalog", Authorization=f"Bearer {token}")["picture_key"]
     with serving(swatch_file) as (_, address):
-        assert address.endswith(f"?token={token}")
-        assert Client(address.partition("?")[0]).json("/api/catalog", Cookie=cookie)["images"] == 48
+        assert address.endswith(f"?token={token}") and Client(address).json("/api/catalog")["picture_key"] == key
+
+
+def test_the_key_opens_pictures_and_nothing_else(swatch_file):
+    with serving(swatch_file) as (_, address):
+        owner, stranger = Client(address), Client(address.partition("?")[0])
+        key = owner.json("/api/catalog")["picture_key"]
+        upload = owner.json("/api/uploads", (SWATCHES / "dots/red-1.jpg").read_bytes())["upload"]
+        for path in ("/api/images/1", f"/api/uploads/{upload}"):
+            assert [stranger.send(f"{path}/{size}?key={key}")[0] for size in ("thumbnail", "preview")] == [200, 200]
+            stranger.json(f"{path}?key={key}", status=401)
+        for path in ("/api/catalog", "/api/sheet", "/api/images/thumbnail"):
+            stranger.json(f"{path}?key={key}&token={key}", status=401, Authorization=f"Bearer {key}")
+
+
+def test_the_cookie_of_earlier_releases_opens_nothing_and_is_expired(swatch_file):
+    with serving(swatch_file) as (_, address):
+        stranger, token = Client(address.partition("?")[0]), address.partition("token=")[2]
+        names = [f"cbir-{hashlib.sha256(token.encode()).hexdigest()[:8]}", "cbir-0123abcd"]
+        cookies = "; ".join(f"{name}={token}" for name in [*names, "cbir-theme"])
+        for path, status in {"/": 200, "/api/catalog": 401}.items():
+            assert stranger.send(path, Cookie=cookies)[0] == status
+            assert stranger.headers.get_all("Set-Cookie") == [f"{name}=; Max-Age=0; Path=/" for name in names]
 
 
 @only_on_linux

@@ -4,7 +4,18 @@ import shutil
 
 import pytest
 
-from browsing import IS_SETTLED, ON_SCREEN, SNAPSHOT, address, make_site, scroll, sees, shows, until
+from browsing import (
+    IS_SETTLED,
+    ON_SCREEN,
+    SNAPSHOT,
+    address,
+    gives_another_port_nothing,
+    make_site,
+    scroll,
+    sees,
+    shows,
+    until,
+)
 from cbir_core import Catalog
 from conftest import SWATCHES, need
 from marionette import firefox
@@ -18,12 +29,9 @@ def served(swatch_file, tmp_path_factory):
     program = next(filter(None, map(shutil.which, ("firefox-esr", "firefox"))), None)
     need(program, "Firefox on PATH")
     path = make_site(swatch_file, tmp_path_factory.mktemp("site"))
-    with (
-        Catalog.open(path) as catalog,
-        serving(path) as (_, url),
-        firefox(program, tmp_path_factory.mktemp("profile")) as page,
-    ):
-        page.home = url
+    profile = tmp_path_factory.mktemp("profile")
+    with Catalog.open(path) as catalog, serving(path) as (_, url), firefox(program, profile) as page:
+        page.home, page.downloads = url, profile
         yield page, catalog
 
 
@@ -66,6 +74,12 @@ def test_a_photo_a_part_of_it_and_a_delivery(served):
     sees(page, "[...document.querySelectorAll('.pair')].map(pair => pair.dataset.level)", ["identical", "same"])
 
 
+def test_another_port_gets_nothing_that_opens_the_catalog(served):
+    page, _ = served
+    visit(page, "image=13")
+    gives_another_port_nothing(page)
+
+
 def test_finding_shortlisting_and_following_a_removal(served):
     page, catalog = served
     visit(page, "")
@@ -78,6 +92,8 @@ def test_finding_shortlisting_and_following_a_removal(served):
     until(lambda: catalog.ids(where="board=Shortlist") if "board" in catalog.field_names() else [], ids[:2])
     page.click("nav a[href*=shortlist]")
     sees(page, cards, ids[:2])
+    page.click(".sheet button")
+    until(lambda: [each.read_bytes().count(b"<img") for each in page.downloads.glob("Shortlist.html")], [2])
     catalog.remove(catalog.entries(ids)[0].path)
     catalog.compact()
     sees(page, cards, ids[1:2])

@@ -13,7 +13,19 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from browsing import HOSTILE, IS_SETTLED, ON_SCREEN, SNAPSHOT, address, make_site, scroll, sees, shows, until
+from browsing import (
+    HOSTILE,
+    IS_SETTLED,
+    ON_SCREEN,
+    SNAPSHOT,
+    address,
+    gives_another_port_nothing,
+    make_site,
+    scroll,
+    sees,
+    shows,
+    until,
+)
 from cbir_core import Catalog, Catalogs, Held
 from conftest import REPOSITORY, SWATCHES, artwork, need, picture, vector_catalog, write_images
 from serving import serving
@@ -437,6 +449,39 @@ def test_the_file_that_a_browser_is_sent_to_opens_the_page(tab, swatches):
         tab.goto(Path("state/cbir/open.html").resolve().as_uri(), wait_until="commit")
         expect(tab.locator("#latest a")).to_have_count(12)
         assert "token" not in tab.url
+
+
+def test_another_port_gets_nothing_that_opens_the_catalog(page):
+    old = {"name": "cbir-0123abcd", "value": page.home.partition("token=")[2], "domain": "127.0.0.1", "path": "/"}
+    page.context.add_cookies([old | {"httpOnly": True, "sameSite": "Lax"}])
+    visit(page, "image=13")
+    gives_another_port_nothing(page)
+    assert page.context.cookies() == []
+
+
+def test_a_wrong_token_is_asked_for_again_and_does_not_replace_the_right_one(page, site):
+    front, _, token = page.home.partition("?token=")
+    page.goto(f"{front}?token=wrong&image=13")
+    for attempt in ("неверный", f" {token} "):
+        expect(page.locator("h1")).to_have_text("This collection is private")
+        page.get_by_label("Token").fill(attempt)
+        page.keyboard.press("Enter")
+    shows(page, site.search(13))
+    other = page.context.new_page()
+    other.goto(f"{front}?token=wrong&image=14")
+    shows(other, site.search(14))
+    assert address(other) == {"image": ["14"]}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets Linux's own variables")
+def test_an_open_page_asks_for_a_token_that_has_changed(tab, swatches):
+    with own_server(tab, swatches.path) as port:
+        visit(tab, "image=13")
+    with own_server(tab, swatches.path, port=port, env={"XDG_STATE_HOME": os.path.abspath("other")}):
+        tab.get_by_label("Token").fill(tab.home.partition("token=")[2])
+        tab.keyboard.press("Enter")
+        shows(tab, swatches.search(13))
+        sees(tab, "document.querySelector('.card img').naturalWidth", 160)
 
 
 # Browsing

@@ -1,15 +1,16 @@
 """Who may talk to the server: checked before any request reaches a route."""
 
-import hashlib
+import hmac
 import ipaddress
-import secrets
+import re
 from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+STATIC = Path(__file__).with_name("static")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -18,10 +19,9 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "private, no-cache",
 }
-_LOCKED_PAGE = Path(__file__).with_name("static") / "locked.html"
-_ITS_PARTS = ("/style.css", "/icon.svg")
+_PICTURE = re.compile(r"/api/(images|uploads)/[^/]+/(thumbnail|preview)")
+_OLD_COOKIE = re.compile(r"cbir-[0-9a-f]{8}")  # earlier releases kept the token in it
 _NO_TOKEN = "Open the address that `cbir serve` printed: it carries the token. Programs send it as a Bearer token."
-_COOKIE_SECONDS = 400 * 86400  # the longest that browsers allow
 
 
 def is_loopback(host: str) -> bool:
@@ -32,39 +32,45 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Every request needs the token. A server on loopback also answers to no other name, against DNS rebinding."""
+    """All but the page's own files need the token. No cookie counts, since browsers send those to every port of a host.
+
+    A server on loopback also answers to no other name, against DNS rebinding.
+    """
 
     def __init__(self, app: ASGIApp, token: str, on_loopback: bool) -> None:
         self._app, self._token, self._on_loopback = app, token, on_loopback
-        # Cookies ignore ports, and another port may be a tunnel to a server with another token.
-        self._cookie = f"cbir-{hashlib.sha256(token.encode()).hexdigest()[:8]}"
+        self._public = {"/", *(f"/{path.relative_to(STATIC).as_posix()}" for path in STATIC.rglob("*.*"))}
+        # An <img> cannot send a header. This is the same at every start, so that a browser's cache stays good.
+        self._picture_key = hmac.new(token.encode(), b"pictures", "sha256").hexdigest()[:32]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        admitted = any(
-            map(self._is_token, (bearer, request.cookies.get(self._cookie), request.query_params.get("token")))
-        )
+        request.state.picture_key = self._picture_key
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
-                if admitted and (scope["path"] == "/" or "token" in request.query_params):
-                    lasting = f"Max-Age={_COOKIE_SECONDS}; HttpOnly; SameSite=Lax; Path=/"
-                    headers.append("Set-Cookie", f"{self._cookie}={self._token}; {lasting}")
+                for name in filter(_OLD_COOKIE.fullmatch, request.cookies):
+                    headers.append("Set-Cookie", f"{name}=; Max-Age=0; Path=/")
             await send(message)
 
         answer = self._app
         if objection := self._objection(request):
             answer = JSONResponse({"error": objection}, 403)
-        elif not admitted and scope["path"] not in _ITS_PARTS:
-            is_visit = "text/html" in request.headers.get("accept", "") and not scope["path"].startswith("/api/")
-            answer = (
-                HTMLResponse(_LOCKED_PAGE.read_bytes(), 401) if is_visit else JSONResponse({"error": _NO_TOKEN}, 401)
-            )
+        elif not self._admits(request):
+            answer = JSONResponse({"error": _NO_TOKEN}, 401)
         await answer(scope, receive, send_with_headers)
+
+    def _admits(self, request: Request) -> bool:
+        path, parameters = request.scope["path"], request.query_params
+        return (
+            path in self._public
+            or _is(request.headers.get("authorization", "").removeprefix("Bearer "), self._token)
+            or _is(parameters.get("token", ""), self._token)
+            or (bool(_PICTURE.fullmatch(path)) and _is(parameters.get("key", ""), self._picture_key))
+        )
 
     def _objection(self, request: Request) -> str | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
@@ -78,5 +84,6 @@ class Guard:
             return "Requests from other sites are refused."
         return None
 
-    def _is_token(self, text: str | None) -> bool:
-        return secrets.compare_digest((text or "").strip().encode(), self._token.encode())
+
+def _is(text: str, secret: str) -> bool:
+    return hmac.compare_digest(text.strip().encode(), secret.encode())

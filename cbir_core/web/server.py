@@ -7,7 +7,6 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
-from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
@@ -18,7 +17,7 @@ from cbir_core import system
 from cbir_core.errors import CbirError, describe
 from cbir_core.web import api
 from cbir_core.web.access import kept_token, open_in_browser
-from cbir_core.web.guard import Guard, is_loopback
+from cbir_core.web.guard import STATIC, Guard, is_loopback
 from cbir_core.web.library import Library
 from cbir_core.web.responses import FAILURES
 from cbir_core.web.uploads import Uploads
@@ -29,7 +28,7 @@ _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".
 def application(library: Library, uploads: Uploads) -> Starlette:
     for suffix, kind in _TYPES.items():
         mimetypes.add_type(kind, suffix)  # Windows' registry often calls a script text/plain, and browsers refuse it
-    page = Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    page = Mount("/", StaticFiles(directory=STATIC, html=True))
     return Starlette(routes=[*api.routes(library, uploads), page], exception_handlers=FAILURES)
 
 

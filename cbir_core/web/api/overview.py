@@ -27,7 +27,7 @@ class Overview:
         self._summary_at = functools.lru_cache(1)(self._summary)  # every open page asks every few seconds
 
     def catalog(self, request: Request) -> Response:
-        return json_response(self._summary_at(self._library.generation))
+        return json_response(self._summary_at(self._library.generation) | {"picture_key": request.state.picture_key})
 
     def folders(self, request: Request) -> Response:
         folders = self._library.folders()

@@ -8,6 +8,7 @@ import { notePlace, restoreScroll, settle, walkWithArrows } from "./core/place.j
 import { fetchRecords } from "./core/records.js";
 import { drawWith, redraw } from "./core/redraw.js";
 import { dropUnwanted, Failure, keepFollowing, PENDING, server } from "./core/server.js";
+import { offerToken } from "./core/token.js";
 import { closePanel, drawer } from "./panel/drawer.js";
 import { dock, panel } from "./panel/panel.js";
 import { button, message } from "./parts/controls.js";
@@ -25,6 +26,7 @@ import { delivery } from "./views/delivery.js";
 import { duplicates } from "./views/duplicates.js";
 import { explain, repair } from "./views/failure.js";
 import { images } from "./views/images.js";
+import { locked } from "./views/locked.js";
 import { results } from "./views/results.js";
 import { shortlist } from "./views/shortlist.js";
 
@@ -79,6 +81,7 @@ function page(catalog, isBusy) {
 
 function draw() {
   const { catalog, trouble } = server;
+  if (trouble?.status === 401) return render(root, locked());
   if (!catalog) return render(root, trouble && message("That did not work", trouble.message));
   notePlace();
   let view;
@@ -103,7 +106,11 @@ function shortcut({ key, target, ctrlKey, metaKey, altKey }) {
   else if (key === "u" && !isTyping && !(ctrlKey || metaKey || altKey)) updateResults();
 }
 
-if (state().has("token")) amend({ token: null });
+const token = state().get("token");
+if (token !== null) {
+  offerToken(token);
+  amend({ token: null });
+}
 listenForFiles();
 addEventListener("click", ignoreStrayClicks, true);
 addEventListener("beforeunload", (event) => server.unsaved && event.preventDefault());

@@ -59,6 +59,7 @@ type Catalog = {
   judges: string[];
   facts: string[];
   suffixes: string[];
+  picture_key: string;
 };
 
 /** By the request's path. */

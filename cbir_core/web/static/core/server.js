@@ -1,9 +1,11 @@
 // Requests to the server. An answer is kept until the catalog changes, and is then asked for again.
 
 import { redraw } from "./redraw.js";
+import { fetchWithToken } from "./token.js";
 
 const KEPT_ANSWERS = 30;
 const POLL_MILLISECONDS = 2000;
+const SAVING_MILLISECONDS = 60_000;
 
 /** The server's refusal, or with the status 0 its silence. */
 export class Failure extends Error {
@@ -26,7 +28,19 @@ const answers = new Map();
 let writing = Promise.resolve();
 
 /** @param {string} path @param {Pairs} parameters */
-export const apiUrl = (path, parameters = []) => `api/${path}?${new URLSearchParams(parameters)}`;
+const apiUrl = (path, parameters = []) => `api/${path}?${new URLSearchParams(parameters)}`;
+
+const silence = () => {
+  throw new Failure("The server cannot be reached. Is cbir serve still running?", 0);
+};
+
+/** @param {string} path @param {Pairs} parameters @param {RequestInit} options */
+async function respond(path, parameters, options = {}) {
+  const response = await fetchWithToken(apiUrl(path, parameters), options).catch(silence);
+  if (response.ok) return response;
+  const { error = `The server failed (${response.status}).`, gone } = await response.json().catch(() => ({}));
+  throw new Failure(error, response.status, gone);
+}
 
 /**
  * @template {keyof Answers} Path
@@ -34,13 +48,17 @@ export const apiUrl = (path, parameters = []) => `api/${path}?${new URLSearchPar
  * @returns {Promise<Answers[Path]>}
  */
 export async function request(path, parameters = [], options = {}) {
-  const silence = () => {
-    throw new Failure("The server cannot be reached. Is cbir serve still running?", 0);
-  };
-  const response = await fetch(apiUrl(path, parameters), options).catch(silence);
-  if (response.ok) return response.json().catch(silence);
-  const { error = `The server failed (${response.status}).`, gone } = await response.json().catch(() => ({}));
-  throw new Failure(error, response.status, gone);
+  return (await respond(path, parameters, options)).json().catch(silence);
+}
+
+/**
+ * Save an answer as a file. A plain link could not send the token.
+ * @param {string} path @param {Pairs} parameters @param {string} name
+ */
+export async function download(path, parameters, name) {
+  const href = URL.createObjectURL(await (await respond(path, parameters)).blob().catch(silence));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), SAVING_MILLISECONDS);
 }
 
 /**

@@ -1,12 +1,16 @@
 // Pictures. An image's address holds its version, so an edited file can never be shown as it was.
 
 import { h } from "../core/dom.js";
+import { server } from "../core/server.js";
 
-/** @param {Pictured} image @param {"thumbnail" | "preview"} size */
+/**
+ * An `img` cannot send the token, so its address has a key that opens only pictures.
+ * @param {Pictured} image @param {"thumbnail" | "preview"} size
+ */
 const urlOf = (image, size) =>
   "upload" in image
-    ? `api/uploads/${encodeURIComponent(image.upload)}/${size}`
-    : `api/images/${image.id}/${size}?v=${image.version}`;
+    ? `api/uploads/${encodeURIComponent(image.upload)}/${size}?key=${server.catalog?.picture_key}`
+    : `api/images/${image.id}/${size}?v=${image.version}&key=${server.catalog?.picture_key}`;
 
 /**
  * A vector that was added by name has no picture.

@@ -3,9 +3,10 @@
 import { refine } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { redraw } from "../core/redraw.js";
-import { apiUrl, ask, need } from "../core/server.js";
-import { form, heading, message, select } from "../parts/controls.js";
+import { ask, download, need } from "../core/server.js";
+import { button, form, heading, message, select } from "../parts/controls.js";
 import { clearButton, filters } from "../parts/filters.js";
+import { complain } from "../parts/notices.js";
 import { currentList, FIELD, hasLists, listedIds, onList } from "../parts/shortlists.js";
 import { counted, labelOf } from "../parts/words.js";
 import { idsOf, imageGrid } from "./images.js";
@@ -13,6 +14,7 @@ import { idsOf, imageGrid } from "./images.js";
 const MOST_ON_SHEET = 2000;
 /** The fields that the sheet shows. It goes to a client, so at first there are none. */
 const captions = new Set();
+let isMakingSheet = false;
 
 /** @param {string} name */
 function use(name) {
@@ -77,19 +79,26 @@ function sheet(title, scope, count) {
       labelOf(name),
     );
   };
-  const href = apiUrl("sheet", [
-    ...scope,
-    ["title", title],
-    ...offered.filter((name) => captions.has(name)).map((name) => ["show", name]),
-  ]);
-  const download =
+  const save = async () => {
+    if (isMakingSheet) return;
+    isMakingSheet = true;
+    redraw();
+    const shown = offered.filter((name) => captions.has(name)).map((name) => ["show", name]);
+    await download("sheet", [...scope, ["title", title], ...shown], `${title}.html`).catch(complain);
+    isMakingSheet = false;
+    redraw();
+  };
+  const saving =
     count > MOST_ON_SHEET
       ? h("small", {}, `A sheet takes at most ${MOST_ON_SHEET.toLocaleString()} images.`)
-      : h("a", { class: "button primary", href, download: "" }, "Download the sheet");
+      : button(isMakingSheet ? "Making the sheet…" : "Download the sheet", save, {
+          class: "primary",
+          "aria-disabled": isMakingSheet,
+        });
   return h(
     "div",
     { class: "box sheet" },
-    download,
+    saving,
     h("small", {}, "Numbered pictures, captioned with"),
     offered.map(tick),
   );
