@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from cbir_core.federation.catalogs import Catalogs
     from cbir_core.search.clusters import Cluster
     from cbir_core.search.hits import Hit, Hits
+    from cbir_core.search.pixels import query_timeout
     from cbir_core.watching import watch
 else:
     # These bring HDF5 with them, which a worker process starts faster without.
@@ -62,6 +63,7 @@ else:
         "Cluster": "search.clusters",
         "Hit": "search.hits",
         "Hits": "search.hits",
+        "query_timeout": "search.pixels",
         "watch": "watching",
     }
 
@@ -141,6 +143,7 @@ __all__ = [
     "distinct_rows",
     "groups",
     "hookimpl",
+    "query_timeout",
     "require",
     "sample",
     "smallest",

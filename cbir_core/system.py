@@ -221,7 +221,11 @@ if sys.platform == "win32":
 
         os.set_handle_inheritable(pipe, True)
         inherited = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [pipe]})
-        return {"startupinfo": inherited, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        return {
+            "stdin": subprocess.DEVNULL,
+            "startupinfo": inherited,
+            "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP,
+        }
 
     @functools.cache
     def _job() -> wintypes.HANDLE:
@@ -265,10 +269,12 @@ else:
     STREAM_ENCODING: str | None = None
 
     def worker_options(pipe: int) -> dict[str, Any]:
-        return {"pass_fds": [pipe], "process_group": 0}
+        import subprocess
+
+        return {"stdin": subprocess.PIPE, "pass_fds": [pipe], "process_group": 0}
 
     def adopt(child: Any) -> None:
-        """`end_in` sees to it."""
+        """On Linux `become_worker` sees to it, and elsewhere `end_in` does."""
 
     def end_in(seconds: int) -> None:
         """End this process then, even inside C code. 0 calls it off."""
@@ -278,6 +284,13 @@ else:
         from multiprocessing.connection import Connection
 
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it may write to the terminal from the background
+        lifeline = os.dup(0)  # the parent never writes to it
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        if sys.platform == "linux":  # its closing sends SIGIO, which ends this process even inside C code
+            signal.signal(signal.SIGIO, signal.SIG_DFL)
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
         return Connection(pipe)
 
     def interrupt_self() -> None:
@@ -293,17 +306,47 @@ else:
         return [word]
 
 
+def has_aborted(code: int) -> bool:
+    """Whether a child with this return code ended itself, as Rust and PDFium do when they are refused memory."""
+    if sys.platform == "win32":
+        return False
+    return -code in (signal.SIGABRT, signal.SIGTRAP, signal.SIGILL)
+
+
 @contextlib.contextmanager
-def memory_limit(more: int) -> Iterator[None]:
-    """Meanwhile this whole process can allocate only so many more bytes. Only Linux holds it to that."""
+def memory_limit(more: int) -> Iterator[bool]:
+    """Meanwhile this whole process can allocate only so many more bytes. Only Linux holds it to that.
+
+    It gives whether this is the limit that would be met first, before the user's own or the machine's.
+    """
+    is_tightest = False
     with contextlib.ExitStack() as restoring:
         if sys.platform == "linux":
             import resource
 
             before = resource.getrlimit(resource.RLIMIT_DATA)
             with contextlib.suppress(OSError, ValueError):  # without /proc, or under a lower limit
-                used = int(Path("/proc/self/statm").read_bytes().split()[5]) * mmap.PAGESIZE
+                pages = Path("/proc/self/statm").read_bytes().split()
+                mapped, used = int(pages[0]) * mmap.PAGESIZE, int(pages[5]) * mmap.PAGESIZE
                 if not 0 <= before[0] < used + more:
                     resource.setrlimit(resource.RLIMIT_DATA, (used + more, before[1]))
                     restoring.callback(resource.setrlimit, resource.RLIMIT_DATA, before)
+                    has_room = not 0 <= resource.getrlimit(resource.RLIMIT_AS)[0] < mapped + more
+                    is_tightest = has_room and more < os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
+        yield is_tightest
+
+
+@contextlib.contextmanager
+def dying_quietly() -> Iterator[None]:
+    """Meanwhile this whole process writes nothing to stderr, and on Linux leaves no core file."""
+    with contextlib.ExitStack() as restoring, open(os.devnull, "wb") as nothing:
+        if sys.platform == "linux":
+            import resource
+
+            before = resource.getrlimit(resource.RLIMIT_CORE)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, before[1]))
+            restoring.callback(resource.setrlimit, resource.RLIMIT_CORE, before)
+        restoring.callback(os.close, stderr := os.dup(2))
+        restoring.callback(os.dup2, stderr, 2)
+        os.dup2(nothing.fileno(), 2)
         yield

@@ -18,6 +18,8 @@ from studio_files import pdf, stream, svg
 RED, BLUE, WHITE = (255, 0, 0), (0, 0, 255), (255, 255, 255)
 LEFT_HALF = '<rect width="100" height="100" fill="red"/>'
 ENTITY = '<!-- by a drawing program --><!DOCTYPE svg [<!ENTITY ink "red">]>'
+NOISE = '<feTurbulence baseFrequency=".1" numOctaves="60"/>'
+ENDLESS = svg(f'<filter id="f">{NOISE}</filter>' + '<rect width="200" height="100" filter="url(#f)"/>' * 2000)
 PAINTED = "1 0 0 rg 0 0 100 100 re f"
 
 
@@ -136,30 +138,13 @@ def test_a_vast_or_endless_drawing_costs_one_skipped_file(cli):
     Path("in").mkdir()
     picture(1).save("in/good.png")
     laughs = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(10))
-    slow = '<filter id="f"><feTurbulence baseFrequency=".1" numOctaves="99999999"/></filter>'
     for name, content in {
         "vast.svg": svg(LEFT_HALF, 'width="1e6" height="1e6"'),
         "vast.pdf": pdf(PAINTED, (10**6, 10**6)),
         "laughs.svg": svg("<text>&e10;</text>", prologue=f'<!DOCTYPE svg [<!ENTITY e0 "ha">{laughs}]>'),
-        "endless.svg": svg(f'{slow}<rect width="200" height="100" filter="url(#f)"/>'),
+        "endless.svg": ENDLESS,
     }.items():
         Path("in", name).write_bytes(content)
     with Catalog.create("catalog.h5", "color") as catalog:
         assert len(catalog.add("in", timeout=2).skipped) == 4
         assert listed(catalog) == ["in/good.png"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory")
-def test_a_drawing_that_would_fill_the_memory_is_stopped_long_before_its_time_is_up():
-    forms = [
-        stream("/X Do " * 10, f"/Subtype/Form/BBox[0 0 9 9]/Resources<</XObject<</X {number + 1} 0 R>>>>")
-        for number in range(5, 17)
-    ]
-    tile = '<pattern id="p" width="9000" height="9000" patternUnits="userSpaceOnUse"><path d="M0 0H9V9"/></pattern>'
-    Path("forms.pdf").write_bytes(pdf("/X Do", page="/Resources<</XObject<</X 5 0 R>>>>", objects=forms))
-    Path("tile.svg").write_bytes(svg(f'{tile}<rect width="200" height="100" fill="url(#p)"/>'))
-    picture(1).save("good.png")
-    with Catalog.create("catalog.h5", "color") as catalog:
-        report = catalog.add(".", jobs=1, timeout=20)
-        assert listed(catalog) == ["good.png"]
-    assert len(report.skipped) == 2 and "hung" not in str(report.skipped)

@@ -18,6 +18,7 @@ from cbir_core.outputs import PAGE, check_output
 from cbir_core.rendering import copies
 from cbir_core.rendering.fields import Shown
 from cbir_core.rendering.text import printable
+from cbir_core.search.pixels import query_timeout
 
 app = typer.Typer()
 Keep = Annotated[list[str] | None, Option(metavar="FOLDER", help="Every file in this folder stays. Repeatable.")]
@@ -127,6 +128,7 @@ def match(
             check_output(output, kind)
     catalog = session.open_any(scheduler)
     shown = Shown(catalog, show)
+    session.cleanup.enter_context(query_timeout(timeout))  # for the page
     found = catalog.match(required_paths(paths), scheme=scheme, where=where, jobs=jobs, timeout=timeout)
     session.progress.stop()
     for path, reason in found.skipped:

@@ -13,14 +13,16 @@ from typer import Argument, Option
 
 from cbir_core.catalog import Catalog
 from cbir_core.cli.changing import show_skipped
-from cbir_core.cli.options import Html, Null, Scheme, Searchers, Show, Where
+from cbir_core.cli.options import Html, Null, Scheme, Searchers, Show, Timeout, Where
 from cbir_core.cli.session import FAILURE, Session, command
 from cbir_core.cli.terminal import count, piped_batches, say, say_json, say_paths, say_table, warn
 from cbir_core.collection.paths import locate
 from cbir_core.errors import CbirError, DamagedError, ImageError, UsageError
+from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
 from cbir_core.outputs import PAGE, check_output
 from cbir_core.rendering.fields import Shown
 from cbir_core.search.hits import Hit, Hits
+from cbir_core.search.pixels import query_timeout
 from cbir_core.search.syntax import parse_region, parse_weights
 
 app = typer.Typer()
@@ -67,6 +69,7 @@ def search(
     expand: Annotated[bool, _asking("--expand", help="Favour what the best hits resemble too.")] = False,
     stage: Annotated[list[str] | None, _asking(metavar="SPEC", help="Run this search plugin. Repeatable.")] = None,
     scheduler: Searchers = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
     html: Html = None,
     paths: Annotated[bool, Option("--paths", help="Print bare paths, one a line.")] = False,
     null: Null = False,
@@ -74,6 +77,7 @@ def search(
     """Find the images that look like this one."""
     if (paths or null) and session.json:
         raise UsageError("--json cannot be combined with --paths or --null.")
+    session.cleanup.enter_context(query_timeout(timeout))
     piped = None
     if image == "-" or (
         image is None and not (like or unlike or region) and colors is text is None and not sys.stdin.isatty()
@@ -84,7 +88,7 @@ def search(
     if html:
         check_output(html, PAGE)
     box = None if region is None else parse_region(region)
-    catalog = session.open_any(scheduler) if folder is None else _folder_catalog(session, folder, scheme)
+    catalog = session.open_any(scheduler) if folder is None else _folder_catalog(session, folder, scheme, timeout)
     shown = Shown(catalog, show)
     options: dict[str, Any] = dict(  # noqa: C408
         k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
@@ -151,7 +155,7 @@ def _search_each(
         raise typer.Exit(FAILURE)
 
 
-def _folder_catalog(session: Session, folder: str, scheme: str | None) -> Catalog:
+def _folder_catalog(session: Session, folder: str, scheme: str | None, timeout: float) -> Catalog:
     """The folder's own catalog in the user's cache, brought up to date."""
     from platformdirs import user_cache_path
 
@@ -167,7 +171,7 @@ def _folder_catalog(session: Session, folder: str, scheme: str | None) -> Catalo
             Catalog.create(path, scheme or "default", exist_ok=True, **session.options)
         )
         catalog.refresh()
-        report = catalog.add([folder])
+        report = catalog.add([folder], timeout=timeout)
         show_skipped(session, report)
         if len(catalog) > report.added + report.updated + report.moved + report.unchanged:
             catalog.remove([entry.path for entry in catalog.entries() if not os.path.exists(entry.path)])

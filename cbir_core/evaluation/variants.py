@@ -9,10 +9,9 @@ from PIL import Image
 
 from cbir_core.arrays import Array
 from cbir_core.errors import ImageError, describe
-from cbir_core.images.decode import decode
-from cbir_core.images.files import open_file
 from cbir_core.observer import Observer
 from cbir_core.plugin.registry import Registry
+from cbir_core.search.pixels import read_pixels
 
 SMALLEST_SIDE = 128
 _SIDE = 256
@@ -43,10 +42,9 @@ def write_families(
     for number, source in enumerate(sources):
         observer.progress("Making variants", number + 1, len(sources))
         try:
-            with open_file(source) as file:
-                rgb = decode(file, _WHOLE_SOURCE, registry=registry).rgb
-        except (ImageError, OSError) as error:
-            observer.notice(f"Skipped {source}: {describe(error)}")
+            rgb = read_pixels(source, _WHOLE_SOURCE, registry=registry)[0].rgb
+        except ImageError as error:
+            observer.notice(f"Skipped {source}: {describe(error.__cause__ or error)}")
             continue
         side = min(rgb.shape[:2])
         if side < SMALLEST_SIDE:

@@ -13,7 +13,7 @@ CRASHED = "it crashed the decoder or a plugin"
 
 
 def hung(timeout: float) -> str:
-    return f"it hung the decoder or a plugin for {timeout:g} s"
+    return f"it hung the decoder or a plugin beyond the limit of {timeout:g} s"
 
 
 class Executor(Protocol):

@@ -19,7 +19,7 @@ _LARGEST_BATCH = 48
 _PIXELS_BATCH = 4  # for a heavy extractor whole pictures come back, and wait in memory
 _HEAVY_BATCH = 16
 _FILES_PER_WORKER = 8  # starting a process costs as much as several photos
-_LARGE_IMAGE_PATIENCE = 10
+LARGE_IMAGE_PATIENCE = 10
 
 
 def outcomes(task: Task, jobs: Sequence[Job], executor: Executor, timeout: float) -> Generator[Outcome, None, None]:
@@ -71,7 +71,7 @@ class _Feeder:
             return []
         start = time.monotonic()
         try:
-            timeout = self._timeout * (_LARGE_IMAGE_PATIENCE if alone else 1)
+            timeout = self._timeout * (LARGE_IMAGE_PATIENCE if alone else 1)
             done = self._executor.run(self._task, jobs, alone, timeout)
         except WorkerLostError as lost:
             if retrying:  # only then is it the file's fault, and not a worker killed from outside

@@ -10,7 +10,7 @@ from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
 from cbir_core.extraction.fingerprint import Fingerprint, runnable, training_data
 from cbir_core.extraction.values import extract_images
-from cbir_core.images.decode import decode
+from cbir_core.images.decode import NO_MEMORY, decode
 from cbir_core.images.files import ChangingError, Stamp, steady
 from cbir_core.images.formats import Mark, formats
 from cbir_core.images.source import Source
@@ -19,7 +19,7 @@ from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import Picture
 from cbir_core.plugin.registry import Registry
 
-_SHARED_PIXELS = 64_000_000  # larger images wait their turn, so that only one is in memory
+SHARED_PIXELS = 64_000_000  # larger images wait their turn, so that only one is in memory
 _READINGS = 3
 
 
@@ -65,7 +65,7 @@ class Task:
 
     def __call__(self, jobs: list[Job], alone: bool = False) -> list[Outcome]:
         extractors = {spec: self._verified(spec) for spec in self.expected}
-        return [self._run(job, extractors, MAX_PIXELS if alone else _SHARED_PIXELS) for job in jobs]
+        return [self._run(job, extractors, MAX_PIXELS if alone else SHARED_PIXELS) for job in jobs]
 
     def compute(self, spec: str, images: list[list[Picture]]) -> list[Array]:
         """One extractor's answer for each image, which is given as its tiles."""
@@ -95,7 +95,7 @@ class Task:
                 return Outcome(job.path, too_large=True)
             except Exception as error:
                 if is_out_of_memory(error):
-                    return Outcome(job.path, error="there was not enough memory for it")
+                    return Outcome(job.path, error=NO_MEMORY)
                 if not isinstance(error, OSError | ImportError):
                     raise
                 failure = Outcome(job.path, error=f"cannot be read: {describe(error)}")

@@ -8,7 +8,9 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from multiprocessing.connection import Pipe
+from typing import Any
 
 import cv2
 
@@ -40,18 +42,34 @@ class _Worker:
             command = [sys.executable, "-c", _START, str(theirs.fileno()), *map(os.path.abspath, sys.path)]
             # Whatever a plugin prints goes to stderr: stdout may be carrying JSON.
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=2, env=os.environ | _ENVIRONMENT,
-                **system.worker_options(theirs.fileno()),
-            )  # fmt: skip
+                command, stdout=2, env=os.environ | _ENVIRONMENT, **system.worker_options(theirs.fileno())
+            )
         system.adopt(self.process)
         try:
             self.pipe.recv()
         except (EOFError, ConnectionError):
             raise CbirError("A worker process could not start. Its error is above.") from None
 
+    def ask(self, task: Work, jobs: list[Job], alone: bool, timeout: float) -> Any:
+        """Before its answer a worker may send strings, each of which says what it would mean if it aborted now."""
+        if_aborted = ""
+        try:
+            self.pipe.send((task, jobs, alone, timeout))
+            deadline = time.monotonic() + timeout
+            while self.pipe.poll(max(deadline - time.monotonic(), 0)):
+                if not isinstance(answer := self.pipe.recv(), str):
+                    return answer
+                if_aborted = answer
+        except (EOFError, OSError):
+            self.stop()
+            raise WorkerLostError((system.has_aborted(self.process.returncode) and if_aborted) or CRASHED) from None
+        raise WorkerLostError(hung(timeout))
+
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()
+        if self.process.stdin:
+            self.process.stdin.close()
 
 
 class LocalWorkers:
@@ -68,14 +86,11 @@ class LocalWorkers:
             worker = _Worker()
             self._all.append(worker)
         try:
-            worker.pipe.send((task, jobs, alone, timeout))
-            if not worker.pipe.poll(timeout):
-                raise WorkerLostError(hung(timeout))
-            answer = worker.pipe.recv()
-        except (EOFError, OSError, WorkerLostError) as error:
+            answer = worker.ask(task, jobs, alone, timeout)
+        except BaseException:  # Ctrl-C too, after which a notebook goes on
             worker.stop()
             worker.pipe.close()
-            raise (error if isinstance(error, WorkerLostError) else WorkerLostError(CRASHED)) from None
+            raise
         self._idle.append(worker)
         if isinstance(answer, CbirError):
             raise answer
@@ -91,7 +106,7 @@ def serve() -> None:
     """A worker's whole life: it ends when its parent's end of the pipe closes."""
     pipe = system.become_worker(int(sys.argv[1]))
     cv2.setNumThreads(1)
-    own_the_process(expendable=True)
+    own_the_process(forewarn=pipe.send)
     try:
         pipe.send("ready")
         while True:

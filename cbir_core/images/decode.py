@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
@@ -19,13 +19,14 @@ from cbir_core.images.render import Region as Region
 from cbir_core.images.render import render
 from cbir_core.plugin.decoder import MAX_PIXELS, Decoder, Facts, Raster, Wanted
 from cbir_core.plugin.registry import Registry
-from cbir_core.system import memory_limit
+from cbir_core.system import dying_quietly, memory_limit
 
+NO_MEMORY = "there was not enough memory for it"
 _CODEC_BYTES, _CODEC_THREAD_BYTES = 16, 128 << 20  # the most that one needs: for a pixel, and to start
 _NOT_DAMAGE = re.compile("unsupported|not supported|not implemented|cannot handle", re.IGNORECASE)
 _BLANK = 4.0  # grey levels of standard deviation
 _FRAMES_TRIED = 100
-_expendable = False
+_forewarn: Callable[[str], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,17 @@ def decode(
         if isinstance(source, Image.Image):
             return Decoded(*render(Raster.of(source), size, region))
         decoder = decoder_for(source, registry)
-        with memory_limit(decoder.most_bytes) if decoder.most_bytes and _expendable else contextlib.nullcontext():
+        with _within_memory(decoder):
             raster = _admitted(decoder.read(source, wanted), decoder, wanted)
-        if raster.animated and _contrast(raster) < _BLANK:
-            raster = _telling_frame(decoder, source, wanted) or raster
+            if raster.animated and _contrast(raster) < _BLANK:
+                raster = _telling_frame(decoder, source, wanted) or raster
         return Decoded(*render(raster, size, region), raster.note, mark_of(decoder))
+
+
+def needs_worker(file: IO[bytes], registry: Registry | None = None) -> bool:
+    """Whether its header cannot tell what it will cost, and this process is not a worker itself."""
+    with _as_image_errors(Wanted(1)):
+        return _forewarn is None and bool(decoder_for(file, registry).most_bytes)
 
 
 def facts_of(file: IO[bytes], registry: Registry | None = None) -> Facts:
@@ -71,12 +78,34 @@ def frames_of(file: IO[bytes], size: int, several: bool, registry: Registry | No
             yield Frame(_admitted(raster, decoder, wanted), size)
 
 
-def own_the_process(expendable: bool = False) -> None:
-    """In the CLI and in workers, Pillow's global settings are ours to choose. A worker may die of a memory limit."""
-    global _expendable
-    _expendable = expendable
+def own_the_process(forewarn: Callable[[str], None] | None = None) -> None:
+    """In the CLI and in workers, Pillow's global settings are ours to choose.
+
+    A worker may die of a memory limit, so it gives `forewarn`, which tells its parent the reason beforehand.
+    """
+    global _forewarn
+    _forewarn = forewarn
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS
     warnings.filterwarnings("ignore", module="PIL")
+
+
+@contextlib.contextmanager
+def _within_memory(decoder: Decoder) -> Iterator[None]:
+    if not (most := decoder.most_bytes) or _forewarn is None:
+        yield
+        return
+    amount = f"{most / (1 << 30):.3g} GB" if most >= 1 << 30 else f"{most >> 20} MB"
+    reason, is_tightest = f"it needs more than the limit of {amount} of memory", False
+    try:
+        with dying_quietly(), memory_limit(most) as is_tightest:
+            _forewarn(reason if is_tightest else NO_MEMORY)
+            yield
+    except Exception as error:
+        if is_tightest and is_out_of_memory(error):
+            raise ImageError(reason) from None
+        raise
+    finally:
+        _forewarn("")
 
 
 def _admitted(raster: Raster, decoder: Decoder, wanted: Wanted) -> Raster:

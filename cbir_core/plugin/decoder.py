@@ -127,7 +127,10 @@ class Decoder(Plugin):
     signature: ClassVar[bytes | None] = None
     """A regular expression for the file's start, in which a dot is any byte. Without one, the suffix decides."""
     most_bytes: ClassVar[int | None] = None
-    """For a format whose header cannot tell what it will take: the memory that a worker on Linux allows `read`."""
+    """For a format whose header cannot tell what it will take: the memory that `read` is allowed on Linux.
+
+    Such a file is decoded in a worker process and under the time limit, even when it is a query.
+    """
 
     def recognizes(self, header: bytes, suffix: str) -> bool:
         """From a file's first 1,024 bytes and its suffix, which may be empty or wrong.

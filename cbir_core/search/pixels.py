@@ -1,17 +1,23 @@
-"""The pixels of whatever a user shows us."""
+"""The pixels of whatever a user shows us, under the limits that `add` sets."""
 
+import contextlib
 import hashlib
+import io
 import os
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Iterator
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image
 
 from cbir_core.errors import ImageError, UsageError, describe
-from cbir_core.images.decode import Decoded, Region, decode
+from cbir_core.extraction.workforce import DEFAULT_TIMEOUT, Workforce
+from cbir_core.images.decode import Decoded, Region, decode, needs_worker
 from cbir_core.images.files import digest_of, open_file, steady
 from cbir_core.plugin.registry import Registry
+
+_timeout = DEFAULT_TIMEOUT
 
 
 class DecodedElsewhere(ABC):
@@ -21,6 +27,17 @@ class DecodedElsewhere(ABC):
 
     @abstractmethod
     def decode(self, size: int, region: Region | None = None) -> Decoded: ...
+
+
+@contextlib.contextmanager
+def query_timeout(seconds: float) -> Iterator[None]:
+    """Meanwhile, in every thread, a query that is decoded in a worker process may take so long."""
+    global _timeout
+    before, _timeout = _timeout, Workforce(timeout=seconds).timeout
+    try:
+        yield
+    finally:
+        _timeout = before
 
 
 def content_digest(example: Any) -> bytes:
@@ -55,8 +72,26 @@ def read_pixels(
         raise UsageError(f"Cannot search with a {type(example).__name__}: give a path, an image or a vector.")
     try:
         if not is_path:
-            return decode(example, size, region, registry=registry), digest_of(example)
+            return _decode_file(example, None, size, region, registry), digest_of(example)
         with steady(example) as (file, _, digest):
-            return decode(file, size, region, registry=registry), digest
+            return _decode_file(file, digest, size, region, registry), digest
     except (ImageError, OSError) as error:
         raise ImageError(f"Cannot read {os.fspath(example) if is_path else 'the image'}: {describe(error)}.") from error
+
+
+def _decode_file(
+    file: IO[bytes], digest: bytes | None, size: int, region: Region | None, registry: Registry | None
+) -> Decoded:
+    """`digest` comes with a file that was opened here, by its path."""
+    if not needs_worker(file, registry):
+        return decode(file, size, region, registry=registry)
+    from cbir_core.extraction.decoding import Order, shared_decoders  # other queries start sooner without it
+
+    name = getattr(file, "name", "")
+    name = os.fspath(name) if isinstance(name, str | os.PathLike) else ""
+    if digest and not isinstance(file, io.BytesIO):  # too large to hold, so the worker opens it
+        order = Order(os.path.join(os.getcwd(), name), digest, region, registry, _timeout)
+    else:
+        content = file.read()
+        order = Order(name, digest or hashlib.sha256(content).digest(), region, registry, _timeout, content)
+    return shared_decoders().decode(order, size)

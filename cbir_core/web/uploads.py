@@ -9,10 +9,12 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from cbir_core.errors import ImageError
+from cbir_core.extraction.decoding import Decoders, Order
+from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
 from cbir_core.images.decode import Decoded, Region
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.pixels import DecodedElsewhere
-from cbir_core.web.decoding import Decoders
 from cbir_core.web.responses import GoneError
 
 MOST_BYTES = 100_000_000
@@ -23,10 +25,11 @@ _KEPT_FILES = 200
 class Upload(DecodedElsewhere):
     """In a private folder of its own: one that lasted as long as the server would be taken for litter."""
 
-    def __init__(self, decoders: Decoders) -> None:
+    def __init__(self, decoders: Decoders, registry: Registry) -> None:
         os.makedirs(tempfile.gettempdir(), exist_ok=True)
         self._folder = tempfile.TemporaryDirectory(prefix="cbir-uploads-", ignore_cleanup_errors=True)
         self._decoders, self.path, self.bytes = decoders, Path(self._folder.name, "body"), 0
+        self._registry = registry
 
     @property
     def key(self) -> str:
@@ -50,7 +53,13 @@ class Upload(DecodedElsewhere):
         self.path = self.path.rename(self.path.with_name(self.digest.hex()[:32] + (suffix[0] if suffix else "")))
 
     def decode(self, size: int, region: Region | None = None) -> Decoded:
-        return self._decoders.decode(str(self.path), self.digest, size, region)
+        """In a worker whatever its format, since a crash here would end the server."""
+        try:
+            return self._decoders.decode(
+                Order(str(self.path), self.digest, region, self._registry, DEFAULT_TIMEOUT), size
+            )
+        except ImageError as error:
+            raise ImageError(f"Cannot read the image: {error}.") from None
 
     def delete(self) -> bool:
         """Whether it has gone: Windows deletes no file that is being read."""
@@ -62,12 +71,12 @@ class Uploads:
     """The latest ones. They go when the server does."""
 
     def __init__(self, registry: Registry) -> None:
-        self._decoders = Decoders(registry)
+        self._decoders, self._registry = Decoders(), registry
         self._kept: dict[str, Upload] = {}
         self._leaving: list[Upload] = []
 
     async def receive(self, request: Request) -> Upload:
-        upload = Upload(self._decoders)
+        upload = Upload(self._decoders, self._registry)
         try:
             await upload.fill(request)
         except BaseException:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import struct
 from dataclasses import replace
 from typing import IO, Any
@@ -9,11 +10,13 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image
 
-from cbir_core import Facts, Raster, Wanted
+from cbir_core import Facts, ImageError, Raster, Wanted
 from cbir_plugins.decoders.pillow import PillowDecoder
 
 _END = b"\xff\xd9"
 _MOST_MISSING = 0.2
+_MOST_SCANS = 100  # ten are usual
+_SEGMENT = re.compile(rb"\xff[^\x00\x01\xff\xd0-\xd8]")
 _LOSSLESS_FRAMES = b"\xc3\xc7\xcb\xcf"
 _EXIF, _INTEROPERABILITY, _COLOR_SPACE = 0x8769, 0xA005, 0xA001
 _ADOBE_RGB = {"gamma": 563 / 256, "chromaticities": (0.3127, 0.329, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06)}
@@ -39,6 +42,7 @@ class Jpeg(PillowDecoder):
         image = self.open(file)
         size = image.size
         wanted.admit(*size)
+        _check_scans(image, file)
         # libjpeg cannot scale a lossless file, and Pillow would let it write past the smaller image.
         if (share := wanted.scale(*size)) <= 0.5 and self.loss(image, file):
             image.draft(None, (math.ceil(image.width * share), math.ceil(image.height * share)))
@@ -79,6 +83,21 @@ class Jpeg(PillowDecoder):
         loss = self.loss(image, file)
         steps = tuple(image.quantization[min(image.quantization)]) if loss else None
         return Facts(loss=loss, quantizer=steps, dpi=float(image.info.get("dpi", (0,))[0]))
+
+
+def _check_scans(image: Image.Image, file: IO[bytes]) -> None:
+    """A scan of a dozen bytes costs a pass over the whole picture. The file is where opening it has left it."""
+    length = 6 + 2 * len(image.getbands())
+    start = file.seek(-length - 2, io.SEEK_CUR) + length + 2
+    if file.read(length + 2).rfind(b"\xff\xda") == 0 and not image.info.get("progressive"):
+        return  # the first scan has every channel, and libjpeg reads no other
+    file.seek(start)
+    data, at, scans = file.read(), 0, 1
+    while (found := _SEGMENT.search(data, at)) and found[0] != _END:
+        scans += found[0] == b"\xff\xda"
+        if scans > _MOST_SCANS:
+            raise ImageError(f"it has more than the limit of {_MOST_SCANS} scans")
+        at = found.end() + int.from_bytes(data[found.end() : found.end() + 2])
 
 
 def _is_lossless(file: IO[bytes]) -> bool:

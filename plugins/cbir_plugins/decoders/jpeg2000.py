@@ -20,6 +20,7 @@ class Jpeg2000(PillowDecoder):
     suffixes = ("jp2", "jpx", "jpf", "j2k", "j2c", "jpc")
     signature = rb"\xff\x4f\xff\x51|\x00\x00\x00\x0cjP  \r\n\x87\n"
     opener = "PIL.Jpeg2KImagePlugin.Jpeg2KImageFile"
+    most_bytes = 16 << 30  # room for the largest picture, but a small one may be cut into millions of blocks
     usual_loss = Facts.loss  # even the reversible wavelet may have been cut short
 
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:

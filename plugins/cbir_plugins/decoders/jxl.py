@@ -48,6 +48,7 @@ class JpegXl(Decoder):
     name = "jxl"
     suffixes = ("jxl",)
     signature = rb"\xff\x0a|\x00\x00\x00\x0cJXL \r\n\x87\n"
+    most_bytes = 16 << 30  # room for the largest picture, but a small one may have any number of layers
 
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
         return _first(file.read(), wanted)

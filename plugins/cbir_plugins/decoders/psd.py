@@ -17,6 +17,7 @@ _MODELS: dict[int, Literal["grey", "rgb", "cmyk", "lab"]] = {_RGB: "rgb", _CMYK:
 _CHANNELS = {"grey": 1, "rgb": 3, "lab": 3, "cmyk": 4}
 _THUMBNAIL, _ICC, _CLEAR_INDEX, _VERSION_INFO = 1036, 1039, 1047, 1057
 _LONG_BLOCKS = b"LMsk Lr16 Lr32 Layr Mt16 Mt32 Mtrn Alph FMsk lnk2 lnk3 lnkE FEid FXid FELS PxSD pths".split()
+_MOST_CHANNELS = 64  # Photoshop allows 56
 _NO_COMPOSITE = "saved without Maximize Compatibility"
 
 
@@ -30,6 +31,10 @@ class Psd(Decoder):
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
         version, stored, height, width, bits, mode = struct.unpack(">4xH6xHIIHH", file.read(26))
         wanted.admit(width, height)
+        if stored > _MOST_CHANNELS:  # zipped, they are unpacked together
+            raise ImageError(f"it has more than the limit of {_MOST_CHANNELS} channels")
+        if bits not in (1, 8, 16, 32):
+            raise ValueError(f"{bits} bits a channel")
         palette = file.read(_number(file, 4))
         resources = dict(_resources(file.read(_number(file, 4))))
         if resources.get(_VERSION_INFO, b"")[4:5] == b"\0":

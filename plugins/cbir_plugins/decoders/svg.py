@@ -9,6 +9,7 @@ import math
 import os
 import re
 import urllib.parse
+from collections.abc import Iterator
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -20,6 +21,8 @@ from cbir_plugins.decoders.drawing import MOST_BYTES, canvas
 _SVG = "{http://www.w3.org/2000/svg}"
 _GZIP = b"\x1f\x8b"
 _MOST_BYTES = 128 << 20
+_DEEPEST = 128  # resvg overflows a stack of 8 MB at a little over 200
+_MOST_OCTAVES = 64  # each is half as strong as the last, so ten are all that can be seen
 _UNSTATED_SIDE = 1024
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _PIXELS = {"": 1, "px": 1, "in": 96, "cm": 96 / 2.54, "mm": 96 / 25.4, "pt": 96 / 72, "pc": 16, "em": 16, "ex": 8}
@@ -49,7 +52,7 @@ class Svg(Decoder):
         from PIL.PngImagePlugin import PngImageFile
 
         root = _parse(file)
-        unlinked = _unlink(root, wanted)
+        unlinked = _unlink(root, wanted, _DEEPEST)
         stated = _size(root)
         size, drawn = canvas(stated or (_UNSTATED_SIDE, _UNSTATED_SIDE), wanted)
         if stated:
@@ -103,11 +106,43 @@ def _parse(file: IO[bytes]) -> ElementTree.Element:
     return root
 
 
-def _unlink(root: ElementTree.Element, wanted: Wanted) -> bool:
-    """Leave only links into the drawing itself, and pictures embedded in it. Says whether a picture was lost."""
-    lost = False
+def _levels(root: ElementTree.Element, most: int) -> int:
+    """How deeply it nests, if that is allowed. What an element uses, such as a mask or a pattern, lies inside it."""
+    named = {element.get("id"): element for element in root.iter()}
+    known: dict[ElementTree.Element, int] = {}
+
+    def levels(element: ElementTree.Element, room: int) -> int:
+        if element not in known and room > 0:
+            known[element] = 0  # resvg breaks a circle
+            inner = [*element, *(named[name] for name in _used(element) if name in named)]
+            known[element] = 1 + max([levels(each, room - 1) for each in inner], default=0)
+        if known.get(element, 1) > room:
+            raise ImageError(f"nested deeper than the limit of {_DEEPEST} levels")
+        return known[element]
+
+    return levels(root, most)
+
+
+def _used(element: ElementTree.Element) -> Iterator[str]:
+    """The ids that it draws with."""
+    for key, value in element.items():
+        if "url(" in value:
+            yield from re.findall(r"""url\(\s*["']?#([^"')\s]+)""", value)
+        elif key.endswith("href") and value.startswith("#") and element.tag != f"{_SVG}a":
+            yield value[1:]
+
+
+def _unlink(root: ElementTree.Element, wanted: Wanted, most_levels: int) -> bool:
+    """Leave only links into the drawing itself, and pictures embedded in it. Says whether a picture was lost.
+
+    It refuses at once what is known to crash resvg, or to keep it busy until the time is up.
+    """
+    lost, levels_left = False, most_levels - _levels(root, most_levels)
     for element in root.iter():
         tag = element.tag.rpartition("}")[2]
+        octaves = re.match(_NUMBER, element.get("numOctaves", "").strip()) if tag == "feTurbulence" else None
+        if octaves and float(octaves[0]) > _MOST_OCTAVES:
+            raise ImageError(f"its noise filter has more than the limit of {_MOST_OCTAVES} octaves")
         for key in [key for key in element.attrib if key.rpartition("}")[2] == "href"]:
             link = element.attrib.pop(key).strip()
             if tag not in ("image", "feImage"):
@@ -115,14 +150,14 @@ def _unlink(root: ElementTree.Element, wanted: Wanted) -> bool:
             elif tag == "feImage" and re.fullmatch(r"#[\w.-]+", link):
                 kept = link
             else:
-                kept = _embedded(link, wanted)
+                kept = _embedded(link, wanted, levels_left)
                 lost |= not kept
             if kept:
                 element.set(key, kept)
     return lost
 
 
-def _embedded(link: str, wanted: Wanted) -> str | None:
+def _embedded(link: str, wanted: Wanted, most_levels: int) -> str | None:
     """A data URL, written anew so that resvg cannot take it for a path."""
     head, _, body = link.partition(",")
     if head.lower().startswith("data:"):
@@ -133,7 +168,7 @@ def _embedded(link: str, wanted: Wanted) -> str | None:
                 wanted.admit(*Image.open(io.BytesIO(data), formats=[kind]).size)
             else:
                 inner = _parse(io.BytesIO(data))
-                _unlink(inner, wanted)
+                _unlink(inner, wanted, most_levels)
                 kind, data = "svg+xml", ElementTree.tostring(inner)
             return f"data:image/{kind.lower()};base64,{base64.b64encode(data).decode()}"
     return None

@@ -10,7 +10,7 @@ from typing import IO, Any, Literal
 import numpy as np
 from PIL import Image
 
-from cbir_core import Array, Decoder, Facts, Raster, Wanted
+from cbir_core import Array, Decoder, Facts, ImageError, Raster, Wanted
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE, _INKS, _YCBCR, _SIGNED_LAB, _LAB = 0, 1, 2, 3, 5, 6, 8, 9
 _MODELS: dict[int, Literal["grey", "rgb", "cmyk", "lab"]] = {
@@ -25,6 +25,7 @@ _OLD_JPEG, _JPEG = 6, 7
 _LOSSY = ("JPEG", "JP2", "WEBP")
 _ORIENTATION, _ICC, _PHOTOSHOP_LAYERS = 274, 34675, 37724
 _BAND_BYTES = 4 << 20
+_MOST_CHANNELS = 64  # Photoshop allows 56
 _QUIET = logging.NullHandler()  # or its remarks on odd tags would be printed
 
 
@@ -150,6 +151,10 @@ def _raster(file: IO[bytes], page: Any, wanted: Wanted) -> Raster:
     import tifffile
 
     wanted.admit(page.imagewidth, page.imagelength)
+    # A tile is unpacked whole and with every channel, however little of it is in the picture.
+    wanted.admit(page.tilewidth, page.tilelength * page.tiledepth)
+    if page.samplesperpixel > _MOST_CHANNELS:
+        raise ImageError(f"it has more than the limit of {_MOST_CHANNELS} channels")
     icc = page.tags.valueof(_ICC) or page.parent.pages[page.treeindex[0]].tags.valueof(_ICC)
     icc = icc if isinstance(icc, bytes) else None
     subsampled = page.photometric == _YCBCR and (page.compression != _JPEG or page.planarconfig != 1)
