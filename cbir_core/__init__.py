@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from cbir_core.history import Change
     from cbir_core.search.clusters import Cluster
     from cbir_core.search.hits import Hit, Hits
+    from cbir_core.search.pixels import query_timeout
     from cbir_core.watching import watch
 else:
     # These bring HDF5 with them, which a worker process starts faster without.
@@ -64,6 +65,7 @@ else:
         "Cluster": "search.clusters",
         "Hit": "search.hits",
         "Hits": "search.hits",
+        "query_timeout": "search.pixels",
         "watch": "watching",
     }
 
@@ -144,6 +146,7 @@ __all__ = [
     "distinct_rows",
     "groups",
     "hookimpl",
+    "query_timeout",
     "require",
     "sample",
     "smallest",
