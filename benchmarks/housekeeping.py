@@ -3,6 +3,7 @@
 python -m benchmarks.housekeeping [STEPS]. The tests run a short form.
 """
 
+import functools
 import itertools
 import os
 import random
@@ -17,7 +18,7 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-from benchmarks.common import table
+from benchmarks.common import fresh_processes, table
 from cbir_core import Catalog
 from cbir_core.extraction.workers import LocalWorkers
 
@@ -35,10 +36,14 @@ class File:
     removed_at: Path | None = None
     stirred: bool = False
     """Moved since it was removed."""
+    retouches: int = 0
 
 
-def pixels(picture):
-    return np.random.default_rng(picture).integers(256, size=(6, 6, 3), dtype=np.uint8).repeat(2, 0).repeat(2, 1)
+def pixels(picture, retouches=0):
+    """Each number of `retouches` gives other bytes, and hardly another picture."""
+    made = np.random.default_rng(picture).integers(256, size=(6, 6, 3), dtype=np.uint8).repeat(2, 0).repeat(2, 1)
+    made[0, :, 0] ^= np.uint8([retouches >> bit & 1 for bit in range(12)])
+    return made
 
 
 def moved(path, old, new):
@@ -48,6 +53,8 @@ def moved(path, old, new):
 class Household:
     """A home folder that holds the catalog and two roots, and a drive that comes and goes."""
 
+    odds = ODDS
+
     def __init__(self, top, seed):
         self.top, self.random, self.numbers = top, random.Random(seed), itertools.count(1)
         self.home, self.drive, self.online = top / "home", top / "drive", True
@@ -56,7 +63,7 @@ class Household:
         self.files, self.twinned, self.ever_removed = {}, set(), set()
         self.barred, self.doubtful = set(), set()
         """Removed folders; and those that were then renamed behind the catalog's back."""
-        self.known, self.linked = {}, set()
+        self.known, self.linked, self.checked = {}, set(), set()
         for folder in self.folders:
             folder.mkdir(parents=True)
             self.write(folder / "first.bmp", File(next(self.numbers)))
@@ -66,7 +73,7 @@ class Household:
         self.sync()
 
     def step(self):
-        (name,) = self.random.choices(list(ODDS), list(ODDS.values()))
+        (name,) = self.random.choices(list(self.odds), list(self.odds.values()))
         getattr(self, name)()
         assert set(self.listed()) == set(self.known), name
         return name
@@ -89,8 +96,8 @@ class Household:
         for path in self.some_files(1):
             self.rename(path, self.fresh_path())
 
-    def swap(self):
-        if len(paths := self.some_files(2)) == 2:
+    def swap(self, paths=None):
+        if len(paths := self.some_files(2) if paths is None else paths) == 2:
             aside = self.fresh_path()
             for old, new in ((paths[0], aside), (paths[1], paths[0]), (aside, paths[1])):
                 self.rename(old, new)
@@ -98,7 +105,7 @@ class Household:
     def copy(self):
         for path in self.some_files(1):
             self.twinned.add(self.files[path].picture)
-            self.write(self.fresh_path(), File(self.files[path].picture))
+            self.write(self.fresh_path(), File(self.files[path].picture, retouches=self.files[path].retouches))
 
     def delete(self):
         for path in self.some_files(1):
@@ -165,10 +172,13 @@ class Household:
                 self.catalog.add(path.resolve())
                 self.added([path])
 
+    def removing(self, path):
+        return self.catalog.remove(path)
+
     def remove_file(self):
         for path in self.some_files(1):
             if self.known.get(path) is self.files[path]:
-                assert self.catalog.remove(self.random.choice([path, path.resolve()])).removed == 1
+                assert self.removing(self.random.choice([path, path.resolve()])).removed == 1
                 self.removed([path])
 
     def remove_folder(self):
@@ -176,7 +186,7 @@ class Household:
         folder = self.random.choice(self.folders)
         if folder not in self.roots and self.holds_listed(folder):
             inside = [path for path in self.known if path.is_relative_to(folder)]
-            assert self.catalog.remove(folder).removed >= len(inside)
+            assert self.removing(folder).removed >= len(inside)
             self.removed(inside)
             self.barred.add(folder)
 
@@ -193,11 +203,12 @@ class Household:
                 self.known[path] = before[path]
             else:
                 self.known[path] = self.files[path]
-                assert self.picture_in(entry, self.files[path].picture), path
+                assert self.picture_in(entry, self.files[path]), path
         for path in self.reachable(self.files):
             assert self.belongs(path) in (None, path in listed), path
         pictures = {file.picture for file in self.known.values()}
         assert self.online or all(f.picture in pictures for p, f in before.items() if p.is_relative_to(self.drive))
+        return report
 
     def prune(self):
         self.sync(prune=True, force=True)
@@ -236,7 +247,7 @@ class Household:
             folder.mkdir()
             for path in (path for path in self.files if path.is_relative_to(self.home)):
                 moved(path, self.home, folder).parent.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(pixels(next(self.numbers))).save(moved(path, self.home, folder))
+                Image.fromarray(pixels(next(self.numbers))).save(moved(path, self.home, folder), "BMP")
         self.path = self.path.rename(folder / "catalog.h5")
         self.catalog = Catalog.open(self.path)
         self.sync()
@@ -258,7 +269,7 @@ class Household:
         for path in paths:
             self.files[path].removed_at = None
             # Until a scan has met a link, a file behind it goes by its true name.
-            assert self.picture_in(listed.get(path) or listed[path.resolve()], self.files[path].picture), path
+            assert self.picture_in(listed.get(path) or listed[path.resolve()], self.files[path]), path
             self.known[path] = self.files[path]
         self.sync()
 
@@ -281,8 +292,12 @@ class Household:
         assert len({os.path.realpath(entry.path) for entry in entries}) == len(entries)
         return {Path(entry.path): entry for entry in entries}
 
-    def picture_in(self, entry, picture):
-        return entry.id in [hit.id for hit in self.catalog.search(pixels(picture), within=1e-6, strategy="exhaustive")]
+    def picture_in(self, entry, file):
+        key = entry.id, self.catalog.thumbnail(entry.id), file.picture, file.retouches
+        if key not in self.checked:
+            hits = self.catalog.search(pixels(file.picture, file.retouches), within=1e-6, strategy="exhaustive")
+            self.checked |= {key} if entry.id in [hit.id for hit in hits] else set()
+        return key in self.checked
 
     def is_barred(self, path, doubtful=True):
         return any(map(path.is_relative_to, self.barred | self.doubtful if doubtful else self.barred))
@@ -304,7 +319,7 @@ class Household:
         return self.random.choice(self.reachable(self.folders)) / f"{next(self.numbers)}.bmp"
 
     def write(self, path, file):
-        Image.fromarray(pixels(file.picture)).save(path)
+        Image.fromarray(pixels(file.picture, file.retouches)).save(path, "BMP")
         os.utime(path, (10**9 + 10 * next(self.numbers),) * 2)
         self.files[path] = file
 
@@ -314,18 +329,23 @@ class Household:
         self.files[new].stirred = True
 
 
-def run(seed, steps):
+def run(seed, steps, model=Household):
     """How often each step was taken. Extraction runs in this process, for speed."""
     in_process = mock.patch.object(LocalWorkers, "run", lambda _, task, jobs, alone, timeout: task(jobs, alone))
     with tempfile.TemporaryDirectory() as scratch, in_process:
-        household = Household(Path(scratch).resolve(), seed)
+        household = model(Path(scratch).resolve(), seed)
         try:
             return Counter(household.step() for _ in range(steps))
         finally:
             household.catalog.close()
 
 
-if __name__ == "__main__":
-    total = int(sys.argv[1]) if sys.argv[1:] else 50_000
-    taken = sum((run(seed, STEPS_A_RUN) for seed in range(total // STEPS_A_RUN)), Counter())
+def report(model, total):
+    with fresh_processes() as pool:
+        runs = pool.map(functools.partial(run, steps=STEPS_A_RUN, model=model), range(total // STEPS_A_RUN))
+        taken = sum(runs, Counter())
     table(["step", "times"], [*taken.most_common(), ("all, with no failure", taken.total())])
+
+
+if __name__ == "__main__":
+    report(Household, int(sys.argv[1]) if sys.argv[1:] else 50_000)

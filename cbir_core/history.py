@@ -149,8 +149,8 @@ def undo(store: Store, number: int | None = None, redo: bool = False) -> Change:
             for name, columns in record["fields"].items():
                 _restore_field(store, name, columns, record["kinds"][name])
             _restore_marks(store, record["marks"])
-            rows, (before, after, is_file) = _still_known(Images.of(store), record.get("images") or [[]] * 4)
-            removal.restore(Images.of(store), rows, before, after, is_file, record.get("roots", {}))
+            rows, columns = _still_known(Images.of(store), record.get("images") or [[]] * 4)
+            removal.restore(Images.of(store), rows, columns, record.get("roots", {}))
     if recording.number is None:  # there was nothing left to restore, and the next undo must not stop here again
         recording.save(store)
     return known[number]

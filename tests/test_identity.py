@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks import housekeeping
+from benchmarks import entries, housekeeping
 from cbir_core import Catalog, CbirError, UsageError
 from cbir_core.extraction import task
 from cbir_core.extraction.workers import LocalWorkers
@@ -29,6 +29,11 @@ def in_process(monkeypatch):
 @pytest.mark.parametrize("seed", range(3))
 def test_random_housekeeping_agrees_with_a_plain_model(seed):
     assert len(housekeeping.run(seed, 120)) > 15
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_entry_is_lost_or_on_another_picture_after_random_housekeeping(seed):
+    assert len(housekeeping.run(seed, 120, entries.Studio)) > 25
 
 
 def test_an_empty_path_is_wrong_usage(catalog, cli):

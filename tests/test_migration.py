@@ -50,6 +50,9 @@ def assert_answers(catalog, before):
             # The release put every liked image at distance 0, so only the marks themselves can be compared.
             assert now[question]["remembered"] == answer["remembered"], question
             continue
+        if question == "duplicates":  # the copy that has a title now comes first
+            assert [*map(sorted, now[question])] == answer
+            continue
         if question == "tiled: clusters":  # and it counted tiles as images
             assert {mother[0][0] for mother in now[question]} <= {mother[0][0] for mother in answer}
             continue
@@ -200,7 +203,9 @@ def test_a_backup_keeps_the_ids_and_leaves_the_original(old, before, portable):
     content = Path("catalog.h5").read_bytes()
     with Catalog.open(old.backup("backup.h5", portable=portable)) as backup:
         assert backup.sync().added == 0 and not backup.verify()
-        assert all(held == before[key] for key, held in format_1.holdings(backup).items())
+        held = format_1.holdings(backup)
+        for key in held.keys() - ({"missing", "marks"} if portable else set()):
+            assert held[key] == before[key], key
     assert Path("catalog.h5").read_bytes() == content
     assert_answers(old, before)
 

@@ -78,8 +78,9 @@ def test_remembered_marks_can_be_seen_and_forgotten_one_by_one(swatches):
     assert swatches.search(0) == swatches.search(0, like=[1, 2], unlike=[4]) and swatches.search(0).remembered == 3
     assert swatches.marks(1) == {"like": [0, 2], "unlike": [4]}
     swatches.forget_marks([0], 1)
-    assert swatches.marks(1) == {"like": [], "unlike": []} and swatches.marks(0) == {"like": [2], "unlike": [4]}
-    swatches.forget_marks([2, 4], 0)
+    assert swatches.marks(1) == swatches.marks(0) == {"like": [2], "unlike": [4]}
+    for query in (0, 1):
+        swatches.forget_marks([2, 4], query)
     assert swatches.feedback() == []
 
 

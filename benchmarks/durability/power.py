@@ -37,8 +37,9 @@ def record(workload, without_log=False):
         events.append(("fsync", file, f"{caller.f_code.co_name}:{caller.f_lineno}"))
 
     def replace(source, target):
-        kept_open.enter_context(open(target, "rb"))  # noqa: SIM115  # so that its inode is not used again
-        events.append(("rename", "folder", number(source)))
+        if os.path.basename(target) == workload.path.name:  # and not the copy that a migration keeps
+            kept_open.enter_context(open(target, "rb"))  # noqa: SIM115  # so that its inode is not used again
+            events.append(("rename", "folder", number(source)))
         real["replace"](source, target)
 
     def write_in_place(fd, pages, count, size):

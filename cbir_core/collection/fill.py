@@ -181,7 +181,7 @@ class Filler:
             and not still_shows(images, row, outcome)
         ):
             images.displace(rows)
-            self.set_aside += [row] * (images.state[row] == State.MISSING)
+            self.set_aside += [row] if images.state[row] == State.MISSING else []
             return NEW
         return row
 

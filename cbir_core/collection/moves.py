@@ -20,13 +20,18 @@ class Trace(NamedTuple):
     digest: bytes
     modified: int
     state: State = State.PRESENT
+    has_entries: bool = False
 
 
 def pair(left: Mapping[int, Trace], arrived: Mapping[str, Trace]) -> dict[str, int]:
     """For each arrival, the row that has left with its content, if there is one to spare."""
     pairs: dict[str, int] = {}
-    for states in (_PREFERENCE, (State.FORGOTTEN,)):
-        free = {row: left[row] for state in states for row in left if left[row].state == state}
+    forgotten = {row: left[row] for row in reversed(list(left)) if left[row].state == State.FORGOTTEN}
+    for free in (
+        {row: left[row] for state in _PREFERENCE for row in left if left[row].state == state},
+        {row: trace for row, trace in forgotten.items() if trace.has_entries},
+        {row: trace for row, trace in forgotten.items() if not trace.has_entries},
+    ):
         for evidence in _EVIDENCE if free else ():
             queues: dict[object, deque[int]] = {}
             for row, trace in free.items():

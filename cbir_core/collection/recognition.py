@@ -177,9 +177,9 @@ class _ByContent:
             for row in (row for row in self._holders[digest] if row in overwritten or row not in seen):
                 state, at = self._state(row), np.array([row])
                 placed = state not in (State.FORGOTTEN, State.UNPLACED)
-                path = images.paths(at)[0] if placed else ""
+                (path,) = images.last_paths(at)
                 if not placed or (images.root[row] != NO_ROOT and (row in overwritten or self._has_left(path, row))):
-                    left[row] = Trace(path, digest, int(images.get("stamp", at)[0, 1]), state)
+                    left[row] = Trace(path, digest, int(images.get("stamp", at)[0, 1]), state, self._has_entries(row))
         return dict(sorted(left.items()))
 
     def _has_left(self, path: str, row: int) -> bool:

@@ -1,6 +1,6 @@
 """Forgetting images, and recognising them afterwards so that no sync brings them back."""
 
-import dataclasses
+import copy
 import functools
 import itertools
 import os
@@ -12,9 +12,10 @@ import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.paths import ancestry
+from cbir_core.collection.paths import ancestry, below, is_within
 from cbir_core.collection.places import Places
 from cbir_core.collection.report import Report, Skipped
+from cbir_core.collection.roots import Root
 
 KEPT_OUT = "it looks like a picture that was removed; `cbir add` brings it in"
 _LIVING = (State.PRESENT, State.MISSING)
@@ -60,29 +61,28 @@ class Standing(NamedTuple):
     """Which images and roots a catalog has, from which a removal can be worked out and later restored."""
 
     states: Array
-    is_file: Array
-    roots: dict[str, dict[str, Any]]
+    owners: Array
+    roots: dict[int, Root]
 
     @staticmethod
     def of(images: Images) -> "Standing":
-        roots = {root.path: dataclasses.asdict(root) for root in images.roots.values() if root.scanned}
-        return Standing(images.state.whole().copy(), images.root.whole() != NO_ROOT, roots)
+        return Standing(images.state.whole().copy(), images.root.whole().copy(), copy.deepcopy(dict(images.roots)))
 
     def changes(self, images: Images) -> dict[str, Any]:
-        """The images' ids, states then and now, and whether each is a file; and by path, each root then and now."""
-        now = Standing.of(images)
-        rows = np.flatnonzero(self.states != now.states)
-        columns = images.id[rows], self.states[rows], now.states[rows], (self.is_file | now.is_file)[rows]
-        roots = {path: [self.roots.get(path), now.roots.get(path)] for path in self.roots | now.roots}
+        """The images' ids, states then and now, and roots then; and by path, each scanned root then and now."""
+        rows = np.flatnonzero(self.states != images.state.whole())
+        folders = [self.roots[each].path if each in self.roots else "" for each in self.owners[rows].tolist()]
+        columns = [each.tolist() for each in (images.id[rows], self.states[rows], images.state[rows])]
+        then, now = (
+            {root.path: vars(root) for root in each.values() if root.scanned} for each in (self.roots, images.roots)
+        )
         return {
-            "images": [each.tolist() for each in columns] if len(rows) else [],
-            "roots": {path: pair for path, pair in roots.items() if pair[0] != pair[1]},
+            "images": [*columns, folders] if len(rows) else [],
+            "roots": {path: [then.get(path), now.get(path)] for path in then | now if then.get(path) != now.get(path)},
         }
 
 
-def restore(
-    images: Images, rows: Array, before: list[int], after: list[int], is_file: list[bool], roots: Mapping[str, Any]
-) -> None:
+def restore(images: Images, rows: Array, changes: Sequence[Sequence[Any]], roots: Mapping[str, Any]) -> None:
     """Reverse what `Standing.changes` found, for the images that have not come or gone by other means since."""
     for path, (then, since) in roots.items():
         if then:
@@ -91,22 +91,9 @@ def restore(
                 root.scanned, root.exclude, root.links = True, then["exclude"], then["links"]
             added = set(since["removed"] if since else ()) - set(then["removed"])
             root.removed = [each for each in dict.fromkeys([*then["removed"], *root.removed]) if each not in added]
-    states, files = np.array(before, np.uint8), np.array(is_file, bool)
-    due = np.isin(images.state[rows], _LIVING) == np.isin(after, _LIVING)
-    due &= (images.state[rows] != State.UNPLACED) & (
-        np.isin(images.state[rows], _LIVING) | (images.state[rows] == after)
-    )
-    rows, states, files = rows[due], states[due], files[due]
-    paths, returning = images.last_paths(rows), states != State.FORGOTTEN
-    holders = images.find(set(paths))
-    taken = returning & np.array([holders.get(path, row) != row for path, row in zip(paths, rows, strict=True)], bool)
-    placed = returning & files
-    images.place(rows[placed], list(itertools.compress(paths, placed)))
-    # After a compact, only reading its file again brings an image back. The next sync does that.
-    erased = np.isin(states, _LIVING) & ~images.get("version", rows).astype(bool)
-    images.set(rows, state=np.where(erased, State.FORGOTTEN, states))
-    images.set(rows[taken & ~files], state=State.FORGOTTEN)
-    images.displace(rows[taken & files])
+    before, after, now = np.array(changes[0], np.uint8), np.array(changes[1], np.uint8), images.state[rows]
+    due = (now == after) | (np.isin(now, _LIVING) & np.isin(after, _LIVING))
+    _put_back(images, rows[due], before[due], list(itertools.compress(changes[2], due)))
     for path in (path for path, (then, _) in roots.items() if not then and path in images.roots.numbers):
         number = images.roots.numbers[path]
         if (images.root[images.listed()] == number).any():  # files have been found there since
@@ -114,6 +101,27 @@ def restore(
         else:
             images.forget_root(number)
     images.save_roots()
+
+
+def _put_back(images: Images, rows: Array, states: Array, folders: list[str]) -> None:
+    paths = images.last_paths(rows)
+    holders = images.find(set(paths))
+    taken = np.array([holders.get(path, row) != row for path, row in zip(paths, rows, strict=True)], bool)
+    # After a compact, only reading its file again brings an image back. The next sync does that.
+    erased = np.isin(states, _LIVING) & (images.get("version", rows) == 0)
+    images.set(rows, state=np.where(erased, State.FORGOTTEN, states))
+    at = [
+        at
+        for at, folder in enumerate(folders)
+        if folder and is_within(paths[at], folder) and states[at] != State.FORGOTTEN
+    ]
+    images.name(
+        rows[at], [below(paths[each], folders[each]) for each in at], [images.roots.at(folders[each]) for each in at]
+    )
+    images.save_roots()
+    is_file = images.root[rows] != NO_ROOT
+    images.set(rows[taken & ~is_file], state=State.FORGOTTEN)
+    images.displace(rows[taken & is_file & (states != State.FORGOTTEN)])
 
 
 def _below(images: Images, places: set[str]) -> tuple[list[int], set[str]]:

@@ -15,6 +15,7 @@ from cbir_core.metadata.values import OTHER
 from cbir_core.plugin.decoder import Facts
 
 _SMALLEST_SIDE = 16  # pixels, below which only equal pictures can be judged
+_SHARPER = 0.05  # the log of a gain in fine detail that outranks having more pixels
 _SCREEN_DPI = 97  # programs write 72 or 96 when they mean nothing by it
 
 
@@ -64,7 +65,7 @@ def compare(one: ImageFile, other: ImageFile, turn: int) -> tuple[Standing, Stan
         saved_from_other = [lossy[1] and not lossy[0], lossy[0] and not lossy[1]]
     elif all(saved_from_other):
         saved_from_other = [False, False]
-    merits = (one.facts.bits, bool(owns[0]), sharper), (other.facts.bits, bool(owns[1]), 0)
+    merits = (one.facts.bits, bool(owns[0]), sharper > _SHARPER), (other.facts.bits, bool(owns[1]), sharper < -_SHARPER)
     items = []
     for file in (one, other):
         with file.opened() as content:
@@ -104,7 +105,8 @@ def _descent(
     forward = reenacted(files[0], first, ours, np.rot90(theirs, turn))
     reverse = reenacted(files[1], second, theirs, np.rot90(ours, -turn))
     gain = sum(reverse.gains()) if reverse.scale >= 1 else -sum(forward.gains())  # at the smaller one's size
-    gain += forward.lattice(forward.plain) - reverse.lattice(reverse.plain)  # a descendant shows its source's steps
+    if not forward.is_resized:  # a descendant shows its source's steps
+        gain += forward.lattice(forward.plain) - reverse.lattice(reverse.plain)
     # A palette's dithering would pass for detail that a web format has smoothed away.
     is_dithered = [second.is_indexed and files[0].facts.for_the_web, first.is_indexed and files[1].facts.for_the_web]
     pairs = zip([(forward, reverse), (reverse, forward)], is_dithered, strict=True)

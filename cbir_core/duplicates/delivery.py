@@ -99,12 +99,12 @@ def match(
         request = request._replace(under=[os.path.abspath(folder) for folder in listed(request.under)])
     delivered = tuple(map(locate, paths))
     with schemes.store:
-        for root in Images.of(schemes.store).roots.scanned():
-            if not set(ancestry(root.path)).isdisjoint(delivered):
-                observer.notice(f"All of {root.path} is part of the delivery, so nothing in it counts as held.")
         data = schemes.called(request.scheme)
         allowed_images(data, request, ())  # a bad filter is refused before any work
         selected(schemes.store, NO_ROWS, request.where, observer)  # for its notices
+        for root in Images.of(schemes.store).roots.scanned():
+            if not set(ancestry(root.path)).isdisjoint(delivered):
+                observer.notice(f"All of {root.path} is part of the delivery, so nothing in it counts as held.")
         if (judge := judge_of(data)) is None:
             observer.notice(
                 f"The scheme '{data.name}' cannot confirm, so a cropped or altered version will be called new."

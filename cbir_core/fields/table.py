@@ -67,7 +67,7 @@ class FieldTable:
         if layer := self.layer(name, "entered"):
             record, values = self._records[name], layer.get(np.flatnonzero(layer.codes.whole()))
             record["multiple"] &= (was_new and bool(values)) or max(map(len, values), default=0) > 1
-            if not values:
+            if was_new and not values:
                 self._store.drop(f"{record['groups'].pop('entered')}/")
             if not record["groups"]:
                 del self._records[name]

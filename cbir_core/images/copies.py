@@ -151,7 +151,7 @@ def _has_spot(one: Array, other: Array, loss: float) -> bool:
     if gap.max() <= floor:
         return False
     calmer = np.minimum(*(cv2.morphologyEx(each, cv2.MORPH_GRADIENT, _SPOT_SURROUNDINGS) for each in (ours, theirs)))
-    return bool(cv2.subtract(gap, calmer).max() > floor)
+    return bool(cv2.subtract(*(np.atleast_3d(each).max(axis=2) for each in (gap, calmer))).max() > floor)
 
 
 def _at_one_size(one: Array, other: Array, side: float = np.inf) -> list[Array]:
