@@ -15,8 +15,8 @@ from cbir_core import CbirError
 
 BACKUPS = ("{}_original", "{}~", "{}.bak")
 UNSYNCED = {
-    "create", "touch", "move", "swap", "copy", "delete", "link", "rename_folder", "relink", "remove_file", "remove_folder",
-    "plug", "reuse_name", "blunder",
+    "create", "touch", "move", "swap", "copy", "delete", "link", "rename_folder", "relink", "remove_file",
+    "remove_folder", "plug", "reuse_name", "blunder",
 }  # fmt: skip
 
 

@@ -10,11 +10,11 @@ STRATEGIES = ("exhaustive", "exact", "wide", "narrow")
 TREE = ("linkage", "clusters", "smallest", "median", "largest", "balance")
 
 
-def unpack(folder):
+def unpack(folder, archive=ARCHIVE):
     """A folder for each catalog, with catalog.h5, answers.json and any photos."""
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(folder)
+    with tarfile.open(archive) as opened:
+        opened.extraction_filter = getattr(tarfile, "data_filter", None)
+        opened.extractall(folder)
 
 
 def short(path):

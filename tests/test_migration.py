@@ -116,6 +116,17 @@ def test_the_first_write_migrates_it_without_the_images_and_an_open_reader_follo
     assert not old.verify() and not watcher.extracted
 
 
+@pytest.mark.parametrize("name", ["unapplied_log"])
+def test_the_migration_says_that_it_is_one_way_and_keeps_the_old_file(old, watcher):
+    content = Path("catalog.h5").read_bytes()
+    Path("catalog.format-1.h5").write_text("someone's own")
+    migrate(old)
+    (notice,) = watcher.notices
+    assert "one-way" in notice and "catalog.format-1-2.h5" in notice
+    assert Path("catalog.format-1-2.h5").read_bytes() == content
+    assert Path("catalog.format-1.h5").read_text() == "someone's own"
+
+
 @pytest.mark.parametrize("name", ["lived_in"])
 def test_an_extractor_that_gained_parameters_keeps_its_vectors(old, before, watcher):
     """The release's `mansoori` had no grid, levels or regions."""

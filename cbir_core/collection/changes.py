@@ -36,8 +36,8 @@ class Changes:
     kept_out_folders: set[str] = field(default_factory=set)
     unknown: dict[str, int] = field(default_factory=dict)
     """To be extracted, each for its row or as NEW."""
-    disputed: dict[str, str] = field(default_factory=dict)
-    """For an unknown file, the new path of what it held. Only a look tells an edit and its backup from a move."""
+    disputed: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """For an unknown file, where its bytes are now, and that path's row. Only a look tells a backup from a move."""
     rewritten: set[str] = field(default_factory=set)
     """Those of the unknown files that were removed: only a look tells a retouched picture from another."""
     reread: set[str] = field(default_factory=set)

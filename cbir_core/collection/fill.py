@@ -165,11 +165,14 @@ class Filler:
         if outcome.path in self._changes.rewritten:
             images.displace(rows)
             return NEW
-        if elsewhere := self._changes.disputed.pop(outcome.path, None):
+        if outcome.path in self._changes.disputed:
+            elsewhere, own = self._changes.disputed.pop(outcome.path)
             if still_shows(images, row, outcome):
-                self._changes.copy(self._store, {elsewhere: (row, NEW)})
-                self._report.added += 1
+                self._changes.copy(self._store, {elsewhere: (row, own)})
+                self._report.added += own == NEW
+                self._report.updated += own != NEW
                 return row
+            images.displace(np.array([own] * (own != NEW), int))
             images.place(rows, [elsewhere])
             images.set(rows, state=State.PRESENT, stamp=self._changes.found[elsewhere])
             self._report.moved += 1

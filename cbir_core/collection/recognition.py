@@ -153,7 +153,7 @@ class _ByContent:
         moves = self._moves(doubtful)
         gone = {row for row in moves.values() if not self._may_still_be_there(row)}
         self._changes.moved = {path: row for path, row in self._changes.moved.items() if row not in gone}
-        awaited = set(self._changes.disputed.values())
+        awaited = {elsewhere for elsewhere, _ in self._changes.disputed.values()}
         for path, row in doubtful.items():
             if path in intact:
                 self._keep(path, row, "unchanged")
@@ -204,8 +204,10 @@ class _ByContent:
                 # Its bytes are elsewhere now, and something new has its name.
                 if is_backup_of(takers[row], path):
                     del moves[takers.pop(row)]
-                elif path not in self._arrived and doubtful[takers[row]] == NEW and self._has_entries(row):
-                    self._changes.disputed[path] = takers[row]
+                elif path not in self._arrived and self._has_entries(row):
+                    own = doubtful[takers[row]]  # perhaps the backup of an earlier edit
+                    if own == NEW or (self._state(own) in _LIVING and own not in takers and not self._has_entries(own)):
+                        self._changes.disputed[path] = takers[row], own
         # An image that was overwritten, and has not gone elsewhere, was edited: it keeps its row.
         waiting = list(moves)
         while waiting:
