@@ -25,7 +25,11 @@ class Trace(NamedTuple):
 
 def pair(left: Mapping[int, Trace], arrived: Mapping[str, Trace]) -> dict[str, int]:
     """For each arrival, the row that has left with its content, if there is one to spare."""
-    pairs: dict[str, int] = {}
+    # A file that is added again where it was takes back its own entries, though it has twins that have left.
+    home = {(trace.path, trace.digest): row for row, trace in left.items() if trace.has_entries}
+    pairs = {path: home[path, trace.digest] for path, trace in arrived.items() if (path, trace.digest) in home}
+    taken = set(pairs.values())
+    left = {row: trace for row, trace in left.items() if row not in taken}
     forgotten = {row: left[row] for row in reversed(list(left)) if left[row].state == State.FORGOTTEN}
     for free in (
         {row: left[row] for state in _PREFERENCE for row in left if left[row].state == state},

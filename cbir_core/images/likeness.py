@@ -6,16 +6,16 @@ import numpy as np
 from cbir_core.arrays import Array
 
 _SIDE = 24
-_CORRELATION = 0.85  # unrelated pictures stay under 0.8, and a watermark or a trim of 5% leaves more than this
+_CORRELATION = 0.85  # of luma, which most watermarks and trims of 5% leave above this
 _TRIMS = (1, 0.9, 0.8)
 _PLAIN = 3  # grey levels of contrast, below which a picture has no structure to compare
-_LIGHTER, _TINTED = 40, 12  # grey levels by which an edit may move the mean luma, and chroma anywhere
+_LIGHTER, _TINTED = 40, 10  # grey levels by which an edit may move the mean luma, and chroma anywhere
 
 
 def looks_like_an_edit(old: Array, new: Array) -> bool:
     """Whether one RGB thumbnail may be the other retouched, brightened, trimmed, turned or mirrored.
 
-    Another colourway is not. This is too loose to find a picture by, so it only ever confirms a file's name.
+    Another colourway seldom passes. This is too loose to find a picture by, so it only ever confirms a file's name.
     """
     turns = [np.rot90(each, turn) for each in (new, new[:, ::-1]) for turn in range(4)]
     return any(_agree(_miniature(old, trim), _miniature(turned)) for trim in _TRIMS for turned in turns)
