@@ -169,9 +169,14 @@ class Studio(Household):
         """Each takes the next one's name, and the first name goes to a new picture."""
         self.catch_up()
         paths = [*(path for path in self.some_listed(3) if path.suffix == ".bmp"), self.fresh_path()]
+        if self.is_barred(paths[-1]):  # the last picture would leave unseen, and its name pass for an edit
+            return
         codes = [self.files[path].picture not in self.twinned and self.code_of(path) for path in paths[:-1]]
+        is_saved_again = self.random.random() < 0.4
         for old, new in reversed(list(itertools.pairwise(paths))):
             self.rename(old, new)
+            if is_saved_again and self.files[new].picture not in self.twinned | self.ever_removed:
+                self.write(new, File(self.files[new].picture, retouches=next(self.numbers)))
         self.write(paths[0], File(next(self.numbers)))
         self.sync()
         assert self.is_barred(paths[-1]) or all(

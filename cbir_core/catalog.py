@@ -498,6 +498,8 @@ class Catalog:
     @classmethod
     def restore(cls, path: StrPath, backup: StrPath, **options: Any) -> Path | None:
         """Check a backup, and put a copy of it at `path`. Returns where the file that was there has been kept."""
+        if os.path.isdir(backup):
+            raise UsageError(f"{backup} is a folder.\nName the backup in it that is to be restored.")
         next_id = 0
         with cls(path, **options) as current, contextlib.suppress(CatalogError), current._store:
             next_id = current._store.manifest["next_id"]  # ids are never used twice

@@ -38,7 +38,7 @@ class Change(NamedTuple):
     action: str
     """Such as "set", "import", "mark", "remove", "prune", "tidy" or "undo"."""
     images: int
-    """How many had their fields changed, or left the catalog or came back."""
+    """How many left the catalog or came back, or else how many had their fields changed."""
     fields: list[str]
     marks: bool
     """Whether it changed remembered marks."""
@@ -87,7 +87,11 @@ class Recording:
         notes, record = Blobs(store, _NOTES), self.record
         last = np.arange(len(notes.spans))[-1:]
         self.number = self.number or 1 + sum(json.loads(each)["number"] for each in notes.get(last))
-        ids = {id for columns in (*record["fields"].values(), record.get("images") or [[]]) for id in columns[0]}
+        ids = {
+            id
+            for columns in ([record["images"]] if record.get("images") else record["fields"].values())
+            for id in columns[0]
+        }
         note = {"number": self.number, "time": time.time_ns(), "action": self.action, "images": len(ids)}
         note |= {"fields": list(record["fields"]), "marks": bool(record["marks"]), "undoes": self.undoes}
         notes.append(json.dumps(note).encode())
@@ -134,9 +138,12 @@ def undo(store: Store, number: int | None = None, redo: bool = False) -> Change:
     """Inside a transaction, take back this change, or else the latest that stands; with `redo`, the latest undo."""
     known = {each.number: each for each in changes(store)}
 
+    last_edit = next((each.number for each in known.values() if each.undoes is None and each.action != "inherit"), 0)
+
     def is_wanted(change: Change) -> bool:
         undoes_an_edit = change.undoes is not None and known[change.undoes].undoes is None
-        return not change.undone and (undoes_an_edit if redo else change.undoes is None)
+        is_edit = change.undoes is None and change.action != "inherit"  # what a sync did is undone only by its number
+        return not change.undone and (undoes_an_edit and change.number > last_edit if redo else is_edit)
 
     if number is None and (number := next((each.number for each in known.values() if is_wanted(each)), None)) is None:
         raise CbirError(f"There is nothing to {'redo' if redo else 'undo'}.\n`cbir history` lists the changes.")

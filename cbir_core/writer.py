@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import itertools
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +13,21 @@ from cbir_core import history
 from cbir_core.admin.activity import Activity
 from cbir_core.admin.backups import anonymize
 from cbir_core.admin.compact import compact
-from cbir_core.arrays import NO_ROWS, Array
+from cbir_core.arrays import NO_ROWS
 from cbir_core.collection import folders, marks, relinking, removal, schemes, supplied
-from cbir_core.collection.absences import Absences, find_absences
+from cbir_core.collection.absences import find_absences
 from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fill import Filler
 from cbir_core.collection.fitting import fit_models
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.paths import StrPath, require_some, with_slash
+from cbir_core.collection.paths import StrPath, require_some
 from cbir_core.collection.recognition import compare
 from cbir_core.collection.references import Reference
 from cbir_core.collection.report import Report
 from cbir_core.collection.whereabouts import Whereabouts
 from cbir_core.duplicates import tidying
-from cbir_core.duplicates.heirs import find_heirs, with_estates
+from cbir_core.duplicates.estates import Estates
+from cbir_core.duplicates.heirs import find_heirs
 from cbir_core.errors import CatalogError, CbirError, PluginError, StaleError
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, probe_size
@@ -35,7 +36,7 @@ from cbir_core.extraction.workforce import Workforce
 from cbir_core.fields import entering
 from cbir_core.fields.describing import describe_files
 from cbir_core.fields.importing import ImportReport, import_tables
-from cbir_core.fields.inheritance import Entries, entered_by_path, hand_down
+from cbir_core.fields.inheritance import entered_by_path
 from cbir_core.history import Change, Recording
 from cbir_core.index.dataset import Schemes
 from cbir_core.index.statistics import try_metric
@@ -49,6 +50,7 @@ from cbir_core.store.manifest import empty_manifest
 
 _PRUNE_SHARE = 0.1
 _MANY_FILES = 50
+_FORETOLD = 20
 
 
 class Writer:
@@ -59,7 +61,7 @@ class Writer:
 
     def __init__(self, held: Schemes, observer: Observer) -> None:
         self._schemes, self._store, self._registry = held, held.store, held.registry
-        self._observer = observer
+        self._observer, self._estates = observer, Estates(held, observer)
         self._workers, self._activity = LocalWorkers(1), Activity(held.store.path)
 
     def close(self) -> None:
@@ -96,8 +98,8 @@ class Writer:
             filler.extract(changes, executor, workforce.timeout)
             filler.catch_up(executor, workforce.timeout)
             describe_files(self._store, self._registry, scan, report, self._observer)
-            self._settle_estates(NO_ROWS, [*changes.displaced, *filler.set_aside], report)
-            self._note_unreadable(report, looked_at=scan.files)
+            self._estates.settle(NO_ROWS, [*changes.displaced, *filler.set_aside], report)
+            self._activity.note_unreadable(report, looked_at=scan.files)
             return self.update_indexes(report)
 
     def sync(
@@ -116,8 +118,7 @@ class Writer:
                 total = len(images.having(State.PRESENT, State.MISSING))
                 if prune:
                     report.forgotten = images.paths(absences.vanished)
-                    leaving = np.append(absences.vanished, absences.broken)
-                    unprovided = np.setdiff1d(leaving, list(find_heirs(self._schemes, absences.vanished)))
+                    unprovided = np.setdiff1d(absences.vanished, list(find_heirs(self._schemes, absences.vanished)))
                     report.entered = entered_by_path(self._store, unprovided.astype(int))
             report.offline, report.removed = absences.offline, len(report.forgotten)
             report.missing = len(absences.vanished) - report.removed
@@ -132,65 +133,21 @@ class Writer:
             filler = self._filler(report)
             changes.apply(self._store)
             with self._store.transaction():
-                estates = self._let_go(absences, prune)
+                estates = self._estates.let_go(absences, prune)
             with self.executor(workforce) as executor:
                 filler.extract(changes, executor, workforce.timeout, estates)
                 filler.catch_up(executor, workforce.timeout)
             describe_files(self._store, self._registry, scan, report, self._observer)
-            found = np.isin(absences.vanished, [*filler.orphans.found] if filler.orphans else [])
-            pruned = np.append(absences.vanished[~found], absences.broken) if prune else None
+            found = np.isin(absences.vanished, list(filler.found))
+            pruned = absences.vanished[~found] if prune else None
             report.forgotten = list(itertools.compress(report.forgotten, ~found))
             report.removed = len(report.forgotten)
             report.missing = int((~found).sum()) - report.removed
             estates = np.intersect1d(estates, absences.vanished[~found])
-            self._settle_estates(estates, [*changes.displaced, *filler.set_aside], report, pruned)
-            self._note_unreadable(report)
+            self._estates.settle(estates, [*changes.displaced, *filler.set_aside], report, pruned)
+            self._activity.note_unreadable(report)
             self._activity.note("sync")
             return self.update_indexes(report)
-
-    def _let_go(self, absences: Absences, prune: bool) -> Array:
-        """Returns the vanished images with entries or marks, which wait until the files that may inherit are in."""
-        images, broken = Images.of(self._store), absences.broken
-        vanished = absences.vanished if prune else absences.vanished[images.state[absences.vanished] == State.PRESENT]
-        estates = with_estates(self._store, vanished)
-        images.state.update(np.setdiff1d(vanished, estates), State.MISSING)
-        images.set(broken[~images.has_entries(broken)], state=State.FORGOTTEN)
-        return estates
-
-    def _settle_estates(
-        self, vanished: Array, displaced: list[int], report: Report, pruned: Array | None = None
-    ) -> None:
-        """Pass on the entries of the images whose files have gone or been replaced, and then prune."""
-        with self._store.transaction():
-            images, aside = Images.of(self._store), np.array(displaced, int)
-            aside = aside[images.state[aside] == State.MISSING]
-            images.state.update(vanished, State.MISSING)
-            with Recording("inherit" if pruned is None else "prune").of(self._store, removals=pruned is not None):
-                unprovided = self._hand_down(np.union1d(vanished, aside), report)
-                report.replaced = entered_by_path(self._store, np.intersect1d(unprovided, aside))
-                images.set(NO_ROWS if pruned is None else pruned, state=State.FORGOTTEN)
-
-    def _hand_down(self, leaving: Array, report: Report) -> Array:
-        """Returns the rows that have no heir."""
-        heirs, images = find_heirs(self._schemes, leaving), Images.of(self._store)
-        rows, targets = np.fromiter(heirs, int), np.fromiter(heirs.values(), int)
-        report.inherited = dict(zip(images.paths(rows), images.paths(targets), strict=True))
-        hand_down(self._store, heirs)
-        return np.setdiff1d(leaving, rows)
-
-    def _note_unreadable(self, report: Report, looked_at: Collection[str] | None = None) -> None:
-        """A run that looked at only some files leaves what is known of the others."""
-        before = self._activity.unreadable()
-        now = {path: reason for path, reason in report.skipped if reason != removal.KEPT_OUT}
-        report.newly_unreadable = [path for path in now if path not in before]
-        offline = tuple(map(with_slash, report.offline))
-        now |= {
-            path: reason
-            for path, reason in before.items()
-            if path.startswith(offline) or (looked_at is not None and path not in looked_at and path not in now)
-        }
-        if now != before:
-            self._activity.note("unreadable", files=now)
 
     def tidy(self, groups: tidying.Groups, to: str | None) -> tidying.Tidying:
         with self._store.file.sole_writer():
@@ -203,16 +160,34 @@ class Writer:
         with self._store.draft() if dry_run else self._store.transaction():
             with recording.of(self._store):
                 changed = entering.apply(self._store, references, edits)
-            for each in history.differences(self._store, recording.record) if dry_run else ():
-                before, after = ("; ".join(texts) or "nothing" for texts in (each.before, each.after))
-                self._observer.notice(f"{each.path}: {each.field} would go from {before} to {after}")
+            if dry_run:
+                self._foretell(recording)
         return changed
 
     def import_fields(
         self, file: str, tables: Sequence[Table], key: str | None, text: Sequence[str], clear: bool, dry_run: bool
     ) -> ImportReport:
-        with self._store.draft() if dry_run else self._store.transaction(), Recording("import").of(self._store):
-            return import_tables(self._store, file, tables, key, text, clear)
+        recording = Recording("import")
+        with self._store.draft() if dry_run else self._store.transaction():
+            with recording.of(self._store):
+                report = import_tables(self._store, file, tables, key, text, clear)
+            if dry_run:
+                self._foretell(recording)
+        return report
+
+    def _foretell(self, recording: Recording) -> None:
+        """Name the entries that a change would overwrite."""
+        lost = [
+            each
+            for each in history.differences(self._store, recording.record)
+            if not set(each.before) <= set(each.after)
+        ]
+        for path, field, before, after in lost[:_FORETOLD]:
+            self._observer.notice(
+                f"{path}: {field} would go from {'; '.join(before)} to {'; '.join(after) or 'nothing'}"
+            )
+        if len(lost) > _FORETOLD:
+            self._observer.notice(f"And {len(lost) - _FORETOLD:,} more entries would be overwritten or cleared.")
 
     def undo(self, number: int | None, redo: bool) -> Change:
         with self._store.file.sole_writer():
@@ -236,7 +211,7 @@ class Writer:
         with self._store.draft() if dry_run else self._store.transaction(), Recording("remove").of(self._store, True):
             images = Images.of(self._store)
             rows, folders = removal.targeted(images, paths, report)
-            self._name_losses(self._hand_down(rows[images.state[rows] != State.REMOVED], report), report)
+            self._estates.name_losses(self._estates.pass_on(rows[images.state[rows] != State.REMOVED], report), report)
             removal.remove(images, rows, folders)
         return report if dry_run else self.update_indexes(report)
 
@@ -245,27 +220,10 @@ class Writer:
             images = Images.of(self._store)
             living = images.having(State.PRESENT, State.MISSING)
             moved, twins = relinking.relink(images, old, new)
-            rows, heirs = np.fromiter(twins, int), np.fromiter(twins.values(), int)
-            for path, ours, theirs in zip(
-                images.paths(heirs), *(Entries.all(self._store, each) for each in (heirs, rows)), strict=True
-            ):
-                for name in ours.conflicts(theirs):
-                    raise CbirError(
-                        f"{path} has the {name} {'; '.join(theirs.entered[name])} there, but another at {old}.\n"
-                        "Nothing was changed. Make the two agree with `cbir fields set`, and relink again."
-                    )
-            with Recording("relink").of(self._store, removals=True):
-                hand_down(self._store, twins)
-                images.set(rows, state=State.FORGOTTEN)
+            self._estates.merge(twins, old)
             report = Report(moved=moved)
-            self._name_losses(living[images.state[living] == State.REMOVED], report)
+            self._estates.name_losses(living[images.state[living] == State.REMOVED], report)
         return self.update_indexes(report)
-
-    def _name_losses(self, rows: Array, report: Report) -> None:
-        """Before the commit."""
-        report.entered = entered_by_path(self._store, rows)
-        for path, entries in report.entered.items():
-            self._observer.notice(f"{path} goes with {entering.spelt(entries)}")
 
     def clear_feedback(self, image: StrPath | None) -> int:
         with self._store.transaction(), Recording("unmark").of(self._store):
@@ -314,7 +272,7 @@ class Writer:
             with self._store.transaction(rewrite=True):
                 if erase_history:
                     gone = Images.of(self._store).having(State.FORGOTTEN, State.REMOVED, State.UNPLACED)
-                    self._name_losses(gone, Report())
+                    self._estates.name_losses(gone, Report())
                     history.erase(self._store)
                 compact(self._store, keep_entries=not erase_history)
             self.update_indexes(Report())

@@ -142,6 +142,62 @@ def test_a_file_that_is_renamed_and_saved_again(held, sync_between):
     assert codes(held) == {"r/z.jpg": "A", "r/b.jpg": "B"}
 
 
+@pytest.mark.parametrize("first", ["z", "a"])
+def test_names_that_are_shifted_while_every_file_is_saved_again(held, first):
+    """Each takes the name before its own. With `first` a, the pictures go round."""
+    pictures = [Image.open(f"r/{name}.jpg").convert("RGB") for name in "abcd"]
+    os.remove("r/d.jpg")
+    for name, picture in zip(["d" if first == "a" else "z", "a", "b", "c"], pictures, strict=True):
+        picture.save(f"r/{name}.jpg", quality=85)
+    held.sync()
+    assert codes(held) == {"r/d.jpg" if first == "a" else "r/z.jpg": "A", "r/a.jpg": "B"}
+    assert codes(held, missing=True) == {}
+    assert held.verify(files=True) == []
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_backup_of_a_file_that_was_also_renamed_or_removed(held, removed):
+    name = "r/a.jpg" if removed else "r/z.jpg"
+    if removed:
+        held.remove("r")
+    os.rename("r/a.jpg", f"{name}_original")
+    retouch(f"{name}_original", name)
+    held.add("r")
+    assert codes(held) == {name: "A", "r/b.jpg": "B"}
+    assert len(held) == 5
+
+
+def test_a_pale_colourway_that_takes_the_name_gets_no_code(held):
+    grey = artwork(7).convert("L").convert("RGB")
+    grey.save("r/c.jpg")
+    held.sync()
+    held.set_fields("r/c.jpg", {"code": "C"})
+    os.rename("r/c.jpg", "r/c-grey.jpg")
+    Image.blend(grey, Image.new("RGB", grey.size, "pink"), 0.25).save("r/c.jpg")
+    held.sync()
+    assert codes(held) == AS_ENTERED | {"r/c-grey.jpg": "C"}
+
+
+def test_a_damaged_file_that_is_deleted_is_missing_with_its_code(held):
+    good = Path("r/a.jpg").read_bytes()
+    for act in (lambda: Path("r/a.jpg").write_text("x"), lambda: os.remove("r/a.jpg")):
+        act()
+        held.sync()
+    assert codes(held, missing=True) == {"r/a.jpg": "A"}
+    artwork(9).save("r/a.jpg")
+    Path("r/restored.jpg").write_bytes(good)
+    held.sync()
+    assert codes(held) == {"r/restored.jpg": "A", "r/b.jpg": "B"}
+
+
+def test_a_swap_of_which_an_add_sees_one_half(held):
+    for old, new in (("a", "t"), ("c", "a"), ("t", "c")):
+        os.rename(f"r/{old}.jpg", f"r/{new}.jpg")
+    held.add("r/c.jpg")
+    held.sync()
+    assert codes(held) == {"r/c.jpg": "A", "r/b.jpg": "B"}
+
+
 @pytest.mark.parametrize("removed", [["r"], ["r/a.jpg", "r/b.jpg"]])
 def test_files_that_change_while_they_are_removed(held, watcher, removed):
     held.remove(removed)

@@ -10,9 +10,13 @@ import json
 import os
 import tempfile
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from cbir_core.collection.paths import with_slash
+from cbir_core.collection.removal import KEPT_OUT
+from cbir_core.collection.report import Report
 from cbir_core.images.files import local_time
 
 EVENTS = ("sync", "backup", "verify")
@@ -41,6 +45,20 @@ class Activity:
     def unreadable(self) -> dict[str, str]:
         """By path, the reason."""
         return (self.last("unreadable") or {}).get("files", {})
+
+    def note_unreadable(self, report: Report, looked_at: Collection[str] | None = None) -> None:
+        """Tell the report which files are newly unreadable. A run that looked at only some leaves the others."""
+        before = self.unreadable()
+        now = {path: reason for path, reason in report.skipped if reason != KEPT_OUT}
+        report.newly_unreadable = [path for path in now if path not in before]
+        offline = tuple(map(with_slash, report.offline))
+        now |= {
+            path: reason
+            for path, reason in before.items()
+            if path.startswith(offline) or (looked_at is not None and path not in looked_at and path not in now)
+        }
+        if now != before:
+            self.note("unreadable", files=now)
 
     def clear(self) -> None:
         """For a new catalog in the place of an earlier one."""

@@ -58,6 +58,7 @@ def anonymize(store: Store) -> None:
     for root in images.roots.values():
         root.removed = []
         root.links = [link for link in root.links if len(images.under(root.join(link)))]
-        root.exclude = [glob.removeprefix(forward(with_slash(root.path))) for glob in root.exclude]
+        globs = (glob.removeprefix(forward(with_slash(root.path))) for glob in root.exclude)
+        root.exclude = [glob for glob in globs if not re.match("/|[A-Za-z]:", glob)]  # those spell out other folders
     if marks := saved_marks(store):
         save_marks(store, [each._replace(query_name=None) for each in marks])

@@ -144,7 +144,9 @@ def show_skipped(session: Session, report: Report) -> None:
         session.progress.notice(printable(f"{path} was overwritten and no longer looks alike. It keeps its fields."))
     for path, entries in report.replaced.items():
         said = f"Another picture has taken a name. The earlier one, with {spelt(entries)}, is now missing as {path}"
-        session.progress.notice(printable(said))
+        warn(printable(said))
+    for path, entries in report.entered.items() if session.quiet else ():  # otherwise they were named beforehand
+        warn(printable(f"{path} goes with {spelt(entries)}"))
     for path, heir in report.inherited.items():
         session.progress.notice(
             printable(f"What was entered for {path} is now also on {heir}, which looks like a copy of it.")

@@ -68,5 +68,8 @@ def redo(session: Session) -> None:
 
 def _described(change: Change) -> str:
     what = f"undid change {change.undoes}" if change.undoes else _WORDS.get(change.action, change.action)
-    details = [", ".join(change.fields), count(change.images, "image") if change.images else ""]
+    details = [
+        ", ".join(change.fields) * (change.action in ("set", "import", "inherit")),
+        count(change.images, "image") if change.images else "",
+    ]
     return f"{what}: {' of '.join(filter(None, details))}" if any(details) else what

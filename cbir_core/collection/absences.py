@@ -57,6 +57,6 @@ def find_absences(images: Images, seen: Sequence[int], unreadable: Collection[st
         elif images.state[row] != State.FAILED:
             offline.add(where)
     lost = np.array(gone, int)
-    broken = images.state[lost] == State.FAILED
+    broken = (images.state[lost] == State.FAILED) & ~images.has_entries(lost)
     outermost = [path for path in offline if not any(step in offline for step in ancestry(path) if step != path)]
     return Absences(lost[~broken], lost[broken], sorted(outermost))

@@ -17,7 +17,7 @@ _COPIES_PER_COMMIT = 10_000
 
 @dataclass
 class Changes:
-    found: Mapping[str, Stamp]
+    found: dict[str, Stamp]
     seen: list[int] = field(default_factory=list)
     """The rows of all the images whose files were found, wherever."""
     intact: dict[str, int] = field(default_factory=dict)

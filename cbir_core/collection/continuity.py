@@ -6,17 +6,20 @@ The picture decides, and its name only where the pictures cannot. An image witho
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from cbir_core.arrays import Array
-from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.extraction.task import Outcome
+from cbir_core.arrays import Array, blocks
+from cbir_core.collection.changes import Changes
+from cbir_core.collection.images import NEW, Images, State
+from cbir_core.collection.report import Report
 from cbir_core.images.copies import thumbnails_agree
 from cbir_core.images.likeness import looks_like_an_edit
 from cbir_core.plugin.picture import from_jpeg
+from cbir_core.store.store import Store
 
 _BACKUP_ENDING = r"(_original|~|\.~\d+~|\.(bak|backup|orig|original|old)\d*)"
 _NEAR = 4  # grey levels between the mean colours of a picture and of a copy
@@ -31,57 +34,158 @@ def is_backup_of(backup: str, path: str) -> bool:
 def is_version_of(images: Images, row: int, other: int) -> bool:
     """Whether one catalogued image shows the picture of another, so that putting it in that one's place is an edit."""
     rows = np.array([row, other])
-    paths, (new, old) = images.paths(rows), images.thumbnails(rows)
-    new_size, old_size = images.get("size", rows).tolist()
-    if is_backup_of(*paths):
+    (path, name), (thumbnail, _) = images.paths(rows), images.blobs("thumbnail").get(rows)
+    if is_backup_of(path, name):
         return True
-    if not (images.has_data(row) and images.has_data(other)):
-        return False
-    ours, theirs = (os.path.splitext(os.path.basename(path))[0] for path in paths)
-    is_named_after = re.match(rf"{re.escape(theirs)}(\Z|[\W_]+[^\W\d])", ours)  # a-edited, but not a-2
-    return thumbnails_agree((new_size, old_size), new, old) or (bool(is_named_after) and looks_like_an_edit(old, new))
+    look = Look(tuple(images.get("size", rows)[0].tolist()), thumbnail)
+    return images.has_data(row) and (
+        look.is_copy_of(images, other) or (_is_named_after(path, name) and look.is_edit_of(images, other))
+    )
 
 
-def still_shows(images: Images, row: int, outcome: Outcome) -> bool:
-    """Whether a file that has just been read looks like the image in this row, or like an edit of it."""
-    return not outcome.error and looks_like_an_edit(images.thumbnails(np.array([row]))[0], from_jpeg(outcome.thumbnail))
+def _is_named_after(path: str, other: str) -> bool:
+    """As a-edited.jpg, old-a.jpg and Originals/a.jpg are after a.jpg. a-2.jpg is just another file."""
+    ours, theirs = (os.path.splitext(os.path.basename(each))[0] for each in (path, other))
+    return bool(re.search(rf"(\A|[\W_]){re.escape(theirs)}(\Z|[\W_]+[^\W\d])", ours))
 
 
-class Orphans:
-    """The images with entries that have no file. A new file may be one of them, renamed and saved again."""
+class Look(NamedTuple):
+    """What a file shows now. Both are empty if it cannot be read."""
 
-    def __init__(self, images: Images, vanished: Array) -> None:
-        lost = np.union1d(images.having(State.MISSING), vanished)
-        self._lost = lost[images.has_entries(lost)]
-        self._colors = np.array([cv2.mean(each)[:3] for each in images.thumbnails(self._lost)]).reshape(-1, 3)
+    size: tuple[int, int]
+    thumbnail: bytes
+
+    def is_copy_of(self, images: Images, row: int) -> bool:
+        rows = np.array([row])
+        sizes = images.get("size", rows)[0].tolist(), self.size
+        return (
+            bool(self.thumbnail)
+            and images.has_data(row)
+            and thumbnails_agree(sizes, images.thumbnails(rows)[0], from_jpeg(self.thumbnail))
+        )
+
+    def is_edit_of(self, images: Images, row: int) -> bool:
+        return bool(self.thumbnail) and looks_like_an_edit(
+            images.thumbnails(np.array([row]))[0], from_jpeg(self.thumbnail)
+        )
+
+
+class Doubts:
+    """Holds back the files that may be another image than their path says, until all have been seen.
+
+    Names may have been shifted and every file saved again, so no one of them can be decided alone.
+    """
+
+    def __init__(self, images: Images, changes: Changes, vanished: Array, revive: bool) -> None:
+        """With `revive`, as in an `add`, a file may also be a forgotten image under a new name."""
+        self._changes, self.looks = changes, dict[str, Look]()
+        self.found: set[int] = set()
+        """The rows that had no file, and have one again."""
+        self.set_aside: list[int] = []
         forgotten = images.having(State.FORGOTTEN)
         forgotten = forgotten[images.has_entries(forgotten)]
-        forgotten = forgotten[np.isin(images.root[forgotten], [NO_ROOT, *images.roots])]
-        self._forgotten = dict(zip(images.paths(forgotten), forgotten.tolist(), strict=True))
-        self.found: set[int] = set()
+        self._forgotten = dict(zip(images.last_paths(forgotten), forgotten.tolist(), strict=True))
+        overwritten = np.array(
+            [row for path, row in changes.unknown.items() if row != NEW and path not in changes.reread], int
+        )
+        self._rows = np.unique(
+            np.concatenate([images.having(State.MISSING), vanished, overwritten, forgotten[: len(forgotten) * revive]])
+        )
+        self._rows = self._rows[images.has_entries(self._rows)]
+        """The images with entries that any file may turn out to be."""
+        means = [
+            cv2.mean(each)[:3]
+            for block in blocks(len(self._rows), 1024)
+            for each in images.thumbnails(self._rows[block])
+        ]
+        self._colors = np.array(means).reshape(-1, 3)
 
-    def claim(self, images: Images, arrivals: Sequence[Outcome], busy: set[int]) -> Mapping[str, int]:
-        """The row for each of these new files that is an orphan. `busy` rows have a file of their own after all."""
-        claims: dict[int, list[Outcome]] = defaultdict(list)
-        for outcome in (each for each in arrivals if not each.error):
-            row = self._forgotten.get(outcome.path)
-            if row is not None and images.state[row] == State.FORGOTTEN and still_shows(images, row, outcome):
-                claims[row].append(outcome)
-            elif len(rows := [row for row in self._copied_by(images, outcome) if row not in busy]) == 1:
-                claims[rows[0]].append(outcome)
-        rows_by_path = {}
-        for row in claims.keys() - self.found:
+    def holds_back(self, images: Images, path: str, look: Look) -> bool:
+        if path in self._changes.rewritten or path in self._changes.reread:
+            return False
+        row = self._changes.unknown[path]
+        if path in self._changes.disputed or (row == NEW and path in self._forgotten):
+            in_doubt = True
+        elif not len(self._rows) or (row != NEW and look.is_copy_of(images, row)):
+            in_doubt = False
+        else:
+            in_doubt = images.is_entered(row) or bool(self._copied_by(images, look))
+        if in_doubt:
+            self.looks[path] = look
+        return in_doubt
+
+    def settle(self, store: Store, report: Report) -> dict[str, int]:
+        """Inside a transaction, put each image at its file's path. Returns the row, or NEW, for each file held back."""
+        images = Images.of(store)
+        rows = {path: self._changes.unknown[path] for path in self.looks}
+        for path in rows.keys() & self._changes.disputed.keys():
+            rows[path] = self._settle_dispute(store, path, report)
+        claims = self._claims(images, rows)
+        claimed, giving_way = set(claims.values()), []
+        for path, own in rows.items():
+            if path in claims or own in claimed or not self._keeps(images, path, own):
+                rows[path] = claims.get(path, NEW)
+                giving_way += [own] if own != NEW and own not in claimed else []
+        displaced = np.array(giving_way, int)
+        images.displace(displaced)
+        self.set_aside += giving_way
+        self.found |= claimed
+        images.place(np.array([*claims.values()], int), list(claims))
+        return rows
+
+    def _settle_dispute(self, store: Store, path: str, report: Report) -> int:
+        """The file's old bytes are elsewhere. They are the image, unless this is an edit and they are its backup."""
+        images, row, look = Images.of(store), self._changes.unknown[path], self.looks[path]
+        elsewhere, own = self._changes.disputed[path]
+        if look.is_copy_of(images, row) or (_is_named_after(elsewhere, path) and look.is_edit_of(images, row)):
+            self._changes.copy(store, {elsewhere: (row, own)})
+            report.added += own == NEW
+            report.updated += own != NEW
+            return row
+        images.displace(np.array([own] * (own != NEW), int))
+        images.place(np.array([row]), [elsewhere])
+        images.set(np.array([row]), state=State.PRESENT, stamp=self._changes.found[elsewhere])
+        report.moved += 1
+        return NEW
+
+    def _claims(self, images: Images, rows: Mapping[str, int]) -> dict[str, int]:
+        """By path, the image from elsewhere that each file is, where one file and one image fit each other."""
+        paths = {row: path for path, row in rows.items()}
+        busy = set(self._changes.unknown.values()) - paths.keys()
+        claimants: dict[int, list[str]] = defaultdict(list)
+        for path, look in self.looks.items():
+            if rows[path] != NEW and look.is_copy_of(images, rows[path]):
+                busy.add(rows[path])
+                continue
+            fitting = [row for row in self._copied_by(images, look) if row not in busy]
+            fitting = [row for row in fitting if images.state[row] != State.FORGOTTEN] or fitting
+            if (
+                rows[path] == NEW
+                and (row := self._forgotten.get(path)) is not None
+                and (row in fitting or (not fitting and look.is_edit_of(images, row)))
+            ):
+                fitting = [row] if images.state[row] == State.FORGOTTEN else []
+            if len(fitting) == 1:
+                claimants[fitting[0]].append(path)
+        claims = {}
+        for row in claimants.keys() - busy:
             # Of a re-saved file and its smaller export, the larger. Of two that are alike in that too, neither.
-            largest = max(each.size for each in claims[row])
-            if len(paths := [each.path for each in claims[row] if each.size == largest]) == 1:
-                rows_by_path[paths[0]] = row
-        self.found.update(rows_by_path.values())
-        return rows_by_path
+            largest = max(self.looks[path].size for path in claimants[row])
+            best, *others = (path for path in claimants[row] if self.looks[path].size == largest)
+            is_export = (
+                row in paths and _is_named_after(best, paths[row]) and self.looks[paths[row]].is_edit_of(images, row)
+            )
+            if not (others or is_export):
+                claims[best] = row
+        return claims
 
-    def _copied_by(self, images: Images, outcome: Outcome) -> list[int]:
-        if not len(self._lost):
+    def _keeps(self, images: Images, path: str, row: int) -> bool:
+        """Whether an image stays at its path. One that was away must look like what has come under its name."""
+        was_away = images.is_entered(row) and images.state[row] in (State.MISSING, State.REMOVED)
+        return not was_away or self.looks[path].is_edit_of(images, row)
+
+    def _copied_by(self, images: Images, look: Look) -> list[int]:
+        if not look.thumbnail:
             return []
-        theirs = from_jpeg(outcome.thumbnail)
-        near = self._lost[np.abs(self._colors - cv2.mean(theirs)[:3]).max(axis=1) < _NEAR]
-        pictures = zip(near.tolist(), images.get("size", near).tolist(), images.thumbnails(near), strict=True)
-        return [row for row, size, ours in pictures if thumbnails_agree((size, outcome.size), ours, theirs)]
+        near = np.abs(self._colors - cv2.mean(from_jpeg(look.thumbnail))[:3]).max(axis=1) < _NEAR
+        return [row for row in self._rows[near].tolist() if look.is_copy_of(images, row)]

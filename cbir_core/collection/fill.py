@@ -12,7 +12,7 @@ import numpy as np
 from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection import marks
 from cbir_core.collection.changes import Changes
-from cbir_core.collection.continuity import Orphans, still_shows
+from cbir_core.collection.continuity import Doubts, Look
 from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fitting import fit_models
 from cbir_core.collection.images import NEW, NO_ROOT, Images, State
@@ -38,7 +38,8 @@ class Filler:
         self._store, self._registry, self._observer, self._report = store, registry, observer, report
         self._tried: set[str] = set()
         self._changes = Changes({})
-        self.orphans: Orphans | None = None
+        self.found: set[int] = set()
+        """The images with entries that have turned up under other names and with other bytes."""
         self.set_aside: list[int] = []
         """The images with entries whose names other pictures have taken."""
         self._reread: set[str] = set()
@@ -79,16 +80,24 @@ class Filler:
             feature.save_fingerprint(stored)
         return stored
 
-    def extract(self, changes: Changes, executor: Executor, timeout: float, vanished: Array = NO_ROWS) -> None:
-        """Extract every feature of the unknown files. A new one may turn out to be one of the `vanished` images."""
+    def extract(self, changes: Changes, executor: Executor, timeout: float, vanished: Array | None = None) -> None:
+        """Extract every feature of the unknown files. A sync gives the `vanished` images, which any may be."""
         files, self._changes, self._reread = changes.unknown, changes, set(changes.reread)
-        if files:
-            with self._store:
-                self.orphans = Orphans(Images.of(self._store), vanished)
         fit_models(self._store, self._registry, files.keys() - changes.rewritten, executor, timeout, self._observer)
-        if files and not self._is_of_use(self._fingerprints.keys()):
+        if not files:
+            return
+        if not self._is_of_use(self._fingerprints.keys()):
             raise self._obstacles[0]
-        self._run([Job(path, tuple(self._fingerprints)) for path in files], files, executor, timeout)
+        with self._store:
+            doubts = Doubts(
+                Images.of(self._store), changes, NO_ROWS if vanished is None else vanished, vanished is None
+            )
+        self._run([Job(path, tuple(self._fingerprints)) for path in files], files, executor, timeout, doubts)
+        if doubts.looks:  # these are read a second time, since their vectors could be too many to hold
+            with self._store.transaction():
+                files = doubts.settle(self._store, self._report)
+            self.found, self.set_aside = doubts.found, doubts.set_aside
+            self._run([Job(path, tuple(self._fingerprints)) for path in files], files, executor, timeout)
 
     def catch_up(self, executor: Executor, timeout: float) -> None:
         """Extract what known images lack, as far as their files can be reached."""
@@ -107,7 +116,9 @@ class Filler:
             reachable = [job for job in jobs if job.specs and job.path not in self._tried and os.path.exists(job.path)]
             self._run(reachable, files, executor, timeout)
 
-    def _run(self, jobs: list[Job], rows: Mapping[str, int], executor: Executor, timeout: float) -> None:
+    def _run(
+        self, jobs: list[Job], rows: Mapping[str, int], executor: Executor, timeout: float, doubts: Doubts | None = None
+    ) -> None:
         if not jobs:
             return
         expected = {spec: self._fingerprints[spec] for spec in {spec for job in jobs for spec in job.specs}}
@@ -122,20 +133,22 @@ class Filler:
                 self._observer.progress("Extracting", done, len(jobs))
                 if done == len(jobs) or time.monotonic() - last_commit > COMMIT_SECONDS:
                     with self._store.transaction():
-                        self._record(batch, rows)
+                        self._record(batch, rows, doubts)
                     batch, last_commit = [], time.monotonic()
 
-    def _record(self, batch: list[Outcome], known: Mapping[str, int]) -> None:
+    def _record(self, batch: list[Outcome], known: Mapping[str, int], doubts: Doubts | None) -> None:
         images = Images.of(self._store)
+        if doubts:  # a file that was not read at all has no stamp, and says nothing of what it shows
+            batch = [each for each in batch if not (each.stamp and doubts.holds_back(images, each.path, _look(each)))]
         batch = [each for each in batch if not self._stays_removed(each, images, known[each.path])]
         batch = [each for each in batch if self._worth_recording(each, images, known[each.path])]
-        rows = np.array([self._row_for(outcome, images, known[outcome.path]) for outcome in batch], int)
+        rows = np.array([known[outcome.path] for outcome in batch], int)
+        replaced = np.array([outcome.path in self._changes.rewritten for outcome in batch], bool)
+        images.displace(rows[replaced])
+        rows[replaced] = NEW
         new = rows == NEW
-        arrivals = list(itertools.compress(batch, new))
-        claimed = self.orphans.claim(images, arrivals, self._awaiting_files) if self.orphans else {}
-        rows[new] = [claimed.get(outcome.path, NEW) for outcome in arrivals]
-        rows[rows == NEW] = images.new_rows(int((rows == NEW).sum()))
-        images.place(rows[new], [outcome.path for outcome in arrivals])
+        rows[new] = images.new_rows(int(new.sum()))
+        images.place(rows[new], [outcome.path for outcome in itertools.compress(batch, new)])
 
         digests = np.frombuffer(b"".join(outcome.digest for outcome in batch), np.uint8).reshape(-1, 32)
         broken = np.array([bool(outcome.error) for outcome in batch], bool)
@@ -151,6 +164,11 @@ class Filler:
         edited = changed & ~broken & images.get("size", rows).any(axis=1)
         self._follow_edits(images, dict(zip(rows[edited].tolist(), itertools.compress(batch, edited), strict=True)))
         images.set(rows, state=np.where(broken, State.FAILED, State.PRESENT), stamp=[each.stamp for each in batch])
+        reasons = [outcome.error.encode(errors="replace") for outcome in itertools.compress(batch, broken)]
+        images.blobs("reason").put(rows[broken], reasons)
+        images.set(rows[broken], decoder=[outcome.decoder for outcome in itertools.compress(batch, broken)])
+        # An image with entries keeps its picture through a damaged file, so that it is known if that is restored.
+        changed &= ~(broken & images.has_entries(rows))
         self._replace_content(images, rows[changed], [each for each, yes in zip(batch, changed, strict=True) if yes])
         self._replace_pixels(images, rows[reread], [each for each, yes in zip(batch, reread, strict=True) if yes])
         for feature in stored_features(self._store):
@@ -159,42 +177,9 @@ class Filler:
             feature.write(rows[done], [batch[at].vectors[feature.spec] for at in done])
             feature.status[rows[failed]] = Status.FAILED
 
-    def _row_for(self, outcome: Outcome, images: Images, row: int) -> int:
-        """The row that was at the file's path, or NEW if that image is not what the file shows now."""
-        rows = np.array([row])
-        if outcome.path in self._changes.rewritten:
-            images.displace(rows)
-            return NEW
-        if outcome.path in self._changes.disputed:
-            elsewhere, own = self._changes.disputed.pop(outcome.path)
-            if still_shows(images, row, outcome):
-                self._changes.copy(self._store, {elsewhere: (row, own)})
-                self._report.added += own == NEW
-                self._report.updated += own != NEW
-                return row
-            images.displace(np.array([own] * (own != NEW), int))
-            images.place(rows, [elsewhere])
-            images.set(rows, state=State.PRESENT, stamp=self._changes.found[elsewhere])
-            self._report.moved += 1
-            return NEW
-        was_away = row != NEW and images.state[row] in (State.MISSING, State.REMOVED) and images.has_entries(rows)[0]
-        if (
-            was_away
-            and images.get("sha256", rows).tobytes() != outcome.digest
-            and not still_shows(images, row, outcome)
-        ):
-            images.displace(rows)
-            self.set_aside += [row] if images.state[row] == State.MISSING else []
-            return NEW
-        return row
-
-    @functools.cached_property
-    def _awaiting_files(self) -> set[int]:
-        return set(self._changes.unknown.values()) - set(self.set_aside)
-
     def _follow_edits(self, images: Images, edits: Mapping[int, Outcome]) -> None:
         """Marks go by content, so they are passed on to an edit that still shows the picture."""
-        alike = {row: outcome.digest for row, outcome in edits.items() if still_shows(images, row, outcome)}
+        alike = {row: outcome.digest for row, outcome in edits.items() if _look(outcome).is_edit_of(images, row)}
         self._report.transformed += [outcome.path for row, outcome in edits.items() if row not in alike]
         if alike:
             marks.pass_on(self._store, alike)
@@ -230,8 +215,6 @@ class Filler:
     def _replace_content(self, images: Images, rows: Array, batch: list[Outcome]) -> None:
         images.set_digests(rows, [outcome.digest for outcome in batch])
         self._save_picture(images, rows, batch)
-        broken = [at for at, outcome in enumerate(batch) if outcome.error]
-        images.blobs("reason").put(rows[broken], [batch[at].error.encode(errors="replace") for at in broken])
         for feature in stored_features(self._store):
             feature.status.update(rows, Status.ABSENT)
 
@@ -246,3 +229,7 @@ class Filler:
     def _save_picture(self, images: Images, rows: Array, batch: list[Outcome]) -> None:
         images.set(rows, size=[outcome.size for outcome in batch], decoder=[outcome.decoder for outcome in batch])
         images.blobs("thumbnail").put(rows, [outcome.thumbnail for outcome in batch])
+
+
+def _look(outcome: Outcome) -> Look:
+    return Look(outcome.size, outcome.thumbnail)

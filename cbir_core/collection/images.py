@@ -185,6 +185,9 @@ class Images:
         groups = filter(None, (each["groups"].get("entered") for each in self._store.manifest["fields"].values()))
         return np.any([np.zeros(len(rows), bool), *(self._store[f"{each}/codes"][rows] > 0 for each in groups)], axis=0)
 
+    def is_entered(self, row: int) -> bool:
+        return row != NEW and bool(self.has_entries(np.array([row]))[0])
+
     def relative_paths(self, rows: Array) -> list[str]:
         """With forward slashes."""
         return list(map(decoded, self._paths.get(rows)))
@@ -289,7 +292,7 @@ class Images:
 
     def displace(self, rows: Array) -> None:
         """Give up their paths to other pictures. A removal is still remembered, and so is an image with entries."""
-        kept = np.isin(self.state[rows], (State.PRESENT, State.MISSING)) & self.has_entries(rows)
+        kept = np.isin(self.state[rows], (State.PRESENT, State.MISSING, State.FAILED)) & self.has_entries(rows)
         self.set_aside(rows[kept])
         rows = rows[~kept]
         removed = rows[(self.state[rows] == State.REMOVED) & self.get("sha256", rows).any(axis=1)]

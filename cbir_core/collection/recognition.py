@@ -7,6 +7,7 @@ exceptions, for images on which people have entered something.
 
 import contextlib
 import os
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -35,7 +36,7 @@ _REMOVED = (State.REMOVED, State.UNPLACED)
 def compare(
     store: Store,
     registry: Registry,
-    found: Mapping[str, Stamp],
+    found: dict[str, Stamp],
     named: Collection[str] | None,
     report: Report,
     observer: Observer,
@@ -50,6 +51,9 @@ def compare(
     # Only a file of a known size can have known content.
     digests = _digests([path for path in doubtful if found[path][0] in sizes], observer)
     digests |= {path: b"" for path in doubtful if found[path][0] not in sizes}
+    while doubtful and (changed := _changed_elsewhere(store, changes, digests)):
+        doubtful |= changed
+        digests |= _digests(list(changed), observer)
     if doubtful:
         with store:
             _ByContent(Images.of(store), changes, named is not None, report).settle(doubtful, digests)
@@ -64,6 +68,26 @@ def compare(
             report.unchanged -= counted
         observer.progress("Recognising", done, len(outdated))
     return changes
+
+
+def _changed_elsewhere(store: Store, changes: Changes, digests: Mapping[str, bytes]) -> dict[str, int]:
+    """The images with entries whose bytes have turned up, and whose own files, outside this scan, have changed.
+
+    They join the scan, since their names may have been swapped with files in it.
+    """
+    with store:
+        images, found = Images.of(store), {}
+        rows = np.array(
+            [row for each in images.with_digests(set(filter(None, digests.values()))).values() for row in each], int
+        )
+        rows = rows[(images.state[rows] == State.PRESENT) & images.has_entries(rows) & (images.root[rows] != NO_ROOT)]
+        rows = np.setdiff1d(rows, changes.seen).astype(int)
+        for row, path, was in zip(rows.tolist(), images.paths(rows), images.get("stamp", rows).tolist(), strict=True):
+            with contextlib.suppress(OSError):
+                if list(stamp := stamp_of(path)) != was and Locator().resolve(path) not in changes.found:
+                    changes.found[path], found[path] = stamp, row
+    changes.seen += found.values()
+    return found
 
 
 def _outdated(images: Images, changes: Changes, registry: Registry) -> dict[str, tuple[int, Mark, bool]]:
@@ -161,6 +185,9 @@ class _ByContent:
                 self._changes.unknown[path] = row
             elif path in awaited:
                 continue
+            elif path in self._backed_up:
+                self._changes.moved[path] = self._changes.unknown[path] = self._backed_up[path]
+                self._changes.seen.append(self._backed_up[path])
             elif path in moves:
                 self._move(path, moves[path], row, row in gone)
             else:
@@ -179,7 +206,9 @@ class _ByContent:
                 placed = state not in (State.FORGOTTEN, State.UNPLACED)
                 (path,) = images.last_paths(at)
                 if not placed or (images.root[row] != NO_ROOT and (row in overwritten or self._has_left(path, row))):
-                    left[row] = Trace(path, digest, int(images.get("stamp", at)[0, 1]), state, self._has_entries(row))
+                    left[row] = Trace(
+                        path, digest, int(images.get("stamp", at)[0, 1]), state, self._images.is_entered(row)
+                    )
         return dict(sorted(left.items()))
 
     def _has_left(self, path: str, row: int) -> bool:
@@ -204,10 +233,13 @@ class _ByContent:
                 # Its bytes are elsewhere now, and something new has its name.
                 if is_backup_of(takers[row], path):
                     del moves[takers.pop(row)]
-                elif path not in self._arrived and self._has_entries(row):
+                elif path not in self._arrived and self._images.is_entered(row):
                     own = doubtful[takers[row]]  # perhaps the backup of an earlier edit
-                    if own == NEW or (self._state(own) in _LIVING and own not in takers and not self._has_entries(own)):
+                    if own == NEW or (
+                        self._state(own) in _LIVING and own not in takers and not self._images.is_entered(own)
+                    ):
                         self._changes.disputed[path] = takers[row], own
+        self._backed_up = self._behind_backups(doubtful, moves)
         # An image that was overwritten, and has not gone elsewhere, was edited: it keeps its row.
         waiting = list(moves)
         while waiting:
@@ -215,17 +247,32 @@ class _ByContent:
             edited = self._state(doubtful[path]) in _LIVING and doubtful[path] not in takers
             if path not in moves or not edited or (not self._revive and self._left[moves[path]].state in _REMOVED):
                 continue
-            if not self._has_entries(moves[path]) and self._is_edit(doubtful[path], moves[path]):
+            if not self._images.is_entered(moves[path]) and self._is_edit(doubtful[path], moves[path]):
                 del takers[row := moves.pop(path)]
                 waiting += [paths[row]] if row in paths else []
         return moves
 
-    def _has_entries(self, row: int) -> bool:
-        return row != NEW and bool(self._images.has_entries(np.array([row]))[0])
+    def _behind_backups(self, doubtful: dict[str, int], moves: dict[str, int]) -> dict[str, int]:
+        """An image whose bytes have turned up as the backup of a new file is that file. Its move is called off."""
+
+        def stem(path: str) -> tuple[str, str]:
+            return os.path.dirname(path), os.path.basename(path).partition(".")[0].removesuffix("~")
+
+        fresh, found = defaultdict(list), {}
+        for path in (path for path, row in doubtful.items() if row == NEW and path not in self._arrived):
+            fresh[stem(path)].append(path)
+        for backup, row in list(moves.items()) if fresh else ():
+            edit = next(
+                (each for each in fresh[stem(backup)] if is_backup_of(backup, each) and each not in found), None
+            )
+            is_free = self._left[row].state in (*_LIVING, State.FORGOTTEN) and doubtful.get(self._left[row].path) != row
+            if edit and is_free and self._images.is_entered(row):
+                found[edit] = moves.pop(backup)
+        return found
 
     def _is_edit(self, row: int, source: int) -> bool:
         """Whether an image stays in its row, though its file now holds the content of another that is known."""
-        return not self._has_entries(row) or is_version_of(self._images, source, row)
+        return not self._images.is_entered(row) or is_version_of(self._images, source, row)
 
     def _is_move(self, path: str, row: int) -> bool:
         """A removal goes with its own file, and not with a copy of it or of a twin."""
@@ -295,7 +342,7 @@ class _ByContent:
         source = next((each for each in holders if self._images.has_data(each)), None)
         if state == State.REMOVED and source is None and not self._revive:
             changes.rewritten.add(path)
-        elif state == State.REMOVED and source is None and self._has_entries(row):
+        elif state == State.REMOVED and source is None and self._images.is_entered(row):
             pass  # a look at the file will tell whether it is the picture that was removed
         elif state == State.REMOVED or (state in _LIVING and source is not None and not self._is_edit(row, source)):
             changes.displaced.append(row)

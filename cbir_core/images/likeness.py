@@ -9,7 +9,8 @@ _SIDE = 24
 _CORRELATION = 0.85  # of luma, which most watermarks and trims of 5% leave above this
 _TRIMS = (1, 0.9, 0.8)
 _PLAIN = 3  # grey levels of contrast, below which a picture has no structure to compare
-_LIGHTER, _TINTED = 40, 10  # grey levels by which an edit may move the mean luma, and chroma anywhere
+_LIGHTER, _TINTED = 40, 2.5  # grey levels by which an edit may move the mean luma, and the chroma of a grey picture
+_SATURATED = 0.35  # and the share of its own chroma by which it may move that of a colourful one
 
 
 def looks_like_an_edit(old: Array, new: Array) -> bool:
@@ -30,7 +31,8 @@ def _miniature(rgb: Array, trim: float = 1) -> Array:
 
 def _agree(one: Array, other: Array) -> bool:
     gap = one - other
-    if abs(gap[..., 0].mean()) > _LIGHTER or np.hypot(gap[..., 1], gap[..., 2]).mean() > _TINTED:
+    shift, *chromas = (np.hypot(each[..., 1], each[..., 2]).mean() for each in (gap, one - 0.5, other - 0.5))
+    if abs(gap[..., 0].mean()) > _LIGHTER or shift > _TINTED + _SATURATED * min(chromas):
         return False
     ours, theirs = (each[..., 0].ravel() - each[..., 0].mean() for each in (one, other))
     if max(ours.std(), theirs.std()) < _PLAIN:
