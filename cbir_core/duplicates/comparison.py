@@ -8,8 +8,9 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.images.copies import ImageFile
-from cbir_core.images.descent import Reenactment, Saved, was_saved_from
+from cbir_core.images.descent import was_saved_from
 from cbir_core.images.frames import Frame
+from cbir_core.images.reenactment import Reenactment, Saved
 from cbir_core.metadata.inventory import Item, inventory
 from cbir_core.metadata.values import OTHER
 from cbir_core.plugin.decoder import Facts
@@ -116,7 +117,8 @@ def _descent(
 def _begins_alike(one: ImageFile, other: ImageFile) -> bool:
     """Whether one is the other, cut off."""
     with one.opened() as first, other.opened() as second:
-        first.seek(0), second.seek(0)
+        first.seek(0)
+        second.seek(0)
         short, long = sorted([first.read(), second.read()], key=len)
     return long.startswith(short)
 

@@ -62,9 +62,8 @@ class Estates:
         """After a relink from `old`, give the entries of each row to the one that took its place, or refuse."""
         images = Images.of(self._store)
         rows, heirs = np.fromiter(twins, int), np.fromiter(twins.values(), int)
-        for path, ours, theirs in zip(
-            images.paths(heirs), *(Entries.all(self._store, each) for each in (heirs, rows)), strict=True
-        ):
+        entries = Entries.all(self._store, heirs), Entries.all(self._store, rows)
+        for path, ours, theirs in zip(images.paths(heirs), *entries, strict=True):
             for name in ours.conflicts(theirs):
                 raise CbirError(
                     f"{path} has the {name} {'; '.join(theirs.entered[name])} there, but another at {old}.\n"

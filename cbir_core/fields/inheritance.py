@@ -38,7 +38,7 @@ class Entries:
 
     def conflicts(self, other: "Entries") -> list[str]:
         """The fields of one value in which the other's entry would hide this one's, or what only this file says."""
-        own = {name: said for name, said in self.said.items() if said and said != other.said[name]} | self.entered
+        own = {name: said for name, said in self.said.items() if said and said != other.said.get(name)} | self.entered
         return [
             name for name, value in other.entered.items() if name not in self.lists and own.get(name, value) != value
         ]
@@ -51,7 +51,7 @@ class Entries:
             elif name in self.entered:
                 self.entered[name] = edited(self.entered[name], value) or NOTHING
             else:
-                self.entered[name] = edited(self.said[name], value, without(other.said[name], value)) or NOTHING
+                self.entered[name] = edited(self.said.get(name, ()), value, without(other.said[name], value)) or NOTHING
 
 
 def hand_down(store: Store, heirs: Mapping[int, int]) -> None:
