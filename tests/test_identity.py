@@ -174,7 +174,7 @@ def test_a_removal_holds_the_picture_and_not_its_name(catalog, compact):
         catalog.compact()
     scan.rename("aside.png")
     picture(9).save(scan)
-    picture(2).point(lambda level: 0.8 * level).save(tagged)
+    picture(2).point(lambda level: level if compact else 0.9 * level).save(tagged, dpi=(300, 300))
     report = catalog.sync()
     assert report.added == 1 and shows(catalog, scan, 9) and [Path(each.path) for each in report.skipped] == [tagged]
     os.rename("aside.png", "p/back.png")

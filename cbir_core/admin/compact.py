@@ -5,7 +5,7 @@ import numpy as np
 from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import COLUMNS, TABLE, Images, State
-from cbir_core.collection.removal import blur
+from cbir_core.collection.removal import erased
 from cbir_core.collection.schemes import discard_derived
 from cbir_core.fields.table import FieldTable
 from cbir_core.store.column import Column
@@ -16,7 +16,7 @@ from cbir_core.store.store import Store
 def compact(store: Store, keep_entries: bool = True) -> None:
     """Inside a transaction that rewrites the file. The caller rebuilds the indexes.
 
-    Of a removed image there stays what keeps it out: its path, stamp and hash, and a blur. But one on which people
+    A removed image keeps only its path, stamp and checksums, which keep it out. But one on which people
     have entered fields stays whole, so that the removal can be undone, unless `keep_entries` is false.
     """
     images = Images.of(store)
@@ -24,7 +24,7 @@ def compact(store: Store, keep_entries: bool = True) -> None:
     removed = np.flatnonzero((images.state.whole() == State.REMOVED) & ~entered)
     thumbnails = images.blobs("thumbnail")
     for block in blocks(len(removed), 1024):
-        thumbnails.put(removed[block], [blur(each) for each in thumbnails.get(removed[block])])
+        thumbnails.put(removed[block], list(map(erased, thumbnails.get(removed[block]))))
     kept = np.flatnonzero(images.state.whole() | entered)
     states = images.state[kept]
     has_content = np.isin(states, (State.PRESENT, State.MISSING)) | entered[kept]

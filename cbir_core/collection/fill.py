@@ -16,7 +16,7 @@ from cbir_core.collection.continuity import Doubts, Look
 from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fitting import fit_models
 from cbir_core.collection.images import NEW, NO_ROOT, Images, State
-from cbir_core.collection.removal import KEPT_OUT, blur, looks_the_same
+from cbir_core.collection.removal import KEPT_OUT, erased, is_removed_picture
 from cbir_core.collection.report import Note, Report, Skipped
 from cbir_core.collection.schemes import held_schemes
 from cbir_core.errors import CbirError, PluginError, StaleError
@@ -192,11 +192,11 @@ class Filler:
             return True
         rows = np.array([row])
         (before,), recorded = images.blobs("thumbnail").get(rows), images.get("stamp", rows).any()
-        if recorded and not (before and looks_the_same(before, outcome.thumbnail)):
+        if recorded and not is_removed_picture(before, outcome.thumbnail):
             return False
         self._report.skipped += [Skipped(outcome.path, KEPT_OUT)] if recorded else []
         images.set(rows, sha256=np.frombuffer(outcome.digest, np.uint8), stamp=outcome.stamp, size=0)
-        images.blobs("thumbnail").put(rows, [blur(outcome.thumbnail)])
+        images.blobs("thumbnail").put(rows, [erased(outcome.thumbnail) if before == erased(before) else outcome.thumbnail])
         return True
 
     def _worth_recording(self, outcome: Outcome, images: Images, row: int) -> bool:

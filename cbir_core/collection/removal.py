@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
+import xxhash
 
 from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection.images import NO_ROOT, Images, State
@@ -16,12 +16,12 @@ from cbir_core.collection.paths import ancestry, below, is_within
 from cbir_core.collection.places import Places
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.collection.roots import Root
+from cbir_core.images.likeness import looks_like_an_edit
+from cbir_core.plugin.picture import from_jpeg
 
 KEPT_OUT = "it looks like a picture that was removed; `cbir add` brings it in"
+_CHECKSUM_BYTES = 8
 _LIVING = (State.PRESENT, State.MISSING)
-_BLUR_SIDE = 6
-_SAME_LEVELS = 4
-_SAME_CORRELATION = 0.9
 
 
 def targeted(images: Images, targets: Sequence[str], report: Report) -> tuple[Array, set[str]]:
@@ -134,22 +134,13 @@ def _below(images: Images, places: set[str]) -> tuple[list[int], set[str]]:
     return inside, set().union(*map(holding, {*parents, *(root.path for root in images.roots.values())}))
 
 
-def blur(thumbnail: bytes) -> bytes:
-    """All that is kept of a removed picture: 6 × 6 pixels, as a PNG."""
-    return cv2.imencode(".png", _cells(thumbnail))[1].tobytes() if thumbnail else b""
+def erased(thumbnail: bytes) -> bytes:
+    """Return what `compact` leaves of a removed image's thumbnail: a checksum, which tagging the file leaves true."""
+    return xxhash.xxh3_64_digest(thumbnail) if len(thumbnail) > _CHECKSUM_BYTES else thumbnail
 
 
-def looks_the_same(thumbnail: bytes, other: bytes) -> bool:
-    """Whether one may be the other tagged, saved again, brightened or turned. Either may be a `blur`."""
-    one, turns = _cells(thumbnail).astype(float), [np.rot90(_cells(other), turn).astype(float) for turn in range(4)]
-    return any(np.abs(one - two).mean() < _SAME_LEVELS or _correlation(one, two) > _SAME_CORRELATION for two in turns)
-
-
-def _cells(thumbnail: bytes) -> Array:
-    pixels = np.asarray(cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_COLOR))
-    return cv2.resize(pixels, (_BLUR_SIDE, _BLUR_SIDE), interpolation=cv2.INTER_AREA)
-
-
-def _correlation(one: Array, other: Array) -> float:
-    one, other = ((each - each.mean(axis=(0, 1))).ravel() for each in (one, other))
-    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + one.size))
+def is_removed_picture(stored: bytes, thumbnail: bytes) -> bool:
+    """Say whether a new JPEG thumbnail shows the removed picture whose thumbnail, or its checksum, is `stored`."""
+    if len(stored) <= _CHECKSUM_BYTES:
+        return stored == erased(thumbnail)
+    return looks_like_an_edit(from_jpeg(stored), from_jpeg(thumbnail))
