@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.common import CACHE, fresh_processes, images
 from cbir_core import Picture
 from cbir_core.images.decode import decode
-from cbir_plugins.extractors.color import Color
+from cbir_plugins.extractors.color import ColorFeature
 from cbir_plugins.extractors.texture import Texture
 
 PART = 10_000
@@ -45,7 +45,7 @@ def _part(seed, count=PART, held_out=False):
     file = CACHE / f"crops-{'queries' if held_out else seed}.npy"
     if not file.exists():
         cv2.setNumThreads(1)
-        color, texture = Color(), Texture()
+        color, texture = ColorFeature(), Texture()
         rows = [np.r_[at, color.extract(crop), texture.extract(crop)] for at, crop in crops(count, seed, held_out)]
         CACHE.mkdir(parents=True, exist_ok=True)
         np.save(file, np.array(rows, np.float32))

@@ -1,3 +1,3 @@
-from cbir_core.cli import main
+from cbir_core.app.cli import main
 
 main()

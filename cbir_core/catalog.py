@@ -15,7 +15,6 @@ from cbir_core.admin.activity import Activity
 from cbir_core.arrays import Array
 from cbir_core.collection import marks, supplied
 from cbir_core.collection.images import Entry, Fields, Images, State
-from cbir_core.collection.paths import StrPath, listed, nonempty, require_some
 from cbir_core.collection.references import Reference, as_list, require_rows
 from cbir_core.collection.report import Report
 from cbir_core.collection.roots import Root
@@ -24,16 +23,17 @@ from cbir_core.extraction.workforce import DEFAULT_TIMEOUT, Workforce
 from cbir_core.fields import entering, lookup, values
 from cbir_core.fields.conditions import Where, selected
 from cbir_core.fields.entering import Given
+from cbir_core.fields.lookup import summaries
 from cbir_core.fields.names import FACTS
-from cbir_core.fields.summaries import summaries
 from cbir_core.fields.table import FieldTable
 from cbir_core.history import Change, Difference, Recording
 from cbir_core.index.dataset import Schemes
 from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
 from cbir_core.outputs import BACKUP, VECTORS, check_output, output_file
+from cbir_core.paths import StrPath, listed, nonempty, require_some
 from cbir_core.plugin.picture import DEFAULT_SIZE, PREVIEW_QUALITY, PREVIEW_SIZE, Picture
-from cbir_core.plugin.registry import Source, load_registry
+from cbir_core.plugin.registry import PluginSource, load_registry
 from cbir_core.plugin.scheme import DEFAULT_PRESET
 from cbir_core.search import feedback
 from cbir_core.search.batches import search_each
@@ -66,7 +66,7 @@ class Catalog:
         self,
         path: StrPath,
         *,
-        plugins: Iterable[Source] = (),
+        plugins: Iterable[PluginSource] = (),
         wait: float = DEFAULT_WAIT,
         observer: Observer | None = None,
         cache: int = DEFAULT_BUDGET,

@@ -18,8 +18,7 @@ from cbir_core.collection import removal
 from cbir_core.collection.images import Images, State
 from cbir_core.collection.marks import Marks, save_marks, saved_marks
 from cbir_core.errors import CbirError
-from cbir_core.fields.layer import Value
-from cbir_core.fields.table import NOTHING, FieldTable, edited, without
+from cbir_core.fields.table import NOTHING, FieldTable, Value, edited, without
 from cbir_core.images.files import local_time
 from cbir_core.store.ragged import Blobs
 from cbir_core.store.store import Store
@@ -69,7 +68,7 @@ class Recording:
         """Inside a transaction, record what is done to fields and marks meanwhile, and with `removals` to images."""
         table, marks = FieldTable.of(store), list(saved_marks(store))
         kinds, table.replaced = {name: table.is_multiple(name) for name in table.names("entered")}, {}
-        before = removal.Standing.of(Images.of(store)) if removals else None
+        before = removal.Membership.of(Images.of(store)) if removals else None
         yield
         self.record = {
             "fields": _field_changes(store, table),

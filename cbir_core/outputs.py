@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from cbir_core.collection.paths import StrPath, nonempty
 from cbir_core.errors import CbirError, describe
+from cbir_core.paths import StrPath, nonempty
 
 
 class Kind(NamedTuple):

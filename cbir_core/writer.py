@@ -14,16 +14,15 @@ from cbir_core.admin.activity import Activity
 from cbir_core.admin.backups import anonymize
 from cbir_core.admin.compact import compact
 from cbir_core.arrays import NO_ROWS
-from cbir_core.collection import folders, marks, relinking, removal, schemes, supplied
+from cbir_core.collection import marks, relinking, removal, schemes, supplied
 from cbir_core.collection.absences import find_absences
 from cbir_core.collection.features import Status, StoredFeature, stored_features
-from cbir_core.collection.fill import Filler
-from cbir_core.collection.fitting import fit_models
+from cbir_core.collection.fill import Filler, fit_models
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.paths import StrPath, require_some
 from cbir_core.collection.recognition import compare
 from cbir_core.collection.references import Reference
 from cbir_core.collection.report import Report
+from cbir_core.collection.scan import report_scan, scan_everything, scan_paths
 from cbir_core.collection.whereabouts import Whereabouts
 from cbir_core.duplicates import tidying
 from cbir_core.duplicates.estates import Estates
@@ -42,6 +41,7 @@ from cbir_core.index.dataset import Schemes
 from cbir_core.index.statistics import try_metric
 from cbir_core.index.update import configure, refit, update
 from cbir_core.observer import Observer
+from cbir_core.paths import StrPath, require_some
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.metric import Metric
 from cbir_core.plugin.scheme import Scheme, parse_scheme
@@ -89,8 +89,8 @@ class Writer:
             if scheme and lacking:
                 self._hold(None, scheme)
             filler = self._filler(report)
-            scan, named = folders.scan_paths(self._store, self._registry, paths, exclude)
-            folders.report_scan(scan, report)
+            scan, named = scan_paths(self._store, self._registry, paths, exclude)
+            report_scan(scan, report)
             changes = compare(self._store, self._registry, scan.files, named, report, self._observer)
             changes.apply(self._store)
             if len(changes.unknown) > _MANY_FILES:  # the tree will need scipy, which loads meanwhile
@@ -107,8 +107,8 @@ class Writer:
     ) -> Report:
         report = Report()
         with contextlib.nullcontext() if dry_run else self._store.file.sole_writer():
-            scan = folders.scan_everything(self._store, self._registry, dry_run)
-            folders.report_scan(scan, report)
+            scan = scan_everything(self._store, self._registry, dry_run)
+            report_scan(scan, report)
             changes = compare(self._store, self._registry, scan.files, None, report, self._observer)
             changes.unknown = {path: row for path, row in changes.unknown.items() if not ready or ready(path)}
             with self._store:
@@ -363,7 +363,7 @@ def _objection(report: Report, total: int) -> str:
     if report.entered:
         path, fields = next(iter(report.entered.items()))
         names = ", ".join(sorted({name for each in report.entered.values() for name in each}))
-        example = f"{path} with {entering.spelt(fields)}"
+        example = f"{path} with {entering.entries_in_words(fields)}"
         return f"Pruning would lose the {names} of {len(report.entered):,} of the images, such as {example}."
     if report.removed > _PRUNE_SHARE * total:
         return f"Pruning would forget {report.removed} of {total} images, which is more than a tenth."

@@ -17,7 +17,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from typer.testing import CliRunner
 
 from cbir_core import Catalog, Observer
-from cbir_core.cli import make_app
+from cbir_core.app.cli import make_app
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SWATCHES = REPOSITORY / "examples" / "swatches"
@@ -73,9 +73,9 @@ def isolated(tmp_path, monkeypatch):
 
 # Wine has no Ctrl-C without a console. So a thread raises the signal that stdin names, as Windows' own thread would.
 _PRESSED = """
-import os, signal, threading, cbir_core.cli
+import os, signal, threading, cbir_core.app.cli
 threading.Thread(target=lambda: signal.raise_signal(os.read(0, 1)[0]), daemon=True).start()
-cbir_core.cli.main()
+cbir_core.app.cli.main()
 """
 PRESSABLE = [sys.executable, "-c", _PRESSED] if WINDOWS else [sys.executable, "-m", "cbir_core"]
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children

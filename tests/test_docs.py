@@ -26,7 +26,7 @@ from cbir_core import (
     Variant,
     View,
 )
-from cbir_core.cli import make_app
+from cbir_core.app.cli import make_app
 from cbir_core.plugin.hooks import KINDS
 from cbir_core.testing import assert_conforms
 from conftest import REPOSITORY, SWATCHES

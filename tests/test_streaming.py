@@ -11,8 +11,7 @@ import pytest
 from cbir_core import Catalog, Observer, Strategy, UsageError
 from cbir_core.store import journal
 from cbir_core.store.cache import Cache
-from cbir_plugins.indexes.inverted import index as inverted
-from cbir_plugins.indexes.inverted import sorting
+from cbir_plugins.indexes.inverted import index as inverted, sorting
 from cbir_plugins.strategies.complete import Exhaustive
 from conftest import clustered_vectors, vector_catalog
 

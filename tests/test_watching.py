@@ -271,7 +271,7 @@ def test_it_goes_on_when_the_system_refuses_more_watches(photos, start, monkeypa
         yield
 
     monkeypatch.setattr(watchfiles, "watch", refusing)
-    monkeypatch.setattr("cbir_core.watching.loop._EVERY_UNWATCHED", 0.3)
+    monkeypatch.setattr("cbir_core.app.watching.loop._EVERY_UNWATCHED", 0.3)
     watching = start()
     write_images("photos", [3])
     until(lambda: len(photos) == 3)

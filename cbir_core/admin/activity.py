@@ -14,10 +14,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from cbir_core.collection.paths import with_slash
 from cbir_core.collection.removal import KEPT_OUT
 from cbir_core.collection.report import Report
 from cbir_core.images.files import local_time
+from cbir_core.paths import with_slash
 
 EVENTS = ("sync", "backup", "verify")
 

@@ -11,8 +11,8 @@ from cbir_core.admin.activity import Activity
 from cbir_core.collection.absences import Outages
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.marks import save_marks, saved_marks
-from cbir_core.collection.paths import forward, with_slash
 from cbir_core.errors import CbirError, UsageError, describe
+from cbir_core.paths import forward, with_slash
 from cbir_core.store.store import Store
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.paths import ancestry
 from cbir_core.collection.roots import Roots
 from cbir_core.collection.scan import has_images
+from cbir_core.paths import ancestry
 
 
 class Outages:

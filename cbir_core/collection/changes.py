@@ -9,7 +9,7 @@ from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import NEW, Images, State
 from cbir_core.images.files import Stamp
-from cbir_core.images.formats import Mark
+from cbir_core.images.formats import DecoderId
 from cbir_core.store.store import Store
 
 _COPIES_PER_COMMIT = 10_000
@@ -42,7 +42,7 @@ class Changes:
     """Those of the unknown files that were removed: only a look tells a retouched picture from another."""
     reread: set[str] = field(default_factory=set)
     """Those of the unknown files that are as they were, but whose decoder is not."""
-    renewed: dict[int, Mark] = field(default_factory=dict)
+    renewed: dict[int, DecoderId] = field(default_factory=dict)
     """Rows that their decoder's new revision would give the same pixels."""
     retried: list[int] = field(default_factory=list)
     """Rows on which plugins get another try."""

@@ -15,10 +15,10 @@ import numpy as np
 import xxhash
 
 from cbir_core.arrays import Array, blocks, sample
-from cbir_core.collection.paths import below, decoded, forward, is_within, native, with_slash
 from cbir_core.collection.whereabouts import Whereabouts, Witness
 from cbir_core.errors import UsageError
 from cbir_core.lazy import cached_property
+from cbir_core.paths import below, decoded, forward, is_within, native, with_slash
 from cbir_core.plugin.picture import from_jpeg
 from cbir_core.store.column import Column
 from cbir_core.store.ragged import Blobs

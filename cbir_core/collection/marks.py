@@ -10,10 +10,10 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import Images, State
-from cbir_core.collection.paths import StrPath
-from cbir_core.collection.places import Places
+from cbir_core.collection.roots import Places
 from cbir_core.errors import ImageError
 from cbir_core.images.files import digest_of, open_file
+from cbir_core.paths import StrPath
 from cbir_core.store.store import Store
 
 _COLUMN = "feedback"

@@ -12,20 +12,19 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from cbir_core.arrays import blocks
+from cbir_core.arrays import Array, blocks
 from cbir_core.collection.absences import Outages
 from cbir_core.collection.changes import Changes
 from cbir_core.collection.continuity import is_backup_of, is_version_of
 from cbir_core.collection.images import NEW, NO_ROOT, Images, State
 from cbir_core.collection.moves import Trace, kept_its_date, pair
-from cbir_core.collection.outdated import are_outdated, renewed
-from cbir_core.collection.paths import Locator, is_within
 from cbir_core.collection.removal import KEPT_OUT
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.errors import ImageError
 from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
-from cbir_core.images.formats import Mark, formats
+from cbir_core.images.formats import DecoderId, decoder_for, decoder_id, formats
 from cbir_core.observer import Observer
+from cbir_core.paths import Locator, is_within
 from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
 
@@ -90,7 +89,7 @@ def _changed_elsewhere(store: Store, changes: Changes, digests: Mapping[str, byt
     return found
 
 
-def _outdated(images: Images, changes: Changes, registry: Registry) -> dict[str, tuple[int, Mark, bool]]:
+def _outdated(images: Images, changes: Changes, registry: Registry) -> dict[str, tuple[int, DecoderId, bool]]:
     """The files that an older decoder read: each with its row, its mark, and whether it was counted as unchanged."""
     rows = np.array(changes.seen, int)
     rows = rows[are_outdated(images.get("decoder", rows), registry) & np.isin(images.state[rows], _LIVING)]
@@ -107,7 +106,7 @@ def _outdated(images: Images, changes: Changes, registry: Registry) -> dict[str,
 
 
 def _by_stamp(
-    images: Images, changes: Changes, named: Collection[str] | None, report: Report, refusal: Mark
+    images: Images, changes: Changes, named: Collection[str] | None, report: Report, refusal: DecoderId
 ) -> dict[str, int]:
     """Settle the files that look as they did. Returns the others, with their rows or NEW."""
     known = images.find(changes.found)
@@ -373,3 +372,20 @@ class _ByContent:
 
 def _are_siblings(one: str, other: str) -> bool:
     return os.path.dirname(one) == os.path.dirname(other)
+
+
+def are_outdated(marks: Array, registry: Registry) -> Array:
+    """(n,) bool, for (n, 2) marks. An image whose decoder is no longer installed keeps what it has."""
+    outdated = ~marks.any(axis=1)  # format 1 recorded none
+    for name, revision in map(decoder_id, formats(registry).decoders):
+        outdated |= (marks[:, 0] == name) & (marks[:, 1] != revision)
+    return np.asarray(outdated)
+
+
+def renewed(path: str, mark: DecoderId, registry: Registry) -> DecoderId | None:
+    """Today's mark, if the file's decoder vouches that its pixels are as they were."""
+    with contextlib.suppress(Exception), open_file(path) as file:  # extraction will meet any trouble, and report it
+        decoder = decoder_for(file, registry)
+        if mark[0] in (0, decoder_id(decoder)[0]) and not decoder.changed_since(file, mark[1]):
+            return decoder_id(decoder)
+    return None

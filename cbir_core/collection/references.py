@@ -9,9 +9,9 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import NEW, Images, State
-from cbir_core.collection.paths import StrPath, nonempty
-from cbir_core.collection.places import Places
+from cbir_core.collection.roots import Places
 from cbir_core.errors import CbirError, UsageError
+from cbir_core.paths import StrPath, nonempty
 
 
 class Handle(Protocol):

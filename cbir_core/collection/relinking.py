@@ -5,11 +5,11 @@ import os
 import numpy as np
 
 from cbir_core.collection.images import Images, State
-from cbir_core.collection.paths import StrPath, below, is_within, rebased
-from cbir_core.collection.places import Places
+from cbir_core.collection.roots import Places
 from cbir_core.collection.whereabouts import testimony
 from cbir_core.errors import CbirError
 from cbir_core.images.likeness import looks_like_an_edit
+from cbir_core.paths import StrPath, below, is_within, rebased
 
 _LIVING = (State.PRESENT, State.MISSING)
 

@@ -12,11 +12,10 @@ import xxhash
 
 from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.paths import ancestry, below, is_within
-from cbir_core.collection.places import Places
 from cbir_core.collection.report import Report, Skipped
-from cbir_core.collection.roots import Root
+from cbir_core.collection.roots import Places, Root
 from cbir_core.images.likeness import looks_like_an_edit
+from cbir_core.paths import ancestry, below, is_within
 from cbir_core.plugin.picture import from_jpeg
 
 KEPT_OUT = "it looks like a picture that was removed; `cbir add` brings it in"
@@ -57,7 +56,7 @@ def remove(images: Images, rows: Array, folders: set[str]) -> None:
     images.save_roots()
 
 
-class Standing(NamedTuple):
+class Membership(NamedTuple):
     """Which images and roots a catalog has, from which a removal can be worked out and later restored."""
 
     states: Array
@@ -65,8 +64,8 @@ class Standing(NamedTuple):
     roots: dict[int, Root]
 
     @staticmethod
-    def of(images: Images) -> "Standing":
-        return Standing(images.state.whole().copy(), images.root.whole().copy(), copy.deepcopy(dict(images.roots)))
+    def of(images: Images) -> "Membership":
+        return Membership(images.state.whole().copy(), images.root.whole().copy(), copy.deepcopy(dict(images.roots)))
 
     def changes(self, images: Images) -> dict[str, Any]:
         """The images' ids, states then and now, and roots then; and by path, each scanned root then and now."""
@@ -83,7 +82,7 @@ class Standing(NamedTuple):
 
 
 def restore(images: Images, rows: Array, changes: Sequence[Sequence[Any]], roots: Mapping[str, Any]) -> None:
-    """Reverse what `Standing.changes` found, for the images that have not come or gone by other means since."""
+    """Reverse what `Membership.changes` found, for the images that have not come or gone by other means since."""
     for path, (then, since) in roots.items():
         if then:
             root = images.roots[images.roots.at(path)]

@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from cbir_core.collection.paths import ancestry, below, forward, is_within, native, rebased, with_slash
 from cbir_core.collection.roots import Root, Roots
 from cbir_core.errors import ImageError
 from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
+from cbir_core.paths import ancestry, below, forward, is_within, native, rebased, with_slash
 from cbir_core.store.manifest import RootRecord
 
 

@@ -13,11 +13,10 @@ import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection.absences import Outages
-from cbir_core.collection.folders import scan_outside
 from cbir_core.collection.images import Images, State
-from cbir_core.collection.paths import ancestry, listed, locate
 from cbir_core.collection.references import Held
 from cbir_core.collection.report import Skipped
+from cbir_core.collection.scan import scan_outside
 from cbir_core.duplicates.comparison import compare, enumerated
 from cbir_core.duplicates.files import File
 from cbir_core.errors import ImageError, describe
@@ -29,6 +28,7 @@ from cbir_core.images.copies import FINEST, ImageFile, likely_turns, turn_as_cop
 from cbir_core.images.files import digest_of, open_file
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
+from cbir_core.paths import ancestry, listed, locate
 from cbir_core.plugin.picture import THUMBNAIL_SIZE
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.batches import rank_ahead

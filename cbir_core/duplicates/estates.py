@@ -5,15 +5,15 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.collection.absences import Absences
 from cbir_core.collection.images import Images, State
-from cbir_core.collection.paths import StrPath
 from cbir_core.collection.report import Report
 from cbir_core.duplicates.heirs import find_heirs, with_estates
 from cbir_core.errors import CbirError
 from cbir_core.fields import entering
-from cbir_core.fields.inheritance import Entries, entered_by_path, hand_down
+from cbir_core.fields.inheritance import Entered, entered_by_path, hand_down
 from cbir_core.history import Recording
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
+from cbir_core.paths import StrPath
 
 
 class Estates:
@@ -56,13 +56,13 @@ class Estates:
         """Before the commit."""
         report.entered = entered_by_path(self._store, rows)
         for path, entries in report.entered.items():
-            self._observer.notice(f"{path} goes with {entering.spelt(entries)}")
+            self._observer.notice(f"{path} goes with {entering.entries_in_words(entries)}")
 
     def merge(self, twins: dict[int, int], old: StrPath) -> None:
         """After a relink from `old`, give the entries of each row to the one that took its place, or refuse."""
         images = Images.of(self._store)
         rows, heirs = np.fromiter(twins, int), np.fromiter(twins.values(), int)
-        entries = Entries.all(self._store, heirs), Entries.all(self._store, rows)
+        entries = Entered.all(self._store, heirs), Entered.all(self._store, rows)
         for path, ours, theirs in zip(images.paths(heirs), *entries, strict=True):
             for name in ours.conflicts(theirs):
                 raise CbirError(

@@ -12,16 +12,16 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.paths import Locator, ancestry
 from cbir_core.duplicates.candidates import LOOSEST, Candidates
 from cbir_core.duplicates.files import Comparer, File
 from cbir_core.duplicates.keepers import Fate, settle
 from cbir_core.errors import ImageError, UsageError, unknown
 from cbir_core.fields.conditions import Where, selected
-from cbir_core.fields.inheritance import Entries
+from cbir_core.fields.inheritance import Entered
 from cbir_core.images.copies import likely_turns
 from cbir_core.images.files import local_time
 from cbir_core.observer import Observer
+from cbir_core.paths import Locator, ancestry
 from cbir_core.plugin.decoder import Facts
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.hits import LEVELS, Hits
@@ -212,7 +212,7 @@ class Grouping:
         protected = {file: "it is in a folder to keep" for file in files if self._is_protected(file.path)}
         with self._store:
             rows = Images.of(self._store).rows_with(file.entry.id for file in files)
-            entries = dict(zip(files, Entries.all(self._store, rows), strict=True))
+            entries = dict(zip(files, Entered.all(self._store, rows), strict=True))
         return settle(
             sorted(files, key=lambda file: file not in protected), pinned | protected, entries, self._comparer
         )

@@ -16,7 +16,7 @@ from cbir_core.collection import marks
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.duplicates.files import Comparer, File
 from cbir_core.errors import CbirError
-from cbir_core.fields.inheritance import Entries
+from cbir_core.fields.inheritance import Entered
 from cbir_core.images.copies import thumbnails_agree
 from cbir_core.images.formats import suffix_of
 from cbir_core.index.dataset import Schemes
@@ -40,12 +40,12 @@ def find_heirs(schemes: Schemes, leaving: Array) -> dict[int, int]:
     rows = with_estates(store, leaving)
     digests = [*map(bytes, images.get("sha256", rows))]
     twins, search = images.with_digests(set(filter(any, digests))), _LookAlikes(schemes, gone)
-    held: dict[int, Entries] = {}
+    held: dict[int, Entered] = {}
     heirs = {}
-    for row, digest, estate in zip(rows.tolist(), digests, Entries.all(store, rows), strict=True):
+    for row, digest, estate in zip(rows.tolist(), digests, Entered.all(store, rows), strict=True):
         same = _likeliest_first(images, row, [each for each in twins.get(digest, []) if search.stays(each)])
         for heir in same or search.copies_of(row):
-            if not held.setdefault(heir, *Entries.all(store, np.array([heir]))).conflicts(estate):
+            if not held.setdefault(heir, *Entered.all(store, np.array([heir]))).conflicts(estate):
                 held[heir].inherit(estate)
                 heirs[row] = heir
                 break

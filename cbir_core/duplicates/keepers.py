@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cbir_core.duplicates.files import Comparer, File
-from cbir_core.fields.inheritance import Entries
+from cbir_core.fields.inheritance import Entered
 
 _MOST_TRIED = 6
 """A file is compared with only so many that stay, or a large group of unrelated exports would take all pairs."""
@@ -20,7 +20,7 @@ class Fate(NamedTuple):
 
 
 def settle(
-    files: Sequence[File], pinned: Mapping[File, str], entries: Mapping[File, Entries], comparer: Comparer
+    files: Sequence[File], pinned: Mapping[File, str], entries: Mapping[File, Entered], comparer: Comparer
 ) -> list[Fate]:
     """The fate of each, the best first. `files` can all be read, and the earlier wins a tie.
 

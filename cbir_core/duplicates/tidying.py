@@ -15,16 +15,16 @@ import numpy as np
 
 from cbir_core import system
 from cbir_core.collection.images import Images, State
-from cbir_core.collection.paths import forward, locate
 from cbir_core.collection.report import Skipped
 from cbir_core.duplicates.files import File, Sidecars
 from cbir_core.duplicates.groups import Duplicate
 from cbir_core.duplicates.keepers import conflict_in_words
 from cbir_core.errors import CbirError, UsageError, describe
-from cbir_core.fields.inheritance import Entries, hand_down
+from cbir_core.fields.inheritance import Entered, hand_down
 from cbir_core.history import Recording
 from cbir_core.images.files import digest_of
 from cbir_core.observer import Observer
+from cbir_core.paths import forward, locate
 from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
 
@@ -116,12 +116,12 @@ def _checked(
 ) -> Iterator[tuple[File, File]]:
     """Each extra with the file kept, if both still have the content that was compared. The others join `stayed`."""
     pairs, sidecars = list(_pairs(groups)), Sidecars(registry)
-    held: dict[int, Entries] = {}
+    held: dict[int, Entered] = {}
     for done, pair in enumerate(pairs, 1):
         try:
             with store:
                 rows = Images.of(store).rows_with(each.id for each in pair)
-                (extra, kept), (ours, theirs) = File.all(Images.of(store), rows), Entries.all(store, rows)
+                (extra, kept), (ours, theirs) = File.all(Images.of(store), rows), Entered.all(store, rows)
         except UsageError:
             stayed.append(Skipped(str(pair[0].path), "it, or the file kept, has left the catalog"))
             continue

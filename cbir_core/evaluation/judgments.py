@@ -6,8 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from cbir_core.collection.paths import locate
 from cbir_core.errors import CbirError
+from cbir_core.paths import locate
 from cbir_core.spreadsheets.files import read_grids
 from cbir_core.spreadsheets.grid import Grid, is_remark
 

@@ -13,7 +13,7 @@ from cbir_core.observer import Observer
 
 
 @dataclass(frozen=True)
-class Question:
+class Topic:
     query: int | str
     """A position among the images, or the path of an image outside them."""
     group: str
@@ -44,7 +44,7 @@ def check_classes(labels: Sequence[str], folder: str) -> None:
         raise CbirError(f"Every class in {folder} has only one image, so no query has anything to find.")
 
 
-def by_labels(labels: Sequence[str], groups: Sequence[str], observer: Observer) -> list[Question]:
+def by_labels(labels: Sequence[str], groups: Sequence[str], observer: Observer) -> list[Topic]:
     """Images with the same label are relevant to each other. Those alone or without one are only distractors."""
     sizes = Counter(labels)
     if sizes[""]:
@@ -57,22 +57,22 @@ def by_labels(labels: Sequence[str], groups: Sequence[str], observer: Observer) 
         return lambda: ((codes == codes[at]) & (np.arange(len(codes)) != at)).astype(float)
 
     totals = [sizes[label] - 1 if label else 0 for label in labels]
-    return [Question(at, groups[at], total, grades(at)) for at, total in enumerate(totals) if total]
+    return [Topic(at, groups[at], total, grades(at)) for at, total in enumerate(totals) if total]
 
 
-def by_shared_labels(labels: Sequence[str], queries: Mapping[str, str], groups: Mapping[str, str]) -> list[Question]:
+def by_shared_labels(labels: Sequence[str], queries: Mapping[str, str], groups: Mapping[str, str]) -> list[Topic]:
     """`queries` are paths from outside, each with a label. The images with that label are relevant to it."""
     sizes, every = Counter(filter(None, labels)), np.array(labels)
 
     def grades(label: str) -> Callable[[], Array]:
         return lambda: ((every == label) & bool(label)).astype(float)
 
-    return [Question(path, groups[path], sizes[label], grades(label)) for path, label in queries.items()]
+    return [Topic(path, groups[path], sizes[label], grades(label)) for path, label in queries.items()]
 
 
 def by_judgments(
     judged: Mapping[str, Mapping[str, float]], paths: Sequence[str], groups: Mapping[str, str], observer: Observer
-) -> list[Question]:
+) -> list[Topic]:
     """A query from outside with no grade above 0 has no right answer."""
     positions = {path: at for at, path in enumerate(paths)}
 
@@ -85,7 +85,7 @@ def by_judgments(
             positions[path]: grade for path, grade in given.items() if grade and path != query and path in positions
         }
         if relevant or not (query in positions or any(given.values())):
-            questions.append(Question(positions.get(query, query), groups[query], len(relevant), grades(relevant)))
+            questions.append(Topic(positions.get(query, query), groups[query], len(relevant), grades(relevant)))
         else:
             observer.notice(f"{query} has no relevant image, so it is not a query.")
     return questions

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from cbir_core.version import __version__
 
 
-class Shown(NamedTuple):
+class Illustration(NamedTuple):
     name: str
     note: str
     relevant: bool
@@ -26,8 +26,8 @@ class Result:
     compared: float
     """The mean share of the images whose full distance was computed."""
     query_ms: float
-    worst: list[list[Shown]]
-    mistaken: list[list[Shown]]
+    worst: list[list[Illustration]]
+    mistaken: list[list[Illustration]]
     """Queries for which a wrong image was confirmed, each with its first hits."""
     spec: str = ""
     revisions: dict[str, dict[str, int]] = field(default_factory=dict)

@@ -10,9 +10,8 @@ import numpy as np
 from cbir_core.arrays import Array, blocks
 from cbir_core.catalog import Catalog
 from cbir_core.errors import NotCoveredError
-from cbir_core.evaluation.answers import Answers
-from cbir_core.evaluation.measures import CUTOFFS, MANSOORI_CUTOFF
-from cbir_core.evaluation.relevance import Question
+from cbir_core.evaluation.measures import CUTOFFS, MANSOORI_CUTOFF, Answers
+from cbir_core.evaluation.relevance import Topic
 from cbir_core.search.hits import Hits
 from cbir_core.search.request import DEFAULT_K
 
@@ -28,7 +27,7 @@ class Searches:
         self.seconds, self.compared = 0.0, 0
         """Of each question's main search, summed."""
 
-    def answers(self, questions: Sequence[Question], each_cutoff: bool, depth: int = 0) -> Iterator[Answers]:
+    def answers(self, questions: Sequence[Topic], each_cutoff: bool, depth: int = 0) -> Iterator[Answers]:
         """Each reaches its last relevant image, and `depth` hits. Unless `each_cutoff`, longer ones serve for those."""
         for some in _batches(questions):
             found = [Answers(question.own) for question in some]
@@ -41,7 +40,7 @@ class Searches:
                     answers.by_depth[len(self._ids)] = self._rank_all(question)
                 yield answers
 
-    def first(self, questions: Sequence[Question], n: int) -> list[Answers]:
+    def first(self, questions: Sequence[Topic], n: int) -> list[Answers]:
         """One search each, for n hits other than the query."""
         found = []
         for some in _batches(questions):
@@ -49,7 +48,7 @@ class Searches:
             self._ask(some, found[-len(some) :], [{n + (each.own is not None)} if each.total else () for each in some])
         return found
 
-    def _ask_main(self, questions: Sequence[Question], found: list[Answers]) -> None:
+    def _ask_main(self, questions: Sequence[Topic], found: list[Answers]) -> None:
         """For as many hits as are relevant; or for a query from outside, the search that `cbir search` makes."""
         depths = [{DEFAULT_K if each.own is None else each.total + 1} for each in questions]
         for at, hits, seconds in self._ask(questions, found, depths):
@@ -60,7 +59,7 @@ class Searches:
                 found[at].confirmed = {place: hit.match for place, hit in zip(places, hits, strict=True) if hit.match}
 
     def _ask(
-        self, questions: Sequence[Question], found: list[Answers], depths: Sequence[Iterable[int]]
+        self, questions: Sequence[Topic], found: list[Answers], depths: Sequence[Iterable[int]]
     ) -> list[tuple[int, Hits, float]]:
         """Fill in each question's answers at its depths. Returns each search's question, hits and seconds."""
         askers, searches = defaultdict(list), []
@@ -84,7 +83,7 @@ class Searches:
             half = len(queries) // 2
             return self._search(queries[:half], k) + self._search(queries[half:], k) if half else [Hits()]
 
-    def _lacks_some(self, question: Question, answers: Answers, depth: int) -> bool:
+    def _lacks_some(self, question: Topic, answers: Answers, depth: int) -> bool:
         ranking = answers.ranking()
         if not len(ranking) or len(self._ids) in answers.by_depth:
             return False
@@ -92,24 +91,24 @@ class Searches:
         relevant = int(np.count_nonzero(question.grades()[ranking]))
         return len(ranking) < depth or lacks_itself or relevant < question.total
 
-    def _rank_all(self, question: Question) -> Array:
+    def _rank_all(self, question: Topic) -> Array:
         """Not in a batch, since making a `Hit` of every image costs more than ranking them."""
         ranking = self._catalog.rank(self._query(question), len(self._ids), **self._options)
         return np.searchsorted(self._ids, ranking.ids)
 
-    def _query(self, question: Question) -> int | str:
+    def _query(self, question: Topic) -> int | str:
         return question.query if isinstance(question.query, str) else int(self._ids[question.query])
 
     def _positions(self, hits: Hits) -> Array:
         return np.searchsorted(self._ids, [hit.id for hit in hits])
 
 
-def _cutoffs(question: Question) -> set[int]:
+def _cutoffs(question: Topic) -> set[int]:
     itself = question.own is not None
     return {MANSOORI_CUTOFF, *(n + itself for n in (*CUTOFFS, question.total))} if question.total else set()
 
 
-def _batches(questions: Sequence[Question]) -> Iterator[Sequence[Question]]:
+def _batches(questions: Sequence[Topic]) -> Iterator[Sequence[Topic]]:
     """Small ones if there are files to read, so that progress shows."""
     deepest = max(CUTOFFS[-1], *(question.total for question in questions))
     reads_files = any(question.own is None for question in questions)

@@ -12,15 +12,13 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.catalog import Catalog
 from cbir_core.evaluation import measures
-from cbir_core.evaluation.answers import Answers
-from cbir_core.evaluation.labels import Labels
-from cbir_core.evaluation.outside import thumbnail_of
-from cbir_core.evaluation.relevance import Question
-from cbir_core.evaluation.results import Result, Shown
+from cbir_core.evaluation.labels import Labels, thumbnail_of
+from cbir_core.evaluation.measures import Answers
+from cbir_core.evaluation.relevance import Topic
+from cbir_core.evaluation.results import Illustration, Result
 from cbir_core.evaluation.searches import Searches
 from cbir_core.observer import Observer
-from cbir_core.plugin.scheme import DEFAULT_STRATEGY as EXACT
-from cbir_core.plugin.scheme import Scheme
+from cbir_core.plugin.scheme import DEFAULT_STRATEGY as EXACT, Scheme
 from cbir_core.plugin.strategy import Strategy
 
 _WORST_QUERIES = 4
@@ -32,7 +30,7 @@ class Trial:
     """`options` are those of every search, but for the strategy."""
 
     def __init__(
-        self, catalog: Catalog, labels: Labels, questions: list[Question], scheme: Scheme, options: dict[str, Any]
+        self, catalog: Catalog, labels: Labels, questions: list[Topic], scheme: Scheme, options: dict[str, Any]
     ) -> None:
         self._catalog, self._labels, self._questions = catalog, labels, questions
         self._scheme, self._options = scheme, options
@@ -58,7 +56,7 @@ class Trial:
             glimpses.append({hit: (answers.confirmed or {}).get(hit) for hit in answers.others(_SHOWN_HITS).tolist()})
             observer.progress(f"Querying {title[:40]}", at + 1, len(questions))
 
-        def shown(places: list[int]) -> list[list[Shown]]:
+        def shown(places: list[int]) -> list[list[Illustration]]:
             return [self._shown(questions[at], rows[at], glimpses[at]) for at in places[:_WORST_QUERIES]]
 
         ranked = [at for at, question in enumerate(questions) if question.total]
@@ -83,18 +81,18 @@ class Trial:
     def _exact(self) -> list[Answers]:
         return self._searches(EXACT).first(self._questions, _DEEPEST)
 
-    def _shown(self, question: Question, row: dict[str, float], hits: dict[int, str | None]) -> list[Shown]:
+    def _shown(self, question: Topic, row: dict[str, float], hits: dict[int, str | None]) -> list[Illustration]:
         """The query, then its hits, which come with their levels."""
         ids, names, grades = self._labels.ids, self._labels.names, question.grades()
         note = f"query, AP {row['map']:.2f}" if question.total else "query with no right answer"
         if isinstance(question.query, int):
-            shown = [Shown(names[question.query], note, True, self._catalog.thumbnail(ids[question.query]))]
+            shown = [Illustration(names[question.query], note, True, self._catalog.thumbnail(ids[question.query]))]
         else:
             name = os.path.basename(question.query)
-            shown = [Shown(name, note, True, thumbnail_of(question.query, self._catalog.registry))]
+            shown = [Illustration(name, note, True, thumbnail_of(question.query, self._catalog.registry))]
         for at, level in hits.items():
             note = ("relevant" if grades[at] else "not relevant") + (f", confirmed as {level}" if level else "")
-            shown.append(Shown(names[at], note, grades[at] > 0, self._catalog.thumbnail(ids[at])))
+            shown.append(Illustration(names[at], note, grades[at] > 0, self._catalog.thumbnail(ids[at])))
         return shown
 
 
@@ -111,7 +109,7 @@ def _means(rows: Iterable[dict[str, float]]) -> dict[str, float]:
     return {key: fmean(each) for key, each in values.items()}
 
 
-def _by_class(questions: Sequence[Question], rows: list[dict[str, float]]) -> dict[str, dict[str, float]]:
+def _by_class(questions: Sequence[Topic], rows: list[dict[str, float]]) -> dict[str, dict[str, float]]:
     members = defaultdict(list)
     for question, row in zip(questions, rows, strict=True):
         members[question.group].append(row)

@@ -70,7 +70,7 @@ class Decoders:
             return known.pictures[size]
 
     def _run(self, order: Order, size: int) -> Decoded:
-        task, jobs = _Task(order, size), [Job(order.name, ())]
+        task, jobs = _Decoding(order, size), [Job(order.name, ())]
         with self._slots:
             (outcome,) = self._workers.run(task, jobs, False, order.timeout)
             if outcome.too_large:
@@ -100,7 +100,7 @@ if hasattr(os, "register_at_fork"):  # a fork must not talk to its parent's work
 
 
 @dataclass(frozen=True)
-class _Task:
+class _Decoding:
     order: Order
     size: int
 

@@ -10,10 +10,9 @@ from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
 from cbir_core.extraction.fingerprint import Fingerprint, runnable, training_data
 from cbir_core.extraction.values import extract_images
-from cbir_core.images.decode import NO_MEMORY, decode
+from cbir_core.images.decode import NO_MEMORY, Source, decode
 from cbir_core.images.files import ChangingError, Stamp, steady
-from cbir_core.images.formats import Mark, formats
-from cbir_core.images.source import Source
+from cbir_core.images.formats import DecoderId, formats
 from cbir_core.plugin.decoder import MAX_PIXELS, TooLargeHereError
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import Picture
@@ -38,7 +37,7 @@ class Outcome:
     too_large: bool = False
     digest: bytes = bytes(32)
     size: tuple[int, int] = (0, 0)
-    decoder: Mark = (0, 0)
+    decoder: DecoderId = (0, 0)
     note: str = ""
     thumbnail: bytes = b""
     vectors: dict[str, Array] = field(default_factory=dict)

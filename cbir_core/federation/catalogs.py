@@ -8,7 +8,6 @@ from typing import Any, Self
 
 from cbir_core.catalog import DEFAULT_WAIT, Catalog
 from cbir_core.collection.images import Entry, Fields
-from cbir_core.collection.paths import StrPath, listed, nonempty, require_some
 from cbir_core.collection.references import Held
 from cbir_core.duplicates.delivery import Matches
 from cbir_core.errors import ImageError, UsageError, unknown
@@ -20,6 +19,7 @@ from cbir_core.federation.requests import Mentions, held_in
 from cbir_core.fields.names import field_name
 from cbir_core.index.yardstick import Yardstick
 from cbir_core.lazy import cached_property
+from cbir_core.paths import StrPath, listed, nonempty, require_some
 from cbir_core.plugin.registry import load_registry
 from cbir_core.search.hits import Hits
 from cbir_core.search.request import Example, Request

@@ -53,7 +53,7 @@ class Workers:
     def call(self, function: Callable[..., Any], calls: Calls, timeout: float | None) -> dict[Path, Any]:
         def submit(path: Path) -> tuple[str, Any]:
             worker = workers[self._places[path] % len(workers)]
-            task = _Task(function, path, self._registry, self._options, calls[path])
+            task = _Call(function, path, self._registry, self._options, calls[path])
             return worker, self._client.submit(task, workers=[worker], pure=False)
 
         workers, start, answers = wait_for_workers(self._client, self._address), time.monotonic(), {}
@@ -73,7 +73,7 @@ class Workers:
         self._client.close()
 
 
-class _Task:
+class _Call:
     """One object, since Dask would look inside tuples, lists and dicts among a task's arguments."""
 
     def __init__(

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cbir_core.collection.paths import listed, nonempty
 from cbir_core.collection.references import Held, is_handle
 from cbir_core.errors import ImageError, UsageError, describe
 from cbir_core.federation.member import Survey
 from cbir_core.fields.conditions import conditions_among
 from cbir_core.images.files import open_file
+from cbir_core.paths import listed, nonempty
 from cbir_core.search.pixels import content_digest
 from cbir_core.search.request import Request
 

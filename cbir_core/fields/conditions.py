@@ -13,9 +13,8 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.errors import UsageError, unknown
 from cbir_core.fields import quantities
-from cbir_core.fields.facts import COUNTED
 from cbir_core.fields.names import METADATA, field_name, fold
-from cbir_core.fields.values import Values, all_names, known_name
+from cbir_core.fields.values import COUNTED, Values, all_names, known_name
 from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store

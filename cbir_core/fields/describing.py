@@ -11,10 +11,9 @@ from cbir_core.arrays import Array, blocks
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.report import Report
 from cbir_core.collection.scan import Scan
-from cbir_core.fields.layer import Value
 from cbir_core.fields.names import METADATA
-from cbir_core.fields.table import FieldTable
-from cbir_core.images.formats import formats, mark_of
+from cbir_core.fields.table import FieldTable, Value
+from cbir_core.images.formats import decoder_id, formats
 from cbir_core.metadata import read_metadata
 from cbir_core.observer import Observer
 from cbir_core.plugin.registry import Registry
@@ -43,7 +42,7 @@ def describe_files(store: Store, registry: Registry, scan: Scan, report: Report,
                 tokens[at] = xxhash.xxh32_intdigest(str([*sidecars[path].values()]).encode(), int(tokens[at])) | 1
         before, decoders = images.get("described", rows), images.get("decoder", rows)[:, 0]
         due = np.flatnonzero((images.state[rows] == State.PRESENT) & (before != tokens))
-    names = {mark_of(decoder)[0]: (decoder.name,) for decoder in formats(registry).decoders}
+    names = {decoder_id(decoder)[0]: (decoder.name,) for decoder in formats(registry).decoders}
     for block in blocks(len(due), _FILES_PER_COMMIT):
         said: dict[int, dict[str, Value]] = {}
         for done, at in enumerate(due[block].tolist(), block.start + 1):

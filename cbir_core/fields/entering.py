@@ -10,9 +10,8 @@ import numpy as np
 from cbir_core.collection.images import Images
 from cbir_core.collection.references import Reference, require_rows
 from cbir_core.errors import UsageError
-from cbir_core.fields.layer import Value
 from cbir_core.fields.names import field_name
-from cbir_core.fields.table import NOTHING, FieldTable, edited
+from cbir_core.fields.table import NOTHING, FieldTable, Value, edited
 from cbir_core.fields.values import known_name
 from cbir_core.store.store import Store
 
@@ -70,5 +69,5 @@ def apply(store: Store, references: Sequence[Reference], edits: Sequence[Edit]) 
     return int(changed.sum())
 
 
-def spelt(entries: Mapping[str, Sequence[str]]) -> str:
+def entries_in_words(entries: Mapping[str, Sequence[str]]) -> str:
     return ", ".join(f"{name}={'; '.join(texts)}" for name, texts in entries.items())

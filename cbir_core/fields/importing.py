@@ -11,9 +11,8 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import Images
 from cbir_core.errors import CbirError, UsageError
 from cbir_core.fields.keys import NONE, SEVERAL, Names, find_key, is_file_word
-from cbir_core.fields.layer import Value
 from cbir_core.fields.names import FACTS, field_name
-from cbir_core.fields.table import NOTHING, FieldTable, edited
+from cbir_core.fields.table import NOTHING, FieldTable, Value, edited
 from cbir_core.spreadsheets.grid import column_letters, is_remark
 from cbir_core.spreadsheets.table import Table
 from cbir_core.store.store import Store

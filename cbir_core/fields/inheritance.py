@@ -8,13 +8,12 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.collection import marks
 from cbir_core.collection.images import Images
-from cbir_core.fields.layer import Value
-from cbir_core.fields.table import NOTHING, FieldTable, edited, without
+from cbir_core.fields.table import NOTHING, FieldTable, Value, edited, without
 from cbir_core.store.store import Store
 
 
 @dataclass
-class Entries:
+class Entered:
     """What people have entered on one image."""
 
     entered: dict[str, Value] = field(default_factory=dict)
@@ -24,10 +23,10 @@ class Entries:
     """The fields that take several values."""
 
     @staticmethod
-    def all(store: Store, rows: Array) -> list["Entries"]:
+    def all(store: Store, rows: Array) -> list["Entered"]:
         table = FieldTable.of(store)
         lists = set(filter(table.is_multiple, table.names("entered")))
-        found = [Entries(lists=lists) for _ in rows]
+        found = [Entered(lists=lists) for _ in rows]
         for name in table.names("entered"):
             for entries, value, said in zip(
                 found, table.entered(name, rows), table.read(name, "file", rows), strict=True
@@ -36,14 +35,14 @@ class Entries:
                 entries.said[name] = said
         return found
 
-    def conflicts(self, other: "Entries") -> list[str]:
+    def conflicts(self, other: "Entered") -> list[str]:
         """The fields of one value in which the other's entry would hide this one's, or what only this file says."""
         own = {name: said for name, said in self.said.items() if said and said != other.said.get(name)} | self.entered
         return [
             name for name, value in other.entered.items() if name not in self.lists and own.get(name, value) != value
         ]
 
-    def inherit(self, other: "Entries") -> None:
+    def inherit(self, other: "Entered") -> None:
         """Lists are joined. What was taken off the other's is taken off this one, unless this was edited too."""
         for name, value in other.entered.items():
             if name not in self.lists:
@@ -58,8 +57,8 @@ def hand_down(store: Store, heirs: Mapping[int, int]) -> None:
     """Inside a transaction, copy each row's entries to its heir. Its marks move there, unless it leaves a twin."""
     images, table = Images.of(store), FieldTable.of(store)
     rows, targets = np.array(list(heirs), int), np.array(sorted(set(heirs.values())), int)
-    merged = dict(zip(targets.tolist(), Entries.all(store, targets), strict=True))
-    for heir, estate in zip(heirs.values(), Entries.all(store, rows), strict=True):
+    merged = dict(zip(targets.tolist(), Entered.all(store, targets), strict=True))
+    for heir, estate in zip(heirs.values(), Entered.all(store, rows), strict=True):
         merged[heir].inherit(estate)
     for name in sorted({name for each in merged.values() for name in each.entered}):
         table.enter(name, targets, [each.entered.get(name, ()) for each in merged.values()])
@@ -71,5 +70,5 @@ def entered_by_path(store: Store, rows: Array) -> dict[str, dict[str, list[str]]
     rows = rows[Images.of(store).has_entries(rows)]
     return {
         path: {name: list(filter(None, value)) for name, value in entries.entered.items()}
-        for path, entries in zip(Images.of(store).last_paths(rows), Entries.all(store, rows), strict=True)
+        for path, entries in zip(Images.of(store).last_paths(rows), Entered.all(store, rows), strict=True)
     }

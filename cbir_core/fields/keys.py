@@ -10,9 +10,9 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.collection.paths import Locator
 from cbir_core.errors import CbirError
 from cbir_core.fields.names import fold
+from cbir_core.paths import Locator
 from cbir_core.spreadsheets.table import Table
 
 NONE, SEVERAL = -1, -2

@@ -1,21 +1,24 @@
 """One field over all images, ready to be compared: each distinct text is parsed once, and only when asked."""
 
+import datetime
 import math
+import os
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from cbir_core.arrays import Array
-from cbir_core.collection.images import Images, State
+from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.errors import unknown
 from cbir_core.fields import quantities
-from cbir_core.fields.facts import DERIVED, fact
-from cbir_core.fields.layer import BETWEEN, END
 from cbir_core.fields.names import FACTS, METADATA, field_name, fold
-from cbir_core.fields.table import FieldTable
+from cbir_core.fields.table import BETWEEN, END, FieldTable
 from cbir_core.lazy import cached_property
 from cbir_core.store.store import Store
+
+COUNTED = ("bytes", "width", "height")
+DERIVED = ("name", "folder", *COUNTED, "added")
 
 
 def all_names(store: Store) -> list[str]:
@@ -123,3 +126,19 @@ def _of_layers(store: Store, name: str, rows: Array) -> tuple[Array, list[str]]:
         codes = np.where(own > 0, own + len(texts), codes)
         texts += layer.texts()
     return codes, texts
+
+
+def fact(images: Images, name: str, rows: Array) -> list[str]:
+    """Empty where it is unknown, as most are for a named vector."""
+    if name in COUNTED:
+        counts = images.get("stamp" if name == "bytes" else "size", rows)[:, int(name == "height")]
+        return [str(count or "") for count in counts.tolist()]
+    if name == "added":
+        seconds = images.get("added", rows).tolist()
+        times = {each: datetime.datetime.fromtimestamp(each).isoformat() if each else "" for each in set(seconds)}
+        return list(map(times.__getitem__, seconds))
+    placed = zip(images.root[rows].tolist(), images.relative_paths(rows), strict=True)
+    if name == "name":
+        return [path if root == NO_ROOT else path.rpartition("/")[2] for root, path in placed]
+    tops = {number: os.path.basename(root.path) for number, root in images.roots.items()}
+    return ["" if root == NO_ROOT else f"{tops[root]}/{path}".rpartition("/")[0] for root, path in placed]

@@ -2,9 +2,10 @@
 
 import contextlib
 import itertools
+import math
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -13,11 +14,11 @@ from PIL import Image
 
 from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
-from cbir_core.images.formats import UNSUPPORTED, Mark, decoder_for, mark_of
+from cbir_core.images.formats import UNSUPPORTED, DecoderId, decoder_for, decoder_id
 from cbir_core.images.frames import Frame
-from cbir_core.images.render import Region as Region
-from cbir_core.images.render import render
+from cbir_core.images.render import Region as Region, render
 from cbir_core.plugin.decoder import MAX_PIXELS, Decoder, Facts, Raster, Wanted
+from cbir_core.plugin.picture import WHOLE, Box, Picture
 from cbir_core.plugin.registry import Registry
 from cbir_core.system import dying_quietly, memory_limit
 
@@ -36,7 +37,7 @@ class Decoded:
     """Of the upright original."""
     height: int
     note: str = ""
-    decoder: Mark = (0, 0)
+    decoder: DecoderId = (0, 0)
 
 
 def decode(
@@ -56,7 +57,7 @@ def decode(
             raster = _admitted(decoder.read(source, wanted), decoder, wanted)
             if raster.animated and _contrast(raster) < _BLANK:
                 raster = _telling_frame(decoder, source, wanted) or raster
-        return Decoded(*render(raster, size, region), raster.note, mark_of(decoder))
+        return Decoded(*render(raster, size, region), raster.note, decoder_id(decoder))
 
 
 def needs_worker(file: IO[bytes], registry: Registry | None = None) -> bool:
@@ -153,3 +154,27 @@ def _as_image_errors(wanted: Wanted) -> Iterator[None]:
         detail = " ".join(str(error).split()) or describe(error)
         sound = isinstance(error, NotImplementedError) or _NOT_DAMAGE.search(detail)
         raise ImageError(f"{UNSUPPORTED if sound else 'damaged or truncated image'}: {detail}") from error
+
+
+class Source:
+    """Stored images and queries both come through here, so that an image is at distance 0 from itself."""
+
+    def __init__(self, decode: Callable[[int], Decoded], size: int, registry: Registry) -> None:
+        """`decode` gives the image at a long side of at most that many pixels. `size` is the catalog's."""
+        self._decode, self._size = decode, size
+        self.decoded = decode(size)
+        self._pictures = {size: Picture(self.decoded.rgb, registry)}
+
+    def picture(self, size: int | None = None) -> Picture:
+        size, usual = size or self._size, self._pictures[self._size]
+        if size <= self._size or (usual.width, usual.height) == (self.decoded.width, self.decoded.height):
+            return usual.shrunk(size)
+        if size not in self._pictures:
+            self._pictures[size] = usual.derive(self._decode(size).rgb)
+        return self._pictures[size]
+
+    def tiles(self, boxes: Sequence[Box], size: int | None) -> list[Picture]:
+        """Each tile has the detail that a query with just that part would have."""
+        size = size or self._size
+        detail = self.picture(math.ceil(size / np.array(boxes)[:, 2:].min()))
+        return [self.picture(size) if box == WHOLE else detail.crop(box).shrunk(size) for box in boxes]

@@ -11,7 +11,7 @@ from cbir_core.errors import ImageError
 from cbir_core.plugin.decoder import HEADER_BYTES, Decoder
 from cbir_core.plugin.registry import Registry, load_registry
 
-Mark = tuple[int, int]
+DecoderId = tuple[int, int]
 """What a catalog records of the decoder that read an image: a hash of its name, and its revision."""
 
 UNSUPPORTED = "unsupported kind of image"
@@ -26,7 +26,7 @@ class Formats:
     def __init__(self, registry: Registry) -> None:
         self.decoders: list[Decoder] = registry.plugins("decoders")[::-1]
         self.suffixes = frozenset(suffix for decoder in self.decoders for suffix in decoder.suffixes)
-        self.refusal: Mark = xxhash.xxh32_intdigest(str(sorted(map(mark_of, self.decoders))).encode()), 0
+        self.refusal: DecoderId = xxhash.xxh32_intdigest(str(sorted(map(decoder_id, self.decoders))).encode()), 0
         """The mark of a file that none of them could read. It changes when any of them does."""
 
     def recognize(self, header: bytes, suffix: str) -> Decoder | None:
@@ -64,7 +64,7 @@ def decoder_for(file: IO[bytes], registry: Registry | None = None) -> Decoder:
     raise ImageError("not an image in a supported format")
 
 
-def mark_of(decoder: Decoder) -> Mark:
+def decoder_id(decoder: Decoder) -> DecoderId:
     return xxhash.xxh32_intdigest(decoder.name.encode()), decoder.revision
 
 

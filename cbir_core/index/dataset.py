@@ -19,10 +19,9 @@ from cbir_core.lazy import cached_property
 from cbir_core.plugin.dataset import Backlog, FeatureInfo
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.index import Bounds, Clusters, Index
-from cbir_core.plugin.metric import Metric
+from cbir_core.plugin.metric import Metric, Space
 from cbir_core.plugin.registry import Registry, blame
 from cbir_core.plugin.scheme import Scheme
-from cbir_core.plugin.space import Space
 from cbir_core.store.store import Store
 
 

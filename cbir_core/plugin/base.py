@@ -1,11 +1,11 @@
 """What every plugin has: a name, a revision and typed parameters."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self
 
-from cbir_core.errors import UsageError, unknown
+from cbir_core.errors import UsageError, describe, unknown
 from cbir_core.plugin.parameters import REQUIRED, parameters_of, spell
-from cbir_core.plugin.registry import Registry, load_registry
+from cbir_core.plugin.registry import Failure, Registered, Registry, load_registry
 
 
 class Plugin:
@@ -69,7 +69,26 @@ class Preset:
     strategy: str = "exact"
 
 
-def summary(plugin: Any) -> str:
-    """The one-line description of a plugin class or preset."""
+def describe_plugins(registry: Registry) -> dict[str, list[dict[str, Any]]]:
+    """Return what `cbir plugins list --json` prints: the plugins of each kind, and under "failed" the broken ones."""
+    failed = list(registry.failed)
+    listing = {
+        kind: [_describe(entry, failed) for _, entries in sorted(named.items()) for entry in entries]
+        for kind, named in registry.entries.items()
+    }
+    return listing | {"failed": list(map(asdict, failed))}
+
+
+def _describe(entry: Registered, failed: list[Failure]) -> dict[str, Any]:
+    plugin = entry.plugin
     text = plugin.description if isinstance(plugin, Preset) else plugin.__doc__
-    return (text or "").strip().partition("\n")[0]
+    description = (text or "").strip().partition("\n")[0]
+    record = {"name": plugin.name, "description": description, "provider": entry.provider, "parameters": {}}
+    if isinstance(plugin, Preset):
+        return record | {"spec": plugin.spec}
+    try:
+        defaults = {key: parameter.default for key, parameter in parameters_of(plugin).items()}
+        record["parameters"] = {key: None if value is REQUIRED else spell(value) for key, value in defaults.items()}
+    except Exception as error:
+        failed.append(Failure(plugin.name, entry.provider, describe(error)))
+    return record | {"revision": plugin.revision}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from numpy.typing import DTypeLike
 
 from cbir_core.arrays import Array
-from cbir_core.plugin.space import Prepared, Space
+from cbir_core.plugin.metric import Prepared, Space
 
 
 class FeatureInfo(NamedTuple):

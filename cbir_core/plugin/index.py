@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from cbir_core.arrays import Array
 from cbir_core.plugin.base import Plugin
 from cbir_core.plugin.dataset import Backlog, Dataset, Storage
-from cbir_core.plugin.space import Prepared
+from cbir_core.plugin.metric import Prepared
 
 
 class Index(Plugin):

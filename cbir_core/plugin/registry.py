@@ -20,7 +20,7 @@ from cbir_core.lazy import cached_property
 from cbir_core.plugin import hooks
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
-Source = str | os.PathLike[str] | Any
+PluginSource = str | os.PathLike[str] | Any
 """A file of plugins; or one plugin class or preset itself, as a notebook has them."""
 
 
@@ -142,7 +142,7 @@ class Registry:
                 self._manager.unregister(module)
 
 
-def load_registry(sources: Iterable[Source] = ()) -> Registry:
+def load_registry(sources: Iterable[PluginSource] = ()) -> Registry:
     """The installed plugins, those in `$CBIR_PLUGINS`, and those given."""
     named = [*filter(None, os.environ.get("CBIR_PLUGINS", "").split(os.pathsep)), *sources]
     resolved: Iterable[Any] = (

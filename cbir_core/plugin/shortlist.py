@@ -7,7 +7,7 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.plugin.dataset import Dataset
-from cbir_core.plugin.space import Space
+from cbir_core.plugin.metric import Space
 from cbir_core.plugin.view import Query, View
 
 Description = Mapping[str, Array]

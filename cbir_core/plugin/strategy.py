@@ -1,11 +1,69 @@
-"""Strategies: which rows to compare with a query."""
+"""Strategies choose the rows that are compared with a query, or with each query of a batch."""
 
 from typing import NamedTuple
 
-from cbir_core.arrays import Array
+import numpy as np
+
+from cbir_core.arrays import NO_ROWS, Array, blocks, squared_norms
+from cbir_core.lazy import cached_property
 from cbir_core.plugin.base import Plugin
-from cbir_core.plugin.batch import Batch, Pairs
+from cbir_core.plugin.dataset import Dataset
+from cbir_core.plugin.index import BatchBounds, Bounds, Term
 from cbir_core.plugin.view import Query, View
+
+_BLOCK = 256  # pairs whose differences still fit in the processor's cache
+
+
+class Pairs(NamedTuple):
+    """Three arrays of one length: a query's place in its batch, a row, and their distance."""
+
+    queries: Array = NO_ROWS
+    rows: Array = NO_ROWS
+    distances: Array = np.empty(0, np.float32)
+
+    def where(self, chosen: Array) -> "Pairs":
+        return Pairs(*(each[chosen] for each in self))
+
+    def joined(self, other: "Pairs") -> "Pairs":
+        return Pairs(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+class Batch:
+    """Queries that differ only in their vectors. Each feature's matrix in `query.vectors` has a row for each."""
+
+    def __init__(self, data: Dataset, query: Query) -> None:
+        self._data, self.query = data, query
+        self._terms = [
+            Term(name, data.prepared(name), query.vectors[name], weight / data.prepared(name).scale)
+            for name, weight in query.weights.items()
+        ]
+        self.first = View(data, query._replace(vectors={name: each[0] for name, each in query.vectors.items()}))
+        """The first query's view. What does not depend on the vector holds for all."""
+
+    def __len__(self) -> int:
+        return len(self._terms[0].vector)
+
+    @cached_property
+    def bounds(self) -> BatchBounds | None:
+        """None unless every feature is Euclidean, and every row is clustered."""
+        euclidean = all(term.feature.metric.euclidean for term in self._terms)
+        bounds: Bounds | None = self._data.offering(Bounds)
+        if not (bounds and euclidean and self.first.clustered) or any(map(len, self._data.backlog)):
+            return None
+        allowed = self.query.allowed
+        return bounds.of_many(self._terms, None if allowed is None else allowed.repeat(self._data.tiles))
+
+    def compare(self, queries: Array, rows: Array) -> Pairs:
+        """If there are `bounds`: each query with the row at the same place."""
+        distances = np.zeros(len(rows), np.float32)
+        for term in self._terms:
+            squares = np.empty(len(rows), np.float32)
+            for block in blocks(len(rows), _BLOCK):
+                gaps = term.feature.take(rows[block], self._data.tiles)
+                gaps -= term.vector.take(queries[block], axis=0)
+                squares[block] = squared_norms(gaps)
+            distances += np.sqrt(squares) * term.factor
+        return Pairs(queries, rows, distances)
 
 
 class Found(NamedTuple):

@@ -10,16 +10,15 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import NEW, NO_ROOT, Images
-from cbir_core.collection.paths import nonempty
 from cbir_core.collection.references import Held, find_rows, is_handle, plain
 from cbir_core.collection.supplied import by_feature
 from cbir_core.errors import ImageError, NotCoveredError, UsageError
 from cbir_core.images.copies import Comparable, ImageFile, Pixels
-from cbir_core.images.decode import Decoded, Region
+from cbir_core.images.decode import Decoded, Region, Source
 from cbir_core.images.files import stamp_of
-from cbir_core.images.source import Source
 from cbir_core.index.dataset import SchemeData
 from cbir_core.lazy import cached_property
+from cbir_core.paths import nonempty
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.pixels import read_pixels
 from cbir_core.search.request import NO_PICTURE, Example

@@ -6,11 +6,11 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import Images, State
-from cbir_core.collection.paths import listed
-from cbir_core.collection.places import Places
+from cbir_core.collection.roots import Places
 from cbir_core.errors import UsageError
 from cbir_core.fields.conditions import select
 from cbir_core.index.dataset import SchemeData
+from cbir_core.paths import listed
 from cbir_core.search.request import Request
 
 

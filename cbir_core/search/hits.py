@@ -11,11 +11,11 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import Fields, FieldsById, Images
-from cbir_core.collection.paths import decoded
 from cbir_core.collection.references import Held
 from cbir_core.fields.lookup import Lookup
 from cbir_core.images.decode import Region
 from cbir_core.index.dataset import SchemeData
+from cbir_core.paths import decoded
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import pixel_box
 

@@ -24,13 +24,13 @@ from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description
 from cbir_core.plugin.stages import Reranker
+from cbir_core.search.colors import parse_colors
 from cbir_core.search.examples import Sample
 from cbir_core.search.feedback import digest_of_words, recalled
 from cbir_core.search.filters import allowed_images
 from cbir_core.search.plan import Plan
 from cbir_core.search.ranking import Searcher
 from cbir_core.search.request import Request
-from cbir_core.search.syntax import parse_colors
 
 
 class Ahead(NamedTuple):

@@ -4,8 +4,8 @@ import contextlib
 import hashlib
 import io
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -20,13 +20,14 @@ from cbir_core.plugin.registry import Registry
 _timeout = DEFAULT_TIMEOUT
 
 
-class DecodedElsewhere(ABC):
-    """An image file that this process is not to open."""
+class UntrustedFile:
+    """An image file that is only ever decoded in a worker process, whatever its format, so that a crash ends nothing.
 
-    digest: bytes
+    `digest` is the SHA-256 of its content.
+    """
 
-    @abstractmethod
-    def decode(self, size: int, region: Region | None = None) -> Decoded: ...
+    def __init__(self, path: Path, digest: bytes) -> None:
+        self.path, self.digest = path, digest
 
 
 @contextlib.contextmanager
@@ -42,7 +43,7 @@ def query_timeout(seconds: float) -> Iterator[None]:
 
 def content_digest(example: Any) -> bytes:
     """The digest that `read_pixels` gives, without decoding a file."""
-    if isinstance(example, DecodedElsewhere):
+    if isinstance(example, UntrustedFile):
         return example.digest
     if not isinstance(example, str | os.PathLike):
         raise UsageError(f"Cannot look up the marks of a {type(example).__name__}: give a path or an id.")
@@ -57,8 +58,11 @@ def read_pixels(
     example: Any, size: int, region: Region | None = None, registry: Registry | None = None
 ) -> tuple[Decoded, bytes]:
     """The pixels of a path, an open file, a PIL image or an array, and a digest of its content."""
-    if isinstance(example, DecodedElsewhere):
-        return example.decode(size, region), example.digest
+    if isinstance(example, UntrustedFile):
+        try:
+            return _in_worker(str(example.path), example.digest, None, size, region, registry), example.digest
+        except ImageError as error:
+            raise ImageError(f"Cannot read the image: {error}.") from None
     is_path = isinstance(example, str | os.PathLike)
     if isinstance(example, np.ndarray):
         shaped = example.ndim == 2 or (example.ndim == 3 and example.shape[2] in (3, 4))
@@ -85,13 +89,17 @@ def _decode_file(
     """`digest` comes with a file that was opened here, by its path."""
     if not needs_worker(file, registry):
         return decode(file, size, region, registry=registry)
-    from cbir_core.extraction.decoding import Order, shared_decoders  # other queries start sooner without it
-
     name = getattr(file, "name", "")
     name = os.fspath(name) if isinstance(name, str | os.PathLike) else ""
     if digest and not isinstance(file, io.BytesIO):  # too large to hold, so the worker opens it
-        order = Order(os.path.join(os.getcwd(), name), digest, region, registry, _timeout)
-    else:
-        content = file.read()
-        order = Order(name, digest or hashlib.sha256(content).digest(), region, registry, _timeout, content)
-    return shared_decoders().decode(order, size)
+        return _in_worker(os.path.join(os.getcwd(), name), digest, None, size, region, registry)
+    content = file.read()
+    return _in_worker(name, digest or hashlib.sha256(content).digest(), content, size, region, registry)
+
+
+def _in_worker(
+    name: str, digest: bytes, content: bytes | None, size: int, region: Region | None, registry: Registry | None
+) -> Decoded:
+    from cbir_core.extraction.decoding import Order, shared_decoders  # other queries start sooner without it
+
+    return shared_decoders().decode(Order(name, digest, region, registry, _timeout, content), size)

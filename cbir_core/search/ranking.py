@@ -9,10 +9,9 @@ from cbir_core.arrays import Array
 from cbir_core.errors import PluginError
 from cbir_core.index.dataset import SchemeData
 from cbir_core.index.yardstick import Rescaled, Yardstick
-from cbir_core.plugin.batch import Batch
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description, Shortlist
-from cbir_core.plugin.strategy import Strategy
+from cbir_core.plugin.strategy import Batch, Strategy
 from cbir_core.plugin.view import Query, View
 
 _SPARE_CANDIDATES = 30

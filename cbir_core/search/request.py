@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from cbir_core.collection.paths import StrPath
 from cbir_core.collection.references import Held, Reference
 from cbir_core.errors import UsageError
 from cbir_core.fields.conditions import Where
 from cbir_core.images.decode import Region
 from cbir_core.index.yardstick import Yardstick
-from cbir_core.search.pixels import DecodedElsewhere
+from cbir_core.paths import StrPath
+from cbir_core.search.pixels import UntrustedFile
 
-Example = Reference | Held | Image.Image | IO[bytes] | DecodedElsewhere | ArrayLike | Mapping[str, ArrayLike]
+Example = Reference | Held | Image.Image | IO[bytes] | UntrustedFile | ArrayLike | Mapping[str, ArrayLike]
 """A path, a PIL image, an RGB array, an open file, a hit, an entry or an id, a vector's name, or a vector."""
 
 DEFAULT_K = 10

@@ -118,7 +118,7 @@ class CatalogFile:
         with self._as_write_errors():
             fd = self._locked_descriptor()
             with self._appending(fd) as commit:
-                overlay = journal.Overlay(fd, os.fstat(fd).st_size, self.path.parent)
+                overlay = journal.StagedFile(fd, os.fstat(fd).st_size, self.path.parent)
                 _fill(overlay, hdf5.open_to_write, write)
                 numbers = overlay.changed
                 commit(((number, overlay.page(number) or b"") for number in numbers), len(numbers), overlay.size)
@@ -263,14 +263,14 @@ class CatalogFile:
 
 
 def _fill_new(fd: int, write: Writer) -> None:
-    overlay = journal.Overlay(fd, 0)
+    overlay = journal.StagedFile(fd, 0)
     _fill(overlay, hdf5.create, write)
     os.ftruncate(fd, overlay.size)
     system.write_all(fd, journal.fresh_header(), 0)
     system.sync(fd)
 
 
-def _fill(overlay: journal.Overlay, start: Callable[[journal.Overlay], h5py.File], write: Writer) -> None:
+def _fill(overlay: journal.StagedFile, start: Callable[[journal.StagedFile], h5py.File], write: Writer) -> None:
     try:
         with locks.signals_deferred(), start(overlay) as h5:
             write(h5)

@@ -13,7 +13,7 @@ from cbir_core.arrays import Array
 from cbir_core.errors import CatalogError
 from cbir_core.store.column import Column
 from cbir_core.store.damage import as_damage
-from cbir_core.store.journal import PAGE, Overlay
+from cbir_core.store.journal import PAGE, StagedFile
 from cbir_core.store.manifest import Manifest
 from cbir_core.store.pages import checksum, zero_checksum
 
@@ -22,13 +22,13 @@ _LIBVER = ("v110", "v110")
 _MOST_PAGE_VALUES = 1 << 28
 
 
-def create(file: Overlay) -> h5py.File:
+def create(file: StagedFile) -> h5py.File:
     h5 = h5py.File(file, "w", userblock_size=PAGE, fs_strategy="fsm", fs_persist=True, libver=_LIBVER)
     h5.attrs["cbir_format"] = FORMAT_VERSION
     return h5
 
 
-def open_to_write(file: Overlay) -> h5py.File:
+def open_to_write(file: StagedFile) -> h5py.File:
     return h5py.File(file, "r+", libver=_LIBVER)
 
 

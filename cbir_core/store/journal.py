@@ -41,7 +41,7 @@ def is_ours(header: bytes) -> bool:
     return header.startswith((_COMMIT, _AT_REST))
 
 
-class Overlay(io.RawIOBase):
+class StagedFile(io.RawIOBase):
     """A file as h5py sees it: changes to existing pages are kept aside, new space goes to disk.
 
     An exception inside h5py's driver can crash it or be lost, so the first one is kept in `error`.
@@ -122,7 +122,7 @@ class Overlay(io.RawIOBase):
             return bytes(length)
 
 
-class Applied(Overlay):
+class Applied(StagedFile):
     """The file as it is once a committed log is applied, for reading."""
 
     def __init__(self, fd: int, record: bytes) -> None:

@@ -8,28 +8,31 @@ from typing import Any
 from cbir_core.errors import unknown
 from cbir_core.plugin.base import Plugin, Preset
 from cbir_core.plugin.decoder import Decoder
-from cbir_core.plugin.registry import Registry, Source, load_registry, split_spec
-from cbir_core.testing import color_spaces, decoders, extractors, indexes, metrics, presets, stages, strategies
+from cbir_core.plugin.registry import PluginSource, Registry, load_registry, split_spec
 from cbir_core.testing.checks import CheckResult, Checks, run
+from cbir_core.testing.decoders import decoder_checks
+from cbir_core.testing.extractors import color_space_checks, extractor_checks
+from cbir_core.testing.metrics import metric_checks
+from cbir_core.testing.searches import index_checks, preset_checks, stage_checks, strategy_checks
 
 __all__ = ["CheckResult", "assert_conforms", "run_checks"]
 
 Files = Sequence[str | os.PathLike[str]]
 
 _KINDS: dict[str, tuple[str, Callable[[Any, Registry], Checks]]] = {
-    "extractors": ("Extractor", extractors.checks),
-    "color_spaces": ("ColorSpace", color_spaces.checks),
-    "metrics": ("Metric", metrics.checks),
-    "indexes": ("Index", indexes.checks),
-    "strategies": ("Strategy", strategies.checks),
-    "variants": ("Variant", stages.checks),
-    "rerankers": ("Reranker", stages.checks),
-    "schemes": ("Preset", presets.checks),
+    "extractors": ("Extractor", extractor_checks),
+    "color_spaces": ("ColorSpace", color_space_checks),
+    "metrics": ("Metric", metric_checks),
+    "indexes": ("Index", index_checks),
+    "strategies": ("Strategy", strategy_checks),
+    "variants": ("Variant", stage_checks),
+    "rerankers": ("Reranker", stage_checks),
+    "schemes": ("Preset", preset_checks),
 }
 
 
 def assert_conforms(
-    plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[Source] = (), samples: Files = ()
+    plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[PluginSource] = (), samples: Files = ()
 ) -> None:
     """Raise AssertionError, listing each check that the plugin fails."""
     results = run_checks(plugin, plugins, samples)
@@ -39,7 +42,7 @@ def assert_conforms(
 
 
 def run_checks(
-    plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[Source] = (), samples: Files = ()
+    plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[PluginSource] = (), samples: Files = ()
 ) -> list[CheckResult]:
     """Check a class, an instance, or every installed plugin that a name or spec stands for.
 
@@ -65,6 +68,6 @@ def run_checks(
 
 def _results(plugin: Plugin | Preset, registry: Registry, samples: Files) -> list[CheckResult]:
     if isinstance(plugin, Decoder):
-        return list(run(f"Decoder {plugin.name}", decoders.checks(plugin, [*map(Path, samples)])))
+        return list(run(f"Decoder {plugin.name}", decoder_checks(plugin, [*map(Path, samples)])))
     kind, checks = _KINDS[plugin._kind]
     return list(run(f"{kind} {plugin.name}", checks(plugin, registry)))

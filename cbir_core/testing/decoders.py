@@ -25,7 +25,7 @@ _STRANGERS = {
 _SHORTCUT_LEVELS = 16
 
 
-def checks(decoder: Decoder, samples: Sequence[Path]) -> Checks:
+def decoder_checks(decoder: Decoder, samples: Sequence[Path]) -> Checks:
     def declared() -> None:
         plain = [re.fullmatch(r"[a-z0-9_-]+", each) for each in decoder.suffixes]
         expect(not isinstance(decoder.suffixes, str) and plain and all(plain), 'write suffixes like ("jpg", "jpeg")')

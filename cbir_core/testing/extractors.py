@@ -1,4 +1,4 @@
-"""Checks of an extractor: of fixed length or ragged, of any type and picture size, fitted or not."""
+"""Checks of the plugins that read pictures: extractors and colour spaces."""
 
 import copy
 import functools
@@ -12,13 +12,12 @@ from cbir_core.extraction.values import extract_images
 from cbir_core.index.statistics import try_metric
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.metric import Metric
-from cbir_core.plugin.picture import DEFAULT_SIZE, Picture
+from cbir_core.plugin.picture import DEFAULT_SIZE, ColorSpace, Picture
 from cbir_core.plugin.registry import Registry
-from cbir_core.testing.checks import Checks, close, expect, speed
-from cbir_core.testing.pictures import awkward, scene
+from cbir_core.testing.checks import Checks, awkward, close, expect, scene, speed
 
 
-def checks(extractor: Extractor, registry: Registry) -> Checks:
+def extractor_checks(extractor: Extractor, registry: Registry) -> Checks:
     if width := extractor.supplied_width():
         ones = np.ones(width, extractor.stored_as)
         yield "default metric", lambda: try_metric(Metric.installed(registry, extractor.metric), ones)
@@ -78,3 +77,22 @@ def _value_checks(extractor: Extractor, registry: Registry, pixels: dict[str, Ar
         yield "default metric", lambda: try_metric(Metric.installed(registry, extractor.metric), values("ordinary")[0])
     height, width = pixels["noisy"].shape[:2]
     yield "speed", lambda: speed(lambda: values("noisy"), f"a {width}×{height} picture")
+
+
+def color_space_checks(space: ColorSpace, registry: Registry) -> Checks:
+    def planes(rgb: Array) -> Array:
+        return np.atleast_3d(np.asarray(space.convert(Picture(rgb, registry)), np.float32))
+
+    def in_range() -> None:
+        for name, rgb in awkward().items():
+            values = planes(rgb)
+            expect(values.shape == (*rgb.shape[:2], len(space.channels)), f"the {name} picture gave {values.shape}")
+            for plane, channel in zip(np.moveaxis(values, 2, 0), space.channels, strict=True):
+                slack = 1e-3 * (channel.high - channel.low)
+                inside = (plane >= channel.low - slack) & (plane <= channel.high + slack)
+                expect(inside.all(), f"{channel.name} leaves its range on the {name} picture")
+
+    noisy = awkward()["noisy"]
+    yield "shape and range", in_range
+    yield "deterministic", lambda: expect(np.array_equal(planes(noisy), planes(noisy)), "two results differ")
+    yield "speed", lambda: speed(lambda: planes(noisy), "a 384×256 picture")

@@ -1,5 +1,5 @@
 from cbir_core import Extractor, hookimpl
-from cbir_plugins.extractors.color import Color
+from cbir_plugins.extractors.color import ColorFeature
 from cbir_plugins.extractors.cooccurrence import Autocorrelogram, Correlogram, Glcm
 from cbir_plugins.extractors.histograms import (
     CumulativeHistogram,
@@ -19,7 +19,7 @@ from cbir_plugins.extractors.wavelets import WaveletDeviation, WaveletMean
 
 @hookimpl
 def cbir_extractors() -> list[type[Extractor]]:
-    ours = [Color, Texture, Pattern, DominantColors, Keypoints, VisualWords, Vector]
+    ours = [ColorFeature, Texture, Pattern, DominantColors, Keypoints, VisualWords, Vector]
     duaimi = [Histogram, CumulativeHistogram, Glcm, Correlogram, Autocorrelogram, Moments]
     mansoori = [HueHistogram, SaturationHistogram, WaveletMean, WaveletDeviation, TreeColor, TreeSurface]
     return [*ours, *duaimi, *mansoori]

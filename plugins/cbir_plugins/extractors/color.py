@@ -26,7 +26,7 @@ def _signed_root(values: Array) -> Array:
     return np.copysign(np.sqrt(np.abs(values)), values)
 
 
-class Color(Extractor):
+class ColorFeature(Extractor):
     """A soft Lab histogram, with a 3×3 layout and each channel's spread."""
 
     name = "color"

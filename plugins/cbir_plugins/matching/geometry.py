@@ -27,7 +27,7 @@ class Alignment(NamedTuple):
     """At distinct places."""
 
 
-class Matches(NamedTuple):
+class Correspondences(NamedTuple):
     """Best first. Each holds complex numbers."""
 
     stored: Array
@@ -46,17 +46,17 @@ def hamming_table(left: Array, right: Array) -> Array:
     return table
 
 
-def match(stored: Points, query: Points) -> Matches:
+def match(stored: Points, query: Points) -> Correspondences:
     """Every pair that is nearly as good as its stored point's best."""
     table = hamming_table(stored.descriptors, query.descriptors)
     pairs = np.flatnonzero(table <= table.min(axis=1, initial=_FARTHEST - _NEAR_BEST)[:, None] + _NEAR_BEST)
     costs = table.ravel()[pairs]
     best = smallest(costs, _MOST_MATCHES)
     ours, theirs = np.divmod(pairs[best[costs[best].argsort(kind="stable")]], len(query.places))
-    return Matches(stored.places[ours], query.places[theirs], query.frames[theirs] / stored.frames[ours])
+    return Correspondences(stored.places[ours], query.places[theirs], query.frames[theirs] / stored.frames[ours])
 
 
-def align(matches: Matches, most: int) -> list[Alignment]:
+def align(matches: Correspondences, most: int) -> list[Alignment]:
     """Up to `most` different alignments, best first."""
     if len(matches.stored) < 4:
         return []
@@ -77,7 +77,7 @@ def align(matches: Matches, most: int) -> list[Alignment]:
     return sorted(found, key=lambda each: -each.inliers)
 
 
-def _grown(matches: Matches, cells: Array, inliers: Array) -> tuple[Alignment | None, Array]:
+def _grown(matches: Correspondences, cells: Array, inliers: Array) -> tuple[Alignment | None, Array]:
     stored, query = (np.column_stack([each.real, each.imag]) for each in matches[:2])
     scale = float(np.median(np.abs(matches.turns[inliers])))
     affine = cv2.estimateAffine2D(
@@ -100,7 +100,7 @@ def _grown(matches: Matches, cells: Array, inliers: Array) -> tuple[Alignment | 
     return best, inliers
 
 
-def _errors(homography: Array, matches: Matches) -> Array:
+def _errors(homography: Array, matches: Correspondences) -> Array:
     """In stored pixels. Infinite where a match's own scale and angle disagree with the map."""
     there, across = (project(homography, matches.stored + step) for step in (0, 1))
     down = project(homography, matches.stored + 1j)

@@ -5,9 +5,8 @@ from typing import Annotated
 import numpy as np
 
 from cbir_core import Batch, Found, Node, Pairs, Query, Range, Strategy, View
-from cbir_plugins.strategies.batches import best_in, fits, nearest_mothers
 from cbir_plugins.strategies.complete import Exact, few_are_allowed
-from cbir_plugins.strategies.nearest import Nearest
+from cbir_plugins.strategies.nearest import Nearest, best_in, fits, nearest_mothers
 
 _FEW_ROWS = 500
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from cbir_core import Batch, Found, Pairs, Query, Strategy, View
-from cbir_plugins.strategies.batches import best_in, fits, kth_distances, nearest_mothers
-from cbir_plugins.strategies.nearest import Nearest
+from cbir_plugins.strategies.nearest import Nearest, best_in, fits, kth_distances, nearest_mothers
 
 _FIRST_MOTHERS = 6
 _FIRST_ROWS = 400

@@ -34,7 +34,7 @@ class Multipliers(NamedTuple):
         return np.subtract(products, self.margin, out=products)
 
 
-class Grid:
+class Quantizer:
     """Rounds points. Its `steps` make the box's half-diagonal 1 or less."""
 
     def __init__(self, steps: Array, least_error: float) -> None:
@@ -77,8 +77,8 @@ class Projection:
         """The length that points call 1. It keeps their squares from overflowing."""
         self._short = min(len(basis), _SHORT_WIDTH - _EXTRA)
         steps = edges / self.unit / 127
-        self.long = Grid(steps[:-1], _UNDERFLOW / self.unit)
-        self.short = Grid(np.r_[steps[: self._short], steps[-1]], _UNDERFLOW / self.unit)
+        self.long = Quantizer(steps[:-1], _UNDERFLOW / self.unit)
+        self.short = Quantizer(np.r_[steps[: self._short], steps[-1]], _UNDERFLOW / self.unit)
 
     @classmethod
     def fit(cls, vectors: Array) -> "Projection":

@@ -1,0 +1,93 @@
+from .app.watching.loop import watch as watch
+from .arrays import (
+    NO_ROWS as NO_ROWS,
+    Array as Array,
+    blocks as blocks,
+    distinct_rows as distinct_rows,
+    groups as groups,
+    sample as sample,
+    smallest as smallest,
+    squared_norms as squared_norms,
+)
+from .catalog import DEFAULT_WAIT as DEFAULT_WAIT, Catalog as Catalog
+from .collection.images import Entry as Entry, Fields as Fields
+from .collection.references import Held as Held
+from .collection.report import Report as Report, Skipped as Skipped
+from .collection.roots import Root as Root, Roots as Roots
+from .duplicates.delivery import Match as Match, Matches as Matches
+from .duplicates.groups import Duplicate as Duplicate
+from .duplicates.tidying import Tidying as Tidying
+from .errors import (
+    CatalogError as CatalogError,
+    CbirError as CbirError,
+    DamagedError as DamagedError,
+    ImageError as ImageError,
+    LockTimeoutError as LockTimeoutError,
+    PluginError as PluginError,
+    StaleError as StaleError,
+    UsageError as UsageError,
+    require as require,
+)
+from .extraction.workers import usable_cores as usable_cores
+from .extraction.workforce import DEFAULT_TIMEOUT as DEFAULT_TIMEOUT, Workforce as Workforce
+from .federation.catalogs import Catalogs as Catalogs
+from .fields.conditions import (
+    Condition as Condition,
+    Mentioning as Mentioning,
+    Under as Under,
+    conditions_among as conditions_among,
+)
+from .fields.entering import entries_in_words as entries_in_words
+from .fields.importing import ImportReport as ImportReport
+from .fields.names import FACTS as FACTS, METADATA as METADATA, field_name as field_name, fold as fold
+from .fields.values import DERIVED as DERIVED
+from .history import Change as Change
+from .images.decode import Decoded as Decoded, Region as Region, own_the_process as own_the_process
+from .images.files import Stamp as Stamp, stamp_of as stamp_of
+from .images.formats import formats as formats
+from .lazy import cached_property as cached_property
+from .observer import Observer as Observer
+from .plugin.base import Preset as Preset, describe_plugins as describe_plugins
+from .plugin.dataset import (
+    Backlog as Backlog,
+    Dataset as Dataset,
+    FeatureInfo as FeatureInfo,
+    Storage as Storage,
+    StoredArray as StoredArray,
+)
+from .plugin.decoder import Decoder as Decoder, Facts as Facts, Raster as Raster, Wanted as Wanted
+from .plugin.extractor import Extractor as Extractor, Model as Model, Palette as Palette
+from .plugin.hooks import hookimpl as hookimpl
+from .plugin.index import (
+    BatchBounds as BatchBounds,
+    Bounds as Bounds,
+    Clusters as Clusters,
+    Index as Index,
+    Node as Node,
+    QueryBounds as QueryBounds,
+    Term as Term,
+)
+from .plugin.metric import Metric as Metric, Space as Space, Statistics as Statistics
+from .plugin.parameters import Range as Range
+from .plugin.picture import (
+    DEFAULT_SIZE as DEFAULT_SIZE,
+    PREVIEW_QUALITY as PREVIEW_QUALITY,
+    PREVIEW_SIZE as PREVIEW_SIZE,
+    THUMBNAIL_SIZE as THUMBNAIL_SIZE,
+    Box as Box,
+    Channel as Channel,
+    ColorSpace as ColorSpace,
+    Picture as Picture,
+)
+from .plugin.registry import Registry as Registry, load_registry as load_registry
+from .plugin.scaffold import write_package as write_package
+from .plugin.scheme import STAGE_KINDS as STAGE_KINDS
+from .plugin.shortlist import Description as Description, Shortlist as Shortlist
+from .plugin.stages import Question as Question, Reranker as Reranker, Stage as Stage, Variant as Variant
+from .plugin.strategy import Batch as Batch, Found as Found, Pairs as Pairs, Strategy as Strategy
+from .plugin.view import Query as Query, View as View
+from .search.clusters import Cluster as Cluster
+from .search.hits import LEVELS as LEVELS, Hit as Hit, Hits as Hits
+from .search.pixels import UntrustedFile as UntrustedFile, query_timeout as query_timeout, read_pixels as read_pixels
+from .store.cache import DEFAULT_BUDGET as DEFAULT_BUDGET
+from .version import __version__ as __version__

@@ -1,0 +1,76 @@
+"""eval."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cbir_core import DEFAULT_SIZE
+from cbir_core.app.cli.admin import Clusters, Linkage, Threshold
+from cbir_core.app.cli.options import Html, Jobs
+from cbir_core.app.cli.session import Session, command
+from cbir_core.app.cli.terminal import say, say_json, say_table
+from cbir_core.errors import CbirError, require
+from cbir_core.outputs import PAGE, check_output
+
+app = typer.Typer()
+
+
+@command(app, "eval")
+def evaluate_command(
+    session: Session,
+    folder: Annotated[str, Argument(metavar="DIR", help="Images, by default in one subfolder a class.")],
+    scheme: Annotated[list[str] | None, Option(metavar="NAME|SPEC", help="A scheme to score. Repeatable.")] = None,
+    strategy: Annotated[list[str] | None, Option(metavar="SPEC", help="A strategy to score. Repeatable.")] = None,
+    variants: Annotated[
+        bool, Option("--variants", help="Need no labels: look for altered copies of each image.")
+    ] = False,
+    judgments: Annotated[str | None, Option(metavar="FILE.csv", help="Rows of query, image and grade.")] = None,
+    queries: Annotated[
+        list[str] | None,
+        Option(metavar="DIR", help="Search with these images, labelled by class folder or by name. Repeatable."),
+    ] = None,
+    vectors: Annotated[
+        str | None, Option(metavar="FILE.npz", help="Embeddings made elsewhere, with their paths.")
+    ] = None,
+    expand: Annotated[bool, Option("--expand", help="Search with --expand.")] = False,
+    photo: Annotated[bool, Option("--photo", help="Search with --photo.")] = False,
+    linkage: Linkage = None,
+    clusters: Clusters = None,
+    threshold: Threshold = None,
+    size: Annotated[int, Option(help="The longest side of the pictures.")] = DEFAULT_SIZE,
+    seed: Annotated[int, Option(min=0, help="For the variants' noise and the bootstrap.")] = 0,
+    beta: Annotated[float, Option(min=0, help="The F-measure's β: above 1 favours recall.")] = 1.0,
+    classes: Annotated[bool, Option("--classes", help="Also print each class.")] = False,
+    csv: Annotated[str | None, Option(metavar="FILE", help="Also write every measure, overall and by class.")] = None,
+    html: Html = None,
+    jobs: Jobs = None,
+) -> None:
+    """Measure how well searches work on labelled images. No catalog of yours is touched."""
+    from cbir_core.app.reports import scores
+    from cbir_core.evaluation import evaluate
+
+    if judgments and judgments in (csv, html):
+        raise CbirError(f"{judgments} is an input of this command, and will not be overwritten.")
+    if csv:
+        check_output(csv, scores.TABLE)
+    if html:
+        check_output(html, PAGE)
+        require("matplotlib", "plot")
+    evaluation = evaluate(
+        folder, scheme or ["default"], strategy or (), variants=variants, judgments=judgments, queries=queries or (),
+        expand=expand, photo=photo, linkage=linkage, clusters=clusters, threshold=threshold,
+        size=size, seed=seed, beta=beta, jobs=jobs, vectors=vectors,
+        plugins=session.plugin or (), observer=session.progress,
+    )  # fmt: skip
+    if csv:
+        scores.write_csv(csv, evaluation)
+    if html:
+        scores.write_html(html, evaluation)
+    if session.json:
+        return say_json(evaluation.to_json())
+    say(evaluation.summary)
+    for header, rows in [*scores.overall(evaluation), *(scores.by_class(evaluation) if classes else ())]:
+        say()
+        say_table(rows, header)
+    return None

@@ -1,0 +1,99 @@
+"""A self-contained HTML page: no scripts, and nothing fetched."""
+
+import base64
+from collections.abc import Iterable, Sequence
+
+from cbir_core.app.reports.text import for_html
+from cbir_core.outputs import PAGE, output_file
+
+_STYLE = """
+:root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif; --soft: #8882 }
+body { margin: 2rem auto; padding: 0 1.5rem; max-width: 74rem }
+h1 { font-size: 1.4rem } h2 { font-size: 1.05rem; margin: 2rem 0 .7rem }
+.grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(160px, 1fr)); gap: 1.2rem 1rem }
+.grid.row { grid-template-columns: repeat(auto-fill, minmax(124px, 1fr)); margin-bottom: 1rem }
+.grid.pairs { grid-template-columns: repeat(auto-fill, minmax(330px, 1fr)); column-gap: 2.5rem }
+.grid.large { grid-template-columns: repeat(auto-fill, minmax(min(300px, 100%), 1fr)); gap: 2rem 1.5rem }
+.large figcaption { font-size: 1rem; display: flex; gap: .5rem; align-items: baseline; white-space: nowrap }
+dl { display: grid; grid-template-columns: auto 1fr; gap: 0 .6rem; margin: 0; white-space: normal }
+dt { opacity: .7; overflow-wrap: normal } dd { margin: 0; font-weight: 600 }
+@media print { :root { color-scheme: light; --soft: transparent } body { margin: 0 } figure { break-inside: avoid }
+  .grid.large { grid-template-columns: 1fr 1fr; gap: 1rem } }
+.pair { display: grid; grid-template-columns: 1fr 1fr; gap: .4rem }
+figure { margin: 0 } figcaption { font-size: .85rem; overflow-wrap: anywhere; margin-top: .3rem }
+figure img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain;
+  background: var(--soft); border-radius: 6px }
+small { display: block; opacity: .7 } p { overflow-wrap: anywhere }
+.query img { outline: 3px solid #3b6fd4; outline-offset: 2px } .wrong img { outline: 3px solid #d4483b }
+.found { position: relative; width: fit-content; max-width: 100% }
+.found img { width: auto; max-width: 100%; max-height: 26rem; aspect-ratio: auto }
+.found svg { position: absolute; inset: 0; width: 100%; height: 100%; overflow: visible }
+.found polygon { fill: none; stroke: #12c45c; stroke-width: 4px; vector-effect: non-scaling-stroke;
+  stroke-linejoin: round; filter: drop-shadow(0 0 1px #000) }
+.confirmed img { outline: 3px solid #12c45c; outline-offset: 2px }
+.chips { display: flex; height: 10px; margin-top: 5px; border-radius: 3px; overflow: hidden }
+table { border-collapse: collapse; margin: 1rem 0; display: block; overflow-x: auto }
+th, td { padding: .25rem .7rem; text-align: right; border-bottom: 1px solid var(--soft) }
+th:first-child, td:first-child { text-align: left; overflow-wrap: anywhere }
+.plot { max-width: 100%; background: white; border-radius: 6px; margin: .3rem }
+"""
+
+
+def page(title: str, parts: Iterable[str]) -> bytes:
+    top = f"<title>{for_html(title)}</title><style>{_STYLE}</style><h1>{for_html(title)}</h1>\n"
+    return PAGE.start + (top + "\n".join(parts)).encode()
+
+
+def write_page(path: str, title: str, parts: Iterable[str]) -> None:
+    content = page(title, parts)
+    with output_file(path, PAGE) as file:
+        file.write(content)
+
+
+def heading(text: str) -> str:
+    return f"<h2>{for_html(text)}</h2>"
+
+
+def paragraph(text: str) -> str:
+    return f"<p>{for_html(text)}</p>"
+
+
+def embedded(data: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def figure(
+    jpeg: bytes,
+    name: str,
+    note: str = "",
+    style: str = "",
+    colors: Sequence[tuple[str, float]] = (),
+    fields: Sequence[tuple[str, str]] = (),
+) -> str:
+    picture = f'<img alt="" src="{embedded(jpeg)}">' if jpeg else ""
+    chips = "".join(f'<i title="{color}" style="background:{color};flex:{share}"></i>' for color, share in colors)
+    chips = chips and f'<div class="chips">{chips}</div>'
+    pairs = "".join(f"<dt>{for_html(label)}</dt><dd>{for_html(' '.join(text.split()))}</dd>" for label, text in fields)
+    caption = f"<figcaption>{for_html(name)}<small>{for_html(note)}</small>{pairs and f'<dl>{pairs}</dl>'}</figcaption>"
+    return f'<figure class="{style}">{picture}{chips}{caption}</figure>'
+
+
+def outlined(jpeg: bytes, name: str, frame: Sequence[int], outlines: Iterable[Sequence[Sequence[int]]]) -> str:
+    """A large picture with polygons on it. `frame` is its left, top, width and height in their units."""
+    points = (" ".join(f"{x:g},{y:g}" for x, y in outline) for outline in outlines)
+    shapes = "".join(f'<polygon points="{each}"/>' for each in dict.fromkeys(points))
+    drawing = f'<svg viewBox="{" ".join(map(str, frame))}" preserveAspectRatio="none">{shapes}</svg>'
+    picture = f'<div class="found"><img alt="" src="{embedded(jpeg)}">{drawing}</div>'
+    return f"<figure>{picture}<figcaption>{for_html(name)}<small>query</small></figcaption></figure>"
+
+
+def grid(figures: Iterable[str], style: str = "") -> str:
+    return f'<div class="grid {style}">{"".join(figures)}</div>'
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(tag: str, cells: Sequence[object]) -> str:
+        texts = (f"{cell:.3f}" if isinstance(cell, float) else for_html(cell) for cell in cells)
+        return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
+
+    return "<table>" + line("th", header) + "".join(line("td", row) for row in rows) + "</table>"

@@ -1,0 +1,23 @@
+"""Tables for spreadsheets."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from cbir_core.app.reports.text import for_spreadsheet
+from cbir_core.outputs import Kind, output_file
+
+
+def write_table(path: str, kind: Kind, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As UTF-8 with a byte order mark, without which Excel takes it for a local code page."""
+    with output_file(path, kind) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+        csv.writer(text, quoting=csv.QUOTE_ALL if kind.start.endswith(b'"') else csv.QUOTE_MINIMAL).writerow(
+            map(_cell, header)
+        )
+        csv.writer(text).writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: object) -> object:
+    is_number = isinstance(value, int | float | None) or re.fullmatch(r"-\d+(\.\d+)?", str(value))
+    return value if is_number else for_spreadsheet(str(value))

@@ -1,0 +1,75 @@
+"""Tells when a file has finished arriving, by watching it. Its dates would not do: a share has its own clock."""
+
+import os
+import stat
+import time
+from dataclasses import dataclass
+
+from cbir_core import Stamp, stamp_of, system
+
+LONGEST_STALL = 60.0
+"""A file that is empty, or open for writing, is taken as it is once it has not changed for this long."""
+
+
+@dataclass
+class _Arrival:
+    stamp: Stamp | None
+    """None if there is no file."""
+    since: float
+
+
+class Arrivals:
+    def __init__(self, settle: float) -> None:
+        self._settle = settle
+        self._known: dict[str, _Arrival] = {}
+        self._waiting: set[str] = set()
+        self._asked: set[str] = set()
+
+    def note(self, path: str) -> None:
+        """Something has happened there."""
+        self._known[path] = _Arrival(_stamp(path), time.monotonic())
+        self._waiting.add(path)
+
+    def take_settled(self) -> bool:
+        """Whether any path has come to rest since the last call. Each has its own clock, so none holds up another."""
+        settled = {path for path in list(self._waiting) if self._has_settled(path)}
+        self._waiting -= settled
+        return bool(settled)
+
+    def is_ready(self, path: str) -> bool:
+        """For a file that a sync would read. One that no event announced starts its wait now."""
+        self._asked.add(path)
+        if path not in self._known:
+            self.note(path)
+        elif self._has_settled(path):
+            self._waiting.discard(path)
+            return True
+        return False
+
+    def synced(self) -> None:
+        """A file that no sync can record is asked about every time. Were it forgotten, it would call for another."""
+        self._known = {path: self._known[path] for path in self._waiting | self._asked}
+        self._asked = set()
+
+    def _has_settled(self, path: str) -> bool:
+        arrival = self._known[path]
+        quiet = time.monotonic() - arrival.since
+        if quiet < self._settle:
+            return False
+        if _stamp(path) != arrival.stamp:
+            self.note(path)
+            return False
+        if arrival.stamp is None or quiet >= LONGEST_STALL:
+            return True
+        if arrival.stamp[0] == 0 or system.is_being_written(path):
+            self._waiting.add(path)
+            return False
+        return True
+
+
+def _stamp(path: str) -> Stamp | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return stamp_of(path, status) if stat.S_ISREG(status.st_mode) else None

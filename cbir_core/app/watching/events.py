@@ -1,0 +1,102 @@
+"""Hears from the system which paths have changed, in folders that may come and go."""
+
+import os
+from collections.abc import Generator, Iterable
+
+import watchfiles
+from watchfiles import Change
+
+from cbir_core import Catalog, Roots, formats
+from cbir_core.errors import describe
+
+_Stream = Generator[set[tuple[Change, str]], None, None]
+# watchfiles raises the last two for a name that is not Unicode.
+_TROUBLE = (OSError, RuntimeError, ValueError)
+_POLL_MILLISECONDS = 5000  # only where watchfiles has to poll, as under WSL
+
+
+class Events:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._roots = Roots({})
+        self._places: dict[str, tuple[int, int] | None] | None = None
+        """What each watched folder was, by device and inode. None if the watches must be set anew."""
+        self._streams: list[_Stream] = []
+        self.refusal = ""
+        """Why some folders are not watched."""
+
+    def close(self) -> None:
+        while self._streams:
+            self._streams.pop().close()
+
+    def renew(self, offline: Iterable[str]) -> bool:
+        """Follow the catalog's roots, and drives as they leave and return. If True, events may have been missed."""
+        roots = Roots(dict(enumerate(self._catalog.roots())))
+        deep = {folder for root in roots.scanned() for folder in (root.path, *map(root.join, root.links))}
+        flat = {root.path for root in roots.values() if roots.covering(root.path) is None}
+        places = {folder: _identity(folder) for folder in (*deep, *flat, *offline)}
+        if (roots, places) == (self._roots, self._places):
+            return False
+        self.close()
+        self._roots, self._places, self.refusal = roots, places, ""
+        for folders, recursive in ((deep, True), (flat, False)):
+            if present := sorted(filter(places.get, folders)):
+                self._listen(present, recursive)
+        return True
+
+    def take(self) -> set[str]:
+        """The paths that have changed, of those that a sync would care about."""
+        try:
+            changes = {change for stream in self._streams for change in next(stream)}
+        except _TROUBLE:
+            self.close()
+            self._places = None
+            return set()
+        if any(change == Change.deleted and path in (self._places or ()) for change, path in changes):
+            self._places = None  # its watch went with it, and a new folder there may get the same inode
+        return {path for change, path in changes if self._matters(change, path)}
+
+    def _listen(self, folders: list[str], recursive: bool) -> None:
+        # Told to ignore denials, watchfiles ignores every refusal. So first learn whether there is one.
+        for lenient in (False, True):
+            stream = watchfiles.watch(
+                *folders,
+                watch_filter=None,
+                debounce=1,
+                step=1,
+                rust_timeout=1,
+                yield_on_timeout=True,
+                poll_delay_ms=_POLL_MILLISECONDS,
+                recursive=recursive,
+                ignore_permission_denied=lenient,
+            )
+            try:
+                next(stream)  # this sets the watches
+            except _TROUBLE as error:
+                self.refusal = self.refusal or describe(error)
+            else:
+                return self._streams.append(stream)
+        return None
+
+    def _matters(self, change: Change, path: str) -> bool:
+        folder = os.path.dirname(path)
+        if path == str(self._catalog.path):
+            return False  # its drafts and locks are hidden files
+        if self._roots.covering(path) is None:
+            number = self._roots.numbers.get(folder)
+            if number is None or self._roots[number].scanned or os.path.basename(path).startswith("."):
+                return False
+        if not os.path.isfile(path):
+            return change != Change.modified
+        try:
+            return path.lower().endswith(".xmp") or formats(self._catalog.registry).is_image(path)
+        except OSError:
+            return True
+
+
+def _identity(folder: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -1,0 +1,49 @@
+"""Reads a request's parameters. They name images and folders by id, and all else by a listed name."""
+
+from collections.abc import Iterable
+
+from starlette.datastructures import QueryParams
+
+from cbir_core import Condition, Mentioning, Under
+from cbir_core.app.web.library import Library
+from cbir_core.app.web.responses import GoneError
+from cbir_core.errors import UsageError, unknown
+
+FILTERS = frozenset({"folder", "where", "find"})
+_MOST_CONDITIONS = 50
+
+
+def conditions(library: Library, parameters: QueryParams) -> list[Condition]:
+    """What the `FILTERS` ask for."""
+    found: list[Condition] = [*parameters.getlist("where")]
+    words = parameters.get("find", "")
+    if len(found) + len(words.split()) > _MOST_CONDITIONS:
+        raise UsageError(f"At most {_MOST_CONDITIONS} filters and words can be given.")
+    if (id := parameters.get("folder")) is not None:
+        if not (folder := library.folders().get(id)):
+            raise GoneError("folder", id, "That folder is no longer in the catalog.")
+        found.append(Under(folder.path))
+    return [*found, Mentioning(words)] if words.strip() else found
+
+
+def scheme(library: Library, parameters: QueryParams) -> str | None:
+    name = parameters.get("scheme")
+    return listed("scheme", name, [each["name"] for each in library.schemes()]) if name else None
+
+
+def listed(parameter: str, name: str, names: Iterable[str]) -> str:
+    if name not in names:
+        raise GoneError(parameter, name, str(unknown(parameter, name, names)))
+    return name
+
+
+def whole(text: str, name: str, low: int, high: int) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 15 and low <= int(text) <= high):
+        raise UsageError(f"'{name}' must be a whole number from {low} to {high}.")
+    return int(text)
+
+
+def limited(parameters: QueryParams, name: str, most: int) -> list[str]:
+    if len(values := parameters.getlist(name)) > most:
+        raise UsageError(f"'{name}' can be given at most {most} times.")
+    return values
