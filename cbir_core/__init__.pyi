@@ -4,6 +4,7 @@ from .arrays import (
     Array as Array,
     blocks as blocks,
     distinct_rows as distinct_rows,
+    euclidean_table as euclidean_table,
     groups as groups,
     sample as sample,
     smallest as smallest,
@@ -87,7 +88,8 @@ from .plugin.stages import Question as Question, Reranker as Reranker, Stage as 
 from .plugin.strategy import Batch as Batch, Found as Found, Pairs as Pairs, Strategy as Strategy
 from .plugin.view import Query as Query, View as View
 from .search.clusters import Cluster as Cluster
-from .search.hits import LEVELS as LEVELS, Hit as Hit, Hits as Hits
+from .search.hits import LEVELS as LEVELS, Hit as Hit, Hits as Hits, Ranking as Ranking
 from .search.pixels import UntrustedFile as UntrustedFile, query_timeout as query_timeout, read_pixels as read_pixels
+from .search.request import Request as Request
 from .store.cache import DEFAULT_BUDGET as DEFAULT_BUDGET
 from .version import __version__ as __version__

@@ -15,7 +15,7 @@ from cbir_core.admin.activity import Activity
 from cbir_core.arrays import Array
 from cbir_core.collection import marks, supplied
 from cbir_core.collection.images import Entry, Fields, Images, State
-from cbir_core.collection.references import Reference, as_list, require_rows
+from cbir_core.collection.references import Held, Reference, as_list, require_rows
 from cbir_core.collection.report import Report
 from cbir_core.collection.roots import Root
 from cbir_core.errors import CatalogError, CbirError, DamagedError, ImageError, UsageError, describe
@@ -27,7 +27,9 @@ from cbir_core.fields.lookup import summaries
 from cbir_core.fields.names import FACTS
 from cbir_core.fields.table import FieldTable
 from cbir_core.history import Change, Difference, Recording
+from cbir_core.images.decode import Region
 from cbir_core.index.dataset import Schemes
+from cbir_core.index.yardstick import Yardstick
 from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
 from cbir_core.outputs import BACKUP, VECTORS, check_output, output_file
@@ -36,13 +38,12 @@ from cbir_core.plugin.picture import DEFAULT_SIZE, PREVIEW_QUALITY, PREVIEW_SIZE
 from cbir_core.plugin.registry import PluginSource, load_registry
 from cbir_core.plugin.scheme import DEFAULT_PRESET
 from cbir_core.search import feedback
-from cbir_core.search.batches import search_each
 from cbir_core.search.clusters import Cluster, list_clusters
 from cbir_core.search.engine import Engine
 from cbir_core.search.hits import Hits, Ranking
 from cbir_core.search.pixels import read_pixels
-from cbir_core.search.plan import require_judge
-from cbir_core.search.request import Example, Request
+from cbir_core.search.request import ExampleLike, Queries, Request, Searchable, or_raise
+from cbir_core.search.survey import Survey, survey
 from cbir_core.store.cache import DEFAULT_BUDGET
 from cbir_core.store.store import Store
 
@@ -55,12 +56,11 @@ if TYPE_CHECKING:  # a search starts sooner without these
 
 DEFAULT_WAIT = 60.0
 _WORKING_SHARE = 4
-_BULK_HITS = 30
 _SIZES = range(16, 8193)
 
 
-class Catalog:
-    """Use `create` or `open`. Threads may share one, and it sees what other processes commit."""
+class Catalog(Searchable):
+    """One catalog file, from `create` or `open`. Threads may share one, and it sees what other processes commit."""
 
     def __init__(
         self,
@@ -96,9 +96,21 @@ class Catalog:
         return Schemes(Store(self.path, self._wait, self._observer.notice, budget), self.registry)
 
     @classmethod
-    def open(cls, path: StrPath, **options: Any) -> Self:
-        """Options: `plugins` (files or classes), `wait` (seconds, for the lock), `observer` and `cache` (bytes)."""
-        catalog = cls(path, **options)
+    def open(
+        cls,
+        path: StrPath,
+        *,
+        plugins: Iterable[PluginSource] = (),
+        wait: float = DEFAULT_WAIT,
+        observer: Observer | None = None,
+        cache: int = DEFAULT_BUDGET,
+    ) -> Self:
+        """Open an existing catalog.
+
+        `plugins` are files or classes to load beside the installed ones. `wait` is how many seconds to wait for another
+        writer. The `observer` hears of progress and notices. `cache` is the most bytes to keep in memory.
+        """
+        catalog = cls(path, plugins=plugins, wait=wait, observer=observer, cache=cache)
         try:
             with catalog._store:
                 return catalog
@@ -114,19 +126,27 @@ class Catalog:
         *,
         size: int = DEFAULT_SIZE,
         exist_ok: bool = False,
-        **options: Any,
+        plugins: Iterable[PluginSource] = (),
+        wait: float = DEFAULT_WAIT,
+        observer: Observer | None = None,
+        cache: int = DEFAULT_BUDGET,
     ) -> Self:
-        """A new catalog whose pictures have a long side of at most `size`. It never overwrites a file."""
+        """Make and open a catalog whose pictures have a long side of at most `size`. It never overwrites a file."""
         if size not in _SIZES:
             raise UsageError(f"The size must be from {_SIZES[0]} to {_SIZES[-1]} pixels, not {size}.")
+        options: dict[str, Any] = {"plugins": tuple(plugins), "wait": wait, "observer": observer, "cache": cache}
         with cls(path, **options) as catalog:
             if not (exist_ok and catalog.path.exists()):
                 catalog._writer.create(scheme, size, exist_ok)
         return cls.open(path, **options)
 
-    def close(self) -> None:
+    def stop_workers(self) -> None:
+        """End the worker processes, which otherwise stay for the next call until `close`."""
         if "_own_writer" in vars(self):
             self._own_writer.close()
+
+    def close(self) -> None:
+        self.stop_workers()
         self._schemes.close()
 
     def __enter__(self) -> Self:
@@ -143,13 +163,24 @@ class Catalog:
         with self._store:
             return len(Images.of(self._store).having(State.PRESENT))
 
-    # Following the folders. `work` is `jobs`, `scheduler` and `timeout`.
+    # Following the folders
 
     def add(
-        self, paths: StrPath | Iterable[StrPath], *, exclude: Sequence[str] = (), scheme: str | None = None, **work: Any
+        self,
+        paths: StrPath | Iterable[StrPath],
+        *,
+        exclude: Sequence[str] = (),
+        scheme: str | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> Report:
-        """Add files and folders. A `scheme` that the catalog lacks is added to it."""
-        return self._writer.add(listed(paths), listed(exclude), scheme, Workforce(**work))
+        """Add files and folders, apart from those that match a glob in `exclude`, and a `scheme` if it is lacking.
+
+        Here and wherever images are read, `jobs` is the number of worker processes, `scheduler` is the address of a
+        Dask cluster to use instead, and `timeout` is the seconds after which a file is skipped.
+        """
+        return self._writer.add(listed(paths), listed(exclude), scheme, Workforce(jobs, scheduler, timeout))
 
     def add_vectors(
         self, names: Iterable[Reference], vectors: supplied.Vectors, *, scheme: str | None = None
@@ -164,10 +195,12 @@ class Catalog:
         force: bool = False,
         dry_run: bool = False,
         ready: Callable[[str], bool] | None = None,
-        **work: Any,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> Report:
         """`ready` is asked about each file with new content. One that it refuses is left for a later sync."""
-        return self._writer.sync(prune, force, dry_run, ready, Workforce(**work))
+        return self._writer.sync(prune, force, dry_run, ready, Workforce(jobs, scheduler, timeout))
 
     def roots(self) -> list[Root]:
         """The folders that were added, and those of files that were added one by one."""
@@ -188,25 +221,61 @@ class Catalog:
         with self._store:
             return [info.describe_scheme(self._schemes[name]) for name in self._store.manifest["schemes"]]
 
-    def add_schemes(self, specs: Mapping[str, str], **work: Any) -> Report:
+    def add_schemes(
+        self,
+        specs: Mapping[str, str],
+        *,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> Report:
         """Hold each spec under its name, and extract the features that the catalog lacks in one pass."""
-        return self._writer.add_schemes(specs, Workforce(**work))
+        return self._writer.add_schemes(specs, Workforce(jobs, scheduler, timeout))
 
-    def add_scheme(self, name: str, spec: str | None = None, **work: Any) -> Report:
+    def add_scheme(
+        self,
+        name: str,
+        spec: str | None = None,
+        *,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> Report:
         """Without a spec, the name is a preset's, or that of a held scheme whose extraction is to resume."""
         with self._store:
             resuming = spec is None and name in self._store.manifest["schemes"]
-        return self.add_schemes({} if resuming else {name: spec or name}, **work)
+        return self.add_schemes(
+            {} if resuming else {name: spec or name}, jobs=jobs, scheduler=scheduler, timeout=timeout
+        )
 
     def drop_scheme(self, name: str) -> None:
         self._writer.drop_scheme(name)
 
-    def refresh(self, *, force: bool = False, **work: Any) -> Report:
+    def refresh(
+        self,
+        *,
+        force: bool = False,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> Report:
         """Extract again the features whose plugins have changed, or with `force` all; and retry failed images."""
-        return self._writer.refresh(force, Workforce(**work))
+        return self._writer.refresh(force, Workforce(jobs, scheduler, timeout))
 
-    def reindex(self, scheme: str | None = None, **options: object) -> None:
-        """Refit the statistics and rebuild the indexes of one scheme, or of all. Options are their parameters."""
+    def reindex(
+        self,
+        scheme: str | None = None,
+        *,
+        linkage: str | None = None,
+        clusters: int | None = None,
+        threshold: float | None = None,
+        **parameters: object,
+    ) -> None:
+        """Refit the statistics and rebuild the indexes of one scheme, or of all.
+
+        `linkage`, `clusters` and `threshold` shape the tree. Any other keyword is a parameter of a plugin's index.
+        """
+        options = {"linkage": linkage, "clusters": clusters, "threshold": threshold} | parameters
         self._writer.reindex(scheme, {key: value for key, value in options.items() if value is not None})
 
     # Fields
@@ -284,27 +353,31 @@ class Catalog:
 
     # Asking
 
-    def search(self, image: Example | None = None, k: int | None = None, **options: Any) -> Hits:
-        """The `k` nearest images (10 unless `within` is given).
+    def answer(self, request: Request, queries: Queries) -> Iterator[Hits | ImageError]:
+        return self._engine.search(request, queries)
 
-        The options are `within`, `scheme`, `strategy`, `weights`, `like`, `unlike`, `remember`, `region`, `colors`,
-        `text`, `under`, `where` and `stages`; and True or False under the name of any stage, such as `photo`.
-        """
-        return self._engine.search(Request.of(image, k, options))
+    def rank(
+        self, image: ExampleLike | None = None, k: int | None = None, *,
+        within: float | None = None, scheme: str | None = None, strategy: str | None = None,
+        weights: Mapping[str, float] | None = None, like: Sequence[ExampleLike] = (),
+        unlike: Sequence[ExampleLike] = (), remember: bool = False, region: Region | None = None,
+        colors: str | None = None, text: str | None = None, under: StrPath | Sequence[StrPath] | None = None,
+        where: Where = None, stages: Sequence[str] = (), confirm: bool | None = None, photo: bool | None = None,
+        pattern: bool | None = None, expand: bool | None = None, **switches: bool | None,
+    ) -> Ranking:  # fmt: skip
+        """Return what `search` does as arrays of `ids` and `distances`, which is quicker for very many hits."""
+        (ranking,) = self._engine.rank(Request.of(locals()), [image])
+        return or_raise(ranking)
 
-    def search_many(self, images: Iterable[Example], k: int | None = None, **options: Any) -> list[Hits]:
-        """`search` for each. Those of a list, a tuple or a matrix go through the indexes in batches."""
-        return [_or_raise(hits) for hits in self.search_each(images, k, **options)]
+    def survey(self, folders: Sequence[str], examples: Mapping[int, str | Held]) -> Survey:
+        """Say which of these folders and examples the catalog has, and lend its vectors of the examples."""
+        with self._store:
+            return survey(self._schemes, folders, examples)
 
-    def search_each(
-        self, images: Iterable[Example], k: int | None = None, **options: Any
-    ) -> Iterator[Hits | ImageError]:
-        """`search_many`, batch by batch. A query that cannot be read gives its error, and the others go on."""
-        return search_each(self._engine, images, Request.of(None, k, options))
-
-    def rank(self, image: Example, k: int | None = None, **options: Any) -> Ranking:
-        """`search`, as arrays of ids and distances."""
-        return self._engine.rank(Request.of(image, k, options))
+    def yardstick(self, scheme: str | None = None) -> Yardstick:
+        """Return a scheme's statistics. Given these in a `Request`, another catalog's distances compare with ours."""
+        with self._store:
+            return Yardstick.of(self._schemes.called(scheme))
 
     def clusters(
         self, id: str | int | None = None, *, scheme: str | None = None, images: int = 5, where: Where = None
@@ -327,15 +400,7 @@ class Catalog:
         """
         from cbir_core.duplicates import groups
 
-        def search(ids: list[int]) -> Iterator[Hits]:
-            with self._store:
-                judge = require_judge(self._schemes.called(None))
-            request = Request(None, _BULK_HITS, where=where, switches={judge.name: True}, in_bulk=True)
-            return map(_or_raise, search_each(self._engine, ids, request))
-
-        return groups.Grouping(self._store, self.registry, self._observer, where, listed(keep)).find(
-            match, threshold, search
-        )
+        return groups.Grouping(self._schemes, self._observer, where, listed(keep)).find(match, threshold)
 
     def extras(self, found: list[list[Duplicate]]) -> Iterator[Path]:
         """The files of these groups that may be deleted. Each is checked just before it is given."""
@@ -358,32 +423,61 @@ class Catalog:
         self,
         paths: StrPath | Iterable[StrPath],
         *,
+        scheme: str | None = None,
+        under: StrPath | Sequence[StrPath] | None = None,
+        where: Where = None,
         jobs: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
-        **options: Any,
     ) -> Matches:
-        """For each file at these paths, the closest match that we hold. Options: `scheme`, `under`, `where`."""
+        """Return for each file at these paths the closest match that we hold, among those that pass the filters."""
         from cbir_core.duplicates import delivery
 
         names, workforce = listed(paths), Workforce(jobs, timeout=timeout)
         require_some(names)
         with self._own_writer.executor(workforce) as executor:
-            return delivery.match(self._schemes, names, options, executor, timeout, self._observer)
+            return delivery.match(
+                self._schemes,
+                names,
+                Request(scheme=scheme, under=under, where=where),
+                executor,
+                timeout,
+                self._observer,
+            )
 
     def feedback(self) -> list[dict[str, Any]]:
         with self._store:
             return marks.describe(self._store)
 
-    def marks(self, image: Example | None = None, **options: Any) -> dict[str, list[int]]:
-        """The ids that remembered marks make `like` and `unlike` in the search with these arguments."""
-        request = Request.of(image, None, options)
-        with self._store:
-            return feedback.in_force(self._schemes.called(request.scheme), request)
+    def marks(
+        self,
+        image: ExampleLike | None = None,
+        *,
+        like: Sequence[ExampleLike] = (),
+        colors: str | None = None,
+        text: str | None = None,
+        scheme: str | None = None,
+        **other_options: object,
+    ) -> dict[str, list[int]]:
+        """Return the ids that remembered marks make `like` and `unlike` in the search with these arguments.
 
-    def forget_marks(self, marked: Iterable[Reference], image: Example | None = None, **options: Any) -> None:
-        """Take these images out of the remembered marks of the search with the other arguments."""
+        It takes the other options of `search` too, and ignores them, since they do not bear on marks.
+        """
+        with self._store:
+            return feedback.in_force(self._schemes.called(scheme), Request(like=like, colors=colors, text=text), image)
+
+    def forget_marks(
+        self,
+        marked: Iterable[Reference],
+        image: ExampleLike | None = None,
+        *,
+        like: Sequence[ExampleLike] = (),
+        colors: str | None = None,
+        text: str | None = None,
+        **other_options: object,
+    ) -> None:
+        """Take the `marked` images out of what `marks` gives for the other arguments."""
         with self._store.transaction(), Recording("unmark").of(self._store):
-            feedback.forget_marks(self._store, Request.of(image, None, options), as_list(marked))
+            feedback.forget_marks(self._store, Request(like=like, colors=colors, text=text), image, as_list(marked))
 
     def clear_feedback(self, image: StrPath | None = None) -> int:
         """Forget all saved marks, or those of the searches that this image is part of. Returns how many."""
@@ -496,11 +590,21 @@ class Catalog:
         return place
 
     @classmethod
-    def restore(cls, path: StrPath, backup: StrPath, **options: Any) -> Path | None:
+    def restore(
+        cls,
+        path: StrPath,
+        backup: StrPath,
+        *,
+        plugins: Iterable[PluginSource] = (),
+        wait: float = DEFAULT_WAIT,
+        observer: Observer | None = None,
+        cache: int = DEFAULT_BUDGET,
+    ) -> Path | None:
         """Check a backup, and put a copy of it at `path`. Returns where the file that was there has been kept."""
         if os.path.isdir(backup):
             raise UsageError(f"{backup} is a folder.\nName the backup in it that is to be restored.")
         next_id = 0
+        options: dict[str, Any] = {"plugins": tuple(plugins), "wait": wait, "observer": observer, "cache": cache}
         with cls(path, **options) as current, contextlib.suppress(CatalogError), current._store:
             next_id = current._store.manifest["next_id"]  # ids are never used twice
         with cls.open(backup, **options) as source:
@@ -523,9 +627,3 @@ class Catalog:
         """The ids of these images, or of all; and by feature their raw vectors, one row an image."""
         with self._store:
             return export.vectors(self._schemes.called(scheme), None if images is None else list(images))
-
-
-def _or_raise(hits: Hits | ImageError) -> Hits:
-    if isinstance(hits, ImageError):
-        raise hits
-    return hits

@@ -181,7 +181,8 @@ def test_a_catalog_written_with_torch_answers_and_grows_without_extracting_again
             assert catalog.search(SWATCHES / "dots/sage-2.jpg", scheme=scheme)[0].path.parent.name == "dots"
         for words, expected in {"red tartan": "plaid/red-2.jpg", "blue polka dots": "dots/navy-2.jpg"}.items():
             assert catalog.search(text=words, scheme="siglip")[0].path.match(expected)
-        assert [scheme["images"] for scheme in catalog.schemes()] == [9, 9] and not watcher.notices
+        assert [scheme["images"] for scheme in catalog.schemes()] == [9, 9]
+        assert [notice for notice in watcher.notices if "migrated" not in notice] == []
 
 
 def test_a_model_that_changes_in_its_folder_makes_the_vectors_stale(transformers, cache):

@@ -81,7 +81,7 @@ def test_a_stranger_is_said_not_to_be_there(gallery, cli):
 def test_two_things_are_both_found_unless_filtered_out(gallery):
     query = photo((artwork(3), CORNERS), (artwork(4), np.roll(CORNERS, 1, axis=0) + np.array([440, 100])))
     assert sorted(found(gallery.search(query))) == [("3", "same"), ("4", "same")]
-    assert found(gallery.search(query, unlike=["gallery/3.png"])) == [("4", "same")]
+    assert found(gallery.search(query, where="name!=3.png")) == [("4", "same")]
 
 
 def test_a_shared_logo_confirms_nothing(gallery):
@@ -148,7 +148,8 @@ def test_poor_queries_get_look_alikes_and_no_confirmation(gallery):
     blank.save("blank.png")
     gallery.add("blank.png")
     small = [artwork(6).resize(size) for size in ((1, 1), (24, 18), (900, 2), (2, 900))]
-    for query in (blank.resize((200, 150)), artwork(6).filter(ImageFilter.GaussianBlur(12)), *small):
+    assert found(gallery.search(blank.resize((200, 150)))) == [("blank", "copy")]
+    for query in (blank.resize((200, 120)), artwork(6).filter(ImageFilter.GaussianBlur(12)), *small):
         for options in ({}, {"photo": True}):
             hits = gallery.search(query, **options)
             assert (len(hits), hits.confirmed) == (10, 0)

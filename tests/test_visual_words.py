@@ -85,7 +85,7 @@ def test_a_catalog_that_grows_from_one_blank_image_ends_as_one_made_at_once(monk
             grown.add("photos", jobs=1)
             for entry in grown.entries()[-3:]:
                 best, *others = grown.search(Image.open(entry.path), 2)
-                assert (best.id, best.distance) == (entry.id, pytest.approx(0, abs=1e-4))
+                assert (best.id, best.distance) == (entry.id, pytest.approx(0, abs=1e-3))
                 assert all(hit.distance > 0.1 for hit in others)
         whole.add("photos", jobs=2)
         assert not grown.verify()

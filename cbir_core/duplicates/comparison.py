@@ -16,7 +16,8 @@ from cbir_core.metadata.values import OTHER
 from cbir_core.plugin.decoder import Facts
 
 _SMALLEST_SIDE = 16  # pixels, below which only equal pictures can be judged
-_SHARPER = 0.05  # the log of a gain in fine detail that outranks having more pixels
+_SHARPER = 0.05  # the log of a gain in fine detail that is more than chance
+_SHARPER_THOUGH_SMALLER = 0.3  # and of one that outranks more pixels: rounding to 8 bits alone can give 0.24
 _SCREEN_DPI = 97  # programs write 72 or 96 when they mean nothing by it
 
 
@@ -66,7 +67,8 @@ def compare(one: ImageFile, other: ImageFile, turn: int) -> tuple[Standing, Stan
         saved_from_other = [lossy[1] and not lossy[0], lossy[0] and not lossy[1]]
     elif all(saved_from_other):
         saved_from_other = [False, False]
-    merits = (one.facts.bits, bool(owns[0]), sharper > _SHARPER), (other.facts.bits, bool(owns[1]), sharper < -_SHARPER)
+    least = _SHARPER if max(one.size) == max(other.size) else _SHARPER_THOUGH_SMALLER
+    merits = (one.facts.bits, bool(owns[0]), sharper > least), (other.facts.bits, bool(owns[1]), sharper < -least)
     items = []
     for file in (one, other):
         with file.opened() as content:

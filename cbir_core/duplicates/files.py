@@ -12,7 +12,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import Entry, Images
 from cbir_core.duplicates.comparison import Standing, compare
 from cbir_core.errors import ImageError
-from cbir_core.images.copies import ImageFile, likely_turns, turn_as_copy
+from cbir_core.images.copies import ImageFile, find_turn
 from cbir_core.images.files import digest_of, open_file, stamp_of
 from cbir_core.images.formats import formats, suffix_of
 from cbir_core.plugin.registry import Registry
@@ -74,9 +74,8 @@ class Comparer:
             return Standing()
         if (file.digest, other.digest) not in self._standings:
             found: tuple[Standing | None, Standing | None] = None, None
-            turns = likely_turns((other.size, file.size), *self.thumbnails([other.entry.id, file.entry.id]))
             images = self._image(other), self._image(file)
-            if (turn := turn_as_copy(*images, turns)) is not None:
+            if (turn := find_turn(*images, self.thumbnails([other.entry.id, file.entry.id]))) is not None:
                 with contextlib.suppress(ImageError, OSError):
                     found = compare(*images, turn)
             self._standings[other.digest, file.digest], self._standings[file.digest, other.digest] = found

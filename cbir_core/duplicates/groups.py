@@ -12,22 +12,26 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images, State
-from cbir_core.duplicates.candidates import LOOSEST, Candidates
+from cbir_core.duplicates.candidates import Candidates
 from cbir_core.duplicates.files import Comparer, File
 from cbir_core.duplicates.keepers import Fate, settle
 from cbir_core.errors import ImageError, UsageError, unknown
-from cbir_core.fields.conditions import Where, selected
+from cbir_core.fields.conditions import Among, Where, selected
 from cbir_core.fields.inheritance import Entered
-from cbir_core.images.copies import likely_turns
+from cbir_core.images.copies import LOOSEST, MIRRORED_TURNS, QUARTER_TURNS, likely_turns
 from cbir_core.images.files import local_time
+from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
 from cbir_core.paths import Locator, ancestry
 from cbir_core.plugin.decoder import Facts
 from cbir_core.plugin.registry import Registry
-from cbir_core.search.hits import LEVELS, Hits
-from cbir_core.store.store import Store
+from cbir_core.search.engine import Engine
+from cbir_core.search.hits import LEVELS, closeness
+from cbir_core.search.plan import require_judge
+from cbir_core.search.request import Request, or_raise
 
 _FIRST_REACH = 24
+_BULK_HITS = 30
 _MOST_DISAPPOINTMENTS = 6
 """How many pairs in a row an image's files may fail, though their thumbnails agreed, before it stops looking."""
 
@@ -80,9 +84,12 @@ class Twins:
 
 
 class Grouping:
-    def __init__(self, store: Store, registry: Registry, observer: Observer, where: Where, keep: Sequence[str]) -> None:
+    """Finds the groups. Files with the same bytes count as one content, which goes by its position in `_leading`."""
+
+    def __init__(self, schemes: Schemes, observer: Observer, where: Where, keep: Sequence[str]) -> None:
+        store, registry = schemes.store, schemes.registry
         self._comparer, self._is_protected = Comparer(store, registry), _within_any(keep)
-        self._store, self._registry, self._observer = store, registry, observer
+        self._schemes, self._store, self._observer, self._where = schemes, store, observer, where
         with store:
             images = Images.of(store)
             rows = selected(store, images.having(State.PRESENT), where, observer)
@@ -94,20 +101,21 @@ class Grouping:
         self._starts = np.searchsorted(self._labels[self._order], np.arange(len(first) + 1))
         self._twins = functools.cache(self._read_twins)
 
-    def find(
-        self, match: str, threshold: float | None, search: Callable[[list[int]], Iterator[Hits]]
-    ) -> list[list[Duplicate]]:
-        """`search` looks for the matches of each id. `threshold` limits the miniatures' difference."""
+    def find(self, match: str, threshold: float | None) -> list[list[Duplicate]]:
+        """Return the groups up to this level of match. `threshold` limits the miniatures' rough difference."""
         if match not in LEVELS:
             raise unknown("level", match, LEVELS)
         if threshold is not None and not 0 <= threshold <= 1:
             raise UsageError("The threshold for duplicates is from 0 to 1.")
-        levels = list(LEVELS)[: list(LEVELS).index(match) + 1]
+        if wants_versions := closeness(match) > closeness("copy"):
+            with self._store:
+                require_judge(self._schemes.called(None))
         found: dict[int, dict[int, str]] = {}
-        if "copy" in levels and len(self._leading) > 1:
-            found = self._copies(LOOSEST if threshold is None else threshold)
-        if "same" in levels:
-            found = self._versions(found, levels, search)
+        if match != "identical" and len(self._leading) > 1:
+            limit = LOOSEST if threshold is None else threshold
+            candidates = Candidates(self._store, self._leading, self._sizes, limit, self._observer)
+            found = self._copies(candidates)
+            found = self._with_versions(found, match, candidates) if wants_versions else found
         members = {member for group in found.values() for member in group}
         twinned = set(np.flatnonzero(np.diff(self._starts) > 1).tolist())
         found |= {at: {} for at in twinned - members - found.keys()}
@@ -121,11 +129,10 @@ class Grouping:
         with self._store:
             images = Images.of(self._store)
             files = File.all(images, images.rows_with(self._ids[self._order[self._starts[at] : self._starts[at + 1]]]))
-        return Twins(files, self._registry)
+        return Twins(files, self._schemes.registry)
 
-    def _copies(self, threshold: float) -> dict[int, dict[int, str]]:
-        candidates = Candidates(self._store, self._leading, self._sizes, threshold, self._observer)
-        involved = [at for at in candidates.involved().tolist() if self._twins(at).reachable]
+    def _copies(self, candidates: Candidates) -> dict[int, dict[int, str]]:
+        involved = [at for at in np.unique(candidates.pairs(QUARTER_TURNS)).tolist() if self._twins(at).reachable]
         taken, found = np.ones(len(self._leading), bool), {}
         taken[involved] = False
         for done, first in enumerate(sorted(involved, key=lambda at: self._twins(at).promise), 1):
@@ -158,33 +165,59 @@ class Grouping:
                     break
             reach, more = 4 * reach, more and rewards > 0
 
-    def _versions(
-        self, copies: dict[int, dict[int, str]], levels: list[str], search: Callable[[list[int]], Iterator[Hits]]
+    def _with_versions(
+        self, copies: dict[int, dict[int, str]], match: str, candidates: Candidates
     ) -> dict[int, dict[int, str]]:
-        """Each group of copies goes whole, under the best file that its own first was found to match."""
-        leader = {member: first for first, group in copies.items() for member in group}
-        content_of = dict(zip(self._ids.tolist(), self._labels.tolist(), strict=True))
-        links: dict[int, dict[int, str]] = defaultdict(dict)
-        firsts = [at for at in range(len(self._leading)) if at not in leader]
-        for done, (at, hits) in enumerate(zip(firsts, search(self._leading[firsts].tolist()), strict=True), 1):
-            for hit in hits:
-                other = content_of.get(hit.id, at)
-                if hit.match in levels and (other := leader.get(other, other)) != at:
-                    # Seen from both sides, the more cautious verdict stands.
-                    level = max("same", hit.match, links[at].get(other, "same"), key=levels.index)
-                    links[at][other] = links[other][at] = level
-            self._observer.progress("Matching", done, len(firsts))
-        found, taken = dict(copies), set()
-        for first in sorted(links, key=lambda at: self._twins(at).promise):
-            if first not in taken:
-                others = {at: level for at, level in links[first].items() if at not in taken}
-                taken |= {first, *others}
-                for at, level in others.items():
+        """Put each group of copies, whole, under the best file that its own first matches at this level or closer."""
+        engine, followers = Engine(self._schemes), {member for group in copies.values() for member in group}
+        links = self._links(engine, [at for at in range(len(self._leading)) if at not in followers], copies, candidates)
+
+        @functools.cache
+        def levels_from(at: int) -> dict[int, str | None]:
+            contents = dict(zip(self._leading[list(links[at])].tolist(), links[at], strict=True))
+            request = Request(len(contents), where=[Among(tuple(contents))], verdict_only=True)
+            (hits,) = engine.search(request, [int(self._leading[at])])
+            return {contents[hit.id]: hit.match for hit in or_raise(hits)}
+
+        found, taken = dict(copies), set[int]()
+        for done, first in enumerate(sorted(links, key=lambda at: self._twins(at).promise), 1):
+            for at in sorted(links[first] - taken) if first not in taken else ():
+                # The verdict is the one that the later image would have got on its arrival, if it gets any.
+                earlier, later = sorted((first, at), key=self._leading.__getitem__)
+                level = levels_from(later).get(earlier) or levels_from(earlier).get(later)
+                if level and closeness(level) <= closeness(match):
+                    taken.add(at)
+                    level = max(level, "same", key=closeness)  # `_copies` has not taken it for a copy
                     found.setdefault(first, {}).update(dict.fromkeys([at, *found.pop(at, ())], level))
+            taken.add(first)
+            self._observer.progress("Verifying", done, len(links))
         return found
 
+    def _links(
+        self, engine: Engine, firsts: list[int], copies: dict[int, dict[int, str]], candidates: Candidates
+    ) -> dict[int, set[int]]:
+        """Return for each content the others that are worth verifying it against. This reads no file."""
+        leader = {member: first for first, group in copies.items() for member in group}
+        content_of = dict(zip(self._ids.tolist(), self._labels.tolist(), strict=True))
+        pairs = [pair for pair in candidates.pairs(MIRRORED_TURNS).tolist() if self._may_be_mirrored(pair)]
+        request = Request(_BULK_HITS, where=self._where, verdict_only=True, in_bulk=True)
+        answers = engine.search(request, self._leading[firsts].tolist())
+        for done, (at, hits) in enumerate(zip(firsts, map(or_raise, answers), strict=True), 1):
+            pairs += [(at, content_of.get(hit.id, at)) for hit in hits if hit.match]
+            self._observer.progress("Matching", done, len(firsts))
+        links = defaultdict(set)
+        for one, other in ([leader.get(at, at) for at in pair] for pair in pairs):
+            if one != other:
+                links[one].add(other)
+                links[other].add(one)
+        return links
+
+    def _may_be_mirrored(self, pair: list[int]) -> bool:
+        (one, other), (ours, theirs) = self._sizes[pair].tolist(), self._comparer.thumbnails(self._leading[pair])
+        return bool(likely_turns((one, other), ours, theirs, MIRRORED_TURNS))
+
     def _described(self, first: int, others: dict[int, str]) -> list[Duplicate]:
-        order = [first, *sorted(others, key=lambda at: (list(LEVELS).index(others[at]), self._twins(at).promise))]
+        order = [first, *sorted(others, key=lambda at: (closeness(others[at]), self._twins(at).promise))]
         identities = {file: identity for at in order for file, identity in self._twins(at).identities.items()}
         levels = {file: others.get(at, "copy") for at in order for file in self._twins(at).files}
         copies = [file for file, level in levels.items() if level == "copy" and identities[file]]
@@ -193,7 +226,7 @@ class Grouping:
         best = next(iter(fates))
         names: dict[tuple[int, int], Path | str] = {}
         members: list[Duplicate] = []
-        for file in sorted(fates, key=lambda file: (file.digest != best.digest, list(LEVELS).index(levels[file]))):
+        for file in sorted(fates, key=lambda file: (file.digest != best.digest, closeness(levels[file]))):
             (_, kept, reason), identity = fates[file], identities[file]
             level = None if file is best else "identical" if file.digest == best.digest else levels[file]
             facts = file.stamp[0], local_time(file.stamp[1]), file.root, identity is not None

@@ -21,8 +21,8 @@ from cbir_core.images.copies import thumbnails_agree
 from cbir_core.images.formats import suffix_of
 from cbir_core.index.dataset import Schemes
 from cbir_core.search.engine import Engine
-from cbir_core.search.examples import Sample
-from cbir_core.search.request import Request
+from cbir_core.search.examples import Example
+from cbir_core.search.request import Request, or_raise
 from cbir_core.store.store import Store
 
 _NEAREST = 8
@@ -84,7 +84,9 @@ class _LookAlikes:
             return
         if images.state[row] == State.PRESENT and os.path.exists(images.paths(np.array([row]))[0]):
             return  # it is only being removed, and a guess is not called for
-        nearest = self._engine.rank(Request(Sample.stored(data, row, data.weights).vectors, _NEAREST))
+        (nearest,) = map(
+            or_raise, self._engine.rank(Request(_NEAREST), [Example.stored(data, row, data.weights).vectors])
+        )
         (lost,), (ours,) = File.all(images, np.array([row])), images.thumbnails(np.array([row]))
         for other, distance in zip(images.rows_with(nearest.ids).tolist(), nearest.distances, strict=True):
             if self.stays(other) and images.root[other] != NO_ROOT:

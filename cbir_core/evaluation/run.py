@@ -56,7 +56,7 @@ def evaluate(
     parsed = [parse_scheme(spec, registry) for spec in schemes]
     for strategy in strategies:
         registry.make("strategies", strategy)
-    tree = {"linkage": linkage, "clusters": clusters, "threshold": threshold}
+    tree: dict[str, Any] = {"linkage": linkage, "clusters": clusters, "threshold": threshold}
     tree = {key: value for key, value in tree.items() if value is not None}
     labels = Labels(locate(folder), registry, observer)
     with tempfile.TemporaryDirectory(prefix="cbir-eval-") as scratch:

@@ -1,64 +1,78 @@
 """The door to several catalogs at once. docs/several.md is its manual."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
+from cbir_core.arrays import blocks
 from cbir_core.catalog import DEFAULT_WAIT, Catalog
 from cbir_core.collection.images import Entry, Fields
 from cbir_core.collection.references import Held
 from cbir_core.duplicates.delivery import Matches
 from cbir_core.errors import ImageError, UsageError, unknown
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
-from cbir_core.federation import member
 from cbir_core.federation.hosts import Host, ThisProcess, Workers
 from cbir_core.federation.merging import merged_hits, merged_matches
 from cbir_core.federation.requests import Mentions, held_in
+from cbir_core.fields.conditions import Where
 from cbir_core.fields.names import field_name
 from cbir_core.index.yardstick import Yardstick
 from cbir_core.lazy import cached_property
+from cbir_core.observer import Observer
 from cbir_core.paths import StrPath, listed, nonempty, require_some
-from cbir_core.plugin.registry import load_registry
+from cbir_core.plugin.registry import PluginSource, load_registry
 from cbir_core.search.hits import Hits
-from cbir_core.search.request import Example, Request
+from cbir_core.search.request import Queries, Request, Searchable
+from cbir_core.search.survey import Survey
 from cbir_core.store.cache import DEFAULT_BUDGET
 
+_BATCH = 32
+"""So many queries go to the catalogs at once, since their files may travel with them. Vectors go all together."""
 
-class Catalogs:
-    """Several catalogs that answer as one. The options are `Catalog.open`'s, and they share the `cache`.
 
-    With a `scheduler`, Dask workers keep them open, each with the whole `cache`, and have `timeout` seconds to answer.
+class Catalogs(Searchable):
+    """Several catalogs that answer as one, with every distance under the statistics of the largest.
+
+    `plugins`, `wait`, `observer` and `cache` are those of `Catalog.open`, and the catalogs share the `cache`. With a
+    `scheduler`, Dask workers keep them open, each with the whole `cache`, and have `timeout` seconds to answer.
     """
 
     def __init__(
-        self, paths: Iterable[StrPath], *, scheduler: str | None = None, timeout: float = 120.0, **options: Any
+        self,
+        paths: Iterable[StrPath],
+        *,
+        scheduler: str | None = None,
+        timeout: float = 120.0,
+        plugins: Iterable[PluginSource] = (),
+        wait: float = DEFAULT_WAIT,
+        observer: Observer | None = None,
+        cache: int = DEFAULT_BUDGET,
     ) -> None:
         self.paths = list(dict.fromkeys(Path(os.path.realpath(nonempty(path))) for path in listed(paths)))
         if not self.paths:
             raise UsageError("Give one or more catalogs.")
-        self.registry = load_registry(options.get("plugins", ()))
-        self._options, self._timeout, self._is_remote = options, timeout, bool(scheduler)
+        self.registry, self._timeout, self._is_remote = load_registry(plugins), timeout, bool(scheduler)
+        self._open = functools.partial(
+            Catalog.open, plugins=self.registry.sources, wait=wait, observer=observer, cache=cache // len(self.paths)
+        )
         self._yardsticks: dict[str | None, tuple[object, Yardstick]] = {}
         self._closing = contextlib.ExitStack()
-        remote = {"wait": options.get("wait", DEFAULT_WAIT), "cache": options.get("cache", DEFAULT_BUDGET)}
+        remote = {"wait": wait, "cache": cache}
         self._host: Host = (
             Workers(scheduler, self.paths, self.registry, remote) if scheduler else ThisProcess(self.members)
         )
         self._closing.callback(self._host.close)
 
-    @classmethod
-    def open(cls, paths: Iterable[StrPath], **options: Any) -> Self:
-        return cls(paths, **options)
-
     @cached_property
     def members(self) -> list[Catalog]:
-        """Open in this process, in the order of `paths`."""
-        share = self._options.get("cache", DEFAULT_BUDGET) // len(self.paths)
-        options = self._options | {"cache": share, "plugins": self.registry.sources}
+        """The catalogs, open in this process, in the order of `paths`."""
         with contextlib.ExitStack() as opened:
-            members = [opened.enter_context(Catalog.open(path, **options)) for path in self.paths]
+            members = [opened.enter_context(self._open(path)) for path in self.paths]
             self._closing.enter_context(opened.pop_all())
         return members
 
@@ -74,50 +88,41 @@ class Catalogs:
     def __len__(self) -> int:
         return sum(self._host.call(len, dict.fromkeys(self.paths, ()), self._timeout).values())
 
-    def search(self, image: Example | None = None, k: int | None = None, **options: Any) -> Hits:
-        """As `Catalog.search`, with every distance under the statistics of the largest catalog."""
-        request = Request.of(image, k, options)
-        request.check()
-        if request.remember:
-            raise UsageError("Marks are remembered in one catalog, and count only when it is searched alone.")
-        surveys, requests = self._tailored(request)
-        yardstick = self._yardstick(surveys, request.scheme)
-        calls = {path: (each._replace(yardstick=yardstick),) for path, each in requests.items()}
-        answers = self._host.call(member.search, calls, self._timeout)
-        return merged_hits(answers, request.most_hits, len(self.paths) > 1, by_distance=request.colors is not None)
-
-    def search_many(self, images: Iterable[Example], k: int | None = None, **options: Any) -> list[Hits]:
-        return [self.search(image, k, **options) for image in images]
-
-    def search_each(
-        self, images: Iterable[Example], k: int | None = None, **options: Any
-    ) -> Iterator[Hits | ImageError]:
-        for image in images:
-            try:
-                yield self.search(image, k, **options)
-            except ImageError as error:
-                yield error
+    def answer(self, request: Request, queries: Queries) -> Iterator[Hits | ImageError]:
+        for block in blocks(len(queries), len(queries) + 1 if isinstance(queries, np.ndarray) else _BATCH):
+            request.check(queries[block.start] is not None)
+            if request.remember:
+                raise UsageError("Marks are remembered in one catalog, and count only when it is searched alone.")
+            mentions, surveys = self._surveyed(request, queries[block])
+            yardstick = self._yardstick(surveys, request.scheme)
+            calls = {
+                path: (own._replace(yardstick=yardstick), theirs)
+                for path, (own, theirs) in mentions.tailored(surveys).items()
+            }
+            streams = {path: iter(each) for path, each in self._host.call(_answers, calls, self._timeout).items()}
+            for at in range(len(queries[block])):
+                yield mentions.unreadable.get(at) or merged_hits(
+                    {path: next(each) for path, each in streams.items()}, request, len(self.paths) > 1
+                )
 
     def match(
         self,
         paths: StrPath | Iterable[StrPath],
         *,
+        scheme: str | None = None,
+        under: StrPath | Sequence[StrPath] | None = None,
+        where: Where = None,
         jobs: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
-        **options: Any,
     ) -> Matches:
-        """For each file at these paths, the closest match that any of them holds."""
+        """Return for each file at these paths the closest match that any of the catalogs holds."""
         require_some(names := listed(paths))
-        requests = self._tailored(Request(**options))[1]
-        if not requests:
+        mentions, surveys = self._surveyed(Request(under=under, where=where), [])
+        if not (requests := mentions.tailored(surveys)):
             raise UsageError("No image in any of the catalogs passes these filters.")
-        files = [*map(os.path.abspath, names)]
-        work = {"jobs": jobs, "timeout": timeout}
-        calls = {
-            path: (files, options | work | {"under": each.under, "where": each.where})
-            for path, each in requests.items()
-        }
-        return merged_matches(self._host.call(member.match, calls, None), len(self.paths) > 1)
+        files, work = [*map(os.path.abspath, names)], {"scheme": scheme, "jobs": jobs, "timeout": timeout}
+        calls = {path: (files, work | {"under": own.under, "where": own.where}) for path, (own, _) in requests.items()}
+        return merged_matches(self._host.call(_matches, calls, None), len(self.paths) > 1)
 
     # What a `Catalog` gives by id, these give by `Held`, such as a hit's `key`. They read the files in this process.
 
@@ -140,16 +145,27 @@ class Catalogs:
         path, id = held_in(self.paths, image)
         return self.members[self.paths.index(Path(path))], id
 
-    def _tailored(self, request: Request) -> tuple[dict[Path, member.Survey], dict[Path, Request]]:
-        mentions = Mentions(request, self.paths, travels=self._is_remote)
+    def _surveyed(self, request: Request, queries: Queries) -> tuple[Mentions, dict[Path, Survey]]:
+        mentions = Mentions(request, queries, self.paths, travels=self._is_remote)
         calls = dict.fromkeys(self.paths, (mentions.folders, mentions.named))
-        surveys = self._host.call(member.survey, calls, self._timeout)
-        return surveys, mentions.tailored(surveys)
+        return mentions, self._host.call(Catalog.survey, calls, self._timeout)
 
-    def _yardstick(self, surveys: Mapping[Path, member.Survey], scheme: str | None) -> Yardstick:
+    def _yardstick(self, surveys: Mapping[Path, Survey], scheme: str | None) -> Yardstick:
         path = max(sorted(surveys), key=lambda path: surveys[path].images)
         state = path, surveys[path].images, surveys[path].fits
         if (known := self._yardsticks.get(scheme)) is None or known[0] != state:
-            lent = self._host.call(member.yardstick, {path: (scheme,)}, self._timeout)[path]
+            lent = self._host.call(Catalog.yardstick, {path: (scheme,)}, self._timeout)[path]
             known = self._yardsticks[scheme] = state, lent
         return known[1]
+
+
+def _answers(catalog: Catalog, request: Request, queries: Queries) -> list[Hits | ImageError]:
+    return list(catalog.answer(request, queries))
+
+
+def _matches(catalog: Catalog, paths: Sequence[str], options: Mapping[str, Any]) -> Matches:
+    try:
+        return catalog.match(paths, **options)
+    finally:
+        if options["jobs"] != 1:  # or each of many catalogs would keep a process for every core
+            catalog.stop_workers()

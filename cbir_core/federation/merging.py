@@ -2,18 +2,25 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from cbir_core.duplicates.delivery import Match, Matches
-from cbir_core.search.hits import LEVELS, Hit, Hits
+from cbir_core.errors import ImageError
+from cbir_core.search.hits import Hit, Hits, closeness
+from cbir_core.search.request import Request
 
-_RANKS: dict[str | None, int] = {level: rank for rank, level in enumerate(LEVELS)}
 
+def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -> Hits | ImageError:
+    """Join one query's `Hits` from each catalog in the order that one catalog would give. A file comes once.
 
-def merged_hits(answers: Mapping[Path, Hits], k: int | None, labelled: bool, by_distance: bool) -> Hits:
-    """Those that were confirmed, by level unless `by_distance`; then the look-alikes. A file comes once."""
+    If any catalog gave an `ImageError`, that is the answer. `labelled` makes each hit name its catalog.
+    """
+    for error in (each for each in answers.values() if isinstance(each, ImageError)):
+        return error
+    k, by_distance = request.most_hits, request.colors is not None
 
     def order(hit: Hit) -> tuple[int, float]:
-        return 0 if by_distance and hit.match else _RANKS.get(hit.match, len(_RANKS)), hit.distance
+        return 0 if by_distance and hit.match else closeness(hit.match), hit.distance
 
     for path, hits in answers.items() if labelled else ():
         for hit in hits:
@@ -34,7 +41,7 @@ def merged_hits(answers: Mapping[Path, Hits], k: int | None, labelled: bool, by_
 
 
 def merged_matches(answers: Mapping[Path, Matches], labelled: bool) -> Matches:
-    """Each file's closest match. It is new only if every catalog could say so."""
+    """Return each file's closest match. A file is new only if every catalog could say so."""
     best: dict[Path, Match] = {}
     for path, matches in answers.items():
         for each in matches:
@@ -50,4 +57,4 @@ def merged_matches(answers: Mapping[Path, Matches], labelled: bool) -> Matches:
 
 
 def _rank(match: Match) -> tuple[int, bool, bool]:
-    return _RANKS.get(match.match, len(_RANKS)), match.offline, match.better
+    return closeness(match.match), match.offline, match.better

@@ -8,41 +8,49 @@ from typing import Any
 
 from cbir_core.collection.references import Held, is_handle
 from cbir_core.errors import ImageError, UsageError, describe
-from cbir_core.federation.member import Survey
 from cbir_core.fields.conditions import conditions_among
 from cbir_core.images.files import open_file
 from cbir_core.paths import listed, nonempty
 from cbir_core.search.pixels import content_digest
-from cbir_core.search.request import Request
+from cbir_core.search.request import Queries, Request
+from cbir_core.search.survey import Survey
 
 
 class Mentions:
-    """The folders and examples of a request. Another machine cannot read our files, so with `travels` they go along."""
+    """The folders, queries and marks of a search. With `travels` their files go along, for another machine to read."""
 
-    def __init__(self, request: Request, paths: list[Path], travels: bool) -> None:
-        self._request, self._travels = request, travels
+    def __init__(self, request: Request, queries: Queries, paths: list[Path], travels: bool) -> None:
+        self._request, self._count, self._travels = request, len(queries), travels
         self.folders = [] if request.under is None else [*map(os.path.abspath, map(nonempty, listed(request.under)))]
-        self._examples = [_plain(each, paths) for each in (request.image, *request.like, *request.unlike)]
+        self._examples = [_plain(each, paths) for each in (*queries, *request.like, *request.unlike)]
         self.named = {at: each for at, each in enumerate(self._examples) if isinstance(each, str | Held)}
         """The examples that a catalog may hold, by their places."""
+        self.unreadable: dict[int, ImageError] = {}
+        """The errors of the queries that `tailored` left out, by their places."""
 
-    def tailored(self, surveys: Mapping[Path, Survey]) -> dict[Path, Request]:
-        """A catalog in which nothing can pass the filters is left out."""
+    def tailored(self, surveys: Mapping[Path, Survey]) -> dict[Path, tuple[Request, Queries]]:
+        """Return each catalog's request and queries. A catalog in which nothing can pass the filters is left out."""
         wheres = conditions_among(self._request.where, {path: survey.fields for path, survey in surveys.items()})
         for folder in {*self.folders} - {folder for survey in surveys.values() for folder in survey.folders}:
             raise UsageError(f"No catalog has images under {folder}.")
-        forms = [self._forms(at, surveys) for at in range(len(self._examples))]
-        likes, requests = len(self._request.like), {}
+        marks, queries = [self._forms(at, surveys) for at in range(self._count, len(self._examples))], []
+        for at in range(self._count):
+            try:
+                queries.append(self._forms(at, surveys))
+            except ImageError as error:
+                self.unreadable[at] = error
+        likes, requests = len(self._request.like), dict[Path, tuple[Request, Queries]]()
         for path, where in wheres.items():
             if (folders := surveys[path].folders) or not self.folders:
-                image, *marks = (each[path] for each in forms)
-                requests[path] = self._request._replace(
-                    image=image, like=marks[:likes], unlike=marks[likes:], under=folders or None, where=where
+                own = [each[path] for each in marks]
+                request = self._request._replace(
+                    like=own[:likes], unlike=own[likes:], under=folders or None, where=where
                 )
+                requests[path] = request, [each[path] for each in queries]
         return requests
 
     def _forms(self, at: int, surveys: Mapping[Path, Survey]) -> dict[Path, Any]:
-        """An example as each catalog is to get it."""
+        """Return an example as each catalog is to get it."""
         example = self._examples[at]
         holders = {path: survey.examples[at] for path, survey in surveys.items() if at in survey.examples}
         is_file = isinstance(example, str) and os.path.exists(example)
@@ -59,7 +67,7 @@ class Mentions:
 
 
 def _plain(example: Any, paths: list[Path]) -> Any:
-    """A name, a `Held`, the bytes of an open file, or what was given."""
+    """Return a name, a `Held`, the bytes of an open file, or what was given."""
     if isinstance(example, Held) or getattr(example, "catalog", None):
         return held_in(paths, Held(example.catalog, example.id))
     if isinstance(example, int) or (hasattr(example, "__index__") and not hasattr(example, "__len__")):

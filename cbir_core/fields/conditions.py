@@ -34,8 +34,15 @@ class Mentioning:
     words: str
 
 
+@dataclass(frozen=True)
+class Among:
+    """The images with these ids."""
+
+    ids: tuple[int, ...]
+
+
 Key = TypeVar("Key")
-Condition = str | Under | Mentioning
+Condition = str | Under | Mentioning | Among
 Where = str | Sequence[Condition] | None
 
 _CONDITION = re.compile(r"([^=<>~!]+)(<=|>=|!=|!~|==|=|<|>|~)(?![=<>])(.*)", re.DOTALL)
@@ -111,6 +118,8 @@ class _Selector:
         images = Images.of(self._store)
         if isinstance(condition, Under):
             return np.isin(np.arange(len(images)), images.under(condition.folder))
+        if isinstance(condition, Among):
+            return np.isin(images.id.whole(), condition.ids)
         if isinstance(condition, Mentioning):
             return np.all([np.ones(len(images), bool), *map(self._mentioning, condition.words.split())], axis=0)
         return self._compared(condition, notes)

@@ -1,10 +1,12 @@
-"""Whether two pictures are copies: resized, recompressed or quarter-turned, with no visible difference.
+"""Decides whether two whole pictures are copies: resized, recompressed or turned, with no visible difference.
 
-An average difference hides a changed digit, so the worst local one decides.
+Miniatures, then thumbnails, rule a pair out cheaply. Only the files rule it in. An average difference would hide a
+changed digit, so the worst local one decides.
 """
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Protocol
 
 import cv2
@@ -20,23 +22,51 @@ from cbir_core.lazy import cached_property
 from cbir_core.plugin.decoder import Facts, Raster
 from cbir_core.plugin.registry import Registry
 
-FINEST = 2048
-"""The long side up to which two pictures' local differences are measured. Spots are looked for at any size."""
-_THUMBNAIL_LOSS, _CLOSE_THUMBNAIL_LOSS = 200.0, 60.0
-_THUMBNAIL_SLACK = 1.3
-_SPOT_FLOOR, _SPOT_LOSS = 12, 0.8  # the faintest speck that survives saving: grey levels, and more for each of loss
-_CHROMA_LOSS = 12  # up to this, the colour of a single pixel survives too
+Sizes = tuple[tuple[int, int], tuple[int, int]]
+"""The widths and heights of two originals."""
+QUARTER_TURNS, MIRRORED_TURNS, EVERY_TURN = range(4), range(4, 8), range(8)
+"""A turn is that many quarters anticlockwise. From 4 up, the picture is mirrored first."""
+
+# What a copy may differ by. Lengths are in pixels, and differences in grey levels. "Loss" is `Facts.loss`.
+
+MINIATURE_SIDE = 32
+LOOSEST = 0.6
+"""The largest `rough_differences` of a copy. Heavily compressed fine weaves come near it."""
+_MINIATURE_NOISE = 2.5
+"""Recompression changes even a flat miniature by this much."""
+_MINIATURE_COLOR = 18.0
+"""A change of colour that counts as a rough difference of 1."""
+_LIKELIEST_TURNS = 3
+"""A plain cloth's miniature fits under every turn, but the true one is among the best few."""
+_ROUGH_ASPECT, _ASPECT, _ROUNDED_SIDES = 0.01, 0.002, 1.5
+"""Resizing keeps the logarithm of the aspect ratio this well, apart from rounding the sides to whole pixels."""
+_TINY, _MOST_SHRUNK = 48, 4
+"""A picture smaller than this says too little to be the copy of one more than so many times its size."""
+_THUMBNAIL_LOSS, _THUMBNAIL_SLACK = 200.0, 1.3
+"""Thumbnails only rule pairs out, so they are allowed this loss, and this much more `difference`."""
+_CLOSE_THUMBNAIL_LOSS = 60.0
+"""The thumbnails of 98 copies in 100 agree within this loss."""
+_FINEST = 2048
+"""Local differences are measured up to this long side. Spots are looked for at any size."""
+_LUMA, _CHROMA, _TINT = (5, 1 / 11, 0.25), (5, 1 / 7, 0.3), (1, 1 / 55, 0.01)
+"""Each allowance is a floor, plus a share of the loss, plus a share of the local σ, since busy parts suffer most."""
+_SPOT_FLOOR, _SPOT_LOSS = 12, 0.8
+"""The faintest speck that survives saving, and how much more it needs for each unit of loss."""
+_CHROMA_LOSS = 12
+"""Up to this loss, the colour of a speck survives too."""
 _SPOT_SURROUNDINGS = np.ones((9, 9), np.uint8)
 
 
 class Comparable(Protocol):
+    """A whole picture that can be read at any size, with or without a file."""
+
     size: tuple[int, int]
 
     @property
     def facts(self) -> Facts: ...
 
     def frames(self, side: int) -> Iterable[Frame]:
-        """Every frame or page, at a long side of at most this."""
+        """Return every frame or page, at a long side of at most this."""
 
 
 class Pixels:
@@ -82,44 +112,86 @@ class ImageFile:
             yield from frames_of(file, side, self.facts.frames > 1, self._registry)
 
 
-def likely_turns(sizes: tuple[tuple[int, int], tuple[int, int]], one: Array, other: Array) -> list[tuple[float, int]]:
-    """From two thumbnails: each quarter turn of `other` under which they may be copies, after its difference.
+def find_turn(
+    one: Comparable, other: Comparable, thumbnails: Sequence[Array], turns: Sequence[int] = QUARTER_TURNS
+) -> int | None:
+    """Return the turn of `other` under which every frame of the two looks the same. An unmirrored one is preferred.
 
-    Thumbnails can rule a pair out, but never in.
+    The result is None if there is none among `turns`, if either is a master, or if either cannot be read.
     """
-    (width, height), theirs = sizes
-    found = []
-    for turn in range(4):
-        across, down = theirs[::-1] if turn % 2 else theirs
-        if abs(np.log(width / height * down / across)) <= 1.5 / min(width, height, across, down) + 0.002:
-            gap = difference(one, np.rot90(other, turn), _THUMBNAIL_LOSS)
-            found += [(gap, turn)] if gap <= _THUMBNAIL_SLACK else []
-    return sorted(found)
+    sizes = one.size, other.size
+    smaller, larger = sorted(map(max, sizes))
+    turns = [turn for turn in turns if _has_same_shape(sizes, turn)]
+    if not turns or (smaller < _TINY and larger > _MOST_SHRUNK * smaller):
+        return None
+    ours, theirs = (miniature(each)[None] for each in thumbnails)
+    gaps = sorted(zip(rough_differences(ours, theirs, np.array([sizes]), turns)[0].tolist(), turns, strict=True))
+    turns = [
+        turn for place, (gap, turn) in enumerate(gaps) if gap <= LOOSEST and (place < _LIKELIEST_TURNS or not turn)
+    ]
+    likely = [turn for _, turn in likely_turns(sizes, thumbnails[0], thumbnails[1], turns)]
+    with contextlib.suppress(ImageError, OSError):
+        if not likely or one.facts.master or other.facts.master or one.facts.frames != other.facts.frames:
+            return None
+        loss, transparent = one.facts.loss + other.facts.loss, one.facts.transparent and other.facts.transparent
+        side = 2 * smaller  # twice as large, so that a decoder's shortcuts shift nothing
+        for turn in sorted(likely, key=lambda turn: turn in MIRRORED_TURNS):
+            pairs = zip(*(each.frames(min(max(each.size), side)) for each in (one, other)), strict=True)
+            if all(_look_the_same(first, second, turn, loss, transparent) for first, second in pairs):
+                return turn
+    return None
 
 
-def thumbnails_agree(sizes: tuple[tuple[int, int], tuple[int, int]], one: Array, other: Array) -> bool:
-    """Whether they are as close as those of 98 copies in 100 are. This is for when a file cannot be read any more."""
+def turned(picture: Array, turn: int, axis: int = 0) -> Array:
+    """Return a view of a picture, whose rows lie along `axis`, under one of the eight turns."""
+    return np.rot90(np.flip(picture, axis + 1) if turn in MIRRORED_TURNS else picture, turn, (axis, axis + 1))
+
+
+def miniature(thumbnail: Array) -> Array:
+    """Squeeze an RGB thumbnail into a (32, 32, 3) uint8 square of luma and chroma."""
+    square = cv2.resize(thumbnail, (5 * MINIATURE_SIDE,) * 2)
+    return cv2.cvtColor(cv2.resize(square, (MINIATURE_SIDE,) * 2, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2YCrCb)
+
+
+def rough_differences(ones: Array, others: Array, sizes: Array, turns: Sequence[int]) -> Array:
+    """Compare n pairs of miniatures, whose originals have these (n, 2, 2) sizes, under each turn of the second.
+
+    The result is (n, turns): the larger of the differences in structure and in colour, or infinity where the shapes
+    differ. Structure is measured against the pictures' own contrast, so that two pale plasters are not copies.
+    """
+    ones, others, aspects = ones.astype(np.float32), others.astype(np.float32), np.log(sizes[..., 0] / sizes[..., 1])
+    slack = _ROUGH_ASPECT + (1 / sizes.min(axis=2)).sum(axis=1)
+    contrast = np.maximum(ones[..., 0].std(axis=(1, 2)), others[..., 0].std(axis=(1, 2))) + _MINIATURE_NOISE
+    differences = np.full((len(ones), len(turns)), np.inf)
+    for at, turn in enumerate(turns):
+        if (same_shape := np.abs(aspects[:, 0] - (-1) ** turn * aspects[:, 1]) <= slack).any():
+            gap = ones - turned(others, turn, axis=1)
+            coarse = gap.reshape(-1, 4, MINIATURE_SIDE // 4, 4, MINIATURE_SIDE // 4, 3).mean(axis=2).mean(axis=3)
+            color = np.sqrt(np.square(coarse).sum(axis=3).mean(axis=(1, 2))) / _MINIATURE_COLOR
+            differences[same_shape, at] = np.maximum(gap[..., 0].std(axis=(1, 2)) / contrast, color)[same_shape]
+    return differences
+
+
+def likely_turns(
+    sizes: Sizes, one: Array, other: Array, turns: Sequence[int] = QUARTER_TURNS
+) -> list[tuple[float, int]]:
+    """Return the difference and the turn for each turn under which two thumbnails may be copies, closest first."""
+    gaps = (
+        (difference(one, turned(other, turn), _THUMBNAIL_LOSS), turn) for turn in turns if _has_same_shape(sizes, turn)
+    )
+    return sorted(each for each in gaps if each[0] <= _THUMBNAIL_SLACK)
+
+
+def thumbnails_agree(sizes: Sizes, one: Array, other: Array) -> bool:
+    """Say whether two thumbnails are as close as those of copies are. This is for a file that has gone."""
     return any(
-        difference(one, np.rot90(other, turn), _CLOSE_THUMBNAIL_LOSS) <= 1
-        for _, turn in likely_turns(sizes, one, other)
+        difference(one, turned(other, turn), _CLOSE_THUMBNAIL_LOSS) <= 1 for _, turn in likely_turns(sizes, one, other)
     )
 
 
-def turn_as_copy(one: Comparable, other: Comparable, turns: list[tuple[float, int]]) -> int | None:
-    """The first of these quarter turns of `other` under which every frame of the two looks the same.
-
-    None if there is none, if either is a master, or if either cannot be read.
-    """
-    with contextlib.suppress(ImageError, OSError):
-        if not turns or one.facts.master or other.facts.master or one.facts.frames != other.facts.frames:
-            return None
-        loss, transparent = one.facts.loss + other.facts.loss, one.facts.transparent and other.facts.transparent
-        side = 2 * min(max(one.size), max(other.size))  # twice as large, so that a decoder's shortcuts shift nothing
-        for _, turn in turns:
-            pairs = zip(*(each.frames(min(max(each.size), side)) for each in (one, other)), strict=True)
-            if all(_look_the_same(ours, theirs, turn, loss, transparent) for ours, theirs in pairs):
-                return turn
-    return None
+def _has_same_shape(sizes: Sizes, turn: int) -> bool:
+    (width, height), (across, down) = sizes[0], sizes[1][::-1] if turn % 2 else sizes[1]
+    return abs(math.log(width / height * down / across)) <= _ROUNDED_SIDES / min(width, height, across, down) + _ASPECT
 
 
 def _look_the_same(one: Frame, other: Frame, turn: int, loss: float, transparent: bool) -> bool:
@@ -127,15 +199,15 @@ def _look_the_same(one: Frame, other: Frame, turn: int, loss: float, transparent
     pairs = [(one.rgb, other.rgb)]
     if transparent:
         pairs.append((one.rgba[..., [3, 3, 3]], other.rgba[..., [3, 3, 3]]))
-    turned = [(ours, np.rot90(theirs, turn)) for ours, theirs in pairs]
+    aligned = [(ours, turned(theirs, turn)) for ours, theirs in pairs]
     return all(
         any(difference(*pair, loss) <= 1 and not _has_spot(*pair, loss) for pair in _resizings(*each))
-        for each in turned
+        for each in aligned
     )
 
 
 def _resizings(one: Array, other: Array) -> Iterator[tuple[Array, Array]]:
-    """The two as they are, and then with the larger shrunk by the filters that differ most from averaging."""
+    """Yield the two as they are, and then with the larger shrunk by the filters that differ most from averaging."""
     yield one, other
     smaller, larger = sorted([one, other], key=np.size)
     for each in (Image.Resampling.BILINEAR, Image.Resampling.BOX) if one.shape != other.shape else ():
@@ -143,19 +215,24 @@ def _resizings(one: Array, other: Array) -> Iterator[tuple[Array, Array]]:
 
 
 def _has_spot(one: Array, other: Array, loss: float) -> bool:
-    """Whether one has a speck, such as a hot pixel, where the other is calm. Blurring would hide it."""
-    ours, theirs = _at_one_size(one, other)
-    if loss > _CHROMA_LOSS or one.shape != other.shape:
-        ours, theirs = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (ours, theirs))
-    gap, floor = cv2.absdiff(ours, theirs), _SPOT_FLOOR + _SPOT_LOSS * loss
-    if gap.max() <= floor:
-        return False
-    calmer = np.minimum(*(cv2.morphologyEx(each, cv2.MORPH_GRADIENT, _SPOT_SURROUNDINGS) for each in (ours, theirs)))
-    return bool(cv2.subtract(*(np.atleast_3d(each).max(axis=2) for each in (gap, calmer))).max() > floor)
+    """Say whether one has a speck, such as a hot pixel, where the other is calm. Blurring would hide it."""
+    pair = _at_one_size(one, other)
+    views = [[cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in pair]]
+    if loss <= _CHROMA_LOSS and one.shape == other.shape:  # a lossy file mostly has its colour at half the size
+        views.append(_at_one_size(one, other, max(one.shape[:2]) / 2) if loss else pair)
+    return any(_largest_spot(ours, theirs) > _SPOT_FLOOR + _SPOT_LOSS * loss for ours, theirs in views)
+
+
+def _largest_spot(one: Array, other: Array) -> float:
+    """Return the most by which the difference at a pixel exceeds the range of the calmer picture around it."""
+    if (gap := cv2.absdiff(one, other)).max() <= _SPOT_FLOOR:
+        return 0
+    calmer = np.minimum(*(cv2.morphologyEx(each, cv2.MORPH_GRADIENT, _SPOT_SURROUNDINGS) for each in (one, other)))
+    return float(cv2.subtract(*(np.atleast_3d(each).max(axis=2) for each in (gap, calmer))).max())
 
 
 def _at_one_size(one: Array, other: Array, side: float = np.inf) -> list[Array]:
-    """Both at the smaller one's size, or at this long side if that is smaller still."""
+    """Return both at the smaller one's size, or at this long side if that is smaller still."""
     height, width = min(one.shape[:2], other.shape[:2], key=max)
     scale = min(side / max(height, width), 1)
     shape = max(round(width * scale), 1), max(round(height * scale), 1)
@@ -163,14 +240,14 @@ def _at_one_size(one: Array, other: Array, side: float = np.inf) -> list[Array]:
 
 
 def difference(one: Array, other: Array, loss: float) -> float:
-    """The worst local difference between two RGB pictures, over what their `loss` allows: at most 1 for copies.
+    """Return the worst local difference of two RGB pictures, over what their `loss` allows. Copies have at most 1.
 
-    It is the largest of three ratios, in grey levels:
-    luma    |blur₁(a − b)| / (floor + 0.25 local σ), where the floor grows from 5 with the loss
-    chroma  ‖blur₂.₅(a − b)‖, over a floor and the local σ likewise
+    It is the largest of three differences, each divided by its allowance:
+    luma    |blur₁(a − b)|
+    chroma  ‖blur₂.₅(a − b)‖
     tint    |mean(a − b)| over the whole, which recompression hardly moves but a neighbouring shade does
     """
-    ours, theirs = (cv2.cvtColor(each.astype("f4"), cv2.COLOR_RGB2YCrCb) for each in _at_one_size(one, other, FINEST))
+    ours, theirs = (cv2.cvtColor(each.astype("f4"), cv2.COLOR_RGB2YCrCb) for each in _at_one_size(one, other, _FINEST))
     gap, middle = ours - theirs, cv2.addWeighted(ours, 0.5, theirs, 0.5, 0)
     mean = cv2.blur(middle, (7, 7))
     y, cr, cb = cv2.split(cv2.sqrt(cv2.absdiff(cv2.blur(middle * middle, (7, 7)), mean * mean)))
@@ -178,8 +255,12 @@ def difference(one: Array, other: Array, loss: float) -> float:
         cv2.GaussianBlur(each, (0, 0), sigma) for each, sigma in zip(cv2.split(gap), (1, 2.5, 2.5), strict=True)
     )
     ratios = (
-        np.abs(luma) / (5 + loss / 11 + 0.25 * y),
-        cv2.magnitude(*chroma) / (5 + loss / 7 + 0.3 * cv2.magnitude(cr, cb)),
-        np.abs(cv2.mean(gap)) / (1 + loss / 55 + 0.01 * (y.mean() + cr.mean() + cb.mean())),
+        np.abs(luma) / _allowance(_LUMA, loss, y),
+        cv2.magnitude(*chroma) / _allowance(_CHROMA, loss, cv2.magnitude(cr, cb)),
+        np.abs(cv2.mean(gap)) / _allowance(_TINT, loss, y.mean() + cr.mean() + cb.mean()),
     )
     return float(max(each.max() for each in ratios))
+
+
+def _allowance(shares: tuple[float, float, float], loss: float, deviation: Array) -> Array:
+    return shares[0] + shares[1] * loss + shares[2] * deviation

@@ -1,15 +1,18 @@
 """One catalog's statistics, lent to others so that all their distances compare."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from cbir_core.errors import UsageError
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.index.prepared import Preparer
 from cbir_core.index.statistics import FeatureStatistics
+from cbir_core.plugin.metric import Space
 
 
 class Yardstick(NamedTuple):
+    """The statistics of one scheme, by which other catalogs can measure their distances."""
+
     source: str
     """The catalog that it is from."""
     scheme: str
@@ -24,8 +27,12 @@ class Yardstick(NamedTuple):
         statistics = {_key(data, name): data.prepared(name).statistics for name in data.comparable()}
         return cls(str(data.store.path), data.name, data.fit_id, _weights(data), statistics)
 
+    def applied_to(self, data: SchemeData) -> SchemeData:
+        """Return the scheme as it is when measured by these statistics."""
+        return data if self.fit and self.fit == data.fit_id else cast(SchemeData, _Rescaled(data, self))
+
     def scheme_in(self, schemes: Schemes, name: str | None) -> SchemeData:
-        """The scheme of that name, or else the first, that measures what this does."""
+        """Return the scheme of that name, or else the first, that measures what this does."""
         held = [schemes.called(name)] if name else [schemes[each] for each in schemes.store.manifest["schemes"]]
         for data in held:
             if _weights(data) == self.weights:
@@ -36,29 +43,31 @@ class Yardstick(NamedTuple):
         )
 
 
-class Rescaled(SchemeData):
-    """A scheme under another catalog's statistics.
+class _Rescaled:
+    """A `Dataset` that measures by another catalog's statistics, and is otherwise the scheme that it wraps.
 
-    A feature whose model was fitted on this collection keeps its own: its distances are in units of their mean too.
+    A feature whose model was fitted on this collection keeps its own, since its distances are in units of their mean.
     """
 
     def __init__(self, own: SchemeData, yardstick: Yardstick) -> None:
-        vars(self).update(vars(own), _prepared={})
-        vars(self).pop("space", None)
-        self._own, self._statistics = own, yardstick.statistics
+        self._own, self._statistics, self._prepared = own, yardstick.statistics, dict[str, Preparer]()
 
-    def prepared(self, feature: str) -> Any:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._own, name)
+
+    def prepared(self, feature: str) -> Preparer:
         if feature not in self._prepared:
-            lent = self._statistics.get(_key(self, feature))
-            rescaled: Any = lent and Preparer(self.metric(feature), lent, self.stored[feature])
-            self._prepared[feature] = rescaled or self._own.prepared(feature)
+            own, lent = self._own, self._statistics.get(_key(self._own, feature))
+            rescaled = lent and Preparer(own.metric(feature), lent, own.stored[feature])
+            self._prepared[feature] = rescaled or own.prepared(feature)
         return self._prepared[feature]
 
-    def index(self, name: str) -> Any:
-        return self._own.index(name)
+    @property
+    def space(self) -> Space:
+        return Space({name: self.prepared(name) for name in self.weights}, self.weights, self.tiles)
 
     def offering(self, kind: type) -> None:
-        """Its clusters and bounds hold under its own statistics only."""
+        """Offer no clusters or bounds, since those hold under the scheme's own statistics only."""
 
 
 def _key(data: SchemeData, feature: str) -> tuple[str, str]:

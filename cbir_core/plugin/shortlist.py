@@ -58,6 +58,10 @@ class Shortlist:
         vectors = {name: self.data.prepared(name).prepare(matrix) for name, matrix in raw.items()}
         return View(self.data, query._replace(vectors=vectors)).distances(self.rows)
 
+    def distances_to(self, rows: Array) -> Array:
+        """Return the (n,) distances from the query to these rows, whether or not they are candidates."""
+        return np.min([View(self.data, each).distances(rows) for each in self._queries], axis=0)
+
     def nearest(self, description: Description, count: int) -> Array:
         """The images that this search may return which are nearest to another description, on its features alone."""
         return self._search(description, count)
@@ -83,9 +87,7 @@ class Shortlist:
         images = [int(image) for image in images if eligible[image]]
         new = np.setdiff1d(images, self.images).astype(int)
         if len(new):
-            rows = self.data.rows_of(new)
-            tiles = np.min([View(self.data, each).distances(rows) for each in self._queries], axis=0)
-            tiles = tiles.reshape(len(new), -1)
+            tiles = self.distances_to(self.data.rows_of(new)).reshape(len(new), -1)
             self.rows = np.concatenate([self.rows, new * self.data.tiles + tiles.argmin(axis=1)])
             self.distances = np.concatenate([self.distances, tiles.min(axis=1)])
         if by_distance:

@@ -12,67 +12,78 @@ from cbir_core.plugin.shortlist import Description, Shortlist
 
 
 class Question(Protocol):
-    """One search, as its stages see it."""
-
-    features: Mapping[str, FeatureInfo]
-    """All of the scheme's."""
-    weights: Mapping[str, float]
-    """Of the features that count in this search."""
-
-    palette: Palette | None
-    """The colours that were asked for."""
-    given: Collection[str]
-    """The features that colours or words describe, and not the picture."""
-
-    in_bulk: bool
-    """Whether every image of the catalog is being searched from, so that no file should be read and effort spared."""
-
-    def is_copy_of(self, image: int) -> bool:
-        """Whether the query and this image differ nowhere visibly. It may read the file. Ask only in `rerank`."""
+    """One query, as the stages of its search see it."""
 
     @property
-    def has_picture(self) -> bool: ...
+    def features(self) -> Mapping[str, FeatureInfo]:
+        """All of the scheme's features, by name."""
+
+    @property
+    def weights(self) -> Mapping[str, float]:
+        """The weights of the features that count in this search. They sum to 1."""
+
+    @property
+    def palette(self) -> Palette | None:
+        """The colours that `--colors` asked for, or None."""
+
+    @property
+    def given(self) -> Collection[str]:
+        """The features whose vectors come from colours or words, and not from the picture."""
+
+    @property
+    def in_bulk(self) -> bool:
+        """Whether every image of the catalog is being searched from. A stage should then read no file, and be quick."""
+
+    @property
+    def has_picture(self) -> bool:
+        """Whether there is a query image. There is none in a search by a vector, colours or words."""
 
     @property
     def is_catalogued(self) -> bool:
-        """Whether the query is an image of the catalog: by its id, or by its own path while it is unchanged."""
+        """Whether the query is an image of the catalog, named by its id or by its own path while it is unchanged."""
 
     @property
     def frame(self) -> tuple[int, int, int, int]:
-        """Left, top, width and height of what `picture` shows, in the upright query's pixels."""
-
-    def twins(self) -> list[int]:
-        """The images that have the query's very bytes, as positions for the `Dataset`. Ask only in `rerank`."""
+        """The left, top, width and height of what `picture` shows, in the upright query's pixels."""
 
     @property
     def liked(self) -> Sequence[Description]:
-        """The query, then what was marked as like it."""
+        """The description of the query, and then those of the images that were marked as like it."""
 
     @property
-    def unliked(self) -> Sequence[Description]: ...
+    def unliked(self) -> Sequence[Description]:
+        """The descriptions of the images that were marked as unlike the query."""
+
+    def twins(self) -> list[int]:
+        """Return the images that have the query's very bytes, as positions in the `Dataset`. Call it in `rerank`."""
+
+    def is_copy_of(self, image: int) -> bool:
+        """Say whether the query and this image differ nowhere visibly. It may read the file. Call it in `rerank`."""
 
     def asks_for(self, stage: str) -> bool:
-        """Whether the user or the scheme named this stage."""
+        """Say whether the user or the scheme named this stage."""
 
     def picture(self, size: int | None = None, or_thumbnail: bool = False) -> Picture:
-        """The query image, or its region, with a long side of at most `size`: by default the catalog's.
+        """Return the query image, or its region, with a long side of at most `size`, by default the catalog's.
 
-        `or_thumbnail` settles for that of a catalogued query whose file is offline or has changed.
+        If a catalogued query's file is offline or has changed, this raises `ImageError`, or with `or_thumbnail`
+        returns its thumbnail.
         """
 
-    def extractor(self, feature: str) -> Extractor: ...
+    def extractor(self, feature: str) -> Extractor:
+        """Return the extractor of one of the scheme's features."""
 
     def describe(self, feature: str, pictures: Sequence[Picture]) -> Array:
-        """(n, width): the raw vectors of these pictures."""
+        """Extract a feature from these pictures, and return the raw vectors as (n, width)."""
 
     def values(self, feature: str) -> Array:
-        """The query's own values of any feature: those stored for it, or else extracted."""
+        """Return the query's raw values of any feature. They are extracted unless the catalog has them."""
 
     def nearest(self, descriptions: Sequence[Description]) -> list[float]:
-        """For each, the distance of its nearest image."""
+        """Return the distance from each description to the nearest image that this search may return."""
 
     def note(self, text: str) -> None:
-        """Tell the user something about this search."""
+        """Tell the user something about this search. The text goes into `Hits.notes`."""
 
 
 class Stage(Plugin):

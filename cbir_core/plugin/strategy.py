@@ -40,6 +40,12 @@ class Batch:
         self.first = View(data, query._replace(vectors={name: each[0] for name, each in query.vectors.items()}))
         """The first query's view. What does not depend on the vector holds for all."""
 
+    @staticmethod
+    def can_hold(data: Dataset, query: Query) -> bool:
+        """Say whether these are plain k-nearest searches: one vector a query, one row an image, and no `within`."""
+        are_single = all(isinstance(each, np.ndarray) for each in query.vectors.values())
+        return are_single and data.tiles == 1 and query.least == query.k and query.within == np.inf
+
     def __len__(self) -> int:
         return len(self._terms[0].vector)
 

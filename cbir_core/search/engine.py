@@ -1,144 +1,173 @@
-"""The one search path: describe the examples, vary the query, run the strategy, re-rank, and describe the hits."""
+"""The search path, for n queries: describe them, retrieve their candidates, re-rank and verify, and make the hits."""
 
+import contextlib
 import math
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, TypeVar
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from cbir_core.arrays import NO_ROWS
-from cbir_core.collection import schemes
 from cbir_core.collection.images import Images
+from cbir_core.errors import ImageError
 from cbir_core.history import Recording
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.plugin.registry import blame
-from cbir_core.plugin.shortlist import Description
-from cbir_core.plugin.stages import Reranker
-from cbir_core.search.feedback import remember
-from cbir_core.search.hits import Hits, Ranking, describe_hits
-from cbir_core.search.inquiry import Inquiry
-from cbir_core.search.request import Request
+from cbir_core.search.examples import Example, examples_of
+from cbir_core.search.feedback import digest_of_words, remember
+from cbir_core.search.hits import Hits, Ranking, make_hits
+from cbir_core.search.plan import Plan
+from cbir_core.search.question import Search
+from cbir_core.search.request import Answer, Queries, Request
+from cbir_core.search.retrieval import Retriever
+from cbir_core.search.verify import verify
 
-Answer = TypeVar("Answer")
+_MOST_SLOW_QUERIES = 8
+"""A batch ends after so many queries that are decoded or re-ranked, since it holds their pictures and one snapshot."""
 _BUSY_SEARCHES = 8
-"""After this many searches a process is here to stay, and loading everything is cheaper than piecemeal."""
+"""After so many searches a process is here to stay, and loading everything is cheaper than reading piecemeal."""
 
 
 class Engine:
-    def __init__(self, held: Schemes) -> None:
-        self._schemes, self.store = held, held.store
+    def __init__(self, schemes: Schemes) -> None:
+        self._schemes, self._store = schemes, schemes.store
         self._searches: Counter[str] = Counter()
 
-    def search(self, request: Request) -> Hits:
-        return self._whole(request, describe_hits)
+    def search(self, request: Request, queries: Queries) -> Iterator[Hits | ImageError]:
+        """Yield the hits of each query in order, or the error for a query that cannot be read."""
+        return self._run(request, queries, _as_hits)
 
-    def rank(self, request: Request) -> Ranking:
-        return self._whole(request, lambda _, ranking: ranking)
+    def rank(self, request: Request, queries: Queries) -> Iterator[Ranking | ImageError]:
+        """Yield what `search` does, as arrays."""
+        return self._run(request, queries, _as_arrays)
 
-    def prepare(self, request: Request) -> Inquiry:
-        """With its examples described. That may decode, which holds no lock."""
-        with self.store:
-            inquiry = Inquiry(self._schemes, request)
-        inquiry.describe_examples()
-        return inquiry
+    def _run(
+        self, request: Request, queries: Queries, finish: Callable[[SchemeData, list[Search]], list[Answer]]
+    ) -> Iterator[Answer | ImageError]:
+        done = 0
+        while done < len(queries):
+            with contextlib.ExitStack() as snapshot:  # one snapshot serves throughout, unless there is slow work
+                snapshot.enter_context(self._store)
+                plan = Plan(self._schemes, request, queries[done] is not None)
+                searches = _described(plan, _next_examples(plan, queries, done), snapshot.close)
+                with self._store:
+                    self._rank(plan, [each for each in searches if not each.error])
+                    answers = finish(plan.data, searches)
+            if request.remember and not searches[0].error:
+                with self._store.transaction(), Recording("mark").of(self._store):
+                    remember(
+                        self._store, request, searches[0].query if plan.has_image else None, plan.likes, plan.unlikes
+                    )
+            done += len(searches)
+            yield from [search.error or answer for search, answer in zip(searches, answers, strict=True)]
 
-    def answer(self, inquiry: Inquiry, finish: Callable[[SchemeData, Ranking], Answer]) -> Answer:
-        """Variants and studies are slow too, so they run before the snapshot."""
-        if inquiry.has_picture:
-            self._mention_gains(inquiry)
-        # Marks order the look-alikes. Whether we have the picture is judged without them.
-        judged_apart = inquiry.has_marks and any(each.judges for each in inquiry.rerankers)
-        parts = [(inquiry, [each for each in inquiry.rerankers if not (judged_apart and each.judges)])]
-        parts += [(plain := inquiry.without_marks(), plain.rerankers)] if judged_apart else []
-        studied = [(each, each.varied(), _studies(each, rerankers)) for each, rerankers in parts]
-        with self.store:
-            data = inquiry.data
-            ranking, *verdict = (self._rank(data, *each) for each in studied)
-            answer = finish(
-                data, ranking.after(verdict[0], data.tiles, inquiry.request.most_hits) if verdict else ranking
-            )
-        if inquiry.request.remember:
-            with self.store.transaction(), Recording("mark").of(self.store):
-                remember(self.store, inquiry.request, inquiry.query, inquiry.likes, inquiry.unlikes)
-        return answer
-
-    def copies_among_nearest(self, inquiry: Inquiry) -> Iterator[int]:
-        """The ids of the hits of which the query is a copy. This takes no keypoints."""
-        for hit in self.answer(inquiry, describe_hits):
-            with self.store:
-                is_copy = inquiry.is_copy_of(int(Images.of(self.store).rows_with([hit.id])[0]))
-            if is_copy:
-                yield hit.id
-
-    def _whole(self, request: Request, finish: Callable[[SchemeData, Ranking], Answer]) -> Answer:
-        """In one snapshot, if nothing about it is slow."""
-        with self.store:
-            inquiry = Inquiry(self._schemes, request)
-            if described := inquiry.is_described:
-                inquiry.describe_examples()
-                if not (inquiry.plan.variants or request.remember or inquiry.rerankers):
-                    data = inquiry.data
-                    return finish(data, self._rank(data, inquiry, [inquiry.query.vectors], []))
-        if not described:
-            inquiry.describe_examples()
-        return self.answer(inquiry, finish)
-
-    def _rank(
-        self,
-        data: SchemeData,
-        inquiry: Inquiry,
-        descriptions: Sequence[Description],
-        studies: list[tuple[Reranker, Any]],
-    ) -> Ranking:
-        request, searcher = inquiry.request, inquiry.searcher(data)
-        if not data.can_answer(inquiry.weights):
-            return Ranking(NO_ROWS, NO_ROWS, np.empty(0), 0, 0, {}, False, inquiry.notes)
-        self.load_if_busy(data, inquiry.weights)
-        k, depth = request.most_hits, inquiry.depth or data.count
+    def _rank(self, plan: Plan, searches: list[Search]) -> None:
+        """Give each search its ranking. Those that differ only in their descriptions go to the strategy together."""
+        data, request, k = plan.data, plan.request, plan.request.most_hits
         within = math.inf if request.within is None else request.within
-        if request.yardstick:
-            shortlist = searcher.rescored(request.yardstick, descriptions, depth, within)
-        elif inquiry.ahead and inquiry.ahead.data is data:
-            shortlist = searcher.adopt(descriptions[0], *inquiry.ahead[1:])
-        else:
-            shortlist = searcher.shortlist(descriptions, depth, k is not None, within)
-        for reranker, studied in studies:
-            before = shortlist.distances
-            with blame(reranker.name):
-                reranker.rerank(inquiry, shortlist, studied)
-            if request.yardstick and reranker.relative:
-                shortlist.distances = before
-        kept: Any = np.flatnonzero(shortlist.distances <= within)[:k] if studies else slice(k)
-        ids = Images.of(self.store).id[shortlist.images[kept]]
-        counts = searcher.compared, inquiry.remembered
-        return Ranking(
-            shortlist.rows[kept],
-            ids,
-            shortlist.distances[kept],
-            *counts,
-            shortlist.evidence,
-            shortlist.judged,
-            inquiry.notes,
-        )
+        if not data.can_answer(plan.weights):
+            return
+        self._load_if_busy(data, plan, len(searches))
+        marked = [each for each in searches if each.unmarked]
+        groups: dict[tuple[Any, ...], list[Search]] = defaultdict(list)
+        for search in (*searches, *(each.unmarked for each in marked if each.unmarked)):
+            groups[search.depth(k), search.likes, search.unlikes].append(search)
+        for (depth, *_), group in groups.items():
+            retriever = scorer = group[0].retriever()
+            descriptions = [search.descriptions for search in group]
+            if request.yardstick:
+                scorer = retriever.under(request.yardstick)
+                rankings = retriever.rescored(scorer, descriptions, depth, within)
+            else:
+                rankings = retriever.retrieve(descriptions, depth, within)
+            for search, ranking in zip(group, rankings, strict=True):
+                search.ranking = _reranked(search, scorer, ranking, within) if search.rerankers else ranking
+        for search in marked:
+            assert search.unmarked
+            search.ranking = search.ranking.after(search.unmarked.ranking, data.tiles, k)
+            search.notes = tuple(dict.fromkeys([*search.notes, *search.unmarked.notes]))
+            search.error = search.error or search.unmarked.error
 
-    def _mention_gains(self, inquiry: Inquiry) -> None:
-        with self.store:
-            data = inquiry.data
-            gains = self.store.derive(schemes.preset_gains, data.registry, data.name)
-        if gains and not inquiry.is_catalogued:
-            inquiry.note(schemes.describe_gains(data.name, gains))
-
-    def load_if_busy(self, data: SchemeData, features: Collection[str], searches: int = 1) -> None:
-        if not data.loaded.issuperset(features):
+    def _load_if_busy(self, data: SchemeData, plan: Plan, searches: int) -> None:
+        if not data.loaded.issuperset(plan.weights):
             self._searches[data.name] += searches
             if self._searches[data.name] > _BUSY_SEARCHES:
-                data.load(features)
+                data.load(plan.weights)
 
 
-def _studies(inquiry: Inquiry, rerankers: Sequence[Reranker]) -> list[tuple[Reranker, Any]]:
-    studies = []
-    for reranker in rerankers:
-        with blame(reranker.name):
-            studies.append((reranker, reranker.study(inquiry)))
-    return studies
+def _next_examples(plan: Plan, queries: Queries, start: int) -> list[Example]:
+    """Inside a snapshot, return the examples of the queries from `start` that make one batch."""
+    if not plan.has_image:
+        if not (digest := digest_of_words(plan.request)):
+            return [plan.likes[0]]
+        words = Example()
+        words.digest = digest
+        return [words]
+    data, examples, undescribed = plan.data, [], 0
+    # Each query of a batch needs some √count bounds in memory. Remembered marks change the searches that follow.
+    size = 1 if plan.request.remember else min(max(int(500_000 / math.sqrt(data.count + 1)), 64), 2048)
+    size = min(size, _MOST_SLOW_QUERIES) if plan.named or plan.likes or plan.unlikes else size
+    pictured = [name for name in plan.weights if name not in plan.given]
+    for example in examples_of(data, queries[start : start + size], pictured, plan.request.region):
+        examples.append(example)
+        if len(example.vectors) < len(plan.weights) and (undescribed := undescribed + 1) == _MOST_SLOW_QUERIES:
+            break
+    return examples
+
+
+def _described(plan: Plan, examples: Sequence[Example], end_snapshot: Callable[[], None]) -> list[Search]:
+    """Return a search for each example, ready for retrieval. It stops early after some slow ones."""
+    searches, slow = [], 0
+    for example in examples:
+        searches.append(search := Search(plan, example))
+        try:
+            if search.lacking():
+                end_snapshot()
+                search.extract()
+            search.choose_stages()
+            if search.rerankers or search.unmarked or plan.variants:
+                end_snapshot()
+                search.study()
+                slow += 1
+        except ImageError as error:
+            search.error = error
+        if slow == _MOST_SLOW_QUERIES:
+            break
+    return searches
+
+
+def _reranked(search: Search, retriever: Retriever, ranking: Ranking, within: float) -> Ranking:
+    request, shortlist = search.plan.request, retriever.shortlist(search.descriptions, ranking)
+    try:
+        for reranker, studied in zip(search.rerankers, search.studies, strict=True):
+            before = shortlist.distances
+            if reranker.judges:
+                verify(search.plan.data, search, search.original(), shortlist, reranker, studied, _enough(request))
+            else:
+                with blame(reranker.name):
+                    reranker.rerank(search, shortlist, studied)
+            if request.yardstick and reranker.relative:
+                shortlist.distances = before
+    except ImageError as error:
+        search.error = error
+    kept = np.flatnonzero(shortlist.distances <= within)[: request.most_hits]
+    return Ranking(
+        shortlist.rows[kept], shortlist.distances[kept], ranking.compared, shortlist.evidence, shortlist.judged
+    )
+
+
+def _enough(request: Request) -> float:
+    """Return how many identical files and copies leave no room among the hits for anything else."""
+    return request.k if request.k and request.within is None and request.colors is None else math.inf
+
+
+def _as_hits(data: SchemeData, searches: list[Search]) -> list[Hits]:
+    answers = make_hits(data, [search.ranking for search in searches])
+    for hits, search in zip(answers, searches, strict=True):
+        hits.remembered, hits.notes = search.remembered, list(search.notes)
+    return answers
+
+
+def _as_arrays(data: SchemeData, searches: list[Search]) -> list[Ranking]:
+    ids = Images.of(data.store).id
+    return [each.ranking._replace(ids=ids[each.ranking.rows // data.tiles]) for each in searches]

@@ -1,8 +1,8 @@
-"""Turns the query, and each image marked like or unlike it, into raw vectors."""
+"""The examples of a search: its query, and each image that is marked as like or unlike it."""
 
 import functools
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import NEW, NO_ROOT, Images
-from cbir_core.collection.references import Held, find_rows, is_handle, plain
+from cbir_core.collection.references import Held, Reference, find_rows, is_handle, is_reference, plain
 from cbir_core.collection.supplied import by_feature
 from cbir_core.errors import ImageError, NotCoveredError, UsageError
 from cbir_core.images.copies import Comparable, ImageFile, Pixels
@@ -21,26 +21,28 @@ from cbir_core.lazy import cached_property
 from cbir_core.paths import nonempty
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.pixels import read_pixels
-from cbir_core.search.request import NO_PICTURE, Example
+from cbir_core.search.request import NO_PICTURE, ExampleLike
 
 
 class Borrowed(NamedTuple):
-    """An example that another catalog holds."""
+    """An image of another catalog, with its vectors, as that catalog lends it for a search of this one."""
 
     name: str
     is_file: bool
     digest: bytes
     vectors: dict[str, Array]
-    """By each feature's `identity`."""
+    """The raw vectors, by each feature's `identity`."""
 
 
-class Sample:
-    """One example. Made inside a snapshot, with the `vectors` that are known without decoding anything."""
+class Example:
+    """One example and its raw `vectors` by feature. It is made inside a snapshot, with those that are stored."""
 
     digest: bytes | None = None
-    """Of its content, once that is known."""
+    """The SHA-256 of its content, once that is known."""
     id: int | None = None
-    """Of the catalogued image whose vectors it has."""
+    """The id of the catalogued image whose vectors it has."""
+    reference: Reference | None = None
+    """The path, id or hit that it was given as."""
     is_borrowed = False
     _path: str | None = None
     _registry: Registry | None = None
@@ -51,44 +53,45 @@ class Sample:
 
     @classmethod
     def of(
-        cls, data: SchemeData, example: Example, features: Collection[str], region: Region | None = None
-    ) -> "Sample":
-        if isinstance(example, Held):
-            if os.path.realpath(example.catalog) != str(data.store.path):
-                raise UsageError(f"That image is in another catalog, {example.catalog}.")
-            example = example.id
-        if isinstance(example, Borrowed):
-            return cls._borrowed(data, example, features, region)
-        if (isinstance(example, np.ndarray) and example.ndim == 1) or _is_vectors(example):
+        cls, data: SchemeData, given: ExampleLike, features: Collection[str], region: Region | None = None
+    ) -> "Example":
+        if isinstance(given, Held):
+            if os.path.realpath(given.catalog) != str(data.store.path):
+                raise UsageError(f"That image is in another catalog, {given.catalog}.")
+            given = given.id
+        if isinstance(given, Borrowed):
+            return cls._borrowed(data, given, features, region)
+        if (isinstance(given, np.ndarray) and given.ndim == 1) or _is_vectors(given):
             if region is not None:
                 raise UsageError(NO_PICTURE)
-            vectors = by_feature(example, data.stored, list(features))  # type: ignore[arg-type]
+            vectors = by_feature(given, data.stored, list(features))  # type: ignore[arg-type]
             if any(array.ndim != 1 for array in vectors.values()):
                 raise UsageError("A query is one vector: use search_many for several.")
             return cls(vectors)
-        images, sample = Images.of(data.store), cls()
-        readable: Any = plain(images, example) if is_handle(example) else example
+        images, example = Images.of(data.store), cls()
+        readable: Any = plain(images, given) if is_handle(given) else given
         row = (
             _stored_row(data, readable, features) if isinstance(readable, str | os.PathLike | int | np.integer) else NEW
         )
         if row != NEW and region is None:
-            sample = cls.stored(data, row, features)
+            example = cls.stored(data, row, features)
+        example.reference = given if is_reference(given) else None
         if isinstance(readable, int | np.integer):
             readable = images.paths(np.array([row]))[0]
         if row == NEW or images.root[row] != NO_ROOT:
-            sample._read_from(readable, region, data)
-        return sample
+            example._read_from(readable, region, data)
+        return example
 
     @classmethod
     def _borrowed(
-        cls, data: SchemeData, example: Borrowed, features: Collection[str], region: Region | None
-    ) -> "Sample":
-        lent = {name: example.vectors.get(data.stored[name].identity) for name in features if region is None}
-        sample = cls({name: vector for name, vector in lent.items() if vector is not None})
-        sample.digest, sample.is_borrowed = example.digest, True
-        if example.is_file:
-            sample._read_from(example.name, region, data)
-        return sample
+        cls, data: SchemeData, given: Borrowed, features: Collection[str], region: Region | None
+    ) -> "Example":
+        lent = {name: given.vectors.get(data.stored[name].identity) for name in features if region is None}
+        example = cls({name: vector for name, vector in lent.items() if vector is not None})
+        example.digest, example.is_borrowed = given.digest, True
+        if given.is_file:
+            example._read_from(given.name, region, data)
+        return example
 
     def _read_from(self, readable: Any, region: Region | None, data: SchemeData) -> None:
         decode = functools.partial(self._decode, readable, region)
@@ -97,7 +100,7 @@ class Sample:
         self._open = functools.partial(Source, decode, data.store.manifest["size"], data.registry)
 
     @classmethod
-    def stored(cls, data: SchemeData, row: int, features: Collection[str]) -> "Sample":
+    def stored(cls, data: SchemeData, row: int, features: Collection[str]) -> "Example":
         images = Images.of(data.store)
         for name in (name for name in features if data.stored[name].status[row] != Status.DONE):
             remedy = (
@@ -106,9 +109,9 @@ class Sample:
             raise NotCoveredError(
                 f"The scheme '{data.name}' does not cover {images.paths(np.array([row]))[0]} yet.\n{remedy}."
             )
-        sample = cls({name: data.stored[name].vectors.peek(row)[0] for name in features})
-        sample.id, sample.digest = int(images.id[row]), images.column("sha256").peek(row).tobytes()
-        return sample
+        example = cls({name: data.stored[name].vectors.peek(row)[0] for name in features})
+        example.id, example.digest = int(images.id[row]), images.column("sha256").peek(row).tobytes()
+        return example
 
     @property
     def has_picture(self) -> bool:
@@ -116,13 +119,14 @@ class Sample:
 
     @cached_property
     def source(self) -> Source:
-        """This decodes, so keep it outside the lock."""
+        """Its pixels. The first use decodes them, so keep that outside a snapshot."""
         if self._open is None:
             raise UsageError(NO_PICTURE)
         return self._open()
 
     @cached_property
     def original(self) -> Comparable:
+        """Its file, or its pixels if it has none, for comparing at full size."""
         size = self.source.decoded.width, self.source.decoded.height
         if self._path and self.digest:
             return ImageFile(self._path, size, self.digest, self._registry)
@@ -136,16 +140,26 @@ class Sample:
         return decoded
 
 
-def _is_vectors(example: object) -> bool:
-    return isinstance(example, Mapping | list | tuple) and not is_handle(example)
+def examples_of(data: SchemeData, queries: Any, features: Sequence[str], region: Region | None) -> Iterator[Example]:
+    """Yield each query as an `Example`. Vectors are checked all at once, since that costs as much as searching."""
+    is_matrix = isinstance(queries, np.ndarray) and queries.ndim == 2
+    is_matrix = is_matrix or all(type(each) is np.ndarray and each.shape == queries[0].shape[:1] for each in queries)
+    if is_matrix and region is None and len(features) == 1:
+        matrix = by_feature(np.asarray(queries), data.stored, features)[features[0]]
+        return (Example({features[0]: vector}) for vector in matrix)
+    return (Example.of(data, each, features, region) for each in queries)
 
 
-def _stored_row(data: SchemeData, example: Any, features: Collection[str]) -> int:
-    """The row whose vectors are to stand for an id, a path or a name. NEW if it is to be extracted."""
+def _is_vectors(given: object) -> bool:
+    return isinstance(given, Mapping | list | tuple) and not is_handle(given)
+
+
+def _stored_row(data: SchemeData, given: Any, features: Collection[str]) -> int:
+    """Return the row whose vectors stand for an id, a path or a name, or NEW if the file is to be extracted."""
     images = Images.of(data.store)
-    if isinstance(example, int | np.integer):
-        return int(images.rows_with([int(example)])[0])
-    name = nonempty(example)
+    if isinstance(given, int | np.integer):
+        return int(images.rows_with([int(given)])[0])
+    name = nonempty(given)
     extractors = [data.stored[feature].extractor(data.registry) for feature in features]
     reachable = os.path.exists(name) and not any(extractor.supplied_width() for extractor in extractors)
     # A file is extracted afresh, unless that would load a model.

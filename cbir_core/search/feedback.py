@@ -14,14 +14,14 @@ from cbir_core.errors import UsageError
 from cbir_core.index.dataset import SchemeData
 from cbir_core.paths import locate
 from cbir_core.search.colors import parse_colors
-from cbir_core.search.examples import Sample
+from cbir_core.search.examples import Example
 from cbir_core.search.pixels import content_digest
-from cbir_core.search.request import Example, Request
+from cbir_core.search.request import ExampleLike, Request
 from cbir_core.store.store import Store
 
 
 def digest_of_words(request: Request) -> bytes | None:
-    """What stands for the query's content when that is colours or words, so that their marks are remembered too."""
+    """Return a digest of the colours or words that are searched for, under which their marks are remembered."""
     if request.colors is not None:
         words = "colors " + str(sorted((rgb, round(share, 4)) for rgb, share in parse_colors(request.colors)))
     elif request.text is not None:
@@ -31,16 +31,18 @@ def digest_of_words(request: Request) -> bytes | None:
     return hashlib.sha256(words.encode(errors="surrogatepass")).digest()
 
 
-def remember(store: Store, request: Request, first: Sample, liked: list[Sample], unliked: list[Sample]) -> None:
-    """Inside a transaction."""
+def remember(
+    store: Store, request: Request, first: Example | None, liked: Sequence[Example], unliked: Sequence[Example]
+) -> None:
+    """Inside a transaction, save the marks of a search from the image `first`, or from colours, words or likes."""
     images, likes = Images.of(store), len(liked)
-    marked = [sample.digest or b"" for sample in (*liked, *unliked)]
+    marked = [example.digest or b"" for example in (*liked, *unliked)]
     if not all(marked) or len(images.with_digests(set(marked))) < len(set(marked)):
         raise UsageError("Only images that are in the catalog can be remembered as liked or unliked.")
-    query = first.digest if request.image is not None else digest_of_words(request)
-    name = (request.colors or request.text) if request.image is None else None
-    if query and isinstance(request.image, str | os.PathLike) and not images.with_digests({query}):
-        name = locate(request.image)
+    query = first.digest if first else digest_of_words(request)
+    name = None if first else request.colors or request.text
+    if first and query and isinstance(first.reference, str | os.PathLike) and not images.with_digests({query}):
+        name = locate(first.reference)
     digests = [digest.hex() for digest in marked]
     marks = Marks(query.hex() if query else None, name, digests[:likes], digests[likes:])
     if not marks.alike:
@@ -49,46 +51,48 @@ def remember(store: Store, request: Request, first: Sample, liked: list[Sample],
 
 
 def recalled(
-    data: SchemeData, liked: list[Sample], unliked: list[Sample], names: Collection[str]
-) -> list[tuple[Sample, bool]]:
-    """Saved marks on images that this search has not marked itself: each sample, and whether it was liked."""
+    data: SchemeData, liked: Sequence[Example], unliked: Sequence[Example], names: Collection[str]
+) -> tuple[list[Example], list[Example]]:
+    """Return the images that saved marks make liked, and unliked, other than those that the search itself unlikes."""
     if not saved_marks(data.store):
-        return []
-    verdicts = recall(data.store, [sample.digest for sample in liked if sample.digest])
-    for sample in unliked:
-        verdicts.pop(sample.digest or b"", None)
+        return [], []
+    verdicts = recall(data.store, [example.digest for example in liked if example.digest])
+    for example in unliked:
+        verdicts.pop(example.digest or b"", None)
     if not verdicts:
-        return []
+        return [], []
     usable = functools.reduce(np.logical_and, map(data.has, names))
     holders = Images.of(data.store).with_digests(verdicts)
     rows = {digest: row for digest, twins in holders.items() for row in twins if usable[row]}
-    return [(Sample.stored(data, row, names), verdicts[digest]) for digest, row in rows.items()]
+    examples = {digest: Example.stored(data, row, names) for digest, row in rows.items()}
+    likes = [example for digest, example in examples.items() if verdicts[digest]]
+    return likes, [example for digest, example in examples.items() if not verdicts[digest]]
 
 
-def in_force(data: SchemeData, request: Request) -> dict[str, list[int]]:
-    """The ids of the images that saved marks make `like` and `unlike` for this search."""
+def in_force(data: SchemeData, request: Request, image: ExampleLike | None) -> dict[str, list[int]]:
+    """Return the ids of the images that saved marks make `like` and `unlike` for this search."""
     found: dict[str, list[int]] = {"like": [], "unlike": []}
     if saved_marks(data.store):
         images = Images.of(data.store)
-        verdicts = recall(data.store, _starts(images, request))
+        verdicts = recall(data.store, _starts(images, request, image))
         for digest, twins in images.with_digests(verdicts).items():
             ids = [int(images.id[row]) for row in twins if data.covered[row]]
             found["like" if verdicts[digest] else "unlike"] += ids[:1]
     return found
 
 
-def forget_marks(store: Store, request: Request, marked: Sequence[Reference]) -> None:
-    """Inside a transaction."""
+def forget_marks(store: Store, request: Request, image: ExampleLike | None, marked: Sequence[Reference]) -> None:
+    """Inside a transaction, take these images out of the marks that this search recalls."""
     images = Images.of(store)
-    forget(store, _starts(images, request), [*map(bytes, images.get("sha256", require_rows(images, marked)))])
+    forget(store, _starts(images, request, image), [*map(bytes, images.get("sha256", require_rows(images, marked)))])
 
 
-def _starts(images: Images, request: Request) -> list[bytes]:
-    """The digests by which a search recalls marks: its query's, and those of the images that it likes."""
-    query = digest_of_words(request) if request.image is None else _digest(images, request.image)
+def _starts(images: Images, request: Request, image: ExampleLike | None) -> list[bytes]:
+    """Return the digests by which a search recalls marks: its query's, and those of the images that it likes."""
+    query = digest_of_words(request) if image is None else _digest(images, image)
     return [*filter(None, [query]), *(_digest(images, example) for example in request.like)]
 
 
-def _digest(images: Images, example: Example) -> bytes:
+def _digest(images: Images, example: ExampleLike) -> bytes:
     rows = find_rows(images, [example]) if is_reference(example) else [NEW]
     return content_digest(example) if rows[0] == NEW else images.get("sha256", np.array(rows)).tobytes()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbir_core.arrays import Array
+from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import Fields, FieldsById, Images
 from cbir_core.collection.references import Held
@@ -20,7 +20,12 @@ from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import pixel_box
 
 LEVELS = {"identical": "identical", "copy": "copy", "same": "the same thing", "colorway": "in another colourway"}
-"""Of a match, closest first, with the words for each."""
+"""The levels of a match, closest first, with the words for each."""
+
+
+def closeness(level: str | None) -> int:
+    """Return a level's place in `LEVELS`. One that is not there, and None, come after all of them."""
+    return list(LEVELS).index(level) if level in LEVELS else len(LEVELS)
 
 
 class Color(NamedTuple):
@@ -29,12 +34,14 @@ class Color(NamedTuple):
 
 
 class Hit:
+    """One image that a search found: its `id`, and its `distance`, which is 0 if identical and about 1 if unrelated."""
+
     box: Region | None = None
     """In a tiled scheme, the best tile: left, top, width and height in the upright original's pixels."""
     evidence: Mapping[str, Any] = {}
     """What re-rankers found out about it."""
     catalog: Path | None = None
-    """Which one holds it, if several were searched."""
+    """The catalog that holds it, if several were searched."""
     _palette: tuple[Extractor, Array] | None = None
 
     def __init__(self, id: int, distance: float, root: str, name: bytes, lookup: FieldsById) -> None:
@@ -46,7 +53,7 @@ class Hit:
 
     @property
     def key(self) -> int | Held:
-        """What names it to whatever found it."""
+        """What names it to the `Catalog` or `Catalogs` that found it: its id, or a `Held`."""
         return Held(self.catalog, self.id) if self.catalog else self.id
 
     @property
@@ -104,7 +111,7 @@ class Hit:
 
 
 class Hits(list[Hit]):
-    """Those that were confirmed, then the look-alikes, nearest first."""
+    """The hits of one query. Those that were confirmed come first, and then the look-alikes, nearest first."""
 
     compared = 0
     """How many vectors had their full distance computed."""
@@ -139,57 +146,53 @@ class Hits(list[Hit]):
 
 
 class Ranking(NamedTuple):
-    """Hits as arrays, for callers that want many and need no paths."""
+    """The candidates of one query as arrays, best first. Each image comes once, as its nearest row."""
 
     rows: Array
-    ids: Array
     distances: Array
     compared: int
-    remembered: int
-    evidence: dict[int, dict[str, Any]]
-    judged: bool
-    notes: list[str]
+    evidence: Mapping[int, dict[str, Any]] = {}
+    """What the re-rankers attached, by the image's position in the table."""
+    judged: bool = False
+    ids: Array = NO_ROWS
+    """The images' ids, which only `Catalog.rank` fills in."""
 
     def after(self, verdict: "Ranking", tiles: int, most: int | None) -> "Ranking":
-        """The hits that another ranking confirmed, and then the rest of these."""
-        confirmed = np.array(
-            ["match" in verdict.evidence.get(row, ()) for row in (verdict.rows // tiles).tolist()], bool
-        )
-        rest = ~np.isin(self.ids, verdict.ids[confirmed])
-        rows, ids, distances = (
-            np.append(theirs[confirmed], ours[rest])[:most] for theirs, ours in zip(verdict[:3], self[:3], strict=True)
-        )
-        evidence = self.evidence | verdict.evidence
-        return Ranking(
-            rows,
-            ids,
-            distances,
-            self.compared + verdict.compared,
-            self.remembered,
-            evidence,
-            verdict.judged,
-            self.notes,
-        )
+        """Return the hits that another ranking confirmed, and then the rest of these."""
+        images = verdict.rows // tiles
+        confirmed = np.array(["match" in verdict.evidence.get(image, ()) for image in images.tolist()], bool)
+        rest = ~np.isin(self.rows // tiles, images[confirmed])
+        rows = np.append(verdict.rows[confirmed], self.rows[rest])[:most]
+        distances = np.append(verdict.distances[confirmed], self.distances[rest])[:most]
+        evidence = {**self.evidence, **verdict.evidence}
+        return Ranking(rows, distances, self.compared + verdict.compared, evidence, verdict.judged)
 
 
-def describe_hits(data: SchemeData, ranking: Ranking) -> Hits:
-    images, rows = Images.of(data.store), ranking.rows if data.tiles == 1 else ranking.rows // data.tiles
-    lookup = repeat(Lookup(data.store, ranking.ids))
-    hits = Hits(map(Hit, ranking.ids.tolist(), ranking.distances.tolist(), *images.locations(rows), lookup))
-    hits.compared, hits.uncovered, hits.remembered = ranking.compared, data.uncovered, ranking.remembered
-    hits.notes = ranking.notes
-    if ranking.evidence:
-        for hit, row in zip(hits, rows.tolist(), strict=True):
-            hit.evidence = ranking.evidence.get(row, {})
-    if ranking.judged:
-        hits.confirmed = sum(hit.match is not None for hit in hits)
+NO_RANKING = Ranking(NO_ROWS, np.empty(0), 0)
+
+
+def make_hits(data: SchemeData, rankings: Sequence[Ranking]) -> list[Hits]:
+    """Return the hits of each ranking. Their ids, paths and colours are read in one pass for all."""
+    images, tiled = Images.of(data.store), np.concatenate([each.rows for each in rankings])
+    rows, distances = tiled // data.tiles, np.concatenate([each.distances for each in rankings])
+    ids = images.id[rows]
+    every = list(map(Hit, ids.tolist(), distances.tolist(), *images.locations(rows), repeat(Lookup(data.store, ids))))
     if data.tiles > 1:
-        for hit, row, size in zip(hits, ranking.rows.tolist(), images.get("size", rows).tolist(), strict=True):
+        for hit, row, size in zip(every, tiled.tolist(), images.get("size", rows).tolist(), strict=True):
             left, top, width, height = data.boxes[row % data.tiles]
             hit.box = pixel_box((left, top, width, height), *size)
     for name, extractor in list(data.capable("to_palette").items())[:1]:
         feature = data.stored[name]
         done = (feature.status[rows] == Status.DONE.value).nonzero()[0]  # numpy is slow to convert an enum
         for at, tiles in zip(done.tolist(), feature.vectors[rows[done]], strict=True):
-            hits[at]._palette = extractor, tiles[0]
-    return hits
+            every[at]._palette = extractor, tiles[0]
+    answers, start = [], 0
+    for ranking in rankings:
+        answers.append(hits := Hits(every[start : (start := start + len(ranking.rows))]))
+        hits.compared, hits.uncovered = ranking.compared, data.uncovered
+        if ranking.evidence:
+            for hit, image in zip(hits, (ranking.rows // data.tiles).tolist(), strict=True):
+                hit.evidence = ranking.evidence.get(image, {})
+        if ranking.judged:
+            hits.confirmed = sum(hit.match is not None for hit in hits)
+    return answers

@@ -1,36 +1,100 @@
-"""What a request asks of a scheme: which stages run, and which features count."""
+"""What a request asks of a scheme: which stages run, which features count, and which images may be returned."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from cbir_core.arrays import Array
+from cbir_core.collection.images import Images, State
+from cbir_core.collection.roots import Places
 from cbir_core.errors import CbirError, UsageError, unknown
-from cbir_core.index.dataset import SchemeData
+from cbir_core.fields.conditions import select
+from cbir_core.index.dataset import SchemeData, Schemes
+from cbir_core.paths import listed
 from cbir_core.plugin.dataset import FeatureInfo
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.registry import Registry, blame
 from cbir_core.plugin.scheme import DEFAULT_PRESET, STAGE_KINDS, parse_scheme, stage_kind
 from cbir_core.plugin.stages import Question, Reranker, Stage, Variant
+from cbir_core.search.colors import parse_colors
+from cbir_core.search.examples import Example
 from cbir_core.search.request import Request
+from cbir_core.search.verify import NoJudge
 
 
 class Plan:
-    def __init__(self, data: SchemeData, request: Request) -> None:
-        self._data, self._switches = data, request.switches
-        self.named = _named_stages(data, request) if request.switches or request.stages or data.scheme.stages else {}
-        """The stages that the user or the scheme asked for."""
+    """All that the queries of one request share. It is made inside a snapshot, and may outlast it."""
+
+    def __init__(self, schemes: Schemes, request: Request, has_image: bool) -> None:
+        request.check(has_image)
+        name = request.scheme
+        data = request.yardstick.scheme_in(schemes, name) if request.yardstick else schemes.called(name)
+        self.request, self.has_image, self.store, self.features = request, has_image, data.store, data.features
+        self._schemes, self._name, self._extractors = schemes, data.name, dict[str, Extractor]()
+        self.named = _named_stages(data, request)
+        """The stages that the user or the scheme asked for, by name."""
         self.variants = [stage for stage in self.named.values() if isinstance(stage, Variant)]
-        self.weights, self.given = _weights(data, request, self.variants)
+        self._rerankers = [stage for stage in self.named.values() if isinstance(stage, Reranker)]
+        decided = {*self.named, *request.switches}
+        self._volunteers = [each for each in data.store.derive(_volunteers, data.registry) if each.name not in decided]
+        self.weights, self.given = _weights(data, request, self.variants, has_image)
         """`given` are the features that colours or words describe."""
+        self.palette = None if request.colors is None else parse_colors(request.colors)
+        self.likes = tuple(Example.of(data, each, self.weights) for each in request.like)
+        self.unlikes = tuple(Example.of(data, each, self.weights) for each in request.unlike)
+        self.notes = selection.notes if (selection := select(data.store, request.where)) else ()
+
+    @property
+    def data(self) -> SchemeData:
+        """The scheme in the current snapshot."""
+        return self._schemes[self._name]
 
     def rerankers(self, question: Question) -> list[Reranker]:
-        chosen = [stage for stage in self.named.values() if isinstance(stage, Reranker)]
-        for stage in self._data.registry.plugins("rerankers"):
-            if stage.name not in self.named and stage.name not in self._switches:
-                with blame(stage.name):
-                    if stage.volunteers(question):
-                        chosen.append(stage)
-        return sorted(chosen, key=lambda stage: stage.order)
+        """Return the re-rankers that were named and those that volunteer for this question, in their order."""
+        chosen = self._rerankers
+        for stage in self._volunteers:
+            with blame(stage.name):
+                if stage.volunteers(question):
+                    chosen = sorted([*chosen, stage], key=lambda each: each.order)
+        return chosen
+
+    def extractor(self, feature: str) -> Extractor:
+        """Return the feature's extractor, once it is known to give the vectors that the catalog holds."""
+        if feature not in self._extractors:
+            with self.store:
+                stored = self.data.stored[feature]
+                if stored.is_supplied:
+                    raise UsageError(
+                        f"The feature '{feature}' holds vectors made elsewhere: search with a vector, or with an image "
+                        "or name that has one."
+                    )
+                self._extractors[feature] = stored.runnable(self._schemes.registry)
+        return self._extractors[feature]
+
+
+def allowed_images(data: SchemeData, request: Request, unliked: Sequence[Example] = ()) -> Array | None:
+    """Return a mask of the images that pass the request's filters and are not unliked, or None if all do."""
+    folders = [] if request.under is None else listed(request.under)
+    selection = select(data.store, request.where)
+    if not folders and not unliked:
+        return selection.mask if selection else None
+    images = Images.of(data.store)
+    allowed = np.full(len(images), not folders)
+    for folder in folders:
+        if not len(rows := images_under(images, folder)):
+            raise UsageError(f"The catalog has no images under {Places(images.roots).names(folder)[0]}.")
+        allowed[rows] = True
+    for twins in images.with_digests({each.digest for each in unliked if each.digest}).values():
+        allowed[twins] = False
+    return allowed & selection.mask if selection else allowed
+
+
+def images_under(images: Images, folder: str) -> Array:
+    """Return the rows of the images that are present in a folder, under any of its names."""
+    rows = np.concatenate([images.under(name) for name in Places(images.roots).names(folder)])
+    return rows[images.state[rows] == State.PRESENT]
 
 
 def offered_stages(data: SchemeData) -> list[str]:
@@ -39,7 +103,7 @@ def offered_stages(data: SchemeData) -> list[str]:
 
 
 def judge_of(data: SchemeData) -> Reranker | None:
-    """The re-ranker that gives levels of match under this scheme."""
+    """Return the re-ranker that gives levels of match under this scheme, if any suits it."""
     judges = (stage for stage in data.registry.plugins("rerankers") if stage.judges)
     return next((stage for stage in judges if _suits(stage, data.features)), None)
 
@@ -49,6 +113,10 @@ def require_judge(data: SchemeData) -> Reranker:
         return judge
     judges = [stage for stage in data.registry.plugins("rerankers") if stage.judges]
     raise _lacking(data, "--match", lambda infos, _: any(_suits(stage, infos) for stage in judges))
+
+
+def _volunteers(_: object, registry: Registry) -> list[Reranker]:
+    return [each for each in registry.plugins("rerankers") if type(each).volunteers is not Reranker.volunteers]
 
 
 def _suits(stage: Stage, features: Mapping[str, FeatureInfo]) -> bool:
@@ -67,10 +135,15 @@ def _named_stages(data: SchemeData, request: Request) -> dict[str, Stage]:
             if not _suits(stage, data.features):
                 raise _lacking(data, f"--{stage.name}", lambda infos, _, stage=stage: _suits(stage, infos))  # type: ignore[misc]
             stages[stage.name] = stage
-    return dict(sorted(stages.items(), key=lambda item: item[1].order))
+    if request.verdict_only:
+        judge = judge_of(data) or NoJudge()
+        stages.setdefault(judge.name, judge)
+    return dict(sorted(stages.items(), key=lambda item: item[1].order)) if stages else stages
 
 
-def _weights(data: SchemeData, request: Request, variants: list[Variant]) -> tuple[Mapping[str, float], list[str]]:
+def _weights(
+    data: SchemeData, request: Request, variants: list[Variant], has_image: bool
+) -> tuple[Mapping[str, float], list[str]]:
     choices: dict[str, Mapping[str, float]] = {}
     for variant in variants:
         with blame(variant.name):
@@ -87,7 +160,7 @@ def _weights(data: SchemeData, request: Request, variants: list[Variant]) -> tup
     if not choices:
         return data.weights, []
     given = [*choices.get("--colors", ()), *choices.get("--text", ())]
-    if request.image is not None and request.colors is not None:
+    if has_image and request.colors is not None:
         # The picture then supplies some features, and the colours the others.
         halves = [data.scheme.weigh(dict(choices.pop(option))) for option in [*choices][-2:] if option != "--weights"]
         if len(halves) < 2 or halves[0].keys() & halves[1].keys():
@@ -104,7 +177,7 @@ def _weights(data: SchemeData, request: Request, variants: list[Variant]) -> tup
 def _lacking(
     data: SchemeData, option: str, able: Callable[[dict[str, FeatureInfo], list[Extractor]], Any]
 ) -> UsageError:
-    """The error for an option that the scheme cannot serve, with a preset that can."""
+    """Return the error for an option that the scheme cannot serve. It names a preset that can."""
     presets = [name for name in data.registry.entries["schemes"] if _preset_is(able, name, data.registry)]
     if data.name in presets:
         return UsageError(f"The scheme '{data.name}' has no feature for {option} yet.\nRun `cbir scheme refresh`.")

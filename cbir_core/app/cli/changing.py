@@ -56,8 +56,10 @@ def add(
     with Catalog.create(session.catalog, scheme or "default", size=wanted, exist_ok=True, **session.options) as catalog:
         if size not in (None, catalog.size):
             raise UsageError(f"This catalog's size is fixed at {catalog.size}.\nUse a new catalog for another.")
-        work = {"jobs": jobs, "scheduler": scheduler, "timeout": timeout}
-        show_report(session, catalog.add(names, exclude=exclude or (), scheme=scheme, **work))
+        report = catalog.add(
+            names, exclude=exclude or (), scheme=scheme, jobs=jobs, scheduler=scheduler, timeout=timeout
+        )
+        show_report(session, report)
     if is_new and not (session.json or session.quiet):
         say(f"The new catalog is {session.catalog}.")
 

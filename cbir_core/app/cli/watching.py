@@ -46,7 +46,7 @@ def follower(session: Session, every: float | None, settle: float | None, **work
     from cbir_core.app.watching.loop import watch as watch_folders
 
     # A catalog of its own, for its own observer.
-    options = session.options | {"observer": Unrepeated(session.progress)}
+    options: dict[str, Any] = session.options | {"observer": Unrepeated(session.progress)}
     catalog = session.cleanup.enter_context(Catalog.open(session.catalog, **options))
     work |= {name: value for name, value in {"every": every, "settle": settle}.items() if value is not None}
     reports = watch_folders(catalog, notify=session.progress.notice, **work)

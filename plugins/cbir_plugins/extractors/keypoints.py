@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbir_core import Array, Extractor, Picture
-from cbir_plugins.matching.points import ROW_BYTES, STORED_SIDE, as_points, even_gray, fits_a_patch, orb, pack
+from cbir_plugins.verify.points import ROW_BYTES, STORED_SIDE, as_points, even_gray, fits_a_patch, orb, pack
 
 _POINTS, _LEVELS, _THRESHOLD = 390, 7, 22
 _SMALLEST_SIDE = 48

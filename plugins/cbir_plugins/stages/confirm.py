@@ -7,12 +7,11 @@ import numpy as np
 
 from cbir_core import Array, Dataset, FeatureInfo, Question, Reranker, Shortlist
 from cbir_plugins.indexes.inverted.index import keypoint_feature
-from cbir_plugins.matching.finder import Finder
-from cbir_plugins.matching.fit import Fit
-from cbir_plugins.matching.scene import SIDE, SMALLEST_SIDE, Scene
-from cbir_plugins.matching.verdict import levels
+from cbir_plugins.verify.finder import Finder
+from cbir_plugins.verify.fit import Fit
+from cbir_plugins.verify.rule import SMALLEST_SIDE, Find, levels
+from cbir_plugins.verify.scene import SIDE, Scene
 
-LEVELS = ("identical", "copy", "same", "colorway")
 _MOST_CHECKED = 120
 
 
@@ -55,34 +54,30 @@ class Confirm(Reranker):
         feature = keypoint_feature(data.features) or ""
         if lacking := int(np.count_nonzero(data.covered & ~data.has(feature))):
             question.note(f"{lacking:,} images have no keypoints yet, and may go unconfirmed. Run `cbir sync`.")
-        left, top, width, height = question.frame
-        whole = np.array([[0, 0], [width, 0], [width, height], [0, height]])
-        found = {image: ("identical", whole) for image in question.twins() if eligible[image]}
-        if studied:
-            effort = _BULK if question.in_bulk else _THOROUGH
-            eligible[list(found)] = not question.in_bulk  # in bulk, an image need not find itself
-            look_alikes = shortlist.images[eligible[shortlist.images]][: effort.look_alikes].tolist()
-            if question.in_bulk and "pattern" in question.features and data.has("pattern").any():
-                # With no negative or mirrored points to go by, these are how other colourways turn up.
-                alike = shortlist.nearest({"pattern": question.values("pattern")}, effort.look_alikes + 1)
-                look_alikes += [image for image in alike.tolist() if eligible[image] and image not in look_alikes]
-            fits = _Search(studied, data, feature, eligible, effort).run(
-                look_alikes, enough=2 * max(len(shortlist), 20)
-            )
-            scale = np.array([width / studied.picture.width, height / studied.picture.height])
-            for image, level in levels(studied, fits).items():
-                if image not in found:
-                    is_copy = fits[image].is_full_frame(studied) and question.is_copy_of(image)
-                    found[image] = "copy" if is_copy else level, fits[image].outline(studied) * scale
         shortlist.judged = True
-        for image, (level, outline) in found.items():
-            shortlist.attach(image, match=level, outline=np.rint(outline + np.array([left, top])).astype(int).tolist())
-        shortlist.promote(
-            sorted(found, key=lambda image: LEVELS.index(found[image][0])), by_distance=question.palette is not None
-        )
+        if not studied:
+            return
+        # Identical files and copies are settled. They must not count as rivals, or a verdict would depend on them.
+        eligible[[image for image, known in shortlist.evidence.items() if known.get("match")]] = False
+        effort = _BULK if question.in_bulk else _THOROUGH
+        look_alikes = shortlist.images[eligible[shortlist.images]][: effort.look_alikes].tolist()
+        if question.in_bulk and "pattern" in question.features and data.has("pattern").any():
+            # With no negative or mirrored points to go by, these are how other colourways turn up.
+            alike = shortlist.nearest({"pattern": question.values("pattern")}, effort.look_alikes + 1)
+            look_alikes += [image for image in alike.tolist() if eligible[image] and image not in look_alikes]
+        fits = _Hunt(studied, data, feature, eligible, effort).run(look_alikes, enough=2 * max(len(shortlist), 20))
+        found = levels({image: Find(fit.evidence, fit.recoloring, fit.outline) for image, fit in fits.items()})
+        left, top, width, height = question.frame
+        scale = np.array([width / studied.picture.width, height / studied.picture.height])
+        for image, level in found.items():
+            outline = np.rint(fits[image].outline * scale + np.array([left, top]))
+            shortlist.attach(image, match=level, outline=outline.astype(int).tolist())
+        shortlist.promote(list(found))
 
 
-class _Search:
+class _Hunt:
+    """Chooses the images that are looked for in a scene: its look-alikes, and those that its keypoints vote for."""
+
     def __init__(self, scene: Scene, data: Dataset, feature: str, eligible: Array, effort: Effort) -> None:
         self._scene, self._data, self._feature, self._eligible = scene, data, feature, eligible
         self._finder, self._effort = Finder(scene), effort
@@ -103,16 +98,16 @@ class _Search:
             for image in dict.fromkeys([*extra, *voted]):
                 if image not in self._fits and misses < self._effort.misses[at] and len(self._fits) < enough:
                     (stored,) = self._data.values(self._feature, np.array([image]))
-                    misses += not self._keep(
-                        image, self._finder.by_keypoints(self._thumbnail(image), stored, appearance)
-                    )
-        for model in sorted(self._fits.values(), key=lambda fit: -fit.strength)[:2]:
+                    is_new, thumbnail = image not in self._thumbnails, self._thumbnail(image)
+                    fit = self._finder.by_frame(thumbnail) if is_new else None
+                    misses += not self._keep(image, fit or self._finder.by_keypoints(thumbnail, stored, appearance))
+        for model in sorted(self._fits.values(), key=lambda fit: -fit.evidence.strength)[:2]:
             for image in self._thumbnails.keys() - self._fits.keys():
                 self._keep(image, self._finder.like(self._thumbnails[image], model))
         return self._fits
 
     def _unindexed(self) -> list[int]:
-        """As during a long `add`. Among many, only the look-alikes can be checked."""
+        """Return the images that are in no index yet, as during a long `add`, unless they are too many to check."""
         images = self._data.backlog.joining
         return images[self._eligible[images]].tolist() if len(images) <= _MOST_CHECKED else []
 

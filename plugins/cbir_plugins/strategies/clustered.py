@@ -26,15 +26,21 @@ class Wide(Strategy):
             count += 1 + count // 4
             rows, bounds = view.candidates(view.nearest_mothers(count))
         best = Nearest(query, view)
-        best.offer(rows, bounds, hasty=count < every and len(rows) > _FEW_ROWS)
+        best.offer(rows, bounds, _is_hasty(count, view))
         return best.found()
 
     def search_many(self, batch: Batch) -> Pairs:
         if not batch.bounds or few_are_allowed(batch.query):
             return Pairs()
-        count, sizes = self.clusters or batch.first.suggested_mothers, batch.first.mother_sizes
-        hasty = count < len(sizes) and count * sizes.mean() > _FEW_ROWS
+        count = self.clusters or batch.first.suggested_mothers
+        hasty = _is_hasty(count, batch.first)
         return best_in(batch, nearest_mothers(batch, count), hasty)[0] if fits(batch, count) else Pairs()
+
+
+def _is_hasty(mothers: int, view: View) -> bool:
+    """Say whether so many mothers are only some, and hold rows enough for haste to save time."""
+    every = len(view.mother_sizes)
+    return mothers < every and mothers * int(view.mother_sizes.sum()) > _FEW_ROWS * every
 
 
 class Narrow(Strategy):

@@ -4,7 +4,6 @@ import numpy as np
 
 from cbir_core import Array, Batch, Found, Pairs, Query, View
 
-_FIRST_ROUND = 24  # beyond k
 SLACK = 1.00001
 _FLOAT32_LIMIT = 3e38
 
@@ -20,22 +19,23 @@ class Nearest:
     def offer(self, rows: Array, bounds: Array, hasty: bool = False) -> None:
         """Compare the most promising rows first, in growing rounds: each tightens the cutoff for the rest.
 
-        `hasty` assumes that no bound is much tighter than the tightest seen so far, and so may miss a hit.
+        `hasty` assumes that no bound is much tighter than the tightest of the first round, and so may miss a hit.
+        `best_in` drops the very same rows, so that a batch has the hits of single searches.
         """
         step, cutoff = self._k + _FIRST_ROUND, self.cutoff()
         while True:
             if cutoff < np.inf:
                 alive = (bounds <= cutoff).nonzero()[0]
                 rows, bounds = rows[alive], bounds[alive]
-            if len(rows) <= 2 * step or not self._view.bounded:
+            if len(rows) <= (step if hasty else 2 * step) or not self._view.bounded:
                 return self._compare(rows)
             promising = bounds.argpartition(step)[:step]
             self._compare(rows[promising])
             cutoff = self.cutoff()
             if hasty:
-                cutoff *= float((bounds[promising] / (self._distances[-step:] + 1e-30)).max(initial=0)) ** 0.5
+                cutoff *= float(_haste(bounds[promising], self._distances[-step:]))
             bounds[promising] = np.nan  # which fails every test against the cutoff
-            step *= 8
+            step, hasty = 8 * step, False
 
     def cutoff(self) -> float:
         """No row farther than this can be a hit. It has some slack, as bounds and distances round apart."""
@@ -56,7 +56,8 @@ class Nearest:
             self._rows, self._distances = rows, self._view.distances(rows)
 
 
-_FIRST_ROUND = 14  # beyond k
+_FIRST_ROUND = 14
+"""The first round compares k rows and this many more."""
 _MOST_BOUNDS = 40_000_000
 
 
@@ -90,7 +91,7 @@ def best_in(batch: Batch, mothers: Array, hasty: bool) -> tuple[Pairs, Array]:
     reach[able] = np.partition(distances, k - 1, axis=1)[:, k - 1] * SLACK
     limits = reach.copy()
     if hasty:
-        limits[able] *= np.sqrt((lowest[able] / (distances + 1e-30)).max(axis=1, initial=0))
+        limits[able] *= _haste(lowest[able], distances)
     bounds.put(places, np.inf)
     alive = np.flatnonzero(bounds <= limits[:, None])
     return first.joined(batch.compare(alive // bounds.shape[1], rows_at(alive))), reach
@@ -104,6 +105,11 @@ def kth_distances(pairs: Pairs, reach: Array, k: int) -> Array:
     drawn = reach.copy()
     drawn[able] = ordered[(np.cumsum(counts) - counts)[able] + k - 1] * SLACK
     return drawn
+
+
+def _haste(bounds: Array, distances: Array) -> Array:
+    """Return the factor by which a hasty search draws in its cutoff: the root of the largest bound over distance."""
+    return np.sqrt((bounds / (distances + 1e-30)).max(axis=-1, initial=0))
 
 
 def _smallest(table: Array, count: int) -> Array:

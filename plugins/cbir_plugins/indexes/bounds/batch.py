@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cbir_core import NO_ROWS, Array, BatchBounds, Term, blocks, squared_norms
-from cbir_plugins.indexes.bounds.codes import CELL, CodedTerm, Codes
+from cbir_core import NO_ROWS, Array, BatchBounds, Term, blocks, euclidean_table, squared_norms
+from cbir_plugins.indexes.bounds.codes import CELL, FEW_MOTHERS, CodedTerm, Codes
 from cbir_plugins.indexes.bounds.projection import Multipliers
 
 _SLAB = 768
@@ -20,6 +20,11 @@ class BatchScan(BatchBounds):
         self._codes, self._terms, self._coded, self._allowed = codes, terms, coded, allowed
 
     def to_centroids(self) -> Array:
+        tree = self._codes.tree
+        if len(tree.sizes) <= FEW_MOTHERS:
+            centroids = [tree.centroids[:, tree.space.columns[term.name]] for term in self._terms]
+            tables = zip(self._terms, centroids, strict=True)
+            return np.sum([euclidean_table(term.vector, theirs) * term.factor for term, theirs in tables], axis=0)
         products = [term.long.matrix @ self._codes.of_centroids[term.name].T for term in self._coded]
         return products[0] if len(products) == 1 else _total([term.long for term in self._coded], products)
 

@@ -12,6 +12,8 @@ from cbir_plugins.indexes.tree.arrays import Tree
 CELL = 8
 """So many neighbours in the tree share a ball, by which one test rules them all out."""
 NO_ROW = -1
+FEW_MOTHERS = 256
+"""Up to so many centroids are compared in full. Among more, their codes choose the nearest."""
 _TAME = 1e15  # float32 must hold the squares of a term's distances
 
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from cbir_core import NO_ROWS, Array, Bounds, QueryBounds, Term, blocks, smallest
 from cbir_plugins.indexes.bounds.batch import BatchScan
-from cbir_plugins.indexes.bounds.codes import CELL, NO_ROW, CodedTerm, Codes
+from cbir_plugins.indexes.bounds.codes import CELL, FEW_MOTHERS, NO_ROW, CodedTerm, Codes
 from cbir_plugins.indexes.bounds.projection import Multipliers
 
-_FEW_MOTHERS = 256
 _FAR = float(np.finfo(np.float32).max)  # beyond any row, yet short of the empty cells
 _BLOCK_VALUES = 1 << 17  # as float32 they stay in the processor's cache
 
@@ -54,7 +53,7 @@ class _Scan(QueryBounds):
         return self._at(cells, smallest(self._of_all[1], count))
 
     def to_centroids(self, ordering_only: bool) -> Array | None:
-        if len(self._codes.slots) <= _FEW_MOTHERS or not self._bounds_every_term:
+        if len(self._codes.slots) <= FEW_MOTHERS or not self._bounds_every_term:
             return None
         if ordering_only and len(self._terms) == 1:
             return _products([self._codes.of_centroids[self._terms[0].name]], self._terms[0].long)

@@ -8,7 +8,7 @@ from cbir_core import Array, Backlog, Dataset, FeatureInfo, Index, Storage, bloc
 from cbir_plugins.indexes.inverted.postings import ANGLE_BITS, Postings
 from cbir_plugins.indexes.inverted.sorting import NAMES, sorted_by_word
 from cbir_plugins.indexes.inverted.vocabulary import Vocabulary
-from cbir_plugins.matching.points import DESCRIPTOR_BYTES, angles
+from cbir_plugins.verify.points import DESCRIPTOR_BYTES, angles
 
 _TRAINING_IMAGES, _TRAINING_POINTS = 1000, 24_000
 _LARGEST_VOCABULARY = 2048

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cbir_core import Array, Picture
-from cbir_plugins.matching.pixels import pyramid
-from cbir_plugins.matching.points import STORED_SIDE, Points, as_points, even_gray, fits_a_patch, orb, unpack
+from cbir_core import Array, Picture, cached_property
+from cbir_plugins.verify.pixels import pyramid
+from cbir_plugins.verify.points import STORED_SIDE, Points, as_points, even_gray, fits_a_patch, orb, unpack
 
 SIDE = 800
-SMALLEST_SIDE = 48
 _POINTS, _LEVELS, _THRESHOLD = 2000, 12, 18
 _ALTERED_SHARE = 3
 _MOST_ENLARGED = 2
@@ -21,7 +20,7 @@ class Appearance(NamedTuple):
 
     points: Points
     to_scene: Array
-    """(3, 3), from these points' pixels to the scene's."""
+    """The (3, 3) map from these points' pixels to the scene's."""
 
 
 class Scene:
@@ -31,10 +30,12 @@ class Scene:
         side = min(SIDE, max(own, min(_MOST_ENLARGED * own, 480))) if stored is None else STORED_SIDE
         self.picture = picture.resized(side)
         self.enlarged = max(self.picture.width, self.picture.height) / own
-        self.levels = pyramid(self.picture.rgb)
-        self.appearances = self._appearances() if stored is None else [Appearance(unpack(stored), np.eye(3))]
+        self.levels, self._stored = pyramid(self.picture.rgb), stored
 
-    def _appearances(self) -> list[Appearance]:
+    @cached_property
+    def appearances(self) -> list[Appearance]:
+        if self._stored is not None:
+            return [Appearance(unpack(self._stored), np.eye(3))]
         # Equalised locally, so that a dark thing on a bright desk gets its share of the points.
         gray = cv2.createCLAHE(3, (6, 6)).apply(even_gray(self.picture.rgb))
         if not fits_a_patch(gray):

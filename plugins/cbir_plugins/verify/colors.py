@@ -1,4 +1,4 @@
-"""Tells a change of lighting from a change of inks."""
+"""Measures how the colours of two aligned pictures differ."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from cbir_core import Array
 
 _VEIL = 32.0  # grey levels added before ratios are taken, which dark noise would otherwise rule
 _OPPONENTS = np.exp(2j * np.pi * np.arange(3) / 3).astype(np.complex64) * (2 / 3) ** 0.5
-_RICH = 0.045
 
 
 class Recoloring(NamedTuple):
@@ -34,29 +33,13 @@ class Recoloring(NamedTuple):
 
     @property
     def gap(self) -> float:
-        """0 for the same pixels, up to about 0.2 in other light."""
+        """The whole change as one number: 0 for the same pixels, and up to about 0.2 in other light."""
         stretch = abs(np.log(max(self.contrast, 0.05)))
         return self.cast + self.spread + 0.25 * abs(self.exposure) + 0.15 * float(stretch)
 
-    def is_lighting(self, photographed: bool) -> bool:
-        """Whether light, a camera or a mild edit explains it.
-
-        Many colours vouch for each other through any cast. Two inks cannot, so they may change only a little.
-        """
-        if self.contrast <= 0 or (not photographed and self.accent > 0.3):
-            return False
-        if self.gap < (0.27 if photographed else 0.08):
-            return True
-        if self.richness < _RICH or self.cast > (0.7 if photographed else 0.25):
-            return False
-        turn, agreement = abs(np.degrees(np.angle(self.hues))), abs(self.hues)
-        if photographed:
-            return bool(turn < 32 and agreement > 0.4 and self.saturation > 0.1)
-        return bool(turn < 12 and agreement > 0.8 and self.saturation > 0.4)
-
 
 def recoloring(thumbnail: Array, seen: Array, where: Array) -> Recoloring:
-    """Of two aligned (height, width, 3) pictures, over a (height, width) mask."""
+    """Compare two aligned (height, width, 3) pictures over a (height, width) mask."""
     rows, columns = np.nonzero(where[::2, ::2])
     ours, theirs = (
         np.log(cv2.GaussianBlur(each, (7, 7), 1.5)[2 * rows, 2 * columns] + np.float32(_VEIL))

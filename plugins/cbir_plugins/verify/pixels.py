@@ -9,8 +9,7 @@ from cbir_core import Array
 
 BLOCK = 10
 _FLAT = 1.5  # grey levels: σ of the band-passed picture below which a block says nothing
-_AGREES = 0.55
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_AGREES = 0.55  # the correlation from which a block counts as agreeing
 
 
 class Overlay(NamedTuple):
@@ -23,20 +22,26 @@ class Overlay(NamedTuple):
 
 
 class Agreement(NamedTuple):
+    """How the detail of two aligned pictures agrees, in blocks of 10 × 10 pixels."""
+
     correlations: Array
-    """(rows, columns) of blocks, from −1 to 1."""
+    """The (rows, columns) correlations, from −1 to 1."""
     telling: Array
-    """Likewise, whether either picture has detail there."""
+    """For each block, whether either picture has detail there."""
     isotropy: float
-    """Of the agreeing detail: 0 if it all runs one way, as stripes do, and 1 if it runs every way."""
+    """It is 0 if the agreeing detail all runs one way, as stripes do, and 1 if it runs every way."""
 
     @property
     def agreeing(self) -> Array:
         return self.telling & (self.correlations > _AGREES)
 
     @property
+    def blocks(self) -> int:
+        return int(np.count_nonzero(self.agreeing))
+
+    @property
     def share(self) -> float:
-        return float(self.agreeing.sum() / max(self.telling.sum(), 1))
+        return float(self.blocks / max(self.telling.sum(), 1))
 
     @property
     def mean(self) -> float:
@@ -49,7 +54,7 @@ class Agreement(NamedTuple):
 
 
 def regularity(detail: Array) -> float:
-    """The highest autocorrelation more than 5 px from no shift: near 1 for a repeat, near 0 for a photo."""
+    """Return the highest autocorrelation more than 5 px from no shift: near 1 for a repeat, near 0 for a photo."""
     power = cv2.mulSpectrums(spectrum := cv2.dft(detail), spectrum, 0, conjB=True)
     lags = cv2.idft(power, flags=cv2.DFT_REAL_OUTPUT)
     energy = float(lags[0, 0]) + 1e-6
@@ -59,7 +64,7 @@ def regularity(detail: Array) -> float:
 
 
 def pyramid(rgb: Array) -> list[Array]:
-    """Halved again and again, with an alpha channel that says where the picture is."""
+    """Return the picture halved again and again, with an alpha channel that says where it is."""
     levels = [cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)]
     while min(levels[-1].shape[:2]) >= 32:
         height, width = levels[-1].shape[:2]
@@ -68,12 +73,12 @@ def pyramid(rgb: Array) -> list[Array]:
 
 
 def scaling(factor: float) -> Array:
-    """From a picture's pixel centres to those of one `factor` times as large."""
+    """Return the (3, 3) map from a picture's pixel centres to those of one `factor` times as large."""
     return np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
 
 
 def overlay(levels: list[Array], homography: Array, shape: tuple[int, ...]) -> Overlay:
-    """`homography` leads from the thumbnail's pixels to the query's."""
+    """Warp the query into the thumbnail's frame. `homography` leads from the thumbnail's pixels to the query's."""
     depth = homography[2] @ (shape[1] / 2, shape[0] / 2, 1)
     scale = abs(np.linalg.det(homography) / (depth**3 or 1)) ** 0.5
     level = int(np.clip(np.floor(np.log2(scale + 1e-9) + 0.4), 0, len(levels) - 1))
@@ -83,7 +88,7 @@ def overlay(levels: list[Array], homography: Array, shape: tuple[int, ...]) -> O
 
 
 def band_passed(rgb: Array, visible: Array) -> Array:
-    """(height, width, 3) float32: detail between about 1 and 4 px, and 0 where it is not `visible`."""
+    """Return (height, width, 4) float32: the detail between about 1 and 4 px, and 0 where it is not `visible`."""
     planes = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA).astype(np.float32)
     planes[~visible] = 0
     fine, coarse = cv2.GaussianBlur(planes, (5, 5), 0.9), cv2.blur(planes, (9, 9))
@@ -93,7 +98,7 @@ def band_passed(rgb: Array, visible: Array) -> Array:
 
 
 def details(thumbnail: Array, seen: Overlay) -> tuple[Array, Array]:
-    """One plane of each picture's detail. The query's channels are mixed to fit, since a colourway has other inks."""
+    """Return one plane of each picture's detail. The query's channels are mixed to fit, as its inks may differ."""
     ours, theirs = (band_passed(each, seen.visible).reshape(-1, 4) for each in (thumbnail, seen.rgb))
     plane = ours @ _main_axis(ours)
     covariance = theirs.T @ theirs
@@ -132,7 +137,7 @@ def agreement(ours: Array, theirs: Array, visible: Array) -> Agreement:
 
 
 def drift(ours: Array, theirs: Array, telling: Array) -> tuple[Array, Array]:
-    """The centres of the telling blocks that could be tracked, (n, 2), and where their detail lies in `theirs`."""
+    """Return the (n, 2) centres of the telling blocks that can be tracked, and where their detail lies in `theirs`."""
     rows, columns = np.nonzero(telling)
     starts = (np.column_stack([columns, rows]) * BLOCK + (BLOCK - 1) / 2).astype(np.float32)
     if len(starts) < 6:

@@ -6,15 +6,14 @@ import cv2
 import numpy as np
 
 from cbir_core import Array, cached_property
-from cbir_plugins.matching.fit import Fit
-from cbir_plugins.matching.geometry import align, match
-from cbir_plugins.matching.pixels import scaling
-from cbir_plugins.matching.points import STORED_SIDE, unpack
-from cbir_plugins.matching.scene import Appearance, Scene
+from cbir_plugins.verify import rule
+from cbir_plugins.verify.fit import Fit
+from cbir_plugins.verify.geometry import align, match
+from cbir_plugins.verify.pixels import scaling
+from cbir_plugins.verify.points import STORED_SIDE, unpack
+from cbir_plugins.verify.scene import Appearance, Scene
 
-_FEWEST_INLIERS = 5
 _MINIATURE = 40
-_ASPECT_TOLERANCE = 0.04
 
 
 class Finder:
@@ -27,33 +26,34 @@ class Finder:
         alignments = align(match(unpack(stored), appearance.points), most=2)
         enlarge = scaling(STORED_SIDE / max(thumbnail.shape))
         proposals = ((appearance.to_scene @ each.homography @ enlarge, each.inliers) for each in alignments)
-        return self._first(thumbnail, (each for each in proposals if each[1] >= _FEWEST_INLIERS))
+        return self._first(thumbnail, (each for each in proposals if each[1] >= rule.FEWEST_INLIERS))
 
     def by_frame(self, thumbnail: Array) -> Fit | None:
-        """The scene may be the whole picture, turned or mirrored. This needs no keypoints."""
+        """Try the scene as the whole picture, turned or mirrored. This needs no keypoints."""
         height, width = thumbnail.shape[:2]
         ours, shape = _miniature(thumbnail), np.log(self._scene.picture.width / self._scene.picture.height)
-        slack, best = _ASPECT_TOLERANCE + 1 / min(width, height), []
+        slack, best = rule.ASPECT_TOLERANCE + 1 / min(width, height), []
         for transposed, theirs, homography in self._frames:
             if abs(np.log(width / height) - (-shape if transposed else shape)) < slack:
                 to_unit = np.array([[1 / width, 0, 0.5 / width], [0, 1 / height, 0.5 / height], [0, 0, 1]])
                 best.append((round(abs(float(ours @ theirs)), 2), homography @ to_unit))
         likeness, homography = max(best, key=lambda each: each[0], default=(0, np.eye(3)))
-        return self._first(thumbnail, [(homography, 0)]) if likeness > 0.5 else None
+        return self._first(thumbnail, [(homography, 0)]) if likeness > rule.LIKE_MINIATURES else None
 
     def like(self, thumbnail: Array, other: Fit) -> Fit | None:
-        """Colourways are drawn alike, so one may lie where another was found."""
+        """Try the picture where another was found, since colourways are drawn alike."""
         (height, width), (their_height, their_width) = thumbnail.shape[:2], other.thumbnail.shape[:2]
-        if abs(np.log(width / height * their_height / their_width)) > _ASPECT_TOLERANCE:
+        if abs(np.log(width / height * their_height / their_width)) > rule.ASPECT_TOLERANCE:
             return None
-        if abs(_miniature(thumbnail) @ _miniature(other.thumbnail)) < 0.5:
+        if abs(_miniature(thumbnail) @ _miniature(other.thumbnail)) < rule.LIKE_MINIATURES:
             return None
         return self._first(thumbnail, [(other.homography @ scaling(their_width / width), other.inliers // 2)])
 
     def _first(self, thumbnail: Array, proposals: Iterable[tuple[Array, int]]) -> Fit | None:
         for homography, inliers in proposals:
-            fit = Fit.of(self._scene, thumbnail, homography, inliers)
-            if fit and (fit := fit.refined(self._scene)).is_convincing(self._scene):
+            fit = Fit.of(self._scene, thumbnail, homography, inliers, rule.FEWEST_PIXELS)
+            fit = fit and fit.refined(rule.FEWEST_PIXELS)
+            if fit and rule.may_convince(fit.agreement) and rule.is_convincing(fit.evidence):
                 return fit
         return None
 
@@ -63,7 +63,7 @@ class Finder:
 
 
 def _turns(scene: Scene) -> Iterator[tuple[bool, Array, Array]]:
-    """For each turn and mirroring: whether it transposes, the scene seen so, and the map from the unit square."""
+    """Yield for each turn and mirroring whether it transposes, the miniature, and the map from the unit square."""
     width, height = scene.picture.width, scene.picture.height
     miniature = _miniature(scene.picture.shrunk(160).rgb).reshape(_MINIATURE, _MINIATURE)
     to_scene = np.array([[width, 0, -0.5], [0, height, -0.5], [0, 0, 1]])
@@ -79,7 +79,7 @@ def _turns(scene: Scene) -> Iterator[tuple[bool, Array, Array]]:
 
 
 def _miniature(rgb: Array) -> Array:
-    """(1600,) of unit length: the detail along the picture's main axis of colour."""
+    """Return a (1600,) unit vector of the detail along the picture's main axis of colour."""
     small = cv2.resize(rgb, (_MINIATURE, _MINIATURE), interpolation=cv2.INTER_AREA).astype(np.float32)
     detail = (small - cv2.blur(small, (9, 9))).reshape(-1, 3)
     plane = detail @ np.linalg.eigh(detail.T @ detail)[1][:, -1]

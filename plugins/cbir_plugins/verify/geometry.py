@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from cbir_core import Array, blocks, smallest
-from cbir_plugins.matching.points import Points
+from cbir_plugins.verify.points import Points
 
 _FARTHEST = 66  # bits of 256
 _NEAR_BEST = 14
@@ -24,11 +24,11 @@ class Alignment(NamedTuple):
     homography: Array
     """(3, 3), from the stored picture's pixels to the query's."""
     inliers: int
-    """At distinct places."""
+    """How many matches agree with it, counting those at one place once."""
 
 
 class Correspondences(NamedTuple):
-    """Best first. Each holds complex numbers."""
+    """Matched keypoints, best first, as three (n,) complex arrays. The first two are places, x + iy."""
 
     stored: Array
     query: Array
@@ -37,7 +37,7 @@ class Correspondences(NamedTuple):
 
 
 def hamming_table(left: Array, right: Array) -> Array:
-    """(n, m) uint8, between (n, 32) and (m, 32) packed bits."""
+    """Return the (n, m) uint8 Hamming distances between (n, 32) and (m, 32) packed bits."""
     ours, theirs = (np.ascontiguousarray(np.ascontiguousarray(each).view(np.uint64).T) for each in (left, right))
     table = np.zeros((len(left), len(right)), np.uint8)
     for block in blocks(len(left), 32):  # which stay in the processor's cache
@@ -47,7 +47,7 @@ def hamming_table(left: Array, right: Array) -> Array:
 
 
 def match(stored: Points, query: Points) -> Correspondences:
-    """Every pair that is nearly as good as its stored point's best."""
+    """Return every pair of points that is nearly as good as its stored point's best."""
     table = hamming_table(stored.descriptors, query.descriptors)
     pairs = np.flatnonzero(table <= table.min(axis=1, initial=_FARTHEST - _NEAR_BEST)[:, None] + _NEAR_BEST)
     costs = table.ravel()[pairs]
@@ -57,7 +57,7 @@ def match(stored: Points, query: Points) -> Correspondences:
 
 
 def align(matches: Correspondences, most: int) -> list[Alignment]:
-    """Up to `most` different alignments, best first."""
+    """Return up to `most` different alignments, best first."""
     if len(matches.stored) < 4:
         return []
     stored, query, turns = matches
@@ -101,7 +101,7 @@ def _grown(matches: Correspondences, cells: Array, inliers: Array) -> tuple[Alig
 
 
 def _errors(homography: Array, matches: Correspondences) -> Array:
-    """In stored pixels. Infinite where a match's own scale and angle disagree with the map."""
+    """Return each match's error in stored pixels. It is infinite where its own scale and angle disagree."""
     there, across = (project(homography, matches.stored + step) for step in (0, 1))
     down = project(homography, matches.stored + 1j)
     turns = (across - there + (down - there) * -1j) / 2
@@ -110,14 +110,14 @@ def _errors(homography: Array, matches: Correspondences) -> Array:
 
 
 def project(homography: Array, places: Array) -> Array:
-    """Of complex places."""
+    """Map (n,) complex points, x + iy, through a (3, 3) homography."""
     x, y, w = homography[:, :1] * places.real + homography[:, 1:2] * places.imag + homography[:, 2:]
     with np.errstate(all="ignore"):
         return (x + 1j * y) / w
 
 
 def is_plausible(homography: Array, places: Array) -> bool:
-    """Whether, around these (n, 2) places, it could be a view of a flat thing: not folded, and not too squashed."""
+    """Say whether a homography could be a view of a flat thing around these (n, 2) places: not folded or squashed."""
     depths = places @ homography[2, :2] + homography[2, 2]
     if not len(depths) or depths.min() * depths.max() <= 0 or np.ptp(depths) > np.abs(depths).min() * 1.5:
         return False

@@ -1,0 +1,107 @@
+"""The verifier, which gives each image its level of match with a query. Every command's verdict comes from here.
+
+Equal bytes are `identical`. Whole pictures that differ nowhere are a `copy`, or `same` if one is mirrored, which
+`images/copies.py` decides from the files. The scheme's judge, a plugin, is then asked about the other images.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cbir_core.collection.images import NO_ROOT, Images
+from cbir_core.images.copies import EVERY_TURN, QUARTER_TURNS, Comparable, ImageFile, find_turn, turned
+from cbir_core.index.dataset import SchemeData
+from cbir_core.plugin.extractor import Extractor
+from cbir_core.plugin.picture import THUMBNAIL_SIZE
+from cbir_core.plugin.registry import blame
+from cbir_core.plugin.shortlist import Shortlist
+from cbir_core.plugin.stages import Question, Reranker
+from cbir_core.search.hits import closeness
+
+_NEAREST = 12
+"""So many of the nearest images are tried as whole pictures, and as many again by the features that ignore pose."""
+
+
+class NoJudge(Reranker):
+    """Stands in for a judge where none suits the scheme, so that identical files and copies are still found."""
+
+    name = "no-judge"
+    order = 90
+    judges = True
+
+    def depth(self, wanted: int) -> int:
+        return max(wanted, _NEAREST)
+
+    def rerank(self, question: Question, shortlist: Shortlist, studied: None) -> None:
+        shortlist.judged = True
+
+
+def verify(
+    data: SchemeData,
+    question: Question,
+    original: Comparable | None,
+    shortlist: Shortlist,
+    judge: Reranker,
+    studied: Any,
+    enough: float,
+) -> None:
+    """Attach a `match` and an `outline` to each image that the query shows, and put those first, by level.
+
+    `original` is the whole query, if files may be compared with it. It stops once `enough` images are confirmed.
+    """
+    eligible = shortlist.eligible()
+    whole = {image: ("identical", 0) for image in question.twins() if eligible[image]}
+    if original and len(whole) < enough:
+        others = [image for image in _whole_candidates(data, question, shortlist) if image not in whole]
+        turns = copies_among(data, others, question, original, EVERY_TURN)
+        whole |= {image: ("copy" if turn in QUARTER_TURNS else "same", turn) for image, turn in turns.items()}
+    evidence = {image: {"match": level, "outline": _outline(question, turn)} for image, (level, turn) in whole.items()}
+    for image in whole:  # the judge sees that these are settled
+        shortlist.attach(image, **evidence[image])
+    if len(whole) < enough:
+        with blame(judge.name):
+            judge.rerank(question, shortlist, studied)
+    for image in whole:
+        shortlist.attach(image, **evidence[image])
+    shortlist.judged |= bool(whole)
+    levels = {image: shortlist.evidence.get(image, {}).get("match") for image in (*whole, *shortlist.images.tolist())}
+    confirmed = sorted(filter(levels.get, levels), key=lambda image: closeness(levels[image]))
+    shortlist.promote(confirmed, by_distance=question.palette is not None)
+
+
+def copies_among(
+    data: SchemeData, images: Sequence[int], question: Question, original: Comparable | None, turns: Sequence[int]
+) -> dict[int, int]:
+    """Return the images of which the query is a copy under one of these turns, each with that turn."""
+    if not original:
+        return {}
+    table, rows, found = Images.of(data.store), np.array(images, int), {}
+    rows, ours = rows[table.root[rows] != NO_ROOT], question.picture(THUMBNAIL_SIZE).rgb
+    columns = rows.tolist(), table.paths(rows), data.sizes(rows).tolist(), data.digests(rows), data.thumbnails(rows)
+    for row, path, (width, height), digest, thumbnail in zip(*columns, strict=True):
+        file = ImageFile(path, (width, height), digest, data.registry)
+        if (turn := find_turn(file, original, (thumbnail, ours), turns)) is not None:
+            found[row] = turn
+    return found
+
+
+def _whole_candidates(data: SchemeData, question: Question, shortlist: Shortlist) -> list[int]:
+    """Return the images that may be the whole query. A turned copy can be far away, except by colour."""
+    nearest = shortlist.images[:_NEAREST].tolist()
+    steady = {name: question.liked[0][name] for name in question.weights if _ignores_pose(data, name)}
+    if steady and len(steady) < len(question.weights):
+        nearest += shortlist.nearest(steady, _NEAREST).tolist()
+    return list(dict.fromkeys(nearest))
+
+
+def _ignores_pose(data: SchemeData, feature: str) -> bool:
+    stored = data.stored[feature]
+    return not stored.is_supplied and "pose" not in Extractor.installed(data.registry, stored.spec).varies_with
+
+
+def _outline(question: Question, turn: int) -> list[list[int]]:
+    """Return the query's corners, clockwise from the one that is the stored picture's top left under this turn."""
+    _, _, width, height = question.frame
+    corners = turned(np.array([[[0, 0], [width, 0]], [[0, height], [width, height]]]), turn)
+    return corners[[0, 0, 1, 1], [0, 1, 1, 0]].tolist()

@@ -1,1 +1,0 @@
-"""Is this the same thing? Keypoints propose a geometry, and the pixels and colours judge it."""
