@@ -195,7 +195,8 @@ class Household:
         report = self.catalog.sync(**options)
         for path, reason in report.skipped:
             file = self.files[Path(path)]
-            assert "removed" in reason and file.picture in self.ever_removed
+            assert "removed" in reason
+            assert file.picture in self.ever_removed
         listed, offline = self.listed(), [Path(folder) for folder in report.offline]
         self.known = {}
         for path, entry in listed.items():
@@ -216,7 +217,8 @@ class Household:
     def compact(self):
         before = self.catalog.entries()
         self.catalog.compact()
-        assert self.catalog.entries() == before and not self.catalog.verify()
+        assert self.catalog.entries() == before
+        assert not self.catalog.verify()
 
     def move_all(self, carry=os.rename):
         self.sync()

@@ -63,7 +63,8 @@ def test_vectors_that_codes_cannot_tell_apart(singles):
     with vector_catalog(vectors[:3000]) as catalog:
         found = catalog.search_many(vectors[3000:])
     truth = [np.linalg.norm(vectors[:3000] - query, axis=1).argsort()[:10].tolist() for query in vectors[3000:]]
-    assert [[hit.id for hit in hits] for hits in found] == truth and not singles
+    assert [[hit.id for hit in hits] for hits in found] == truth
+    assert not singles
     assert np.mean([hits.compared for hits in found]) < 1000
 
 
@@ -75,7 +76,9 @@ def test_pictures_go_through_the_indexes_together_and_through_their_stages_alone
     assert all(hits[0]["match"] == "identical" for hits in expected)
     piped = "\n".join([*queries[:4], "gone.jpg", *queries[4:]]) + "\n"
     lines = list(map(json.loads, cli("search", "-", "-k", 3, input=piped, code=1).stdout.splitlines()))
-    assert "gone.jpg" in lines.pop(4)["error"] and [line["hits"] for line in lines] == expected and not singles
+    assert "gone.jpg" in lines.pop(4)["error"]
+    assert [line["hits"] for line in lines] == expected
+    assert not singles
     with pytest.raises(ImageError, match=r"gone\.jpg"):
         swatches.search_many(["gone.jpg", *queries])
 

@@ -33,7 +33,8 @@ def test_a_killed_worker_changes_nothing(cluster, swatches):
 
     with Catalog.create("cluster.h5", observer=Saboteur()) as catalog:
         report = catalog.add(SWATCHES, scheduler=cluster.scheduler.address)
-        assert (report.added, report.skipped) == (48, []) and catalog.entries() == swatches.entries()
+        assert (report.added, report.skipped) == (48, [])
+        assert catalog.entries() == swatches.entries()
         catalog.export("cluster.npz")
     swatches.export("local.npz")
     with np.load("cluster.npz") as theirs, np.load("local.npz") as ours:
@@ -66,7 +67,8 @@ def test_time_in_the_queue_is_not_held_against_a_file(cluster):
     others = [cluster.submit(time.sleep, 5, workers=[each], priority=1, pure=False) for each in cluster.nthreads()]
     with Catalog.create("catalog.h5") as catalog:
         report = catalog.add("photos", scheduler=cluster.scheduler.address, timeout=1.5)
-    assert (report.added, report.skipped) == (1, []) and any(each.done() for each in others)
+    assert (report.added, report.skipped) == (1, [])
+    assert any(each.done() for each in others)
 
 
 @pytest.mark.parametrize(("trouble", "reason"), [("time.sleep(600)", "hung"), ("os._exit(1)", "crashed")])
@@ -84,7 +86,8 @@ def test_a_bad_file_is_skipped_and_costs_the_cluster_no_worker(cluster, trouble,
     before = cluster.run(os.getpid)
     with Catalog.create("catalog.h5", "mine", plugins=[write_plugin("mine", body, "Mine")]) as catalog:
         report = catalog.add("photos", scheduler=cluster.scheduler.address, timeout=1.5)
-    assert report.added == 4 and [reason in each.reason for each in report.skipped] == [True]
+    assert report.added == 4
+    assert [reason in each.reason for each in report.skipped] == [True]
     assert cluster.run(os.getpid) == before
 
 

@@ -48,9 +48,11 @@ def test_the_best_file_is_first_by_pixels_then_loss_then_age(quick, cli):
     assert len(grouped(quick, match="identical")[0]) == len(grouped(quick, threshold=0)[0]) == 2
     document = cli.json("duplicates", "--html", "sheet.html")
     first = document["details"][0][0]
-    assert document["groups"][0][0] == first["path"] and first["modified"].startswith("2001-09-0")
+    assert document["groups"][0][0] == first["path"]
+    assert first["modified"].startswith("2001-09-0")
     assert (first["bytes"], first["width"], first["root"]) == (os.path.getsize("d-later.jpg"), 320, os.getcwd())
-    assert "2001-09-0" in cli("duplicates").stdout and Path("sheet.html").read_text("utf-8").count("<img") == 5
+    assert "2001-09-0" in cli("duplicates").stdout
+    assert Path("sheet.html").read_text("utf-8").count("<img") == 5
 
 
 LOOK_ALIKES = {
@@ -74,7 +76,8 @@ def test_look_alikes_are_not_copies(quick, suffix):
 
 def test_real_look_alikes_are_not_copies(quick, data):
     quick.add(data / "not-copies")
-    assert len(quick) > 25 and quick.duplicates() == []
+    assert len(quick) > 25
+    assert quick.duplicates() == []
 
 
 def test_many_copies_at_two_sizes_are_one_group(quick):
@@ -82,7 +85,8 @@ def test_many_copies_at_two_sizes_are_one_group(quick):
         artwork(1).save(f"large-{quality}.jpg", quality=quality)
         artwork(1).resize((100, 75)).save(f"small-{quality}.jpg", quality=quality)
     (group,) = grouped(quick)
-    assert len(group) == 36 and group[0] == ("large-94.jpg", None)
+    assert len(group) == 36
+    assert group[0] == ("large-94.jpg", None)
 
 
 def test_frames_and_transparency_count(quick):
@@ -129,9 +133,8 @@ def test_versions_and_colourways(catalog):
     Image.merge("RGB", image.split()[::-1]).save("other-inks.png")
     artwork(2).save("stranger.png")
     versions = {f"{kind}.jpg": "same" for kind in ("trimmed", "mirrored", "framed", "watermarked")}
-    assert grouped(catalog) == [] and [*map(dict, grouped(catalog, match="same"))] == [
-        {"original.png": None, **versions}
-    ]
+    assert grouped(catalog) == []
+    assert [*map(dict, grouped(catalog, match="same"))] == [{"original.png": None, **versions}]
     assert [*map(dict, grouped(catalog, match="colorway"))] == [
         {"original.png": None, **versions, "other-inks.png": "colorway"}
     ]
@@ -153,13 +156,14 @@ def test_a_delivery(catalog, cli):
         kind: (levels.get(kind, "same"), None if kind == "=new" else os.path.abspath(f"archive/{kind}.png"))
         for kind in ("exact", "=new", *DELIVERED)
     }
-    assert [Path(each["path"]).name for each in document["skipped"]] == ["broken.jpg"] and document["counts"][
-        "new"
-    ] == 1
+    assert [Path(each["path"]).name for each in document["skipped"]] == ["broken.jpg"]
+    assert document["counts"]["new"] == 1
     with open("table.csv", encoding="utf-8-sig", newline="") as file:
         assert sorted(row["match"] for row in csv.DictReader(file)) == ["", "copy", "identical", "new", *["same"] * 4]
     page = Path("sheet.html").read_text("utf-8")
-    assert page.count("<img") == 13 and "broken.jpg" in page and os.getcwd() not in page
+    assert page.count("<img") == 13
+    assert "broken.jpg" in page
+    assert os.getcwd() not in page
     assert "1 copy, 1 skipped." in cli("match", "in/resized.png", "in/broken.jpg", "--csv", "table.csv").stdout
     assert Path("catalog.h5").read_bytes() == before
 
@@ -179,6 +183,7 @@ def test_search_and_match_call_a_copy_a_copy_only_while_they_can_read_it(catalog
     catalog.add("held.png")
     catalog.add_scheme("quick")
     assert catalog.search("query.jpg")[0].match == catalog.search(np.asarray(artwork(1)))[0].match == "copy"
-    assert catalog.match("query.jpg", scheme="quick")[0].match == "copy" and "cannot confirm" in watcher.notices[0]
+    assert catalog.match("query.jpg", scheme="quick")[0].match == "copy"
+    assert "cannot confirm" in watcher.notices[0]
     os.remove("held.png")
     assert catalog.search("query.jpg")[0].match == "same"

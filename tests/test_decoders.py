@@ -73,13 +73,16 @@ def test_a_revision_concerns_only_the_files_of_its_decoder(watcher):
     newer = npy("255 - pixels", 2, "changed_since = lambda self, file, revision: len(np.load(file)) > 9")
     with Catalog.open("catalog.h5", plugins=[newer], observer=watcher) as catalog:
         assert catalog.search("light.png")[0].distance > 0.01
-        assert catalog.sync(dry_run=True).updated == 2 and watcher.extracted == 0
+        assert catalog.sync(dry_run=True).updated == 2
+        assert watcher.extracted == 0
         report = catalog.sync()
         assert (report.updated, report.unchanged, report.filled, watcher.extracted) == (2, 5, 0, 2)
         assert {hit.path.name for hit in catalog.search("light.png", within=1e-4)} == {"dark.npy", "twin.npy"}
-        assert catalog.entries() == entries and not catalog.verify()
+        assert catalog.entries() == entries
+        assert not catalog.verify()
         assert catalog.search({"vector": [3.0, 4]}, weights={"vector": 1})[0].path.name == "dark.npy"
-        assert catalog.sync().unchanged == 7 and watcher.extracted == 2
+        assert catalog.sync().unchanged == 7
+        assert watcher.extracted == 2
 
 
 def test_a_refused_file_is_tried_again_only_when_the_decoders_change(watcher):
@@ -105,7 +108,9 @@ def test_a_format_1_catalog_does_not_read_its_ordinary_files_again(watcher, monk
         assert catalog.sync().updated == 0
     with Catalog.open("again/catalog.h5") as catalog:
         entries = catalog.entries()
-        assert catalog.sync().updated == count and catalog.entries() == entries and not catalog.verify()
+        assert catalog.sync().updated == count
+        assert catalog.entries() == entries
+        assert not catalog.verify()
 
 
 def lab(rgb):
@@ -137,7 +142,8 @@ def test_the_core_makes_srgb_of_any_raster(name):
 
 def test_a_region_is_in_the_pixels_of_the_original_and_not_of_its_preview():
     part = shown(Raster(RGB, size=(960, 640)), region=(100, 200, 300, 400))
-    assert (part.width, part.height) == (960, 640) and np.array_equal(part.rgb, RGB[20:60, 10:40])
+    assert (part.width, part.height) == (960, 640)
+    assert np.array_equal(part.rgb, RGB[20:60, 10:40])
 
 
 def test_scans_leave_caches_and_name_what_they_ignore(catalog, cli):
@@ -150,7 +156,8 @@ def test_scans_leave_caches_and_name_what_they_ignore(catalog, cli):
     assert "Ignored 4 other files: 2 .docx, 1 .eps, 1 without a suffix." in cli("add", "p").stdout
     assert listed(catalog) == ["p/A.photoslibrary/originals/0/0.png"]
     report = cli.json("sync")
-    assert report["ignored"] == 4 and [Path(path).name for path in report["ignored_paths"]] == others
+    assert report["ignored"] == 4
+    assert [Path(path).name for path in report["ignored_paths"]] == others
 
 
 @pytest.mark.parametrize(

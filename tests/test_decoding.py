@@ -123,7 +123,8 @@ def test_bad_files_are_named_and_the_rest_are_added(cli):
         reasons = {Path(each["path"]).stem: each["reason"] for each in report["skipped"]}
         assert reasons.keys() == BAD_FILES.keys()
     for name, (_, reason) in BAD_FILES.items():
-        assert reason in reasons[name] and reason in cli.error("search", f"photos/{name}.JPG")
+        assert reason in reasons[name]
+        assert reason in cli.error("search", f"photos/{name}.JPG")
     getattr(os, "mkfifo", os.mkdir)("pipe.jpg")
     assert "not a regular file" in cli.error("search", "pipe.jpg")
 

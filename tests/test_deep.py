@@ -93,7 +93,9 @@ def test_without_the_extra_it_gives_the_install_line(cli, tmp_path):
         cli.process(*arguments, env=environment, check=True)
     assert not list(tmp_path.glob("*.imported"))
     refused = cli.process("scheme", "add", "dinov2", env=environment, text=True)
-    assert refused.returncode == 1 and refused.stderr.count("\n") == 1 and "pip install '.[deep]'" in refused.stderr
+    assert refused.returncode == 1
+    assert refused.stderr.count("\n") == 1
+    assert "pip install '.[deep]'" in refused.stderr
 
 
 @pytest.mark.parametrize(
@@ -177,7 +179,8 @@ def test_a_catalog_written_with_torch_answers_and_grows_without_extracting_again
         assert catalog.add(SWATCHES / "dots/sage-1.jpg").added == watcher.extracted == 1
         for scheme in ("dinov2", "siglip"):
             first, second = catalog.search(Image.open(PLAID), 2, scheme=scheme)
-            assert first.path.match("plaid/navy-2.jpg") and first.distance < second.distance / 3
+            assert first.path.match("plaid/navy-2.jpg")
+            assert first.distance < second.distance / 3
             assert catalog.search(SWATCHES / "dots/sage-2.jpg", scheme=scheme)[0].path.parent.name == "dots"
         for words, expected in {"red tartan": "plaid/red-2.jpg", "blue polka dots": "dots/navy-2.jpg"}.items():
             assert catalog.search(text=words, scheme="siglip")[0].path.match(expected)
@@ -234,7 +237,8 @@ def test_a_damaged_or_half_made_graph_is_made_again(transformers, cache):
     for damage in (lambda: weights.write_bytes(bytes(weights.stat().st_size)), weights.with_name("checksum").unlink):
         network.load.cache_clear()
         damage()
-        assert np.array_equal(extractor.extract(drawn()), expected) and weights.with_name("checksum").exists()
+        assert np.array_equal(extractor.extract(drawn()), expected)
+        assert weights.with_name("checksum").exists()
     assert os.name == "nt" or cache.stat().st_mode & 0o077 == 0
 
 

@@ -59,13 +59,17 @@ def test_the_guide_prints_what_it_shows():
     for command, shown in steps:
         assert words(shell(command)) == pytest.approx(words(shown), abs=0.01), command
     sheet = Path("lounge.html").read_text()
-    assert "P-203" in sheet and "Loomworks" not in sheet and "archive" not in sheet
+    assert "P-203" in sheet
+    assert "Loomworks" not in sheet
+    assert "archive" not in sheet
 
 
 def test_the_plugin_tutorial():
     Path("mine.py").write_text(code("plugins.md", "python")[0])
     output = shell(code("plugins.md", "sh")[0])
-    assert "mine / exact" in output and "default / exact" in output and '"distance": 0.0' in output
+    assert "mine / exact" in output
+    assert "default / exact" in output
+    assert '"distance": 0.0' in output
 
 
 def test_the_example_of_each_plugin_kind_finds_its_query_and_conforms():
@@ -74,7 +78,8 @@ def test_the_example_of_each_plugin_kind_finds_its_query_and_conforms():
     for example in code("plugins.md", "python")[1:]:
         exec(example, names)
         hits = names.pop("hits")
-        assert len(hits) == 3 and hits[0].path.name == "navy-2.jpg"
+        assert len(hits) == 3
+        assert hits[0].path.name == "navy-2.jpg"
     for plugin in [each for each in names.values() if isinstance(each, type) and each.__module__ == "notebook"]:
         assert_conforms(plugin, [names["Highlights"]])
 
@@ -92,25 +97,32 @@ def test_a_catalog_can_be_read_with_h5py_alone(swatches):
     exec(code("format.md", "python")[0], names := {})
     paths, vectors = names["read_catalog"]("catalog.h5")
     with np.load("export.npz") as exported:
-        assert paths == exported["paths"].tolist() and np.array_equal(vectors, exported["color"]) and len(paths) == 36
+        assert paths == exported["paths"].tolist()
+        assert np.array_equal(vectors, exported["color"])
+        assert len(paths) == 36
 
 
 def test_a_format_1_catalog_opens_whole():
     """It holds ten dotted swatches under two schemes, one of them missing, with remembered marks."""
     with Catalog.open(shutil.copy(REPOSITORY / "tests/data/format-1.h5", ".")) as catalog:
-        assert not catalog.verify() and [scheme["images"] for scheme in catalog.schemes()] == [9, 9]
+        assert not catalog.verify()
+        assert [scheme["images"] for scheme in catalog.schemes()] == [9, 9]
         assert [entry.name for entry in catalog.entries(missing=True)] == ["rust-3.jpg"]
         first = catalog.entries()[0]
-        assert first.name == "navy-1.jpg" and catalog.thumbnail(first.id).startswith(b"\xff\xd8")
+        assert first.name == "navy-1.jpg"
+        assert catalog.thumbnail(first.id).startswith(b"\xff\xd8")
         hits = catalog.search(first.id, 3, scheme="duaimi-mom")
-        assert [hit.path.name[:4] for hit in hits] == ["navy"] * 3 and hits.remembered == 2
-        assert catalog.remove(first.path).removed == 1 and not catalog.verify()
+        assert [hit.path.name[:4] for hit in hits] == ["navy"] * 3
+        assert hits.remembered == 2
+        assert catalog.remove(first.path).removed == 1
+        assert not catalog.verify()
 
 
 def test_each_hook_has_an_example_and_each_member_is_documented():
     reference = page("plugins.md")
     sections = {part.partition("`")[0]: part for part in reference.split("### `cbir_")[1:]}
-    assert sections.keys() == KINDS.keys() and all("```python" in part for part in sections.values())
+    assert sections.keys() == KINDS.keys()
+    assert all("```python" in part for part in sections.values())
     for base in (
         Decoder,
         Raster,

@@ -64,13 +64,15 @@ HALVES = {
 def test_a_drawing_is_drawn_at_the_size_wanted(name):
     decoded = shown(name, HALVES[name])
     assert (decoded.width, decoded.height, decoded.rgb.shape) == (200, 100, (192, 384, 3))
-    assert (decoded.rgb[:, :190] == RED).all() and (decoded.rgb[:, 194:] == WHITE).all()
+    assert (decoded.rgb[:, :190] == RED).all()
+    assert (decoded.rgb[:, 194:] == WHITE).all()
     assert share(shown(name, HALVES[name], (75, 0, 100, 50)), RED) == pytest.approx(0.25, abs=0.01)
 
 
 def test_an_svg_of_no_stated_size_is_as_large_as_what_it_draws():
     decoded = shown("a.svg", svg('<rect x="600" width="200" height="400" fill="red"/>', ""))
-    assert decoded.width == 2 * decoded.height and share(decoded, RED) == pytest.approx(0.25, abs=0.01)
+    assert decoded.width == 2 * decoded.height
+    assert share(decoded, RED) == pytest.approx(0.25, abs=0.01)
 
 
 @pytest.mark.parametrize("family", ["", 'font-family="sans-serif"', 'font-family="No Such Font"'])

@@ -53,7 +53,8 @@ def test_a_signal_waits_until_the_commit_is_whole(number, monkeypatch):
                 catalog.remove("3")
         finally:
             signal.signal(number, before)
-        assert len(catalog) == 49 and Path("vectors.h5").read_bytes().startswith(b"cbir catalog")
+        assert len(catalog) == 49
+        assert Path("vectors.h5").read_bytes().startswith(b"cbir catalog")
 
 
 @posix_only
@@ -63,7 +64,8 @@ def test_a_ctrl_c_that_lands_in_a_finalizer_still_stops_the_command(cli):
     )
     restore = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs inherit SIG_IGN
     stopped = cli.process("plugins", "list", "--plugin", "slow.py", text=True, preexec_fn=restore)
-    assert stopped.returncode == 130 and stopped.stderr.startswith("Interrupted")
+    assert stopped.returncode == 130
+    assert stopped.stderr.startswith("Interrupted")
 
 
 def test_full_disks(workload):
@@ -91,7 +93,8 @@ def test_a_long_log_that_was_never_applied_is_read_and_then_recovered(monkeypatc
             catalog.compact()
     with Catalog.open("vectors.h5") as catalog:
         for header in (b"\x89HDF", b"cbir"):
-            assert Path("vectors.h5").read_bytes().startswith(header) and not catalog.verify()
+            assert Path("vectors.h5").read_bytes().startswith(header)
+            assert not catalog.verify()
             assert [(hit.path, hit.id) for hit in catalog.search(vectors[999], 1)] == [("999", 999)]
             catalog.reindex()
 
@@ -131,8 +134,10 @@ def test_a_waiting_writer_says_so_and_times_out(swatches, cli):
         patient = subprocess.Popen(cli.command("remove", PLAID), stderr=subprocess.PIPE, stdout=subprocess.DEVNULL)
         assert b"Waiting" in patient.stderr.readline()
     assert result.returncode == json.loads(result.stdout)["code"] == 4
-    assert b"Waiting" in result.stderr and b"--wait" in result.stderr
-    assert patient.wait(60) == 0 and len(swatches) == 47
+    assert b"Waiting" in result.stderr
+    assert b"--wait" in result.stderr
+    assert patient.wait(60) == 0
+    assert len(swatches) == 47
     assert os.listdir() == ["catalog.h5"]
 
 
@@ -153,7 +158,8 @@ def test_files_that_reach_outside_or_are_newer_are_refused_untouched(swatches, c
     before = Path("catalog.h5").read_bytes()
     for command in (["info"], ["add", SWATCHES], ["compact"]):
         assert ("Upgrade" if trap == "newer" else "external") in cli.error(*command)
-    assert Path("catalog.h5").read_bytes() == before and os.listdir() == ["catalog.h5"]
+    assert Path("catalog.h5").read_bytes() == before
+    assert os.listdir() == ["catalog.h5"]
 
 
 @posix_only
@@ -185,7 +191,8 @@ def test_a_large_change_goes_by_a_new_file_that_others_follow(monkeypatch):
         monkeypatch.setattr(store, "_MOST_LOGGED_BYTES", 0)
         monkeypatch.setattr(store, "_MOST_LOGGED_SHARE", 0)
         writer.remove("0")
-        assert reader.search(vectors[0], 9) == before[1:] and not reader.verify()
+        assert reader.search(vectors[0], 9) == before[1:]
+        assert not reader.verify()
         assert os.stat("vectors.h5").st_mode == mode
         writer.add_vectors(["0"], vectors[:1])
         assert reader.search(vectors[0])[0].path == "0"
@@ -205,7 +212,8 @@ def test_backups_are_consistent_during_writes():
         adding.join()
     for path in backups:
         with Catalog.open(path) as backup:
-            assert not backup.verify() and len(backup) % 10 == 0
+            assert not backup.verify()
+            assert len(backup) % 10 == 0
             assert backup.search(vectors[len(backup) - 1])[0].distance == 0
 
 
@@ -225,5 +233,7 @@ def test_compact_really_removes(swatches, cli):
     assert not any(trace in Path("catalog.h5").read_bytes() for trace in traces)
     assert thumbnails == {entry.path: swatches.thumbnail(entry.id) for entry in swatches.entries()}
     assert [each.path for each in swatches.search(PLAID, 2, confirm=False)] == before[1:]
-    assert cli.json("info")["todo"] == [] and cli.json("sync")["added"] == 0 and cli.json("verify", "--files")["ok"]
+    assert cli.json("info")["todo"] == []
+    assert cli.json("sync")["added"] == 0
+    assert cli.json("verify", "--files")["ok"]
     assert cli.json("add", PLAID)["added"] == 1

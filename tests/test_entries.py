@@ -95,7 +95,8 @@ def test_a_file_that_is_overwritten_is_an_edit_and_is_named_if_it_looks_differen
     artwork(9).save("r/a.jpg")
     retouch("r/b.jpg", "r/b.jpg")
     said = cli("sync").stderr
-    assert "a.jpg was overwritten and no longer looks alike" in said and "b.jpg" not in said
+    assert "a.jpg was overwritten and no longer looks alike" in said
+    assert "b.jpg" not in said
     assert codes(held) == AS_ENTERED
     assert held.marks("r/c.jpg")["like"] == held.ids(where="code=B")
 

@@ -61,7 +61,8 @@ def test_an_approximate_strategy_is_scored_as_real_searches_score_it(tints):
     for n in CUTOFFS:
         assert [scores[f"precision_at_{n}"], scores[f"exact_recall_at_{n}"]] == pytest.approx(real[n]), n
     assert scores["r_precision"] == pytest.approx(real[29][0])
-    assert scores["precision_at_10"] < exact.measures["precision_at_10"] - 0.05 and scores["exact_recall_at_10"] < 0.6
+    assert scores["precision_at_10"] < exact.measures["precision_at_10"] - 0.05
+    assert scores["exact_recall_at_10"] < 0.6
     assert glance.difference_interval[1] < 0  # though its search for all that is relevant sees every image
 
 
@@ -98,7 +99,8 @@ def test_an_image_that_the_scheme_failed_on_scores_nothing(cli):
             Image.new("RGB", (width + 20 * (label == "blue"), 20), label).save(f"set/{label}/{width}.png")
     options = "--plugin", write_plugin("picky", body, "Picky"), "--scheme", "picky", "--scheme", "moments"
     picky, whole = cli.json("eval", "set", *options)["results"]
-    assert (picky["precision_at_10"], whole["precision_at_10"]) == (39 / 40, 1) and picky["worst"][0].endswith("33.png")
+    assert (picky["precision_at_10"], whole["precision_at_10"]) == (39 / 40, 1)
+    assert picky["worst"][0].endswith("33.png")
 
 
 def test_linkage_and_threshold_build_the_tree_that_reindex_would(tints, cli):
@@ -108,10 +110,12 @@ def test_linkage_and_threshold_build_the_tree_that_reindex_would(tints, cli):
     assert Path("catalog.h5").read_bytes() == before
     assert document["tree_options"] == {"linkage": "centroid", "threshold": 25}
     (result,), (scheme,) = document["results"], cli.json("reindex", *tree)["schemes"]
-    assert result["tree"] == scheme["tree"] and scheme["tree"]["linkage"] == "centroid"
+    assert result["tree"] == scheme["tree"]
+    assert scheme["tree"]["linkage"] == "centroid"
     with Catalog.open("catalog.h5") as catalog:
         expected = real_scores(catalog, "wide:clusters=1", [5])[5]
-    assert [result["precision_at_5"], result["exact_recall_at_5"]] == pytest.approx(expected) and expected[1] < 1
+    assert [result["precision_at_5"], result["exact_recall_at_5"]] == pytest.approx(expected)
+    assert expected[1] < 1
     assert "centroid" in cli.error("eval", tints, "--linkage", "centriod", code=2)
     assert "not both" in cli.error("eval", tints, "--clusters", "3", "--threshold", "5", code=2)
 
@@ -143,9 +147,11 @@ def test_confirmations_are_counted_right_and_wrong(prints, cli):
     assert [document[key] for key in ("images", "queries", "outside", "without_answer")] == [5, 9, 9, 5]
     default, quick = document["results"]
     rates = [default[f"confirmed_{kind}"] for kind in ("rightly", "rightly_as_same", "wrongly", "without_answer")]
-    assert rates == [2 / 4, 2 / 4, 1 / 4, 1 / 5] and default["mistaken"] == ["print-3.jpg", "known.jpg"]
+    assert rates == [2 / 4, 2 / 4, 1 / 4, 1 / 5]
+    assert default["mistaken"] == ["print-3.jpg", "known.jpg"]
     assert default["classes"]["new"] == {"confirmed_without_answer": 0.2, "confirmed_without_answer_as_same": 0.2}
-    assert default["classes"]["held"]["map"] == default["map"] and "confirmed_rightly" not in quick
+    assert default["classes"]["held"]["map"] == default["map"]
+    assert "confirmed_rightly" not in quick
     assert "not relevant, confirmed as same" in Path("page.html").read_text()
     with open("scores.csv", newline="") as file:
         assert [row["confirmed_wrongly"] for row in csv.DictReader(file)][:3] == ["0.25", "0.25", ""]
@@ -161,7 +167,9 @@ def test_a_table_may_say_that_a_query_has_no_right_answer(prints, cli):
     Path("judged.csv").write_text("photos/b.jpg,print-1.png,0\nphotos/unlisted.jpg,,0\n")
     for _ in range(2):  # the second time, it must know its own outputs
         shown = cli("eval", "prints", "--judgments", "judged.csv", "--csv", "scores.csv", "--html", "page.html").stdout
-    assert "2 of them with no right answer" in shown and "0.500" in shown and "nDCG" not in shown
+    assert "2 of them with no right answer" in shown
+    assert "0.500" in shown
+    assert "nDCG" not in shown
 
 
 def test_queries_in_class_folders_are_answered_by_their_class(swatches):

@@ -55,12 +55,18 @@ def test_scores_are_those_of_the_products_own_search(swatches, cli):
     schemes = ("--scheme", "default", "--scheme", "duaimi-co", "--strategy", "exhaustive", "--strategy", "narrow")
     first, narrow, other, _ = cli.json("eval", SWATCHES, *schemes, "--html", "report.html")["results"]
     assert (first["map"], first["mean_rank"]) == pytest.approx((np.mean(precisions), np.mean(ranks)))
-    assert first["map_interval"][0] < first["map"] < first["map_interval"][1] and first["difference_interval"] == [0, 0]
-    assert other["difference"] == pytest.approx(other["map"] - first["map"]) and "glcm" in other["spec"]
-    assert first["compared"] == 1 > narrow["compared"] and first["extraction_ms"] > 0 and first["revisions"]
+    assert first["map_interval"][0] < first["map"] < first["map_interval"][1]
+    assert first["difference_interval"] == [0, 0]
+    assert other["difference"] == pytest.approx(other["map"] - first["map"])
+    assert "glcm" in other["spec"]
+    assert first["compared"] == 1 > narrow["compared"]
+    assert first["extraction_ms"] > 0
+    assert first["revisions"]
     assert np.mean([each["map"] for each in first["classes"].values()]) == pytest.approx(first["map"])
     page = Path("report.html").read_text()
-    assert page.count("image/svg+xml") == 3 and "Worst queries" in page and str(SWATCHES) not in page
+    assert page.count("image/svg+xml") == 3
+    assert "Worst queries" in page
+    assert str(SWATCHES) not in page
     assert Path("catalog.h5").read_bytes() == before
 
 
@@ -68,7 +74,8 @@ def test_variants_are_seeded_and_skip_small_sources(watcher):
     shutil.copytree(SWATCHES / "plaid", "sources")
     Image.new("RGB", (127, 300)).save("sources/small.png")
     runs = [evaluate("sources", ["duaimi-ch"], variants=True, seed=seed, observer=watcher) for seed in (0, 0, 1)]
-    assert runs[0].images == 72 and "under 128" in watcher.notices[0]
+    assert runs[0].images == 72
+    assert "under 128" in watcher.notices[0]
     assert runs[0].results[0].measures == runs[1].results[0].measures != runs[2].results[0].measures
 
 
@@ -142,7 +149,8 @@ def test_graded_judgments_with_a_query_from_outside(cli):
         "".join(f"{os.path.abspath('outside.png')},{hit['path']},{grade}\n" for hit, grade in ((best, 1), (second, 3)))
     )
     (result,) = cli.json("eval", SWATCHES, "--judgments", "judged.csv")["results"]
-    assert result["map"] == 1 and result["ndcg"] == pytest.approx((1 + 3 / np.log2(3)) / (3 + 1 / np.log2(3)))
+    assert result["map"] == 1
+    assert result["ndcg"] == pytest.approx((1 + 3 / np.log2(3)) / (3 + 1 / np.log2(3)))
     assert "input" in cli.error("eval", SWATCHES, "--judgments", "judged.csv", "--csv", "judged.csv")
 
 

@@ -84,7 +84,8 @@ def test_a_bad_condition_is_refused_by_every_command(catalog, cli, condition, wo
 def test_values_that_cannot_be_compared_are_mentioned(catalog):
     catalog.set_fields("cloth/3.png", {"price": "on request"})
     hits = catalog.search("cloth/0.png", where="price<40")
-    assert [hit.path.name for hit in hits] == ["0.png"] and "'on request'" in hits.notes[0]
+    assert [hit.path.name for hit in hits] == ["0.png"]
+    assert "'on request'" in hits.notes[0]
 
 
 @pytest.mark.parametrize("strategy", ["exact", "wide", "narrow"])
@@ -101,7 +102,8 @@ def test_a_filter_comes_before_the_ranking(strategy):
             for query in rng.normal(size=(5, 8)).astype(np.float32):
                 found = [hit.id for hit in catalog.search(query, 5, where=f"price{sign}{limit}", strategy=strategy)]
                 ranked = [hit.id for hit in catalog.search(query, 3000, strategy="exhaustive") if hit.id in allowed]
-                assert len(found) == 5 and set(found) <= set(allowed)
+                assert len(found) == 5
+                assert set(found) <= set(allowed)
                 assert strategy != "exact" or found == ranked[:5]
 
 
@@ -133,7 +135,8 @@ def test_kinds_and_commonest_values(catalog, cli):
         "date",
         "number",
     ]
-    assert fields["supplier"]["commonest"][0] == {"value": "Acme", "images": 2} and "camera" not in fields
+    assert fields["supplier"]["commonest"][0] == {"value": "Acme", "images": 2}
+    assert "camera" not in fields
     assert re.search(r"supplier +text +entered +4 +Acme \(2\)", cli("fields", "list").stdout)
 
 
@@ -156,7 +159,9 @@ def test_a_shortlist_becomes_a_sheet_with_nothing_else_in_it(catalog, cli):
     cli("list", "--where", "board=Smith", "--html", "smith.html", "--show", "code")
     page = Path("smith.html").read_text(encoding="utf-8")
     words = re.sub(r"base64,[^\"]*", "", page)
-    assert page.count("<img") == 2 and "00007" in words and "A17" in words
+    assert page.count("<img") == 2
+    assert "00007" in words
+    assert "A17" in words
     assert not [secret for secret in ("cloth", ".png", "Acme", "9.50", "Jones", "Smith", "distance") if secret in words]
 
 
@@ -169,7 +174,8 @@ def test_values_stay_text(catalog, cli):
     catalog.sync(jobs=1)
     for command in (["search", "cloth/0.png"], ["duplicates"], ["match", "cloth/again.png"]):
         assert "<script>\\x1b[2J" in cli(*command, "--show", "note", "--html", "list.html").stdout
-        assert "&lt;script&gt;" in (page := Path("list.html").read_text(encoding="utf-8")) and "<script>" not in page
+        assert "&lt;script&gt;" in (page := Path("list.html").read_text(encoding="utf-8"))
+        assert "<script>" not in page
     assert "\x1b" not in cli("fields", "list").stdout + cli("list", "--show", "note").stdout
 
 
@@ -211,7 +217,8 @@ def test_sidecars_are_followed_and_entries_lie_over_them(catalog):
     catalog.add("cloth/0.png", jobs=1)
     assert now() == {"keywords": ["linen", "large"], "title": "Peony", "rating": "5"}
     catalog.set_fields("cloth/0.png", {"title": None}, remove={"keywords": ["linen", "large"]})
-    assert now() == {"title": "Wild rose", "rating": "5"} and kept(catalog, "keywords!=") == ""
+    assert now() == {"title": "Wild rose", "rating": "5"}
+    assert kept(catalog, "keywords!=") == ""
     assert catalog.sync(jobs=1).described == 0
     for name in ("cloth/0.xmp", "cloth/0.png.xmp"):
         os.remove(name)
@@ -273,5 +280,6 @@ def test_a_portable_backup_names_its_fields_and_holds_no_earlier_values(catalog,
     catalog.set_fields("cloth/0.png", {"cost": None, "supplier": "Acme"})
     catalog.remove("cloth/1.png")
     assert "fields: code, ordered, price, supplier." in cli("backup", "--portable", "copy.h5").stdout
-    assert b"secret" in Path("catalog.h5").read_bytes() and b"secret" not in Path("copy.h5").read_bytes()
+    assert b"secret" in Path("catalog.h5").read_bytes()
+    assert b"secret" not in Path("copy.h5").read_bytes()
     assert kept(catalog, "supplier=acme") == "0"

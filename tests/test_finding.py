@@ -61,13 +61,15 @@ def test_a_thing_is_confirmed_outlined_and_said_to_be(gallery, cli):
     shutil.move("gallery/catalog.h5", "catalog.h5")
     shutil.rmtree("gallery")
     first, *others = cli.json("search", "photo.jpg", "--html", "sheet.html")["hits"]
-    assert (Path(first["path"]).stem, first["match"]) == ("7", "same") and np.abs(first["outline"] - CORNERS).max() < 8
+    assert (Path(first["path"]).stem, first["match"]) == ("7", "same")
+    assert np.abs(first["outline"] - CORNERS).max() < 8
     assert {(hit["match"], hit["outline"]) for hit in others} == {(None, None)}
     assert [hit["distance"] for hit in others] == sorted(hit["distance"] for hit in others)
     assert "Confirmed: 1 the same thing" in cli("search", "photo.jpg").stdout
     assert re.search(r'viewBox="0 0 1000 600".*<polygon points="1[23]\d,[89]\d ', Path("sheet.html").read_text("utf-8"))
     plain = cli.json("search", "photo.jpg", "--no-confirm")
-    assert plain["confirmed"] is None and not any(hit["match"] for hit in plain["hits"])
+    assert plain["confirmed"] is None
+    assert not any(hit["match"] for hit in plain["hits"])
     part = cli.json("search", "photo.jpg", "--region", "50,50,600,450")["hits"][0]
     assert np.abs(part["outline"] - CORNERS).max() < 8
 
@@ -75,7 +77,8 @@ def test_a_thing_is_confirmed_outlined_and_said_to_be(gallery, cli):
 def test_a_stranger_is_said_not_to_be_there(gallery, cli):
     photo((artwork(99), CORNERS)).save("photo.jpg")
     shown = cli("search", "photo.jpg", "-c", gallery.path, "--html", "sheet.html").stdout
-    assert "Nothing was confirmed" in shown and "Nothing was confirmed" in Path("sheet.html").read_text("utf-8")
+    assert "Nothing was confirmed" in shown
+    assert "Nothing was confirmed" in Path("sheet.html").read_text("utf-8")
 
 
 def test_two_things_are_both_found_unless_filtered_out(gallery):
@@ -124,7 +127,8 @@ def test_a_design_in_given_colours():
         catalog.add(".")
         for name in inks:
             hits = catalog.search("1-navy.png", pattern=True, colors=f"{name},cream")
-            assert hits[0].path.stem == f"1-{name}" and hits.confirmed == 3
+            assert hits[0].path.stem == f"1-{name}"
+            assert hits.confirmed == 3
 
 
 def test_the_index_follows_the_catalog_from_one_image_up(catalog):
@@ -138,7 +142,8 @@ def test_the_index_follows_the_catalog_from_one_image_up(catalog):
     catalog.sync()
     for _ in range(2):
         levels = [found(catalog.search(photo((artwork(seed), CORNERS)))) for seed in (2, 3, 50)]
-        assert levels == [[], [], [("3", "same")]] and not catalog.verify()
+        assert levels == [[], [], [("3", "same")]]
+        assert not catalog.verify()
         catalog.compact()
 
 
@@ -159,22 +164,25 @@ def test_windows_find_stripes_on_a_plain_ground(swatches):
     room = Image.new("RGB", (800, 600), (225, 215, 200))
     room.paste(Image.open(SWATCHES / "stripes/sage-2.jpg").resize((330, 330)), (380, 120))
     windowed, whole = (swatches.search(room, photo=photo, confirm=False)[0] for photo in (True, False))
-    assert windowed.path.match("stripes/sage-*") and windowed.distance < 0.6 * whole.distance
+    assert windowed.path.match("stripes/sage-*")
+    assert windowed.distance < 0.6 * whole.distance
 
 
 def test_an_older_catalog_says_what_it_lacks_until_refreshed(cli):
     artwork(1).save("1.png")
     photo((artwork(1), CORNERS)).save("photo.png")
     cli("add", "1.png", "--scheme", "quick")
-    assert cli("search", "photo.png").stderr == "" and "'default' scheme has" in cli.error(
-        "search", "1.png", "--confirm", code=2
-    )
+    assert cli("search", "photo.png").stderr == ""
+    assert "'default' scheme has" in cli.error("search", "1.png", "--confirm", code=2)
     cli("scheme", "add", "default", "quick")
     cli("scheme", "drop", "quick")
     before = cli("search", "photo.png", "--json")
-    assert "scheme refresh" in before.stderr and json.loads(before.stdout)["confirmed"] is None
-    assert "keypoints" in cli.json("info")["todo"][0] and cli.json("scheme", "refresh")["filled"] == 1
-    assert cli.json("search", "photo.png")["confirmed"] == 1 and cli.json("info")["todo"] == []
+    assert "scheme refresh" in before.stderr
+    assert json.loads(before.stdout)["confirmed"] is None
+    assert "keypoints" in cli.json("info")["todo"][0]
+    assert cli.json("scheme", "refresh")["filled"] == 1
+    assert cli.json("search", "photo.png")["confirmed"] == 1
+    assert cli.json("info")["todo"] == []
 
 
 def test_like_silhouettes_are_not_one_thing(catalog, data):
@@ -184,7 +192,8 @@ def test_like_silhouettes_are_not_one_thing(catalog, data):
 
 def test_the_readmes_photo_is_found(cli):
     hits = cli.json("search", REPOSITORY / "examples/snapshot.jpg", "-c", REPOSITORY / "catalog.h5.example")["hits"]
-    assert hits[0]["match"] == "same" and Path(hits[0]["path"]).match("prints/meadow-sage.jpg")
+    assert hits[0]["match"] == "same"
+    assert Path(hits[0]["path"]).match("prints/meadow-sage.jpg")
     assert [hit["match"] for hit in hits[1:5]] == ["colorway"] * 3 + [None]
 
 

@@ -40,11 +40,15 @@ def test_only_new_content_is_extracted(catalog, watcher, photos):
     write_images(photos, [60])
     before = Path("catalog.h5").read_bytes()
     expected = {"added": 2, "updated": 3, "moved": 1}
-    assert counts(catalog.sync(dry_run=True)) == expected and Path("catalog.h5").read_bytes() == before
-    assert counts(catalog.sync()) == expected and watcher.extracted == 2
-    assert finds_itself(catalog, *photos.rglob("*.png")) and not catalog.verify(files=True)
+    assert counts(catalog.sync(dry_run=True)) == expected
+    assert Path("catalog.h5").read_bytes() == before
+    assert counts(catalog.sync()) == expected
+    assert watcher.extracted == 2
+    assert finds_itself(catalog, *photos.rglob("*.png"))
+    assert not catalog.verify(files=True)
     settled = Path("catalog.h5").read_bytes()
-    assert catalog.sync().unchanged == 14 and Path("catalog.h5").read_bytes() == settled
+    assert catalog.sync().unchanged == 14
+    assert Path("catalog.h5").read_bytes() == settled
 
 
 def test_an_edit_that_keeps_size_and_date_is_noticed(catalog):
@@ -54,27 +58,35 @@ def test_an_edit_that_keeps_size_and_date_is_noticed(catalog):
     picture(2).save(path)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert "differs" in catalog.verify(files=True)[0]
-    assert counts(catalog.sync()) == {"updated": 1} and finds_itself(catalog, path)
+    assert counts(catalog.sync()) == {"updated": 1}
+    assert finds_itself(catalog, path)
 
 
 def test_vanished_files_are_missing_until_pruned(catalog, watcher, photos, cli):
     os.rename(photos / "0.png", "aside")
-    assert counts(catalog.sync()) == {"missing": 1} and len(catalog.search(picture(0), 99)) == 11
+    assert counts(catalog.sync()) == {"missing": 1}
+    assert len(catalog.search(picture(0), 99)) == 11
     assert cli("list", "--missing").stdout == f"{photos / '0.png'}\n"
     os.rename("aside", photos / "0.png")
-    assert counts(catalog.sync()) == {} and finds_itself(catalog, photos / "0.png") and watcher.extracted == 0
+    assert counts(catalog.sync()) == {}
+    assert finds_itself(catalog, photos / "0.png")
+    assert watcher.extracted == 0
     shutil.rmtree(photos / "trip")
     with pytest.raises(CbirError, match="--force"):
         catalog.sync(prune=True)
-    assert len(catalog) == 12 and "Would forget" in cli("sync", "--prune", "--dry-run").stdout
-    assert counts(catalog.sync(prune=True, force=True)) == {"removed": 2} and counts(catalog.sync()) == {}
+    assert len(catalog) == 12
+    assert "Would forget" in cli("sync", "--prune", "--dry-run").stdout
+    assert counts(catalog.sync(prune=True, force=True)) == {"removed": 2}
+    assert counts(catalog.sync()) == {}
 
 
 def test_a_file_that_breaks_leaves_the_results_and_returns_when_mended(catalog, photos):
     (photos / "0.png").write_bytes(b"ruined")
-    assert len(catalog.sync().skipped) == 1 and len(catalog) == 11
+    assert len(catalog.sync().skipped) == 1
+    assert len(catalog) == 11
     write_images(photos, [0])
-    assert counts(catalog.sync()) == {"added": 1} and finds_itself(catalog, photos / "0.png")
+    assert counts(catalog.sync()) == {"added": 1}
+    assert finds_itself(catalog, photos / "0.png")
 
 
 @pytest.mark.parametrize(
@@ -94,30 +106,39 @@ def test_offline_folders_stay_as_they_are(catalog, watcher, photos, cli, monkeyp
         folder.symlink_to("/nonexistent")
     report = cli.json("sync", "--prune", "--force", code=3)
     assert (report["offline"], report["missing"], report["removed"]) == ([str(folder)], 0, 0)
-    assert catalog.search(photos / "trip/10.png")[0].path == photos / "trip/10.png" and len(catalog) == 12
+    assert catalog.search(photos / "trip/10.png")[0].path == photos / "trip/10.png"
+    assert len(catalog) == 12
     if how != "unreadable":
         moved = catalog.add("unplugged").moved
-        assert moved == (12 if "root" in how else 2) and watcher.extracted == 0 and cli.json("sync")["offline"] == []
+        assert moved == (12 if "root" in how else 2)
+        assert watcher.extracted == 0
+        assert cli.json("sync")["offline"] == []
 
 
 def test_what_was_removed_stays_removed_until_it_is_added(catalog, watcher, photos, cli):
-    assert cli.json("remove", "photos/0.png", "photos/trip", "--dry-run")["removed"] == 3 and len(catalog) == 12
+    assert cli.json("remove", "photos/0.png", "photos/trip", "--dry-run")["removed"] == 3
+    assert len(catalog) == 12
     assert catalog.remove(["photos/0.png", "photos/trip"]).removed == 3
     write_images("photos/trip", [12])
     os.rename("photos/0.png", "photos/renamed.png")
-    assert counts(catalog.sync()) == {} and len(catalog) == 9
+    assert counts(catalog.sync()) == {}
+    assert len(catalog) == 9
     assert "not in the catalog" in cli.error("remove", "photos/typo.png")
-    assert catalog.add(["photos/trip", "photos/renamed.png"]).added == 4 and watcher.extracted == 1
+    assert catalog.add(["photos/trip", "photos/renamed.png"]).added == 4
+    assert watcher.extracted == 1
     assert catalog.sync().unchanged == 13
-    assert catalog.remove("photos").removed == 13 and catalog.sync().unchanged == 0 == len(catalog.info()["roots"])
-    assert len(list(photos.rglob("*.png"))) == 13 and not catalog.verify()
+    assert catalog.remove("photos").removed == 13
+    assert catalog.sync().unchanged == 0 == len(catalog.info()["roots"])
+    assert len(list(photos.rglob("*.png"))) == 13
+    assert not catalog.verify()
 
 
 def test_one_file_does_not_make_its_folder_a_root(catalog):
     first, _ = write_images("photos", [1, 2])
     catalog.add(first)
     picture(3).save(first)
-    assert counts(catalog.sync()) == {"updated": 1} and listed(catalog) == ["photos/1.png"]
+    assert counts(catalog.sync()) == {"updated": 1}
+    assert listed(catalog) == ["photos/1.png"]
     first.unlink()
     assert counts(catalog.sync()) == {"missing": 1}
 
@@ -141,9 +162,11 @@ def test_overlapping_roots_and_links_list_a_file_once(catalog):
         os.mkfifo("photos/pipe.jpg")
     for path in ("photos/a", "photos/b/2.png", "shortcut", "photos/b", "photos/../photos"):
         assert not catalog.add(path).skipped
-    assert counts(catalog.sync()) == {} and listed(catalog) == ["photos/a/1.png", "photos/b/2.png", "photos/out/3.png"]
+    assert counts(catalog.sync()) == {}
+    assert listed(catalog) == ["photos/a/1.png", "photos/b/2.png", "photos/out/3.png"]
     catalog.add("elsewhere")
-    assert counts(catalog.sync()) == {} and listed(catalog) == ["elsewhere/3.png", "photos/a/1.png", "photos/b/2.png"]
+    assert counts(catalog.sync()) == {}
+    assert listed(catalog) == ["elsewhere/3.png", "photos/a/1.png", "photos/b/2.png"]
 
 
 def test_scans_skip_junk_and_remember_exclusions(catalog, cli):
@@ -183,11 +206,9 @@ def test_relink_follows_a_moved_root(catalog, watcher, photos, cli):
     assert cli.json("relink", "photos", "pictures")["moved"] == 12
     os.rename("pictures/trip", "trip")
     assert cli.json("relink", "pictures/trip", "trip")["moved"] == 2
-    assert (
-        catalog.sync().unchanged == 12
-        and watcher.extracted == 0
-        and finds_itself(catalog, "trip/10.png", "pictures/1.png")
-    )
+    assert catalog.sync().unchanged == 12
+    assert watcher.extracted == 0
+    assert finds_itself(catalog, "trip/10.png", "pictures/1.png")
 
 
 def test_a_catalog_moves_with_its_images_or_without_them():
@@ -199,19 +220,22 @@ def test_a_catalog_moves_with_its_images_or_without_them():
     shutil.copy("old/catalog.h5", "alone")
     for folder, home in (("both", "both"), ("alone", "old")):
         with Catalog.open(f"{folder}/catalog.h5") as catalog:
-            assert listed(catalog) == [f"{home}/1.png", f"{home}/2.png"] and counts(catalog.sync()) == {}
+            assert listed(catalog) == [f"{home}/1.png", f"{home}/2.png"]
+            assert counts(catalog.sync()) == {}
 
 
 def test_pipes_and_cron(cli, catalog):
     paths = write_images("photos", range(4))
     lines = "\r\n".join(map(str, paths)) + "\r\n\r\n"
     quiet = cli("add", "-", "--quiet", input=lines)
-    assert quiet.stdout == quiet.stderr == "" and len(catalog) == 4
+    assert quiet.stdout == quiet.stderr == ""
+    assert len(catalog) == 4
     answers = [
         json.loads(line)
         for line in cli("search", "-", "-k", 1, input=f"{lines}nothing.png", code=1).stdout.splitlines()
     ]
-    assert [answer["hits"][0]["path"] for answer in answers[:4]] == list(map(str, paths)) and "error" in answers[4]
+    assert [answer["hits"][0]["path"] for answer in answers[:4]] == list(map(str, paths))
+    assert "error" in answers[4]
     assert cli("search", "-k", 1, "--paths", input=lines).stdout.split() == list(map(str, paths))
     assert "nothing to search for" in cli.error("search", code=2)
     assert cli("search", paths[1], "-k", 1, "--paths").stdout == f"{paths[1]}\n"
@@ -220,4 +244,5 @@ def test_pipes_and_cron(cli, catalog):
     assert json.loads(cli.process("search", "--no-such-option", "--json").stdout)["code"] == 2
     closed = subprocess.Popen(cli.command("list"), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     closed.stdout.close()
-    assert closed.stderr.read() == b"" and closed.wait() == 141
+    assert closed.stderr.read() == b""
+    assert closed.wait() == 141

@@ -48,7 +48,8 @@ def test_an_empty_path_is_wrong_usage(catalog, cli):
     for call in (catalog.remove, catalog.add, catalog.search, catalog.backup, catalog.clear_feedback, Catalog.open):
         with pytest.raises(UsageError, match="empty"):
             call("")
-    assert listed(catalog) == ["p/1.png"] and len(catalog.info()["roots"]) == 1
+    assert listed(catalog) == ["p/1.png"]
+    assert len(catalog.info()["roots"]) == 1
 
 
 @pytest.mark.parametrize("held_bytes", [0, 1 << 20])
@@ -66,7 +67,8 @@ def test_a_file_overwritten_while_it_is_read(catalog, monkeypatch, held_bytes):
     monkeypatch.setattr(task, "decode", decode)
     monkeypatch.setattr("cbir_core.images.files._HELD_BYTES", held_bytes)
     catalog.add("p")
-    assert shows(catalog, path, 2) and not catalog.verify(files=True)
+    assert shows(catalog, path, 2)
+    assert not catalog.verify(files=True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
@@ -79,7 +81,8 @@ def test_running_out_of_memory_is_not_held_against_the_file(cli):
         ["bash", "-c", script, "-", *cli.command("add", "p", "-j1")],
         capture_output=True, text=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
     )  # fmt: skip
-    assert "not enough memory" in limited.stderr and cli.json("sync")["added"] == 1
+    assert "not enough memory" in limited.stderr
+    assert cli.json("sync")["added"] == 1
 
 
 def test_naming_a_file_tries_it_again(catalog, monkeypatch):
@@ -87,7 +90,8 @@ def test_naming_a_file_tries_it_again(catalog, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("cbir_core.images.decode.render", lambda *_, **__: 1 / 0)
         assert "damaged" in catalog.add("p").skipped[0].reason
-    assert catalog.add("p").added == 0 and catalog.add(path).added == 1
+    assert catalog.add("p").added == 0
+    assert catalog.add(path).added == 1
 
 
 @pytest.mark.parametrize("online", [True, False])
@@ -101,7 +105,8 @@ def test_a_moved_catalog_does_not_adopt_other_pictures_of_the_same_name(online):
     if not online:
         os.rename("a", "away")
     with Catalog.open("b/catalog.h5") as catalog:
-        assert catalog.sync().updated == 0 and shows(catalog, "a/IMG_1.bmp", 1)
+        assert catalog.sync().updated == 0
+        assert shows(catalog, "a/IMG_1.bmp", 1)
         with pytest.raises(CbirError, match="does not hold"):
             catalog.relink("a", "b")
 
@@ -131,7 +136,8 @@ def test_nested_and_empty_roots_move_with_the_rest(carry):
     write_images("new/photos/2021", [2])
     write_images("new/inbox", [3])
     with Catalog.open("new/catalog.h5") as catalog:
-        assert catalog.sync().added == 2 and all(path.startswith("new/") for path in listed(catalog))
+        assert catalog.sync().added == 2
+        assert all(path.startswith("new/") for path in listed(catalog))
 
 
 @pytest.mark.parametrize("compact", [False, True])
@@ -152,7 +158,8 @@ def test_removals_move_with_their_folder(catalog, compact, target, told):
     catalog.sync()
     write_images(f"{target}/private", [6])
     catalog.sync()
-    assert listed(catalog) == sorted(["p/0.png", f"{target}/1.png"]) and not catalog.verify()
+    assert listed(catalog) == sorted(["p/0.png", f"{target}/1.png"])
+    assert not catalog.verify()
 
 
 def test_relinking_onto_a_copy_that_was_added_leaves_one_root(catalog):
@@ -162,7 +169,9 @@ def test_relinking_onto_a_copy_that_was_added_leaves_one_root(catalog):
     catalog.remove(["p/1.png", "q/2.png"])
     catalog.relink("p", "q")
     catalog.sync()
-    assert listed(catalog) == ["q/3.png"] and len(catalog.info()["roots"]) == 1 and not catalog.verify()
+    assert listed(catalog) == ["q/3.png"]
+    assert len(catalog.info()["roots"]) == 1
+    assert not catalog.verify()
 
 
 @pytest.mark.parametrize("compact", [False, True])
@@ -176,10 +185,14 @@ def test_a_removal_holds_the_picture_and_not_its_name(catalog, compact):
     picture(9).save(scan)
     picture(2).point(lambda level: level if compact else 0.9 * level).save(tagged, dpi=(300, 300))
     report = catalog.sync()
-    assert report.added == 1 and shows(catalog, scan, 9) and [Path(each.path) for each in report.skipped] == [tagged]
+    assert report.added == 1
+    assert shows(catalog, scan, 9)
+    assert [Path(each.path) for each in report.skipped] == [tagged]
     os.rename("aside.png", "p/back.png")
-    assert catalog.sync().skipped == [] and listed(catalog) == ["p/0.png", "p/1.png"]
-    assert catalog.add([tagged, "p/back.png"]).added == 2 and shows(catalog, "p/back.png", 1)
+    assert catalog.sync().skipped == []
+    assert listed(catalog) == ["p/0.png", "p/1.png"]
+    assert catalog.add([tagged, "p/back.png"]).added == 2
+    assert shows(catalog, "p/back.png", 1)
 
 
 @pytest.mark.parametrize(("copy", "added"), [(shutil.copy, 1), (shutil.copy2, 0)])
@@ -194,7 +207,8 @@ def test_a_copy_does_not_take_over_the_removal_of_an_offline_file(catalog, copy,
     report = catalog.sync()
     assert (report.added, len(report.skipped)) == (added, 1 - added)
     os.rename("unplugged", "drive")
-    assert catalog.sync().added == 0 and "drive/2.png" not in listed(catalog)
+    assert catalog.sync().added == 0
+    assert "drive/2.png" not in listed(catalog)
 
 
 def test_ids_follow_pictures_that_swap_names(catalog):
@@ -204,7 +218,8 @@ def test_ids_follow_pictures_that_swap_names(catalog):
     for old, new in ((one, "x"), (other, one), ("x", other)):
         os.rename(old, new)
     catalog.sync()
-    assert Path(catalog.entries([before])[0].path) == other and shows(catalog, other, 1)
+    assert Path(catalog.entries([before])[0].path) == other
+    assert shows(catalog, other, 1)
 
 
 def test_an_output_replaces_only_its_own_kind(catalog, cli):
@@ -224,7 +239,8 @@ def test_an_output_replaces_only_its_own_kind(catalog, cli):
     for kind, command in commands.items():
         for other in {*commands, "notes", "arrays.npz"} - ({kind} - {"backup"}):
             before = Path(other).read_bytes()
-            assert "not be overwritten" in cli.error(*command, other) and Path(other).read_bytes() == before
+            assert "not be overwritten" in cli.error(*command, other)
+            assert Path(other).read_bytes() == before
         cli(*command, kind, code=int(kind == "backup"))
 
 
@@ -239,10 +255,14 @@ def test_a_portable_backup_holds_nothing_of_removed_pictures(catalog, tmp_path):
     catalog.remove(["p/confidential", "p/embargoed.png"])
     content = catalog.backup("copy.h5", portable=True).read_bytes()
     for trace in (b"confidential", b"embargoed", b"outsider", os.fsencode(tmp_path.name), *thumbnails):
-        assert trace not in content and trace in catalog.path.read_bytes()
+        assert trace not in content
+        assert trace in catalog.path.read_bytes()
     with Catalog.open("copy.h5") as copy:
         assert shows(copy, kept, 1)
-        assert not copy.verify() and not copy.info()["todo"] and copy.sync().added == 0 and len(copy) == 2
+        assert not copy.verify()
+        assert not copy.info()["todo"]
+        assert copy.sync().added == 0
+        assert len(copy) == 2
 
 
 @needs_symlinks
@@ -252,12 +272,14 @@ def test_a_linked_folder_answers_to_both_its_names(catalog, name):
     write_images("other", [1, 2])
     os.symlink("../other", "p/ext")
     catalog.add("p")
-    assert catalog.add(f"{name}/1.png").unchanged == 1 and len(catalog) == 3
+    assert catalog.add(f"{name}/1.png").unchanged == 1
+    assert len(catalog) == 3
     assert len(catalog.search(picture(0), under=name)) == 2
     assert [catalog.remove(path).removed for path in (f"{name}/1.png", name)] == [1, 1]
     os.symlink("../other", "p/second")
     write_images("other", [3])
-    assert catalog.sync().added == 0 and listed(catalog) == ["p/0.png"]
+    assert catalog.sync().added == 0
+    assert listed(catalog) == ["p/0.png"]
 
 
 @needs_symlinks
@@ -266,7 +288,9 @@ def test_a_root_that_becomes_a_link_is_not_added_twice(catalog):
     catalog.add("p")
     os.rename("p", "disk")
     os.symlink("disk", "p")
-    assert catalog.add("p").added == 0 and listed(catalog) == ["disk/1.png"] and len(catalog.info()["roots"]) == 1
+    assert catalog.add("p").added == 0
+    assert listed(catalog) == ["disk/1.png"]
+    assert len(catalog.info()["roots"]) == 1
 
 
 def test_letter_case_that_the_disk_ignores(catalog):
@@ -276,12 +300,15 @@ def test_letter_case_that_the_disk_ignores(catalog):
         pytest.skip("this disk tells letter cases apart")
     for path in ("Fabrics", "fabrics", "FABRICS/tartan.PNG", os.path.abspath("Fabrics").lower()):
         catalog.add(path)
-    assert listed(catalog) == ["Fabrics/1.png", "Fabrics/Tartan.png"] and catalog.duplicates() == []
+    assert listed(catalog) == ["Fabrics/1.png", "Fabrics/Tartan.png"]
+    assert catalog.duplicates() == []
     for old, new in (("Fabrics/Tartan.png", "Fabrics/TARTAN.png"), ("Fabrics", "FABRICS")):
         os.rename(old, "aside")
         os.rename("aside", new)
-    assert catalog.sync().added == 0 and listed(catalog) == ["FABRICS/1.png", "FABRICS/TARTAN.png"]
-    assert len(catalog.search(picture(1), under="fabrics")) == 2 and catalog.remove("fabrics/tartan.png").removed == 1
+    assert catalog.sync().added == 0
+    assert listed(catalog) == ["FABRICS/1.png", "FABRICS/TARTAN.png"]
+    assert len(catalog.search(picture(1), under="fabrics")) == 2
+    assert catalog.remove("fabrics/tartan.png").removed == 1
 
 
 def test_folders_with_one_inode_number_are_all_scanned(catalog, monkeypatch):
@@ -335,7 +362,8 @@ def test_a_catalog_from_another_system_finds_its_images_beside_it():
         with catalog._store.transaction():
             catalog._store.manifest["roots"]["0"]["path"] = "/media/usb/p" if os.name == "nt" else "E:\\p"
     with Catalog.open("drive/catalog.h5") as catalog:
-        assert catalog.sync().unchanged == 1 and listed(catalog) == ["drive/p/sub/1.png"]
+        assert catalog.sync().unchanged == 1
+        assert listed(catalog) == ["drive/p/sub/1.png"]
         assert catalog.entries()[0].name == "sub/1.png"
 
 

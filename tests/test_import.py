@@ -48,14 +48,18 @@ def test_doubtful_rows_are_reported_and_set_nothing(archive, cli):
     assert report.unmatched == [{"row": 3, "key": "ghost\x1b.png"}]
     assert [(each["row"], each["count"]) for each in report.ambiguous] == [(2, 2)]
     assert [(each["rows"], each["values"]) for each in report.conflicts] == [([4, 5], ["red", "blue"])]
-    assert held(archive, "colour") == {"b/twin.png": "teal"} and held(archive, "keywords") == {"b/3.png": ["a", "b"]}
+    assert held(archive, "colour") == {"b/twin.png": "teal"}
+    assert held(archive, "keywords") == {"b/3.png": ["a", "b"]}
     said = cli("fields", "import", "t.csv").stderr
-    assert "Row 3: 'ghost\\x1b.png' matches no" in said and "matches 2 images" in said and "Rows 4, 5 disagree" in said
+    assert "Row 3: 'ghost\\x1b.png' matches no" in said
+    assert "matches 2 images" in said
+    assert "Rows 4, 5 disagree" in said
 
 
 def test_a_code_is_key_and_field_and_a_fact_is_renamed(archive):
     report = load(archive, "Code,Width,Name,\n00007,140,Rose,stray\n")
-    assert report.renamed == {"Width": "sheet_width", "Name": "sheet_name"} and report.unnamed == ["D"]
+    assert report.renamed == {"Width": "sheet_width", "Name": "sheet_name"}
+    assert report.unnamed == ["D"]
     expected = {"code": "00007", "sheet_width": "140", "sheet_name": "Rose"}
     assert archive.fields("archive/a/00007.png", report.fields) == [expected]
 
@@ -99,4 +103,5 @@ def test_a_list_imports_back_unchanged(archive, cli):
     report = archive.import_fields("out.csv")
     assert (report.matched, report.changed) == (5, 0)
     Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b"-5,", b"-6,"))
-    assert archive.import_fields("out.csv").changed == 1 and held(archive, "low") == {"b/3.png": "-6"}
+    assert archive.import_fields("out.csv").changed == 1
+    assert held(archive, "low") == {"b/3.png": "-6"}

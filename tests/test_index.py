@@ -51,7 +51,8 @@ def test_exact_equals_brute_force_and_prunes(scale, offset):
     with vector_catalog(vectors[:3000]) as catalog:
         for query, distances in zip(vectors[3000:], cdist(vectors[3000:], vectors[:3000]), strict=True):
             hits = catalog.search(query)
-            assert [hit.id for hit in hits] == distances.argsort()[:10].tolist() and hits.compared < 300
+            assert [hit.id for hit in hits] == distances.argsort()[:10].tolist()
+            assert hits.compared < 300
 
 
 def test_exact_holds_under_any_weights_and_with_mixed_metrics():
@@ -112,22 +113,26 @@ def test_narrow_descends_to_the_nearer_child():
             while (child := nearest(catalog.clusters(node.id, images=EVERYTHING)[1], query)).size >= 5:
                 node = child
             hits = catalog.search(query, 5, strategy="narrow")
-            assert hits.compared == node.size and {hit.id for hit in hits} <= set(node.images)
+            assert hits.compared == node.size
+            assert {hit.id for hit in hits} <= set(node.images)
         assert catalog.search(query, 5, strategy="narrow:threshold=9").compared > 50
 
 
 def test_a_large_catalog_is_partitioned_and_wide_finds_its_own_breadth():
     queries = clustered_vectors(60, seed=1)
     with vector_catalog(clustered_vectors(9000)) as catalog:
-        assert not catalog.verify() and catalog.schemes()[0]["tree"]["balance"] <= 3
+        assert not catalog.verify()
+        assert catalog.schemes()[0]["tree"]["balance"] <= 3
         assert recall(catalog, queries, "wide") >= 0.95 > recall(catalog, queries, "wide:clusters=1")
         for strategy in ("narrow", "wide", "wide:clusters=1"):
             assert len(catalog.search(queries[0], 700, strategy=strategy)) == 700
             ranged = catalog.search(queries[0], within=0.3, strategy=strategy)
-            assert ranged and set(ranged) <= set(catalog.search(queries[0], within=0.3))
+            assert ranged
+            assert set(ranged) <= set(catalog.search(queries[0], within=0.3))
         for clusters in (2, 40):
             catalog.reindex(clusters=clusters)
-            assert catalog.schemes()[0]["tree"]["clusters"] == clusters and not catalog.verify()
+            assert catalog.schemes()[0]["tree"]["clusters"] == clusters
+            assert not catalog.verify()
 
 
 def test_growth_relocates_splits_and_empties():
@@ -137,11 +142,13 @@ def test_growth_relocates_splits_and_empties():
         catalog.reindex(clusters=12)
         before = mothers(catalog)
         report = catalog.add_vectors(map(str, range(600, 800)), rng.uniform(50, 50.1, (200, 1)))
-        assert report.relocated > 0 and len(mothers(catalog)) > len(before)
+        assert report.relocated > 0
+        assert len(mothers(catalog)) > len(before)
         far = max(mothers(catalog), key=lambda members: line[min(members) % 600] * (min(members) < 600))
         count = len(mothers(catalog))
         catalog.remove(map(str, far))
-        assert len(mothers(catalog)) == count - 1 and not catalog.verify()
+        assert len(mothers(catalog)) == count - 1
+        assert not catalog.verify()
 
 
 def test_rows_that_are_not_in_the_tree_yet_are_searched(monkeypatch):
@@ -154,14 +161,16 @@ def test_rows_that_are_not_in_the_tree_yet_are_searched(monkeypatch):
         for strategy in ("exact", "wide", "narrow"):
             assert [catalog.search(vectors[at], 1, strategy=strategy)[0].path for at in (280, 281)] == ["new", "3"]
             everything = [hit.path for hit in catalog.search(vectors[5], 999, strategy=strategy)]
-            assert len(everything) == len(set(everything)) == 280 and "5" not in everything
+            assert len(everything) == len(set(everything)) == 280
+            assert "5" not in everything
 
 
 def test_identical_and_chained_vectors():
     with vector_catalog(np.ones((10_000, 8))) as catalog:
         catalog.add_vectors(map(str, range(10_000, 10_500)), np.ones((500, 8)))
         assert [hit.id for hit in catalog.search(np.ones(8), 3)] == [0, 1, 2]
-        assert catalog.schemes()[0]["tree"]["largest"] < 200 and not catalog.verify()
+        assert catalog.schemes()[0]["tree"]["largest"] < 200
+        assert not catalog.verify()
     with vector_catalog(np.arange(2500.0)[:, None] ** 2, path="chain.h5") as catalog:
         catalog.reindex(linkage="single", clusters=1)
         assert catalog.search([0.0], 2, strategy="narrow")[0].path == "0"
@@ -193,12 +202,14 @@ def test_bad_vectors_write_nothing():
 def test_clusters_can_be_walked_down_to_one_image(swatches, cli):
     cli("reindex", "--clusters", 4, "--linkage", "average")
     listed = cli.json("clusters")["clusters"]
-    assert len(listed) == 4 and sum(each["size"] for each in listed) == 48
+    assert len(listed) == 4
+    assert sum(each["size"] for each in listed) == 48
     node = listed[0]
     while children := cli.json("clusters", node["id"])["clusters"]:
         assert sum(child["size"] for child in children) == node["size"]
         node = children[1]
-    assert node["size"] == 1 and Path(node["paths"][0]).is_relative_to(SWATCHES)
+    assert node["size"] == 1
+    assert Path(node["paths"][0]).is_relative_to(SWATCHES)
     cli("clusters", "--html", "clusters.html")
     assert Path("clusters.html").read_text().count("<h2>") == 4
     for bad in (["clusters", "99"], ["clusters", "0.1-999"], ["reindex", "--clusters", 2, "--threshold", 5]):

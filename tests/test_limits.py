@@ -125,7 +125,9 @@ def test_search_add_and_match_give_one_reason(catalog, files):
 def test_a_refusal_is_one_line(catalog, cli):
     Path("tile.svg").write_bytes(GREEDY["tile.svg"][0])
     done = subprocess.run(cli.command("search", "tile.svg"), capture_output=True, text=True, timeout=120)
-    assert done.returncode == 1 and MEMORY in done.stderr and len(done.stderr.splitlines()) == 1
+    assert done.returncode == 1
+    assert MEMORY in done.stderr
+    assert len(done.stderr.splitlines()) == 1
 
 
 def test_what_is_within_the_limits_is_read():
@@ -148,7 +150,9 @@ def test_one_worker_reads_every_size_and_every_query(catalog, telling):
     with Catalog.open("catalog.h5", plugins=[plugin]) as opened:
         for content in (b"TELL 1", b"TELL 2"):
             assert opened.search(io.BytesIO(content), photo=True)
-    assert len(readers()) > 2 and len(set(readers())) == 1 and str(os.getpid()) not in readers()
+    assert len(readers()) > 2
+    assert len(set(readers())) == 1
+    assert str(os.getpid()) not in readers()
 
 
 @pytest.mark.parametrize(
@@ -171,7 +175,8 @@ def test_search_takes_a_timeout(catalog, cli, telling):
     Path("bad").write_text("TELL and hang")
     command = cli.command("search", "bad", "--plugin", telling[0], "--timeout", "1.5")
     done = subprocess.run(command, capture_output=True, text=True, timeout=50)
-    assert done.returncode == 1 and "limit of 1.5 s" in done.stderr
+    assert done.returncode == 1
+    assert "limit of 1.5 s" in done.stderr
 
 
 @only_on_linux
@@ -187,4 +192,5 @@ def test_a_jpeg_query_loads_nothing_for_workers(catalog):
     Image.open("photos/0.png").save("query.jpg")
     command = [sys.executable, "-X", "importtime", "-m", "cbir_core", "search", "query.jpg"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stderr
-    assert "multiprocessing" not in imported and "extraction.task" not in imported
+    assert "multiprocessing" not in imported
+    assert "extraction.task" not in imported

@@ -23,7 +23,8 @@ PLAID = SWATCHES / "plaid/navy-2.jpg"
 def test_add_then_search(cli):
     assert cli.json("add", SWATCHES)["added"] == 48
     hits = cli.json("search", PLAID, "-k", 3)["hits"]
-    assert hits[0]["path"] == str(PLAID) and hits[0]["distance"] == 0
+    assert hits[0]["path"] == str(PLAID)
+    assert hits[0]["distance"] == 0
     assert {Path(hit["path"]) for hit in hits} == set(SWATCHES.glob("plaid/navy-*"))
     assert cli.json("info")["images"] == 48
     assert __version__ in cli("--version").stdout
@@ -44,7 +45,8 @@ def test_weights_within_and_k(swatches, cli):
     assert {path.name[:4] for path in hits("--weights", "color=1", "-k", 5)} == {"navy"}
     assert hits("--weights", "color=0") == hits("--weights", "texture=7")
     everything = swatches.search(PLAID, 1000)
-    assert len(everything) == 48 and 0.8 < np.mean([hit.distance for hit in everything]) < 1.1
+    assert len(everything) == 48
+    assert 0.8 < np.mean([hit.distance for hit in everything]) < 1.1
     assert hits("--within", everything[19].distance) == [hit.path for hit in everything[:20]]
     assert len(hits("--within", 5, "-k", 4)) == 4
     assert "Did you mean 'color'" in cli.error("search", PLAID, "--weights", "colour=1", code=2)
@@ -59,7 +61,8 @@ def test_small_catalogs_rank_sensibly(catalog, count):
     assert len(catalog.search(picture(99))) == min(count, 10)
     for path in paths[:3]:
         near = catalog.search(picture(int(path.stem), (60, 50)))
-        assert near[0].path == path and 0 < near[0].distance < 0.7
+        assert near[0].path == path
+        assert 0 < near[0].distance < 0.7
         assert catalog.search(Image.new("RGB", (9, 9), "lime"))[0].distance > near[0].distance
 
 
@@ -72,7 +75,9 @@ def test_plain_and_odd_pictures(catalog):
     assert catalog.add(".").added == 10
     for name in [*shades, "dot", "thread"]:
         first, second = catalog.search(f"{name}.png", 2)
-        assert first.path.stem == name and first.distance == 0 and second.distance > 0.02
+        assert first.path.stem == name
+        assert first.distance == 0
+        assert second.distance > 0.02
     assert catalog.search("red.png", 2)[1].path.stem == "crimson"
 
 
@@ -88,7 +93,8 @@ def test_an_interrupted_add_resumes_and_an_unchanged_folder_decodes_nothing(monk
         catalog.add("photos")
     watcher = Watcher()
     with Catalog.open("catalog.h5", observer=watcher) as catalog:
-        assert len(catalog) == 7 and catalog.search(paths[0])[0].path == paths[0]
+        assert len(catalog) == 7
+        assert catalog.search(paths[0])[0].path == paths[0]
         assert (catalog.add("photos").added, watcher.extracted) == (5, 5)
         assert (catalog.add("photos").unchanged, watcher.extracted) == (12, 5)
 
@@ -110,7 +116,8 @@ def test_search_in_a_folder_leaves_the_catalog_alone(cli, monkeypatch, tmp_path)
     lonely.unlink()
     write_images("photos", [4])
     assert cli.names(first, "--in", "photos") == ["1.png", "4.png"]
-    assert sorted(os.listdir()) == ["cache", "photos"] and len(os.listdir("cache")) == 1
+    assert sorted(os.listdir()) == ["cache", "photos"]
+    assert len(os.listdir("cache")) == 1
 
 
 def test_no_command_creates_or_overwrites_what_it_should_not(cli):
@@ -156,9 +163,13 @@ def test_file_names_stay_text(cli, tmp_path):
     query = Path("photos", names[0])
     assert sorted(cli.names(query)) == sorted(names)
     shown = cli("search", query, "--html", "sheet.html").stdout
-    assert control not in shown and "[red]x[red]" in shown and len(shown.splitlines()) == len(names)
+    assert control not in shown
+    assert "[red]x[red]" in shown
+    assert len(shown.splitlines()) == len(names)
     page = Path("sheet.html").read_text(encoding="utf-8")
-    assert "<script" not in page and escaped in page and str(tmp_path) not in page
+    assert "<script" not in page
+    assert escaped in page
+    assert str(tmp_path) not in page
     assert len(re.findall('src="data:image/jpeg', page)) == page.count("src=") == len(names) + 1
     for name in names:
         assert cli.process("search", f"photos/{name}", "-k1", "-0").stdout == os.fsencode(tmp_path / f"photos/{name}\0")

@@ -224,7 +224,8 @@ def test_metrics_match_scipy():
 def test_distances_are_symmetric_finite_and_zero_on_self(name, seed, scale):
     rng = np.random.default_rng(seed)
     table = distances(name, (scale * rng.random((9, 12)) * (rng.random((9, 12)) > 0.3)).astype(np.float32))
-    assert np.isfinite(table).all() and not np.diag(table).any()
+    assert np.isfinite(table).all()
+    assert not np.diag(table).any()
     np.testing.assert_allclose(table, table.T, atol=1e-4 * table.max())
 
 

@@ -78,10 +78,12 @@ def test_it_answers_as_before_and_is_not_written_to(before, cli):
     content, files = Path("catalog.h5").read_bytes(), os.listdir()
     with Catalog.open("catalog.h5") as catalog:
         assert_answers(catalog, before)
-        assert catalog.info()["format"] == 1 and not catalog.verify(files=True)
+        assert catalog.info()["format"] == 1
+        assert not catalog.verify(files=True)
     for command in (["info"], ["list"], ["sync", "--dry-run"], ["duplicates"]):
         cli(*command)
-    assert Path("catalog.h5").read_bytes() == content and os.listdir() == files
+    assert Path("catalog.h5").read_bytes() == content
+    assert os.listdir() == files
 
 
 @not_on_windows("needs POSIX users")
@@ -113,7 +115,8 @@ def test_the_first_write_migrates_it_without_the_images_and_an_open_reader_follo
         migrate(old)
         assert reader.info()["format"] == 2
         assert_answers(reader, before | OFFLINE)
-    assert not old.verify() and not watcher.extracted
+    assert not old.verify()
+    assert not watcher.extracted
 
 
 @pytest.mark.parametrize("name", ["unapplied_log"])
@@ -122,7 +125,8 @@ def test_the_migration_says_that_it_is_one_way_and_keeps_the_old_file(old, watch
     Path("catalog.format-1.h5").write_text("someone's own")
     migrate(old)
     (notice,) = watcher.notices
-    assert "one-way" in notice and "catalog.format-1-2.h5" in notice
+    assert "one-way" in notice
+    assert "catalog.format-1-2.h5" in notice
     assert Path("catalog.format-1-2.h5").read_bytes() == content
     assert Path("catalog.format-1.h5").read_text() == "someone's own"
 
@@ -133,11 +137,13 @@ def test_an_extractor_that_gained_parameters_keeps_its_vectors(old, before, watc
     stored = old.info()["features"]
     assert "tree-color:tiles=1" in [feature["spec"] for feature in stored]
     old.add_schemes({"mansoori": "mansoori", "same": "tree-color:grid=8,levels=4+wavelet-mean"})
-    assert old.info()["features"] == stored and not watcher.extracted
+    assert old.info()["features"] == stored
+    assert not watcher.extracted
     query = "photos/kept/6.png"
     assert old.search(query, scheme="tree-color+wavelet-mean") == old.search(query, scheme="same")
     old.add_scheme("other", "tree-color:levels=3")
-    assert len(old.info()["features"]) == len(stored) + 1 and watcher.extracted
+    assert len(old.info()["features"]) == len(stored) + 1
+    assert watcher.extracted
 
 
 @pytest.mark.parametrize("name", ["compacted"])
@@ -157,24 +163,31 @@ def test_a_sync_brings_back_only_what_was_missing(old, before, watcher, decoded)
     ids = by_name(old)
     os.remove("photos/kept/broken.png")
     os.rename("missing.png", "photos/kept/3.png")
-    assert old.sync().added == 0 and old.info()["format"] == 2 and watcher.extracted == decoded
+    assert old.sync().added == 0
+    assert old.info()["format"] == 2
+    assert watcher.extracted == decoded
     assert by_name(old) == ids | {path: id for id, path in before["missing"]}
-    assert old.search("photos/kept/9.png").remembered == 2 and not old.verify(files=True)
+    assert old.search("photos/kept/9.png").remembered == 2
+    assert not old.verify(files=True)
 
 
 @pytest.mark.parametrize("name", ["unapplied_log"])
 def test_a_removed_folder_stays_out_when_it_is_renamed(old):
     os.rename("photos/unwanted", "photos/renamed")
-    assert old.sync().added == 0 and old.add("photos/renamed").added == 3 and not old.verify(files=True)
+    assert old.sync().added == 0
+    assert old.add("photos/renamed").added == 3
+    assert not old.verify(files=True)
 
 
 @pytest.mark.parametrize("name", ["interrupted"])
 def test_unfinished_work_is_finished(old):
     ids = by_name(old)
     old.sync()
-    assert by_name(old) == ids and not old.verify(files=True)
+    assert by_name(old) == ids
+    assert not old.verify(files=True)
     for scheme in old.schemes():
-        assert scheme["tree"] and (scheme["images"], scheme["uncovered"], scheme["unclustered"]) == (len(ids), 0, 0)
+        assert scheme["tree"]
+        assert (scheme["images"], scheme["uncovered"], scheme["unclustered"]) == (len(ids), 0, 0)
         assert old.search("photos/kept/10.png", scheme=scheme["name"], strategy="narrow")[0].id == ids["kept/10.png"]
 
 
@@ -182,8 +195,11 @@ def test_unfinished_work_is_finished(old):
 def test_ids_marks_and_removals_outlast_a_compact_as_the_first_write(old, before):
     ids = by_name(old)
     old.compact()
-    assert by_name(old) == ids and format_1.holdings(old)["marks"] == before["marks"]
-    assert old.sync().added == 0 and by_name(old) == ids and not old.verify(files=True)
+    assert by_name(old) == ids
+    assert format_1.holdings(old)["marks"] == before["marks"]
+    assert old.sync().added == 0
+    assert by_name(old) == ids
+    assert not old.verify(files=True)
     assert old.add("photos/kept/1.png").added == 1
     (new,) = write_images("photos/kept", [99])
     old.add(new)
@@ -205,7 +221,9 @@ def test_the_highest_id_is_not_used_again_though_it_was_removed_in_format_1(old)
 @pytest.mark.parametrize("name", ["empty"])
 def test_an_empty_one_takes_images(old):
     old.add(write_images("photos", range(3)))
-    assert sorted(by_name(old).values()) == [0, 1, 2] and old.info()["format"] == 2 and not old.verify()
+    assert sorted(by_name(old).values()) == [0, 1, 2]
+    assert old.info()["format"] == 2
+    assert not old.verify()
 
 
 @pytest.mark.parametrize("portable", [False, True])
@@ -213,7 +231,8 @@ def test_an_empty_one_takes_images(old):
 def test_a_backup_keeps_the_ids_and_leaves_the_original(old, before, portable):
     content = Path("catalog.h5").read_bytes()
     with Catalog.open(old.backup("backup.h5", portable=portable)) as backup:
-        assert backup.sync().added == 0 and not backup.verify()
+        assert backup.sync().added == 0
+        assert not backup.verify()
         held = format_1.holdings(backup)
         for key in held.keys() - ({"missing", "marks"} if portable else set()):
             assert held[key] == before[key], key

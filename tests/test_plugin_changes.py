@@ -19,8 +19,10 @@ def test_a_changed_plugin_is_never_compared_until_refreshed():
                     use()
             assert "cbir scheme refresh" in catalog.info()["todo"][0]
             report = catalog.refresh()
-            assert report.filled == 6 and [spec[:4] for spec in report.seconds] == ["mine"]
-            assert catalog.search(paths[0])[0].distance == 0 and catalog.refresh().filled == 0
+            assert report.filled == 6
+            assert [spec[:4] for spec in report.seconds] == ["mine"]
+            assert catalog.search(paths[0])[0].distance == 0
+            assert catalog.refresh().filled == 0
     with Catalog.open("catalog.h5", plugins=[mean_color("picture.rgb.std() * 1.0001", revision=2)]) as catalog:
         assert catalog.search(paths[0])[0].path == paths[0]  # as another processor might round
 
@@ -33,15 +35,19 @@ def test_an_uninstalled_plugins_data_waits_for_its_return(cli):
     write_images("photos", [6, 7])
     watcher = Watcher()
     with Catalog.open("catalog.h5", observer=watcher) as catalog:
-        assert catalog.sync().added == 2 and "mine.py" in watcher.notices[0]
+        assert catalog.sync().added == 2
+        assert "mine.py" in watcher.notices[0]
         catalog.remove("photos/1.png")
         catalog.compact()
         catalog.refresh()
-        assert len(catalog.search(first, scheme="default")) == 7 and not catalog.verify()
+        assert len(catalog.search(first, scheme="default")) == 7
+        assert not catalog.verify()
     assert "mine.py" in cli.error("search", first)
     partial = cli("search", first, "--plugin", file)
-    assert "does not yet cover 2 images" in partial.stderr and len(partial.stdout.splitlines()) == 5
-    assert cli.json("sync", "--plugin", file)["filled"] == 2 and len(cli.names(first, "--plugin", file)) == 7
+    assert "does not yet cover 2 images" in partial.stderr
+    assert len(partial.stdout.splitlines()) == 5
+    assert cli.json("sync", "--plugin", file)["filled"] == 2
+    assert len(cli.names(first, "--plugin", file)) == 7
 
 
 def test_a_plugin_that_shrinks_pictures_further_is_noticed():

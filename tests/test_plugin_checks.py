@@ -99,7 +99,8 @@ def test_a_metric_is_tried_on_the_output_of_the_extractor_that_names_it():
 
     extractor = made(Extractor, name="squares", metric="tried", extract=with_square)
     gap = metric(lambda q, v: np.abs(v[:, 1] + q[1] - 2 * v[:, 0] * q[0]) + np.abs(v[:, 1] - q[0] ** 2))
-    assert failed(gap) and not failed(gap, extractor)
+    assert failed(gap)
+    assert not failed(gap, extractor)
     assert "symmetry" in failed(metric(lambda q, v: np.maximum(v - q, 0).sum(axis=1)), extractor)
 
 

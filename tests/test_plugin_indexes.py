@@ -53,7 +53,8 @@ def test_the_graph_follows_additions_and_removals_without_a_rebuild(graphed, mon
         add(graphed, 600, 650)
         graphed.remove(map(str, range(0, 650, 10)))
     for _ in range(2):
-        assert has_index(graphed, "hnsw") and not graphed.verify()
+        assert has_index(graphed, "hnsw")
+        assert not graphed.verify()
         assert graphed.search(VECTORS[649], strategy="hnsw").compared <= 64
         assert [names(graphed, at)[0] for at in range(601, 610)] == list(range(601, 610))
         assert all(found % 10 for at in range(0, 650, 50) for found in names(graphed, at))
@@ -88,10 +89,14 @@ def test_the_graph_survives_a_kill(graphed, moment):
     np.save("more.npy", VECTORS[600:650])
     assert subprocess.run([sys.executable, "-c", KILLED, moment]).returncode == 9
     with Catalog.open("killed.h5") as catalog:
-        assert len(catalog) in (600, 650) and has_index(catalog, "hnsw") and not catalog.verify()
+        assert len(catalog) in (600, 650)
+        assert has_index(catalog, "hnsw")
+        assert not catalog.verify()
         assert recall(catalog, range(600, 650, 2)) >= 0.95
         add(catalog, 600, 660)
-        assert names(catalog, 640)[0] == 640 and not catalog.verify() and not catalog.schemes()[0]["unclustered"]
+        assert names(catalog, 640)[0] == 640
+        assert not catalog.verify()
+        assert not catalog.schemes()[0]["unclustered"]
 
 
 def test_an_uninstalled_index_harms_nothing_and_catches_up_on_its_return(graphed, monkeypatch):
@@ -100,10 +105,13 @@ def test_an_uninstalled_index_harms_nothing_and_catches_up_on_its_return(graphed
         with Catalog.open("catalog.h5") as without:
             add(without, 600, 620)
             without.remove("5")
-            assert names(without, 610, "exact")[0] == 610 and not without.verify()
-    assert names(graphed, 610)[0] == 610 and 5 not in names(graphed, 5)
+            assert names(without, 610, "exact")[0] == 610
+            assert not without.verify()
+    assert names(graphed, 610)[0] == 610
+    assert 5 not in names(graphed, 5)
     add(graphed, 620, 621)
-    assert graphed.search(VECTORS[610], strategy="hnsw").compared <= 64 and names(graphed, 610)[0] == 610
+    assert graphed.search(VECTORS[610], strategy="hnsw").compared <= 64
+    assert names(graphed, 610)[0] == 610
     assert not graphed.verify()
 
 
@@ -120,9 +128,13 @@ def test_a_failing_index_is_reported_and_harms_nothing(watcher, method, error):
     with Catalog.create("catalog.h5", "vector:dim=24+failing", plugins=[failing], observer=watcher) as catalog:
         add(catalog, 0, 100)
         add(catalog, 100, 110)
-        assert "'failing' failed" in watcher.notices[-1] and "oops" in watcher.notices[-1]
-        assert has_index(catalog, "tree") and not has_index(catalog, "failing") and not catalog.verify()
-        assert len(catalog) == 110 and names(catalog, 105, "exact") == names(catalog, 105, "exhaustive")
+        assert "'failing' failed" in watcher.notices[-1]
+        assert "oops" in watcher.notices[-1]
+        assert has_index(catalog, "tree")
+        assert not has_index(catalog, "failing")
+        assert not catalog.verify()
+        assert len(catalog) == 110
+        assert names(catalog, 105, "exact") == names(catalog, 105, "exhaustive")
 
 
 def test_the_reranker_puts_a_grey_copy_first_however_it_is_named(hashes, cli):
@@ -136,7 +148,8 @@ def test_the_reranker_puts_a_grey_copy_first_however_it_is_named(hashes, cli):
         Image.new("L", (99, 99), 128).save("photos/flat.png")
         catalog.sync()
         plain = catalog.search("grey.png", 2)
-        assert plain[0].path.name != "original.png" and not plain[0].evidence
+        assert plain[0].path.name != "original.png"
+        assert not plain[0].evidence
         hits = catalog.search("grey.png", 2, stages=["same-hash"])
         assert hits[0].path.name == "original.png"
         assert hits[0].evidence["hash_bits"] <= 4 < hits[1].evidence["hash_bits"]

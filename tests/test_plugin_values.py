@@ -80,11 +80,13 @@ def test_ragged_and_integer_values_follow_their_images():
 
     def check(catalog, count):
         ids, values = catalog.vectors()
-        assert len(ids) == count and not catalog.verify()
+        assert len(ids) == count
+        assert not catalog.verify()
         for at, entry in enumerate(catalog.entries(ids)):
             for kind in kinds:
                 stored = values[kind.name][at]
-                assert stored.dtype == kind.stored_as and np.array_equal(stored, kind().extract(pixels(entry.path)))
+                assert stored.dtype == kind.stored_as
+                assert np.array_equal(stored, kind().extract(pixels(entry.path)))
 
     paths = write_images("photos", range(8))
     Image.new("RGB", (9, 9)).save("photos/no-spots.png")
@@ -140,7 +142,8 @@ def test_a_model_is_stored_and_is_refitted_as_a_small_catalog_doubles():
     shutil.rmtree("photos")
     with Catalog.open("catalog.h5", plugins=[Centered]) as catalog:
         best = catalog.search(picture(19))[0]
-        assert (best.path, best.distance) == (paths[-1], 0) and not catalog.verify()
+        assert (best.path, best.distance) == (paths[-1], 0)
+        assert not catalog.verify()
 
 
 def test_a_model_is_not_refitted_while_files_are_offline():
@@ -158,8 +161,10 @@ def test_a_forced_refresh_fits_again():
     with Catalog.create("catalog.h5", "centered", plugins=[Centered]) as catalog:
         for count in (4, 5):
             catalog.add(write_images("photos", range(len(catalog), count))[0].parent)
-        assert catalog.refresh().filled == 0 and sample_sizes(catalog) == [4] * 5
-        assert catalog.refresh(force=True).filled == 5 and sample_sizes(catalog) == [5] * 5
+        assert catalog.refresh().filled == 0
+        assert sample_sizes(catalog) == [4] * 5
+        assert catalog.refresh(force=True).filled == 5
+        assert sample_sizes(catalog) == [5] * 5
 
 
 NOTEBOOK = """

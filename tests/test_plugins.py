@@ -71,7 +71,8 @@ def test_a_new_scheme_extracts_only_what_the_catalog_lacks(swatches, cli):
     assert cli.json("scheme", "add", "mostly-color", "color:weight=3+texture:metric=l1")["filled"] == 0
     with Catalog.open("catalog.h5") as catalog:
         report = catalog.add_scheme("both", "color+moments")
-        assert report.filled == 48 and [spec.partition(":")[0] for spec in report.seconds] == ["moments"]
+        assert report.filled == 48
+        assert [spec.partition(":")[0] for spec in report.seconds] == ["moments"]
     assert cli.json("scheme", "add", "duaimi-mom")["filled"] == 0
     assert cli.names(PLAID, "--scheme", "duaimi-mom") == cli.names(PLAID, "--scheme", "moments") != cli.names(PLAID)
     assert "scheme add" in cli.error("search", PLAID, "--scheme", "mansoori", code=2)
@@ -79,7 +80,9 @@ def test_a_new_scheme_extracts_only_what_the_catalog_lacks(swatches, cli):
     for name in ("default", "both", "mostly-color"):
         cli("scheme", "drop", name)
     assert [scheme["name"] for scheme in cli.json("scheme", "list")["schemes"]] == ["duaimi-mom"]
-    assert len(swatches.info()["features"]) == 1 and not swatches.verify() and swatches.search(PLAID)[0].path == PLAID
+    assert len(swatches.info()["features"]) == 1
+    assert not swatches.verify()
+    assert swatches.search(PLAID)[0].path == PLAID
     assert "only scheme" in cli.error("scheme", "drop", "duaimi-mom", code=2)
 
 
@@ -138,10 +141,12 @@ def test_plugins_list_shows_parameters_and_failures(cli):
     options = [part for file in files for part in ("--plugin", file)]
     listing = cli.json("plugins", "list", *options)
     errors = {failure["name"]: failure["error"] for failure in listing["failed"]}
-    assert all(cause in errors[name] for name, (_, cause) in broken.items()) and "absent" in errors
+    assert all(cause in errors[name] for name, (_, cause) in broken.items())
+    assert "absent" in errors
     mine = next(each for each in listing["extractors"] if each["name"] == "mine")
     assert (mine["description"], mine["provider"], mine["parameters"]["gain"]) == ("The mean colour.", "mine.py", "1")
-    assert listing.keys() == {*hooks.KINDS, "failed"} and "levels=8" in cli("plugins", "list", *options).stdout
+    assert listing.keys() == {*hooks.KINDS, "failed"}
+    assert "levels=8" in cli("plugins", "list", *options).stdout
     assert cli.json("add", PLAID, "--scheme", "mine", *options)["added"] == 1
 
 
@@ -178,4 +183,5 @@ def test_a_worker_that_dies_once_loses_no_file():
     Image.new("RGB", (9, 9), "red").save("red.png")
     file = mean_color("os._exit(os.mkdir('died') or 1) if red and not os.path.exists('died') else [1]")
     with Catalog.create("catalog.h5", "mine", plugins=[file]) as catalog:
-        assert catalog.add("red.png").added == 1 and os.path.exists("died")
+        assert catalog.add("red.png").added == 1
+        assert os.path.exists("died")

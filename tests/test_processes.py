@@ -31,7 +31,8 @@ def stuck_add(*options):
 def test_a_hung_worker_is_stopped_at_the_time_limit(cli):
     write_images("photos", range(3))
     report = cli.json(*stuck_add("photos", "--timeout", "1.5"))
-    assert report["added"] == 3 and ["hung" in each["reason"] for each in report["skipped"]] == [True]
+    assert report["added"] == 3
+    assert ["hung" in each["reason"] for each in report["skipped"]] == [True]
 
 
 def test_a_hung_worker_ends_after_its_parent_is_killed(cli):
@@ -75,7 +76,8 @@ def test_names_in_any_script_pass_through_pipes(cli):
 @only_on_windows
 def test_paths_in_a_code_page_are_refused_with_advice(cli):
     done = cli.process("add", input="café.png\r\n".encode("cp850"))
-    assert done.returncode == 2 and b"chcp 65001" in done.stderr
+    assert done.returncode == 2
+    assert b"chcp 65001" in done.stderr
 
 
 @only_on_windows

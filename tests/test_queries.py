@@ -30,7 +30,8 @@ def test_photo_sees_through_light_and_angle(swatches):
         )
         for each in (plain, retried)
     ]
-    assert right[0] < right[1] and right[1] >= 14
+    assert right[0] < right[1]
+    assert right[1] >= 14
     assert retried[0] == swatches.search(photos[0], photo=True, confirm=False, strategy="exhaustive")
 
 
@@ -41,7 +42,8 @@ def test_pattern_ignores_the_colourway(swatches, inks):
     for design in ("plaid", "dots", "stripes", "weave"):
         dyed = ImageOps.colorize(Image.open(SWATCHES / design / "rust-2.jpg").convert("L"), *inks)
         hits, checked = (swatches.search(dyed, 3, pattern=True, confirm=confirm) for confirm in (False, True))
-        assert hits[0].path.name == "rust-2.jpg" and {hit.path.parent.name for hit in hits + checked} == {design}
+        assert hits[0].path.name == "rust-2.jpg"
+        assert {hit.path.parent.name for hit in hits + checked} == {design}
 
 
 @pytest.mark.parametrize("scheme", ["default", "duaimi-co-ch", "mansoori"])
@@ -67,15 +69,18 @@ def test_under_any_marks_the_query_is_first_and_alone_at_distance_zero(swatches,
         query, *others = rng.permutation(48).tolist()
         marks = {"like": others[:likes], "unlike": others[likes:][:unlikes], "scheme": scheme}
         first, *rest = swatches.search(query, 48, **marks)
-        assert (first.id, first.distance) == (query, 0) and swatches.search(query, 1, **marks) == [first]
-        assert [hit.distance for hit in rest] == sorted(hit.distance for hit in rest) and rest[0].distance > 0.005
+        assert (first.id, first.distance) == (query, 0)
+        assert swatches.search(query, 1, **marks) == [first]
+        assert [hit.distance for hit in rest] == sorted(hit.distance for hit in rest)
+        assert rest[0].distance > 0.005
 
 
 def test_remembered_marks_can_be_seen_and_forgotten_one_by_one(swatches):
     swatches.search(0, like=[1, 2], unlike=[3, 4], remember=True)
     assert swatches.marks(0) == swatches.marks(swatches.entries([0])[0].path) == {"like": [1, 2], "unlike": [3, 4]}
     swatches.forget_marks([3], 0)
-    assert swatches.search(0) == swatches.search(0, like=[1, 2], unlike=[4]) and swatches.search(0).remembered == 3
+    assert swatches.search(0) == swatches.search(0, like=[1, 2], unlike=[4])
+    assert swatches.search(0).remembered == 3
     assert swatches.marks(1) == {"like": [0, 2], "unlike": [4]}
     swatches.forget_marks([0], 1)
     assert swatches.marks(1) == swatches.marks(0) == {"like": [2], "unlike": [4]}
@@ -87,8 +92,10 @@ def test_remembered_marks_can_be_seen_and_forgotten_one_by_one(swatches):
 def test_marks_are_remembered_for_colours(swatches):
     marked = swatches.search(colors="navy:70,gold:30", like=[5], unlike=[6], remember=True)
     later = swatches.search(colors="#000080:7,gold:3")
-    assert later.remembered == 2 and [hit.id for hit in later] == [hit.id for hit in marked]
-    assert swatches.search(colors="navy").remembered == 0 and swatches.feedback()[0]["query"] == "navy:70,gold:30"
+    assert later.remembered == 2
+    assert [hit.id for hit in later] == [hit.id for hit in marked]
+    assert swatches.search(colors="navy").remembered == 0
+    assert swatches.feedback()[0]["query"] == "navy:70,gold:30"
 
 
 @pytest.mark.parametrize("scheme", ["default", "regions"])
@@ -112,8 +119,10 @@ def test_remembered_marks_follow_a_moved_file_until_cleared(cli):
     plain = cli.names(query)
     marked = cli.json("search", query, "--like", liked, "--unlike", unliked, "--remember")["hits"]
     later = cli("search", query)
-    assert "2 remembered marks" in later.stderr and cli.json("search", query)["hits"] == marked
-    assert cli.json("search", liked)["remembered"] == 2 and cli.json("search", other)["remembered"] == 0
+    assert "2 remembered marks" in later.stderr
+    assert cli.json("search", query)["hits"] == marked
+    assert cli.json("search", liked)["remembered"] == 2
+    assert cli.json("search", other)["remembered"] == 0
     moved = unliked.rename("photos/moved.png").absolute()
     cli("sync")
     cli("compact")
@@ -141,7 +150,8 @@ def test_regions_find_a_part_and_say_where(cli):
     quilt.save("quilt.png")
     cli("add", "quilt.png", SWATCHES, "--scheme", "regions")
     hits = cli.json("search", PLAID, "-k", 49)["hits"]
-    assert len({hit["path"] for hit in hits}) == 49 and hits[1]["box"] == [384, 0, 384, 384]
+    assert len({hit["path"] for hit in hits}) == 49
+    assert hits[1]["box"] == [384, 0, 384, 384]
     assert (
         cli.json("search", PLAID, "--strategy", "exhaustive")["hits"] == hits[:10] == cli.json("search", PLAID)["hits"]
     )
@@ -175,7 +185,8 @@ def test_palette_tells_colours_shares_and_accents(catalog, cli):
 @pytest.mark.parametrize("strategy", ["exact", "exhaustive", "wide:clusters=1", "narrow", "reciprocal"])
 def test_under_still_returns_k_hits(swatches, strategy):
     hits = swatches.search(PLAID, under=SWATCHES / "dots", strategy=strategy)
-    assert len(hits) == 10 and {hit.path.parent.name for hit in hits} == {"dots"}
+    assert len(hits) == 10
+    assert {hit.path.parent.name for hit in hits} == {"dots"}
     if strategy == "exact":
         assert hits == [hit for hit in swatches.search(PLAID, 48) if hit.path.parent.name == "dots"][:10]
 
@@ -197,4 +208,5 @@ def test_questions_that_make_no_sense_get_one_line(swatches, cli):
         ((PLAID, "--within", "nan"), "0 or more"),
     ]:
         message = cli.error("search", *arguments, code=2)
-        assert cause in message and message.count("\n") == 1
+        assert cause in message
+        assert message.count("\n") == 1

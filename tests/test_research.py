@@ -30,7 +30,8 @@ def test_ids_outlast_compact_and_are_never_reused(swatches):
     before = [hit.path for hit in swatches.search(bookmark.id, 3)]
     swatches.remove([*(entry.path for entry in entries[:20]), last.path])
     swatches.compact()
-    assert swatches.entries([bookmark.id]) == [bookmark] and swatches.search(bookmark.id)[0].path == before[0]
+    assert swatches.entries([bookmark.id]) == [bookmark]
+    assert swatches.search(bookmark.id)[0].path == before[0]
     swatches.add(write_images("new", [1]))
     assert swatches.entries(latest=1)[0].id > last.id
     with pytest.raises(UsageError, match="no image with the id"):
@@ -40,7 +41,8 @@ def test_ids_outlast_compact_and_are_never_reused(swatches):
 def test_entries_and_hits_agree_and_are_queries(swatches):
     hits = swatches.search(PLAID)
     (entry,) = swatches.entries([hits[0].id])
-    assert {entry.path} == {hits[0].path} and swatches.search(entry) == swatches.search(hits[0]) == hits
+    assert {entry.path} == {hits[0].path}
+    assert swatches.search(entry) == swatches.search(hits[0]) == hits
     with Catalog.create("other.h5") as other:
         other.add(SWATCHES / "plaid")
         assert other.search(entry)[0].path == other.search(like=[hits[0]])[0].path == PLAID
@@ -52,11 +54,14 @@ def test_entries_and_hits_agree_and_are_queries(swatches):
 def test_embeddings_attach_to_images_and_fuse_with_their_features(swatches, key):
     entries = swatches.entries()
     swatches.add_scheme("fused", "color+vector:dim=4,weight=3")
-    assert swatches.search(entries[0].id) and "Attach" in swatches.info()["todo"][0]
+    assert swatches.search(entries[0].id)
+    assert "Attach" in swatches.info()["todo"][0]
     report = swatches.add_vectors(map(key, entries), by_design(entry.path for entry in entries), scheme="fused")
-    assert (report.added, report.updated, len(swatches)) == (0, 48, 48) and not swatches.verify()
+    assert (report.added, report.updated, len(swatches)) == (0, 48, 48)
+    assert not swatches.verify()
     hits = swatches.search(PLAID, 12, scheme="fused")
-    assert {hit.path.parent.name for hit in hits} == {"plaid"} and {hit.path.name[:4] for hit in hits[:3]} == {"navy"}
+    assert {hit.path.parent.name for hit in hits} == {"plaid"}
+    assert {hit.path.name[:4] for hit in hits[:3]} == {"navy"}
     for names in ([999], [entries[0], "typo.jpg"], [entries[0], entries[0].id]):
         with pytest.raises(UsageError):
             swatches.add_vectors(names, np.zeros((len(names), 4)), scheme="fused")
@@ -92,7 +97,8 @@ def test_vectors_come_out_as_arrays(swatches):
     swatches.export("all.npz")
     ids, features = swatches.vectors()
     with np.load("all.npz") as exported:
-        assert np.array_equal(exported["ids"], ids) and np.array_equal(exported["color"], features["color"])
+        assert np.array_equal(exported["ids"], ids)
+        assert np.array_equal(exported["color"], features["color"])
     (id,), own = swatches.vectors([PLAID])
     assert swatches.search({name: own[name][0] for name in ("color", "texture")})[0].id == id
 
@@ -127,4 +133,5 @@ def test_a_small_cache_gives_the_same_answers_within_its_budget(metric):
         assert roomy._store.cache.held_bytes > 2 * budget
         tight.add_vectors(map(str, range(3000, 3020)), vectors[3000:])
         tight.compact()
-        assert tight.search(vectors[-1])[0].path == "3019" and not tight.verify()
+        assert tight.search(vectors[-1])[0].path == "3019"
+        assert not tight.verify()

@@ -63,12 +63,15 @@ def test_hits_are_those_of_all_the_vectors_under_the_largest_catalogs_statistics
 
 def test_an_image_of_one_catalog_is_searched_for_in_all(several):
     hits = several.search(PLAID, 52)
-    assert len(hits) == 52 and hits.confirmed is None and (hits[0].path, hits[0].catalog.name) == (PLAID, "small.h5")
+    assert len(hits) == 52
+    assert hits.confirmed is None
+    assert (hits[0].path, hits[0].catalog.name) == (PLAID, "small.h5")
     assert [hit.distance for hit in hits] == sorted(hit.distance for hit in hits)
     assert several.search(hits[0], 52) == several.search(Held("small.h5", hits[0].id), 52) == hits
     alone = several.members[1].search(PLAID, 36, confirm=False)
     ours = [hit for hit in hits if hit.catalog.name == "large.h5"]
-    assert names(ours) == names(alone) and ours[0].distance == pytest.approx(alone[0].distance, rel=1e-4)
+    assert names(ours) == names(alone)
+    assert ours[0].distance == pytest.approx(alone[0].distance, rel=1e-4)
     assert several.thumbnail(hits[0].key) == several.members[0].thumbnail(hits[0].id)
     with pytest.raises(UsageError, match="An id says nothing"):
         several.search(3)
@@ -92,7 +95,8 @@ def test_stages_and_marks_reach_across(several):
     )
     plain = names(several.search(DOTS, 52))
     marked = names(several.search(DOTS, 52, like=[PLAID], unlike=[SWATCHES / "weave" / "red-1.jpg"]))
-    assert "weave/red-1.jpg" not in marked and marked.index("plaid/navy-1.jpg") < plain.index("plaid/navy-1.jpg")
+    assert "weave/red-1.jpg" not in marked
+    assert marked.index("plaid/navy-1.jpg") < plain.index("plaid/navy-1.jpg")
     with pytest.raises(UsageError, match="searched alone"):
         several.search(DOTS, like=[PLAID], remember=True)
 
@@ -116,7 +120,8 @@ def test_overlapping_empty_and_offline(several):
     shutil.rmtree("drive")
     with Catalogs([*several.paths, "more.h5", "./more.h5", "empty.h5"]) as all_of_them:
         hits = all_of_them.search(moved[0], 99)
-    assert len(hits) == len({hit.path for hit in hits}) == 55 and hits[0].path == moved[0]
+    assert len(hits) == len({hit.path for hit in hits}) == 55
+    assert hits[0].path == moved[0]
 
 
 def test_a_model_that_each_catalog_fitted_for_itself():
@@ -136,7 +141,8 @@ def test_a_model_that_each_catalog_fitted_for_itself():
             catalog.add(write_images(name, seeds))
     with Catalogs(["a.h5", "b.h5"], plugins=plugins) as several:
         hits = several.search("b/8.png", 2)
-    assert sorted(names(hits)) == ["a/8.png", "b/8.png"] and hits[1].distance < 1e-4
+    assert sorted(names(hits)) == ["a/8.png", "b/8.png"]
+    assert hits[1].distance < 1e-4
 
 
 def test_a_catalog_that_cannot_answer_is_named(several, cli):

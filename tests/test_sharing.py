@@ -66,7 +66,8 @@ def test_two_writers_lose_nothing(held, second):
     os.link("a.h5", "b.h5")
     with Catalog.open("b.h5" if second == "link" else "a.h5") as other, ThreadPoolExecutor() as pool:
         list(pool.map(add, [held, held if second == "thread" else other], [range(50, 65), range(65, 80)]))
-    assert len(held) == 80 and not held.verify()
+    assert len(held) == 80
+    assert not held.verify()
 
 
 @posix_only
@@ -91,7 +92,9 @@ def test_compact_keeps_the_lock_and_a_waiting_writer_commits_to_the_new_file(hel
             held.compact()
             assert_locked("a.h5")
         waiting.communicate(timeout=60)
-        assert waiting.returncode == 0 and len(reader) == 48 and not reader.verify()
+        assert waiting.returncode == 0
+        assert len(reader) == 48
+        assert not reader.verify()
     assert os.listdir() == ["a.h5"]
 
 
@@ -109,7 +112,8 @@ def test_only_one_of_several_creates_a_catalog():
 def test_a_backup_fills_an_empty_file(held):
     Path("b.h5").touch()
     with Catalog.open(held.backup("b.h5")) as backup:
-        assert len(backup) == 50 and not backup.verify()
+        assert len(backup) == 50
+        assert not backup.verify()
 
 
 def test_a_snapshot_outlasts_a_backup_made_in_it(held):
@@ -121,7 +125,8 @@ def test_a_snapshot_outlasts_a_backup_made_in_it(held):
     with Catalog.open("a.h5", observer=Listener()) as writer, ThreadPoolExecutor() as pool, held.snapshot():
         held.backup("b.h5")
         pool.submit(writer.remove, "3")
-        assert waiting.wait(30) and held.search(VECTORS[3])[0].path == "3"
+        assert waiting.wait(30)
+        assert held.search(VECTORS[3])[0].path == "3"
     assert len(held) == 49
 
 
@@ -135,7 +140,8 @@ def test_a_read_only_catalog_is_searched(held):
 @pytest.mark.parametrize("locking", [None, False])
 def test_a_catalog_that_h5py_has_open_in_this_process_is_read(held, locking):
     with h5py.File("a.h5", locking=locking) as h5, Catalog.open("a.h5") as catalog:
-        assert catalog.search(VECTORS[3])[0].path == "3" and not catalog.verify()
+        assert catalog.search(VECTORS[3])[0].path == "3"
+        assert not catalog.verify()
         assert len(h5["images/state"]) == 50
 
 
@@ -146,13 +152,16 @@ def test_a_commit_waits_for_h5py(held):
 
     with h5py.File("a.h5") as h5, Catalog.open("a.h5", observer=Closer()) as catalog:
         catalog.remove("3")
-        assert not h5 and len(catalog) == 49
+        assert not h5
+        assert len(catalog) == 49
 
 
 def test_hdf5_s_own_locking_may_be_forced_on(held, cli):
     held.remove("3")
     done = cli.process("compact", "-c", "a.h5", "--wait", 0, env=os.environ | {"HDF5_USE_FILE_LOCKING": "TRUE"})
-    assert done.returncode == 0 and b"Waiting" not in done.stderr and len(held) == 49
+    assert done.returncode == 0
+    assert b"Waiting" not in done.stderr
+    assert len(held) == 49
 
 
 @pytest.mark.parametrize("number", [errno.EIO, errno.ESTALE, errno.EACCES, errno.ENOMEM, None])
@@ -167,7 +176,8 @@ def test_a_failing_read_is_never_called_damage(held, monkeypatch, number):
 
     def use():
         with Catalog.open("a.h5") as catalog:
-            assert catalog.search(VECTORS[3])[0].path == "3" and not catalog.verify()
+            assert catalog.search(VECTORS[3])[0].path == "3"
+            assert not catalog.verify()
 
     monkeypatch.setattr(io, "FileIO", Flaky)
     reads = doomed = 0

@@ -97,37 +97,43 @@ STATED = {
 @pytest.mark.parametrize("name", STATED)
 def test_stated_colour_is_converted(name):
     data = STATED[name]()
-    assert gap(data) < (0.6 if "PNG" in name or "AVIF" in name else 2.5) and has_changed(data)
+    assert gap(data) < (0.6 if "PNG" in name or "AVIF" in name else 2.5)
+    assert has_changed(data)
 
 
 def test_files_that_say_srgb_are_left_as_they_are():
     for data in (png(RGB / 255, gAMA=(45455).to_bytes(4)), dcf(PLAIN, "R98"), saved(PLAIN, "AVIF")):
-        assert gap(data, np.asarray(Image.open(io.BytesIO(data)))) == 0 and not has_changed(data)
+        assert gap(data, np.asarray(Image.open(io.BytesIO(data)))) == 0
+        assert not has_changed(data)
 
 
 def test_highlights_keep_their_order_and_shadows_their_level():
     ramp = np.geomspace(0.05, 8, 24)[None, :, None].repeat(3, axis=2)
     levels = decode(io.BytesIO(png(pq(ramp), cICP=bytes([9, 16, 0, 1]))), 384).rgb[0, :, 1].astype(int)
-    assert (levels[0], levels[-1]) == (63, 255) and (np.diff(levels) > 0).all()
+    assert (levels[0], levels[-1]) == (63, 255)
+    assert (np.diff(levels) > 0).all()
 
 
 def test_faults_that_viewers_pass_over():
     text = png(RGB / 255, zTXt=b"Comment\0\0" + zlib.compress(bytes(3 << 20)))
     wrong_checksum = png(RGB / 255, tEXt=b"Comment\0right").replace(b"right", b"wrong")
     short_exif = saved(PLAIN, "JPEG", quality=95, dpi=(72, 72), exif=b"Exif\0\0II*\0\x08")
-    assert gap(text) == gap(wrong_checksum) == 0 and gap(short_exif) < 3
+    assert gap(text) == gap(wrong_checksum) == 0
+    assert gap(short_exif) < 3
 
 
 @pytest.mark.parametrize("progressive", [False, True])
 def test_a_jpeg_that_is_a_little_short_is_read_and_noted(progressive, cli):
     data = saved(artwork(1), "JPEG", progressive=progressive)
     whole = decode(io.BytesIO(data), 384).rgb
-    assert gap(data[:-2], whole) == 0 and gap(data[: -len(data) // 100], whole) < 2
+    assert gap(data[:-2], whole) == 0
+    assert gap(data[: -len(data) // 100], whole) < 2
     with pytest.raises(ImageError, match="damaged"):
         gap(data[: len(data) // (20 if progressive else 2)])
     Path("cut.jpg").write_bytes(data[: -len(data) // 100])
     report = cli.json("add", "cut.jpg")
-    assert report["added"] == 1 and [each["note"] for each in report["notes"]] == ["it is cut short"]
+    assert report["added"] == 1
+    assert [each["note"] for each in report["notes"]] == ["it is cut short"]
 
 
 @pytest.mark.parametrize("format", ["GIF", "PNG", "WEBP"])
@@ -141,4 +147,5 @@ def test_an_animation_is_shown_by_a_frame_that_shows_something(format):
 def test_real_twins(data):
     twins = [path for path in (data / "twins").iterdir() if path.suffix != ".tif" and path.name != "gref.png"]
     reference = np.asarray(Image.open(data / "twins/ref.png"))
-    assert len(twins) > 8 and not [path.name for path in twins if gap(path.read_bytes(), reference) > 3]
+    assert len(twins) > 8
+    assert not [path.name for path in twins if gap(path.read_bytes(), reference) > 3]

@@ -34,7 +34,8 @@ def test_a_small_cache_builds_the_same_catalog(metric, monkeypatch):
             catalog.export(f"{path}.npz")
             return grown, catalog.clusters(images=2), catalog.search_many(vectors[::99]), catalog.verify()
 
-    assert life("tight.h5", cache=1 << 20) == (roomy := life("roomy.h5")) and roomy[-1] == []
+    assert life("tight.h5", cache=1 << 20) == (roomy := life("roomy.h5"))
+    assert roomy[-1] == []
     with np.load("tight.h5.npz") as exported:
         assert np.array_equal(exported["vector"], np.r_[vectors[:50] + 1, vectors[50:100], vectors[200:]])
         assert exported["paths"].tolist() == [*map(str, range(100)), *map(str, range(200, 2600))]
@@ -62,15 +63,19 @@ def test_keypoints_sorted_in_many_runs_give_the_same_postings(swatches, monkeypa
     monkeypatch.setattr(sorting, "_RUN", 900)
     monkeypatch.setattr(inverted, "_BLOCK_IMAGES", 5)
     swatches.reindex()
-    assert postings() == expected and len(expected) > 5000 and not swatches.verify()
+    assert postings() == expected
+    assert len(expected) > 5000
+    assert not swatches.verify()
 
 
 def test_zeros_take_no_room_and_read_back_as_zeros():
     with vector_catalog(clustered_vectors(2000, 8)) as catalog:
         catalog.add_vectors(map(str, range(1024)), np.zeros((1024, 8)))
     with h5py.File("vectors.h5") as file:
-        assert file["images/stamp"].id.get_storage_size() == 0 and not file["images/stamp"][:].any()
-        assert not file["features/0/vectors"][:1024].any() and file["features/0/vectors"][1024:].all()
+        assert file["images/stamp"].id.get_storage_size() == 0
+        assert not file["images/stamp"][:].any()
+        assert not file["features/0/vectors"][:1024].any()
+        assert file["features/0/vectors"][1024:].all()
 
 
 def test_growth_reuses_the_slots_that_clusters_leave():

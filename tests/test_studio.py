@@ -170,7 +170,9 @@ def test_a_psd_without_a_composite_is_not_taken_for_white():
     with pytest.raises(ImageError, match="Maximize Compatibility"):
         shown("a.psd", psd(blank, "rgb", resources=unmerged))
     decoded = shown("a.psd", psd(blank, "rgb", resources=unmerged | {1036: bytes(28) + saved(PLAIN, "JPEG")}))
-    assert gap(decoded, RGB) < 5 and decoded.width == 192 and "thumbnail" in decoded.note
+    assert gap(decoded, RGB) < 5
+    assert decoded.width == 192
+    assert "thumbnail" in decoded.note
 
 
 @pytest.mark.parametrize("size", [(640, 480), (641, 479), (643, 485)])

@@ -160,7 +160,8 @@ def test_the_trash_and_back(archive, cli):
 def test_without_a_trash_nothing_is_deleted(archive, cli, monkeypatch):
     monkeypatch.setattr(system, "has_trash", lambda path: False)
     said = cli("tidy", "--yes", code=1).stderr
-    assert "its drive has none" in said and "--to" in said
+    assert "its drive has none" in said
+    assert "--to" in said
     assert on_disk() == listed(archive) == ORIGINALS + COPIES
 
 

@@ -34,7 +34,8 @@ def test_among_hundreds_of_mothers_the_nearest_are_searched(names):
         catalog.add_vectors(map(str, range(1500)), {name: part[:1500] for name, part in parts.items()})
         catalog.reindex(clusters=300)
         queries = [{name: part[at] for name, part in parts.items()} for at in range(1500, 1520)]
-        assert recall(catalog, queries, "wide:clusters=15") > 0.95 and recall(catalog, queries, "narrow") > 0.3
+        assert recall(catalog, queries, "wide:clusters=15") > 0.95
+        assert recall(catalog, queries, "narrow") > 0.3
         assert max(hits.compared for hits in catalog.search_many(queries)) < 150
 
 
@@ -63,7 +64,8 @@ def test_an_addition_becomes_the_sibling_of_its_twin():
         reached = [at for at in range(0, 400, 20) if catalog.search(vectors[at], 1, strategy="narrow")[0].id == at]
         catalog.add_vectors([f"twin {at}" for at in reached], vectors[reached] + 1e-3)
         pairs = [catalog.search(vectors[at], 2, strategy="narrow") for at in reached]
-        assert len(reached) >= 10 and np.mean([hits[1].distance < 0.01 for hits in pairs]) > 0.8
+        assert len(reached) >= 10
+        assert np.mean([hits[1].distance < 0.01 for hits in pairs]) > 0.8
 
 
 @pytest.mark.parametrize("metric", ["cosine", "whitened", "l2"])
@@ -76,7 +78,8 @@ def test_an_edit_reaches_the_prepared_vectors_and_the_bounds_of_writer_and_reade
         for catalog in (writer, reader):
             for strategy in ("exact", "exhaustive"):
                 (hit,) = catalog.search(vectors[300], within=1e-3, strategy=strategy)
-                assert hit.path == "7" and not catalog.search(vectors[7], within=1e-3, strategy=strategy)
+                assert hit.path == "7"
+                assert not catalog.search(vectors[7], within=1e-3, strategy=strategy)
 
 
 def test_statistics_are_refitted_once_half_as_many_have_changed():

@@ -54,7 +54,8 @@ def test_textons_ignore_turns_and_mirrors_and_shapes_do_not(move):
         ours, theirs = (np.vstack(kind(Picture(each.astype(np.uint8)))) for each in (rgb, move(rgb)))
         return np.abs(np.sort(ours, axis=0) - np.sort(theirs, axis=0)).mean()
 
-    assert change(dense.textons) < 1e-5 and change(dense.shapes) > 1e-3
+    assert change(dense.textons) < 1e-5
+    assert change(dense.shapes) > 1e-3
 
 
 def test_pca_gives_the_distances_of_an_exact_svd():
@@ -105,10 +106,12 @@ def test_every_kind_of_query_works_with_fine(cli):
     assert all("meadow" in name for name in cli.names(examples / "prints/meadow-red.jpg", "--pattern", "-k", 4))
     for options in ([], ["--photo"]):
         best = cli.json("search", examples / "snapshot.jpg", *options)["hits"][0]
-        assert "meadow" in best["path"] and best["match"] == "same"
+        assert "meadow" in best["path"]
+        assert best["match"] == "same"
     marks = "--like", SWATCHES / "plaid/red-1.jpg", "--unlike", SWATCHES / "plaid/navy-1.jpg"
     liked = [hit["path"] for hit in cli.json("search", navy, *marks, "--expand", "-k", 4)["hits"]]
-    assert all("plaid" in path for path in liked) and not any(path.endswith("navy-1.jpg") for path in liked)
+    assert all("plaid" in path for path in liked)
+    assert not any(path.endswith("navy-1.jpg") for path in liked)
 
 
 def test_fine_is_added_to_a_catalog_and_answers_without_the_files(cli):

@@ -28,10 +28,13 @@ def test_only_the_page_is_served_without_the_token_and_that_outlives_a_restart(s
         stranger.json("/api/uploads", b"picture", status=401, Authorization="Bearer ")
         for path in ("/?image=3", "/main.js", "/core/token.js", f"/?token={token}", f"/api/catalog?token={token}"):
             status, body = stranger.send(path)
-            assert status == 200 and token.encode() not in body and "Set-Cookie" not in stranger.headers
+            assert status == 200
+            assert token.encode() not in body
+            assert "Set-Cookie" not in stranger.headers
         key = stranger.json("/api/catalog", Authorization=f"Bearer {token}")["picture_key"]
     with serving(swatch_file) as (_, address):
-        assert address.endswith(f"?token={token}") and Client(address).json("/api/catalog")["picture_key"] == key
+        assert address.endswith(f"?token={token}")
+        assert Client(address).json("/api/catalog")["picture_key"] == key
 
 
 def test_the_key_opens_pictures_and_nothing_else(swatch_file):
@@ -65,7 +68,8 @@ def test_the_token_is_private_also_on_its_way_to_the_browser(swatches, cli, monk
         while not os.path.exists("opened") and time.monotonic() < deadline:
             time.sleep(0.05)
     token, argument = Path("state/cbir/token").read_text(), Path("opened").read_text().strip()
-    assert address.endswith(f"?token={token}") and token not in argument
+    assert address.endswith(f"?token={token}")
+    assert token not in argument
     assert address in Path(urlsplit(argument).path).read_text()
     assert not any(path.stat().st_mode & 0o077 for path in [Path("state/cbir"), *Path("state/cbir").iterdir()])
     monkeypatch.setenv("XDG_STATE_HOME", os.path.abspath("state"))
@@ -83,6 +87,5 @@ def test_another_host_is_served_only_with_the_token(swatch_file):
     seen = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=300).stdout)
     assert seen.pop("127.0.0.1") == {"printed": "127.0.0.1", "statuses": ["refused", "refused"]}
     assert seen.pop("192.0.2.1") == {"printed": "192.0.2.1", "statuses": [401, 200]}
-    assert seen and all(
-        each == {"printed": socket.gethostname().lower(), "statuses": [401, 200]} for each in seen.values()
-    )
+    assert seen
+    assert all(each == {"printed": socket.gethostname().lower(), "statuses": [401, 200]} for each in seen.values())

@@ -45,7 +45,8 @@ def test_it_answers_as_the_catalog_does(client, swatches):
 
 
 def test_other_hosts_and_sites_are_refused(client, url):
-    assert urlsplit(url).hostname == "127.0.0.1" and client.send("/", Host="localhost:9")[0] == 200
+    assert urlsplit(url).hostname == "127.0.0.1"
+    assert client.send("/", Host="localhost:9")[0] == 200
     assert "default-src 'none'" in client.headers["Content-Security-Policy"]
     for headers in (
         {"Host": "rebound.example"},
@@ -94,7 +95,8 @@ def test_an_upload_keeps_its_suffix_and_nothing_else_of_its_name(client):
     picture(1).save("a.tga")
     client.json("/api/uploads", Path("a.tga").read_bytes(), status=400)
     key = client.json("/api/uploads?name=folder/A.TGA", Path("a.tga").read_bytes())["upload"]
-    assert key[32:] == ".tga" and client.json(f"/api/search?upload={key}")["hits"]
+    assert key[32:] == ".tga"
+    assert client.json(f"/api/search?upload={key}")["hits"]
 
 
 def test_it_follows_the_catalog_and_outlives_an_offline_drive():
@@ -102,7 +104,8 @@ def test_it_follows_the_catalog_and_outlives_an_offline_drive():
     picture(1, (900, 600)).save("photos/large.jpg", comment=b"private note")
     with Catalog.create("catalog.h5") as catalog, serving("catalog.h5") as (_, address):
         client = Client(address)
-        assert client.json("/api/catalog")["images"] == 0 and client.json("/api/clusters")["clusters"] == []
+        assert client.json("/api/catalog")["images"] == 0
+        assert client.json("/api/clusters")["clusters"] == []
         catalog.add("photos")
         catalog.add(write_images("photos", [2]))
 
@@ -115,7 +118,8 @@ def test_it_follows_the_catalog_and_outlives_an_offline_drive():
         picture(7, (900, 600)).save("photos/large.jpg")
         assert preview_width() == 160  # no longer the file that was catalogued
         shutil.rmtree("photos")
-        assert preview_width() == 160 and len(client.json("/api/search?image=0")["hits"]) == 2
+        assert preview_width() == 160
+        assert len(client.json("/api/search?image=0")["hits"]) == 2
 
 
 def test_the_page_has_its_types_whatever_the_system_calls_them(swatch_file):
@@ -123,7 +127,8 @@ def test_the_page_has_its_types_whatever_the_system_calls_them(swatch_file):
     with serving(swatch_file, env={"PYTHONPATH": os.pathsep.join([os.getcwd(), *sys.path])}) as (_, address):
         client = Client(address)
         for path, kind in {"/": "text/html", "/main.js": "text/javascript", "/style.css": "text/css"}.items():
-            assert client.send(path)[0] == 200 and client.headers.get_content_type() == kind
+            assert client.send(path)[0] == 200
+            assert client.headers.get_content_type() == kind
 
 
 def test_an_upload_that_is_being_read_can_be_sent_again_and_pushed_out(swatch_file):
@@ -143,7 +148,8 @@ def test_stopping_it_clears_the_uploads_away(swatch_file):
         Client(address).json("/api/uploads", PLAID.read_bytes())
         assert os.listdir()
         press(process, signal.SIGBREAK if WINDOWS else signal.SIGTERM)
-        assert process.wait(60) == 0 and os.listdir() == []
+        assert process.wait(60) == 0
+        assert os.listdir() == []
 
 
 def test_uploads_outlive_the_cleaning_of_the_temporary_folder(swatch_file):
@@ -184,7 +190,8 @@ def test_an_upload_is_never_decoded_by_the_server_itself(swatch_file):
         assert client.json(f"/api/search?upload={key}&photo=1&region=0,0,500,500")["hits"]
         assert client.json(f"/api/match?upload={key}")["match"] is None
         readers = Path("readers.txt").read_text().split()
-        assert readers and server not in readers
+        assert readers
+        assert server not in readers
 
 
 def test_an_upload_is_searched_and_matched_as_its_file_is(client, swatches):
@@ -221,7 +228,8 @@ def test_fields_are_edited_found_and_filtered_by(swatches):
         client = Client(address)
         for id, supplier in enumerate(["Acme", "acme", "Zeta <b>", "Acme"]):
             edit(id, set={"supplier": supplier, "price": 10 * id}, add={"board": "Smith"})
-        assert "board" not in edit(3, remove={"board": "smith"})["fields"] and swatches.fields(2)[0]["price"] == "20"
+        assert "board" not in edit(3, remove={"board": "smith"})["fields"]
+        assert swatches.fields(2)[0]["price"] == "20"
         for verbs in ({"set": {"name": "x"}}, {"set": {"price": {}}}, {"set": 1}, {"drop": {}}, {"set": {"": 1}}):
             edit(0, 400, **verbs)
         (supplier,) = client.json("/api/fields?name=supplier&where=price<25")["fields"]
@@ -232,10 +240,13 @@ def test_fields_are_edited_found_and_filtered_by(swatches):
         assert sum(each["size"] for each in client.json("/api/clusters?where=supplier=acme")["clusters"]) == 3
         for view in ("listing", "fields", "clusters", "clusters/0", "duplicates", "sheet"):
             refusal = client.json(f"/api/{view}?where=suplier=acme", status=400)
-            assert "supplier" in refusal["error"] and "gone" not in refusal
+            assert "supplier" in refusal["error"]
+            assert "gone" not in refusal
 
         status, sheet = client.send("/api/sheet?where=board=Smith&show=supplier&title=%3Ci%3E%22%0D%0A/")
-        assert status == 200 and sheet.count(b"<img") == 3 and b"Zeta &lt;b&gt;" in sheet
+        assert status == 200
+        assert sheet.count(b"<img") == 3
+        assert b"Zeta &lt;b&gt;" in sheet
         assert not re.search(b"<i>|price|navy-1|swatches", sheet)
         assert re.fullmatch(r"attachment; filename\*=UTF-8''[\w%]+\.html", client.headers["Content-Disposition"])
 
@@ -244,7 +255,8 @@ def test_duplicates_are_found_between_requests_and_follow_a_move():
     def answer(query):
         deadline = time.monotonic() + 120
         while (reply := client.send(f"/api/duplicates?wait=0&{query}"))[0] == 202:
-            assert "done" in json.loads(reply[1])["progress"] and time.monotonic() < deadline
+            assert "done" in json.loads(reply[1])["progress"]
+            assert time.monotonic() < deadline
         return json.loads(reply[1])
 
     shutil.copy(write_images("photos", range(3))[0], "photos/twin.png")
@@ -255,7 +267,8 @@ def test_duplicates_are_found_between_requests_and_follow_a_move():
             catalog.sync() if len(catalog) else catalog.add("photos")
             (group,) = answer("")["groups"]
             assert [(each["name"], each["match"]) for each in group] == [("0.png", None), (name, "identical")]
-        assert answer("where=name!=0.png")["groups"] == [] and "--match" in answer("match=colorway")["error"]
+        assert answer("where=name!=0.png")["groups"] == []
+        assert "--match" in answer("match=colorway")["error"]
 
 
 @needs_symlinks
@@ -286,7 +299,8 @@ def test_several_catalogs_answer_as_one():
         client = Client(address)
         ids = client.json("/api/listing")["ids"]
         paths = [client.json(f"/api/images/{id}")["path"] for id in ids]
-        assert len(set(ids)) == len(set(paths)) == 24 and client.send(f"/api/images/{ids[-1]}/thumbnail")[0] == 200
+        assert len(set(ids)) == len(set(paths)) == 24
+        assert client.send(f"/api/images/{ids[-1]}/thumbnail")[0] == 200
         hits = client.json(f"/api/search?image={ids[0]}&like={ids[-1]}&k=24")["hits"]
         assert [(hit["path"], hit["catalog"]) for hit in hits] == [
             (str(hit.path), str(hit.catalog))

@@ -46,10 +46,12 @@ def test_the_place_is_kept_through_marks_the_larger_view_back_and_reload(served)
     before = scroll(page, 0.6)
     id = before[0][0]
     page.mouse(f"#unlike-{id}", (0, 0), "down", "up", "down", "up")
-    assert address(page) == {"image": ["13"], "unlike": [id]} and page.evaluate(ON_SCREEN) == before
+    assert address(page) == {"image": ["13"], "unlike": [id]}
+    assert page.evaluate(ON_SCREEN) == before
     page.click(f"#enlarge-{id}")
     page.type("dialog .next", ENTER)
-    assert page.evaluate("document.activeElement.title") == "Next" and address(page)["open"] == [before[1][0]]
+    assert page.evaluate("document.activeElement.title") == "Next"
+    assert address(page)["open"] == [before[1][0]]
     page.send("Back")
     sees(page, "document.activeElement.id", f"enlarge-{before[1][0]}")
     page.click("#update")

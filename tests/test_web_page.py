@@ -126,7 +126,8 @@ def test_what_is_found_in_a_photo_stands_apart_and_is_outlined(page, site):
     expect(page.locator("#verdict polygon")).to_have_attribute(
         "points", " ".join(f"{x},{y}" for x, y in same[0].outline)
     )
-    assert colorways and page.locator(".grid .badge").count() == 0
+    assert colorways
+    assert page.locator(".grid .badge").count() == 0
     page.locator("#find").fill(f"name!={same[0].path.name}")
     page.keyboard.press("Enter")
     expect(page.locator("#verdict h1")).to_have_text("We have this design in other colours")
@@ -335,7 +336,8 @@ def test_the_larger_view_is_a_step_that_back_undoes_and_keeps_the_focus(page, si
     page.go_back()
     expect(page.locator(f"#enlarge-{hits[45].id}")).to_be_focused()
     is_on_screen(page.locator(f"#enlarge-{hits[45].id}"))
-    assert address(page) == {"image": ["13"], "like": [str(hits[45].id)]} and not page.locator("dialog").is_visible()
+    assert address(page) == {"image": ["13"], "like": [str(hits[45].id)]}
+    assert not page.locator("dialog").is_visible()
     expect(page.locator(".waiting")).to_contain_text("1 mark changed")
 
 
@@ -544,8 +546,10 @@ def test_fields_are_edited_and_a_shortlist_becomes_a_sheet(page, site):
     with page.expect_download() as download:
         page.get_by_text("Download the sheet").click()
     sheet = Path(download.value.path()).read_text()
-    assert download.value.suggested_filename == "Smith & Co.html" and sheet.count("<img") == 2
-    assert "&lt;b&gt;008" in sheet and "price" not in sheet
+    assert download.value.suggested_filename == "Smith & Co.html"
+    assert sheet.count("<img") == 2
+    assert "&lt;b&gt;008" in sheet
+    assert "price" not in sheet
 
 
 def test_a_change_that_waits_for_another_writer_says_so_and_is_saved(page, site):

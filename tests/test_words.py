@@ -19,6 +19,7 @@ def test_each_change_says_what_happened(cli):
     assert cli("scheme", "add", "duaimi-ch").stdout.startswith("3 analysed for new features.\n")
     assert cli("scheme", "refresh").stdout == "Nothing changed.\n"
     os.remove(gone)
-    assert cli("sync").stdout == "2 unchanged, 1 missing.\n" and "missing for 1 image." in cli("info").stdout
+    assert cli("sync").stdout == "2 unchanged, 1 missing.\n"
+    assert "missing for 1 image." in cli("info").stdout
     nothing = cli("list", "--where", "name~tartan")
     assert (nothing.stdout, nothing.stderr) == ("", "No image meets the conditions.\n")

@@ -48,7 +48,8 @@ def _read(path, seconds, who):
             hits = catalog.search(_vectors([wanted])[0], 5)
             apart = np.linalg.norm(_vectors([hit.path for hit in hits]) - _vectors([wanted]), axis=1)
             distances = np.array([hit.distance for hit in hits])
-            assert hits[0].path == wanted and np.allclose(distances / distances[-1], apart / apart[-1], atol=1e-4)
+            assert hits[0].path == wanted
+            assert np.allclose(distances / distances[-1], apart / apart[-1], atol=1e-4)
             times.append(time.monotonic() - start)
     return len(times), max(times)
 

@@ -85,7 +85,8 @@ with (
         with contextlib.chdir(folder):
             make()
             with Catalog.open("catalog.h5") as made:
-                assert made.info()["format"] == 2 and not made.verify()
+                assert made.info()["format"] == 2
+                assert not made.verify()
                 Path("answers.json").write_text(json.dumps(answers(made)))
             assert os.fsencode(scratch) not in Path("catalog.h5").read_bytes()
         archive.add(folder, folder.name, filter=anonymous)

@@ -33,7 +33,8 @@ with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
     ):
         catalog.add("swatches")
         catalog.add_scheme("siglip")
-        assert catalog.info()["format"] == 1 and [each["images"] for each in catalog.schemes()] == [8, 8]
+        assert catalog.info()["format"] == 1
+        assert [each["images"] for each in catalog.schemes()] == [8, 8]
     written = Path("catalog.h5").read_bytes()
     assert os.fsencode(scratch) not in written
     TARGET.write_bytes(lzma.compress(written))

@@ -17,4 +17,5 @@ def test_a_smaller_darker_copy_keeps_its_hash_and_another_picture_does_not():
     original, other = (Picture(each).resized(200) for each in coarse)
     copy = Picture(cv2.convertScaleAbs(original.resized(90).rgb, alpha=0.7))
     ours, near, far = map(DctHash().extract, (original, copy, other))
-    assert np.bitwise_count(ours ^ near).sum() <= 4 and np.bitwise_count(ours ^ far).sum() >= 20
+    assert np.bitwise_count(ours ^ near).sum() <= 4
+    assert np.bitwise_count(ours ^ far).sum() >= 20
