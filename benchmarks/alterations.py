@@ -62,3 +62,17 @@ DELIVERED = {
     "watermarked": _watermarked,
 }
 """What a supplier may have done to a picture. These take and return PIL images."""
+
+
+def _cropped(image):
+    return image.crop((image.width // 8, image.height // 6, image.width * 7 // 8, image.height * 9 // 10))
+
+
+VERSIONS = DELIVERED | {
+    "turned": lambda image: image.rotate(90, expand=True),
+    "cropped": _cropped,
+    "cropped and mirrored": lambda image: ImageOps.mirror(_cropped(image)),
+    "darkened": lambda image: image.point(lambda level: 0.85 * level),
+    "recoloured": lambda image: Image.merge("RGB", image.split()[1:] + image.split()[:1]),
+}
+"""Those, and more of what people do to a picture."""

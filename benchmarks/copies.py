@@ -1,6 +1,6 @@
 """Duplicates, and checking a delivery.
 
-python -m benchmarks.copies [planted originals delivery frames growth growth_with_keypoints]
+python -m benchmarks.copies [planted originals delivery agreement frames growth growth_with_keypoints]
 """
 
 import itertools
@@ -13,10 +13,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from benchmarks import exports
-from benchmarks.alterations import DELIVERED
+from benchmarks.alterations import DELIVERED, VERSIONS
 from benchmarks.common import CBIR, images, main, run, seconds, table
 from benchmarks.finding import catalog_of, distractors
 from benchmarks.queries import pixels
+from cbir_core import Catalog
 
 
 def planted(folder):
@@ -104,6 +105,41 @@ def delivery(folder):
             print(*truth[each.query], each.match, each.path)
 
 
+def levels_by_command(held, sources, alter, folder):
+    """For each source, the level of its altered version by `search`, by `match` and by `duplicates`.
+
+    `held` is a catalog file that has the sources, and is left as it is.
+    """
+    folder.mkdir()
+    versions = [folder / f"{at}.jpg" for at in range(len(sources))]
+    for source, version in zip(sources, versions, strict=True):
+        alter(Image.fromarray(pixels(source))).save(version, quality=90)
+    with Catalog.open(shutil.copy(held, folder.with_suffix(".h5"))) as catalog:
+        searched = [{hit.path: hit.match for hit in hits} for hits in catalog.search_many(versions)]
+        matched = [{each.path: each.match} for each in catalog.match(versions, jobs=1)]
+        catalog.add(versions, jobs=1)
+        groups = [{each.path: each.match for each in group} for group in catalog.duplicates(match="colorway")]
+    rows = []
+    for source, version, by_search, by_match in zip(sources, versions, searched, matched, strict=True):
+        group = next((each for each in groups if {source, version} <= each.keys()), {})
+        rows.append((by_search.get(source), by_match.get(source), group.get(version) or group.get(source)))
+    return rows
+
+
+def agreement(folder):
+    """Whether the three commands give a pair one level, on 40 textures of which none confirms another."""
+    with Catalog.create(folder / "held.h5") as catalog:
+        catalog.add(images("sweethome3d")[3::12] + images("vistex128")[5::48])
+        catalog.remove([each.path for group in catalog.duplicates(match="colorway") for each in group[1:]])
+        sources = [entry.path for entry in catalog.entries()][-40:]
+    rows = []
+    for kind, alter in VERSIONS.items():
+        found = levels_by_command(catalog.path, sources, alter, folder / kind)
+        others = Counter(" / ".join(map(str, each)) for each in found if len(set(each)) > 1)
+        rows.append((kind, len(found), sum(bool(each[0]) for each in found), len(found) - others.total(), dict(others)))
+    table(["version", "pairs", "confirmed by search", "one level", "search / match / duplicates"], rows)
+
+
 def frames(folder):
     """5,000 frames of one scene, which differ only in a counter."""
     scene = Image.fromarray(pixels(images("corel1k")[150]))
@@ -139,4 +175,4 @@ def _grow(folder, scheme, levels, counts):
 
 
 if __name__ == "__main__":
-    main(planted, originals, delivery, frames, growth, growth_with_keypoints)
+    main(planted, originals, delivery, agreement, frames, growth, growth_with_keypoints)

@@ -114,7 +114,8 @@ def test_an_svg_reads_no_other_file_and_no_network(server):
             f'<filter id="f"><feImage href="{link}"/></filter><rect width="99" height="99" filter="url(#f)"/>',
         ):
             decoded = shown("a.svg", svg(LEFT_HALF + body))
-            assert share(decoded, BLUE) == 0 and share(decoded, RED) > 0.4, body
+            assert share(decoded, BLUE) == 0, body
+            assert share(decoded, RED) > 0.4, body
     assert "links to" in shown("a.svg", svg(image_of("blue.png"))).note
     for link in (whole.with_suffix(".svg").as_uri(), server):
         with pytest.raises(ImageError):

@@ -79,7 +79,8 @@ class CatalogFile:
 
     def open_hdf5(self, header: bytes) -> h5py.File:
         """Under the shared lock. After a crash this reads through the log, and writes nothing."""
-        assert self._reader and self._reading, "the catalog is read only inside a snapshot"
+        assert self._reader
+        assert self._reading, "the catalog is read only inside a snapshot"
         if not journal.is_ours(header):
             raise self._foreign()
         try:
