@@ -24,7 +24,7 @@ class Effort(NamedTuple):
     """How many of those are also tried by their keypoints."""
 
 
-_THOROUGH, _BULK = Effort((16, 3, 3), 20, 3), Effort((2,), 6, 0)
+_THOROUGH, _BULK = Effort((16, 3, 3), 20, 3), Effort((2, 1), 6, 0)
 
 
 class Confirm(Reranker):
@@ -46,8 +46,12 @@ class Confirm(Reranker):
 
     def study(self, question: Question) -> Scene | None:
         picture = question.picture(SIDE, or_thumbnail=True)
-        stored = question.values(keypoint_feature(question.features) or "") if question.in_bulk else None
-        return Scene(picture, stored) if max(picture.width, picture.height) >= SMALLEST_SIDE else None
+        if max(picture.width, picture.height) < SMALLEST_SIDE:
+            return None
+        if not question.in_bulk:
+            return Scene(picture)
+        feature, mirrored = keypoint_feature(question.features) or "", picture.derive(picture.rgb[:, ::-1])
+        return Scene(picture, [question.values(feature), question.extractor(feature).extract(mirrored)])
 
     def rerank(self, question: Question, shortlist: Shortlist, studied: Scene | None) -> None:
         data, eligible = shortlist.data, shortlist.eligible()
@@ -62,7 +66,7 @@ class Confirm(Reranker):
         effort = _BULK if question.in_bulk else _THOROUGH
         look_alikes = shortlist.images[eligible[shortlist.images]][: effort.look_alikes].tolist()
         if question.in_bulk and "pattern" in question.features and data.has("pattern").any():
-            # With no negative or mirrored points to go by, these are how other colourways turn up.
+            # With no negative points to go by, these are how other colourways turn up.
             alike = shortlist.nearest({"pattern": question.values("pattern")}, effort.look_alikes + 1)
             look_alikes += [image for image in alike.tolist() if eligible[image] and image not in look_alikes]
         fits = _Hunt(studied, data, feature, eligible, effort).run(look_alikes, enough=2 * max(len(shortlist), 20))

@@ -1,5 +1,6 @@
 """A query picture, made ready to have stored ones found in it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -24,18 +25,20 @@ class Appearance(NamedTuple):
 
 
 class Scene:
-    def __init__(self, picture: Picture, stored: Array | None = None) -> None:
-        """Given the picture's `stored` keypoints, it finds none of its own."""
+    def __init__(self, picture: Picture, stored: Sequence[Array] = ()) -> None:
+        """Given the `stored` keypoints of the picture and of its mirror image, it finds none of its own."""
         own = max(picture.width, picture.height)
-        side = min(SIDE, max(own, min(_MOST_ENLARGED * own, 480))) if stored is None else STORED_SIDE
+        side = min(SIDE, max(own, min(_MOST_ENLARGED * own, 480))) if not stored else STORED_SIDE
         self.picture = picture.resized(side)
         self.enlarged = max(self.picture.width, self.picture.height) / own
         self.levels, self._stored = pyramid(self.picture.rgb), stored
 
     @cached_property
     def appearances(self) -> list[Appearance]:
-        if self._stored is not None:
-            return [Appearance(unpack(self._stored), np.eye(3))]
+        last = self.picture.width - 1
+        mirror = np.array([[-1.0, 0, last], [0, 1, 0], [0, 0, 1]])
+        if self._stored:
+            return list(map(Appearance, map(unpack, self._stored), [np.eye(3), mirror]))
         # Equalised locally, so that a dark thing on a bright desk gets its share of the points.
         gray = cv2.createCLAHE(3, (6, 6)).apply(even_gray(self.picture.rgb))
         if not fits_a_patch(gray):
@@ -46,10 +49,9 @@ class Scene:
         step = -(-len(keypoints) // (_POINTS + 200)) or 1  # ties among equal corners can be many
         plain = as_points(keypoints, descriptors).pick(slice(None, None, step))
         # Mirror images and negatives are made on a computer, so fewer points find them.
-        some, last = keypoints[:: step * _ALTERED_SHARE if len(keypoints) > 600 else 1], gray.shape[1] - 1
+        some = keypoints[:: step * _ALTERED_SHARE if len(keypoints) > 600 else 1]
         mirrored = [_moved(each, last - each.pt[0], 180 - each.angle) for each in some]
         negative = [_moved(each, each.pt[0], 180 + each.angle) for each in some]
-        mirror = np.array([[-1.0, 0, last], [0, 1, 0], [0, 0, 1]])
         return [
             Appearance(plain, np.eye(3)),
             Appearance(as_points(*detector.compute(cv2.flip(gray, 1), mirrored)), mirror),
