@@ -91,5 +91,6 @@ from .search.clusters import Cluster as Cluster
 from .search.hits import LEVELS as LEVELS, Hit as Hit, Hits as Hits, Ranking as Ranking
 from .search.pixels import UntrustedFile as UntrustedFile, query_timeout as query_timeout, read_pixels as read_pixels
 from .search.request import Request as Request
+from .spans import Span as Span, iso_boxes as iso_boxes, photoshop_resources as photoshop_resources
 from .store.cache import DEFAULT_BUDGET as DEFAULT_BUDGET
 from .version import __version__ as __version__

@@ -156,7 +156,7 @@ class Catalog(Searchable):
         self.close()
 
     def snapshot(self) -> contextlib.AbstractContextManager[object]:
-        """Reads inside it all see one state. Commits wait for it, so keep it short, and change nothing inside."""
+        """Return a context in which all reads see one state. Commits wait for it, so keep it short and only read."""
         return self._store
 
     def __len__(self) -> int:
@@ -199,11 +199,14 @@ class Catalog(Searchable):
         scheduler: str | None = None,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> Report:
-        """`ready` is asked about each file with new content. One that it refuses is left for a later sync."""
+        """Follow what has happened in the folders. `prune` forgets missing files, and `force` does so even if many.
+
+        `ready` is asked about each file with new content. A file that it refuses is left for a later sync.
+        """
         return self._writer.sync(prune, force, dry_run, ready, Workforce(jobs, scheduler, timeout))
 
     def roots(self) -> list[Root]:
-        """The folders that were added, and those of files that were added one by one."""
+        """Return the folders that were added, and those of files that were added one by one."""
         with self._store:
             return deepcopy(list(Images.of(self._store).roots.values()))
 
@@ -212,12 +215,13 @@ class Catalog(Searchable):
         return self._writer.remove(listed(paths), dry_run)
 
     def relink(self, old: StrPath, new: StrPath) -> Report:
+        """Follow a folder that has moved from `old` to `new`."""
         return self._writer.relink(old, new)
 
     # Schemes
 
     def schemes(self) -> list[dict[str, Any]]:
-        """The first is the one that searches use by default."""
+        """Describe each scheme. The first is the one that searches use by default."""
         with self._store:
             return [info.describe_scheme(self._schemes[name]) for name in self._store.manifest["schemes"]]
 
@@ -241,7 +245,7 @@ class Catalog(Searchable):
         scheduler: str | None = None,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> Report:
-        """Without a spec, the name is a preset's, or that of a held scheme whose extraction is to resume."""
+        """Add one scheme. Without a spec, the name is that of a preset, or of a held scheme that is to be completed."""
         with self._store:
             resuming = spec is None and name in self._store.manifest["schemes"]
         return self.add_schemes(
@@ -312,20 +316,20 @@ class Catalog(Searchable):
         return self._writer.import_fields(nonempty(file), tables, key, listed(text), clear_blanks, dry_run)
 
     def fields(self, images: Reference | Iterable[Reference], names: Sequence[str] | None = None) -> list[Fields]:
-        """For each image all its fields, or those with these names."""
+        """Return for each image all its fields, or those with these names."""
         with self._store:
             known = None if names is None else [values.known_name(self._store, name) for name in listed(names)]
             return lookup.fields_of(self._store, require_rows(Images.of(self._store), as_list(images)), known)
 
     def field_names(self) -> list[str]:
-        """Of the facts, and of every field that has been read or entered."""
+        """Return the names of the files' own facts, and of every field that has been read or entered."""
         with self._store:
             return list(dict.fromkeys([*FACTS, *FieldTable.of(self._store).names()]))
 
     def describe_fields(
         self, names: Sequence[str] | None = None, *, where: Where = None, commonest: int = 5
     ) -> list[dict[str, Any]]:
-        """The name, kind, sources, counts and commonest values of each field that any of the images has."""
+        """Return the name, kind, sources, counts and commonest values of each field that any of the images has."""
         with self._store:
             rows = Images.of(self._store).having(State.PRESENT, State.MISSING)
             return summaries(self._store, selected(self._store, rows, where, self._observer), names, commonest)
@@ -333,12 +337,12 @@ class Catalog(Searchable):
     # History
 
     def history(self) -> list[Change]:
-        """The changes to fields, marks and removals, the latest first."""
+        """Return the changes to fields, marks and removals, the latest first."""
         with self._store:
             return history.changes(self._store)
 
     def differences(self, number: int) -> list[Difference]:
-        """What that change did, image by image."""
+        """Return what the change with this number did, image by image."""
         with self._store:
             records = history.records(self._store, number)
             return [each for record in records for each in history.differences(self._store, record)]
@@ -382,7 +386,7 @@ class Catalog(Searchable):
     def clusters(
         self, id: str | int | None = None, *, scheme: str | None = None, images: int = 5, where: Where = None
     ) -> tuple[Cluster | None, list[Cluster]]:
-        """A node and its two children; without an id, None and the mother clusters."""
+        """Return a cluster and its two children. Without an id, return None and all the mother clusters."""
         with self._store:
             return list_clusters(self._schemes.called(scheme), None if id is None else str(id), max(images, 1), where)
 
@@ -403,7 +407,7 @@ class Catalog(Searchable):
         return groups.Grouping(self._schemes, self._observer, where, listed(keep)).find(match, threshold)
 
     def extras(self, found: list[list[Duplicate]]) -> Iterator[Path]:
-        """The files of these groups that may be deleted. Each is checked just before it is given."""
+        """Yield the files of these groups that may be deleted. Each is checked just before it is given."""
         from cbir_core.duplicates import tidying
 
         return tidying.extras(self._store, self.registry, found, self._observer)
@@ -488,7 +492,7 @@ class Catalog(Searchable):
     def entries(
         self, ids: Iterable[int] | None = None, *, missing: bool = False, latest: int = 0, where: Where = None
     ) -> list[Entry]:
-        """The images with these ids; or those that are present, or missing: all, or only the `latest` added."""
+        """Return the images with these ids. Without ids, return all that are present or missing, or the `latest`."""
         with self._store:
             images = Images.of(self._store)
             rows = images.having(State.MISSING if missing else State.PRESENT) if ids is None else images.rows_with(ids)
@@ -496,26 +500,26 @@ class Catalog(Searchable):
             return lookup.entries_of(self._store, rows)
 
     def pages(self, *, missing: bool = False, where: Where = None) -> Iterator[list[Entry]]:
-        """`entries`, some thousands at a time. An image that leaves meanwhile is left out."""
+        """Yield what `entries` returns, some thousands at a time. An image that leaves meanwhile is left out."""
         with self._store:
             images, state = Images.of(self._store), State.MISSING if missing else State.PRESENT
             ids = images.id.whole()[selected(self._store, images.having(state), where, self._observer)]
         return lookup.pages(self._store, ids, state)
 
     def ids(self, *, where: Where = None, by_path: bool = False) -> list[int]:
-        """Those of `entries`, far sooner: in the order of adding, or `by_path`."""
+        """Return the ids of the images that are present, in the order of adding or `by_path`. This is quick."""
         with self._store:
             images = Images.of(self._store)
             rows = images.by_path if by_path else images.having(State.PRESENT)
             return images.id[selected(self._store, rows, where, self._observer)].tolist()
 
     def versions(self, ids: Sequence[int]) -> list[int]:
-        """For each id a number that changes with the image's content. It is 0 if there is no such image."""
+        """Return for each id a number that changes with the image's content, or 0 if there is no such image."""
         with self._store:
             return Images.of(self._store).versions(ids).tolist()
 
     def folders(self) -> dict[str, str]:
-        """The folders that hold images, each with a short name: its root's, then the rest of its path."""
+        """Return the folders that hold images, each with a short name that starts with the name of its root."""
         with self._store:
             return Images.of(self._store).folders
 
@@ -526,13 +530,13 @@ class Catalog(Searchable):
             return self._store.generation
 
     def thumbnail(self, id: int) -> bytes:
-        """A small JPEG. Empty for a vector that was added by name."""
+        """Return a JPEG of at most 160 px. It is empty for a vector that was added by name."""
         with self._store:
             images = Images.of(self._store)
             return images.blobs("thumbnail").get(images.rows_with([id]))[0]
 
     def preview(self, id: int, size: int = PREVIEW_SIZE) -> bytes:
-        """A larger JPEG made from the image's file; its thumbnail if the file is offline or is not what was added."""
+        """Return a larger JPEG made from the image's file, or its thumbnail if that is offline or has changed."""
         with self._store:
             images = Images.of(self._store)
             rows = images.rows_with([id])
@@ -553,7 +557,7 @@ class Catalog(Searchable):
             return info.info(self._schemes)
 
     def verify(self, *, files: bool = False) -> list[str]:
-        """The problems found on disk. `files` also hashes every image again."""
+        """Return the problems that are found on disk. With `files`, every image is also hashed again."""
         try:
             with contextlib.closing(self._apart()) as fresh, fresh.store:  # what is in memory proves nothing
                 problems = verify.catalog_problems(fresh, self._observer)
@@ -624,6 +628,6 @@ class Catalog(Searchable):
     def vectors(
         self, images: Iterable[Reference] | None = None, *, scheme: str | None = None
     ) -> tuple[Array, dict[str, Array | list[Array]]]:
-        """The ids of these images, or of all; and by feature their raw vectors, one row an image."""
+        """Return the ids of these images, or of all, and for each feature their raw vectors, one row an image."""
         with self._store:
             return export.vectors(self._schemes.called(scheme), None if images is None else list(images))

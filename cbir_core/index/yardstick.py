@@ -29,7 +29,7 @@ class Yardstick(NamedTuple):
 
     def applied_to(self, data: SchemeData) -> SchemeData:
         """Return the scheme as it is when measured by these statistics."""
-        return data if self.fit and self.fit == data.fit_id else cast(SchemeData, _Rescaled(data, self))
+        return data if self.fit and self.fit == data.fit_id else cast(SchemeData, _UnderYardstick(data, self))
 
     def scheme_in(self, schemes: Schemes, name: str | None) -> SchemeData:
         """Return the scheme of that name, or else the first, that measures what this does."""
@@ -43,7 +43,7 @@ class Yardstick(NamedTuple):
         )
 
 
-class _Rescaled:
+class _UnderYardstick:
     """A `Dataset` that measures by another catalog's statistics, and is otherwise the scheme that it wraps.
 
     A feature whose model was fitted on this collection keeps its own, since its distances are in units of their mean.

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Sequence
 
 from cbir_core.metadata.containers import blocks_of
-from cbir_core.metadata.span import DAMAGE, Span
 from cbir_core.metadata.values import Block, Standard, merge
 from cbir_core.metadata.xmp import read_xmp
+from cbir_core.spans import DAMAGE, Span
 
 __all__ = ["read_metadata"]
 

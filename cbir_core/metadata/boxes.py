@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from cbir_core.metadata.iptc import read_iptc
-from cbir_core.metadata.span import MAX_BLOCK, Span
 from cbir_core.metadata.tiff import exif_blocks, tiff_blocks
 from cbir_core.metadata.values import GAIN_MAP, OTHER, VIDEO, Block, opaque
 from cbir_core.metadata.xmp import read_xmp
+from cbir_core.spans import MAX_BLOCK, Span, iso_boxes
 
 _XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 _IPTC = bytes.fromhex("33c7a4d2b81d4723a0baf1a3e097ad38")
@@ -17,15 +17,15 @@ _ATTACHMENTS = {b"mpvd": VIDEO, b"jhgm": GAIN_MAP, b"sefd": OTHER, b"jumb": OTHE
 
 
 def box_blocks(span: Span) -> Iterator[Block]:
-    for kind, box in _boxes(span):
+    for kind, box in iso_boxes(span):
         if kind in _ATTACHMENTS:
             yield opaque(_ATTACHMENTS[kind], box)
         elif kind == b"meta":
             yield from _auxiliary_pictures(box, span)
-            for item in _items(dict(_boxes(box.part(4))), span):
+            for item in _items(dict(iso_boxes(box.part(4))), span):
                 yield from _content(*item)
-        elif kind == b"moov" and (canon := dict(_boxes(box)).get(_CANON)):
-            for name, part in _boxes(canon):
+        elif kind == b"moov" and (canon := dict(iso_boxes(box)).get(_CANON)):
+            for name, part in iso_boxes(canon):
                 yield from tiff_blocks(part) if name in (b"CMT1", b"CMT2") else ()
         elif kind == b"brob" and (inner := box.read(0, 4)) in (b"Exif", b"xml "):
             yield from _content(inner, Span.of_bytes(box.part(4).expanded(_unbrotli)))
@@ -55,22 +55,6 @@ def _auxiliary_pictures(meta: Span, file: Span) -> Iterator[Block]:
             yield opaque("a depth map or matte", file)
 
 
-def _boxes(span: Span) -> Iterator[tuple[bytes, Span]]:
-    """A `uuid` box goes by its UUID."""
-    offset = 0
-    while offset + 8 <= span.size:
-        (size, kind), header = span.unpack(">I4s", offset), 8
-        if size == 1:
-            (size,), header = span.unpack(">Q", offset + 8), 16
-        if kind == b"uuid":
-            kind, header = span.read(offset + header, 16), header + 16
-        size = size or span.size - offset
-        if size < header:
-            return
-        yield kind, span.part(offset + header, size - header)
-        offset += size
-
-
 class _Numbers:
     """Reads the numbers of a box that starts with a version, one after another."""
 
@@ -88,7 +72,7 @@ def _items(meta: dict[bytes, Span], file: Span) -> Iterator[tuple[bytes, Span]]:
     if b"iinf" not in meta or b"iloc" not in meta:
         return
     kinds = {}
-    for _, entry in _boxes(meta[b"iinf"].part(8 if _Numbers(meta[b"iinf"]).version else 6)):
+    for _, entry in iso_boxes(meta[b"iinf"].part(8 if _Numbers(meta[b"iinf"]).version else 6)):
         numbers = _Numbers(entry)
         item = numbers.take(4 if numbers.version > 2 else 2)
         rest = entry.read(numbers.offset + 2, 256)
@@ -105,7 +89,7 @@ def _describing_others(meta: dict[bytes, Span]) -> Iterator[int]:
     if b"pitm" in meta and b"iref" in meta:
         primary = int.from_bytes(meta[b"pitm"].read(4, 4))
         code, width = ("I", 4) if _Numbers(meta[b"iref"]).version else ("H", 2)
-        for kind, reference in _boxes(meta[b"iref"].part(4)):
+        for kind, reference in iso_boxes(meta[b"iref"].part(4)):
             item, count = reference.unpack(f">{code}H")
             if kind == b"cdsc" and primary not in reference.unpack(f">{count}{code}", width + 2):
                 yield item

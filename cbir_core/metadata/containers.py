@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 
 from cbir_core.metadata.boxes import box_blocks
 from cbir_core.metadata.iptc import read_iptc
-from cbir_core.metadata.span import Span, inflate
 from cbir_core.metadata.tiff import exif_blocks, photoshop_blocks, tiff_blocks
 from cbir_core.metadata.values import OTHER, TRAILER, Block, Standard, opaque, unmarked_text
 from cbir_core.metadata.xmp import read_xmp
+from cbir_core.spans import Span, inflate
 
 MAX_SEARCHED = 2 << 20
 _XMP_LABEL, _PHOTOSHOP_LABEL = b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0"

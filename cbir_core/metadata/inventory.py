@@ -9,10 +9,10 @@ from typing import IO
 
 from cbir_core.metadata.containers import blocks_of
 from cbir_core.metadata.iptc import records_of
-from cbir_core.metadata.span import DAMAGE, Span
 from cbir_core.metadata.tiff import GPS, exif_values
 from cbir_core.metadata.values import GAIN_MAP, OTHER, TRAILER, VIDEO, Block, Standard, unmarked_text
 from cbir_core.metadata.xmp import xmp_leaves
+from cbir_core.spans import DAMAGE, Span
 
 Item = tuple[str, object]
 """What to call it, and its value. One text is one item, whichever standard holds it."""

@@ -1,12 +1,12 @@
-"""IPTC's records, and Photoshop's resources, in which they usually lie."""
+"""Reads IPTC's records, which usually lie in one of Photoshop's resources."""
 
 import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from cbir_core.metadata.span import DAMAGE, Span
 from cbir_core.metadata.values import Block, Standard, unmarked_text
+from cbir_core.spans import DAMAGE, Span
 
 _CHARSET, _TITLE, _KEYWORD, _DATE, _TIME = b"\1\x5a", b"\2\5", b"\2\x19", b"\2\x37", b"\2\x3c"
 _CHARSETS = {b"\x1b%G": "utf-8", b"\x1b.A": "latin-1", b"\x1b-A": "latin-1"}
@@ -27,16 +27,6 @@ def read_iptc(span: Span) -> Block:
     day = re.sub(r"^(\d{4})(\d\d)(\d\d)", r"\1-\2-\3", "".join(texts(_DATE)[:1]))
     time = re.sub(r"^(\d\d)(\d\d)(\d\d)", r"\1:\2:\3", "".join(texts(_TIME)[:1]))
     return Block(Standard.IPTC, {"title": texts(_TITLE), "keywords": texts(_KEYWORD), "taken": [f"{day} {time}"]}, span)
-
-
-def resources(span: Span) -> Iterator[tuple[int, Span]]:
-    offset = 0
-    while offset + 12 <= span.size:
-        _, number, name_size = span.unpack(">4sHB", offset)
-        offset += 6 + (name_size + 2) // 2 * 2
-        size = int.from_bytes(span.read(offset, 4))
-        yield number, span.part(offset + 4, size)
-        offset += 4 + size + size % 2
 
 
 def records_of(span: Span) -> Iterator[tuple[bytes, Span]]:

@@ -4,10 +4,10 @@ import contextlib
 import struct
 from collections.abc import Container, Iterator
 
-from cbir_core.metadata.iptc import EXIF_RESOURCE, IPTC_RESOURCE, XMP_RESOURCE, read_iptc, resources
-from cbir_core.metadata.span import DAMAGE, Span
+from cbir_core.metadata.iptc import EXIF_RESOURCE, IPTC_RESOURCE, XMP_RESOURCE, read_iptc
 from cbir_core.metadata.values import OTHER, Block, Standard, opaque, unmarked_text
 from cbir_core.metadata.xmp import read_xmp
+from cbir_core.spans import DAMAGE, Span, photoshop_resources
 
 _TEXTS = {0x10F: "make", 0x110: "model", 0x9003: "taken", 0x9004: "digitized"}
 _WINDOWS_TEXTS = {0x9C9B: "title", 0x9C9E: "keywords"}
@@ -40,7 +40,7 @@ def exif_blocks(span: Span) -> Iterator[Block]:
 
 
 def photoshop_blocks(span: Span) -> Iterator[Block]:
-    for number, data in resources(span):
+    for number, data in photoshop_resources(span):
         if number == IPTC_RESOURCE:
             yield read_iptc(data)
         elif number == EXIF_RESOURCE:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
-from cbir_core.metadata.span import Span
+from cbir_core.spans import Span
 
 MAX_TEXT = 2000
 MAX_KEYWORDS = 1000

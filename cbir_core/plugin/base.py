@@ -9,10 +9,11 @@ from cbir_core.plugin.registry import Failure, Registered, Registry, load_regist
 
 
 class Plugin:
-    """A named part whose annotated fields are its parameters."""
+    """The base of every plugin. A subclass sets `name`, and its annotated fields are its parameters."""
 
     name: ClassVar[str]
     revision: ClassVar[int] = 1
+    """Raise this whenever the same input would give another result. Catalogs then know to redo their work."""
     _kind: ClassVar[str]
     """Which hook takes it."""
     # These describe the plugin even where a subclass annotates them.
@@ -33,23 +34,24 @@ class Plugin:
 
     @classmethod
     def installed(cls, registry: Registry, spec: str) -> Self:
-        """The installed plugin of this kind that a spec describes."""
+        """Return the installed plugin of this kind that a spec such as `name:key=value` describes."""
         return registry.make(cls._kind, spec)
 
     def check(self) -> None:
         """Raise `UsageError` if the parameters do not go together. It may fill in or normalise them."""
 
     def color_space(self, name: str) -> Any:
-        """An installed `ColorSpace`, for `check` to look at."""
+        """Return an installed `ColorSpace`, so that `check` can look at its channels."""
         return (self._registry or load_registry()).make("color_spaces", name)
 
     @property
     def settings(self) -> dict[str, str]:
-        """Every parameter, spelt out, so that a default which changes later changes no catalog."""
+        """Every parameter as text, defaults included, so that a later change of default changes no catalog."""
         return {key: spell(getattr(self, key)) for key in sorted(parameters_of(type(self)))}
 
     @property
     def spec(self) -> str:
+        """The text `name:key=value,…` from which this very plugin can be made again."""
         values = ",".join(f"{key}={value}" for key, value in self.settings.items())
         return f"{self.name}:{values}" if values else self.name
 
@@ -59,7 +61,7 @@ class Plugin:
 
 @dataclass(frozen=True)
 class Preset:
-    """A scheme with a name, as `cbir_schemes` returns it."""
+    """A named scheme, which the hook `cbir_schemes` returns. `strategy` is the one its searches use by default."""
 
     _kind: ClassVar[str] = "schemes"
 

@@ -10,6 +10,8 @@ from cbir_core.plugin.metric import Prepared, Space
 
 
 class FeatureInfo(NamedTuple):
+    """One feature of a scheme: its extractor's name, the length of its vectors, and whether it has many an image."""
+
     extractor: str
     """Its extractor's name."""
     width: int
@@ -17,7 +19,7 @@ class FeatureInfo(NamedTuple):
 
 
 class Backlog(NamedTuple):
-    """What the indexes have yet to be told. An edited image is in both."""
+    """The images that the indexes must still take out, and put in. An edited image is in both."""
 
     leaving: Array
     joining: Array
@@ -32,87 +34,93 @@ class Dataset(Protocol):
 
     tiles: int
     weights: Mapping[str, float]
-    """Of the features that count by default, summing to 1."""
+    """The weights of the features that count by default. They sum to 1."""
     features: Mapping[str, FeatureInfo]
 
     @property
     def covered(self) -> Array:
-        """For each image, whether it is present and has every feature with weight."""
+        """A mask of the images that are present and have every weighted feature."""
 
     @property
     def space(self) -> Space:
-        """The scheme's own distance."""
+        """The scheme's distance, and the vectors that it is measured between."""
 
     @property
-    def backlog(self) -> Backlog: ...
+    def backlog(self) -> Backlog:
+        """The change that the indexes have not been given yet."""
 
     def has(self, feature: str) -> Array:
-        """For each image, whether it is present and has this feature."""
+        """Return a mask of the images that are present and have this feature."""
 
-    def rows_of(self, images: Array) -> Array: ...
+    def rows_of(self, images: Array) -> Array:
+        """Return the rows of all the tiles of these images, image by image."""
 
-    def prepared(self, feature: str) -> Prepared: ...
+    def prepared(self, feature: str) -> Prepared:
+        """Return one feature's vectors as its metric has prepared them."""
 
     def values(self, feature: str, images: Array) -> list[Array]:
-        """As extracted, for each whole image: a vector, or a matrix if ragged. Empty where the image lacks it."""
+        """Return each whole image's values as they were extracted. They are empty if it lacks the feature."""
 
     def thumbnails(self, images: Array) -> list[Array]:
-        """(height, width, 3) uint8 sRGB, at most 160 px."""
+        """Return each image as (height, width, 3) uint8 sRGB, with a long side of at most 160 px."""
 
     def sizes(self, images: Array) -> Array:
-        """(n, 2): the upright originals' widths and heights in pixels."""
+        """Return the (n, 2) widths and heights of the upright originals, in pixels."""
 
     def digests(self, images: Array) -> list[bytes]:
-        """The SHA-256 of each file."""
+        """Return the SHA-256 of each image's file."""
 
     def index(self, name: str) -> Any:
-        """What this index's `open` gives, or None if the scheme does not have it ready."""
+        """Return what the `open` method of this index gives, or None if the scheme does not have it ready."""
 
     def offering(self, kind: type) -> Any:
-        """Likewise, for the first index whose `offers` is this class."""
+        """Return what `index` does, for the first index whose `offers` is this class."""
 
 
 class StoredArray(Protocol):
     """Index it like a numpy array, by its first axis. Only the pages that are touched are read or written."""
 
     shape: tuple[int, ...]
-    """Of one row."""
+    """The shape of one row."""
 
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: int | slice | Array) -> Array:
-        """Not to be written to."""
+        """Return these rows. Do not write to the result."""
 
     def __setitem__(self, rows: int | slice | Array, values: Any) -> None: ...
 
-    def whole(self) -> Array: ...
+    def whole(self) -> Array:
+        """Return all the rows. Do not write to the result."""
 
-    def runs(self, slices: list[slice]) -> list[Array]: ...
+    def runs(self, slices: list[slice]) -> list[Array]:
+        """Return the rows of each slice, which is quicker than asking for one at a time."""
 
-    def append(self, values: Any) -> None: ...
+    def append(self, values: Any) -> None:
+        """Add rows at the end."""
 
     def extend_to(self, length: int) -> None:
-        """Grow with rows of zeros."""
+        """Add rows of zeros until the array has this length."""
 
     def update(self, rows: Array, value: int) -> None:
-        """Set scattered rows to one value, leaving clean the pages where they have it already."""
+        """Set scattered rows to one value. Pages whose rows already have it are not written."""
 
 
 class Storage(Protocol):
     """An index's own arrays. They are committed, checksummed and verified with the rest of the catalog."""
 
     notes: dict[str, Any]
-    """JSON that is saved with them, and that outlasts a rebuild."""
+    """A dict of JSON values that is saved with the arrays, and that outlasts a rebuild."""
 
     def __contains__(self, name: str) -> bool: ...
 
     def __getitem__(self, name: str) -> StoredArray: ...
 
     def add(self, name: str, dtype: DTypeLike, shape: tuple[int, ...] = (), page_rows: int = 0) -> StoredArray:
-        """A new, empty array with rows of this shape, in place of any of that name."""
+        """Make an empty array with rows of this shape. It replaces any array of that name."""
 
     def put(self, name: str, values: Array) -> None:
-        """An array that is only ever read and written whole."""
+        """Store an array that will only ever be read and written whole."""
 
     def progress(self, share: float) -> None:
         """Say how much of a long build is done, from 0 to 1."""

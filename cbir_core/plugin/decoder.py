@@ -23,17 +23,17 @@ class TooLargeHereError(CbirError):
 
 @dataclass
 class Wanted:
-    """How much of an image is needed, so that a decoder can take shortcuts."""
+    """Tells a decoder how much of an image is needed, so that it can take shortcuts."""
 
     side: int
     """The long side, in pixels, of the picture that will be kept."""
     part: int | None = None
-    """If that picture is a region, its long side in the original's pixels."""
+    """If only a region will be kept, this is its long side in the original's pixels."""
     most_pixels: int = MAX_PIXELS
     admitted: int = 0
 
     def scale(self, width: int, height: int) -> float:
-        """The share of an original's width and height that is enough, at most 1."""
+        """Return the share of an original's width and height that is enough. It is at most 1."""
         return min(self.side / (self.part or max(width, height)), 1)
 
     def admit(self, width: int, height: int) -> None:
@@ -47,7 +47,10 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Raster:
-    """Pixels, and what their file says of them. The colour is `cicp`, else `icc`, else `gamma`, else sRGB."""
+    """Pixels as a file stores them, with what the file says about them.
+
+    The first of `cicp`, `icc` and `gamma` that is given states the colour. With none of them, it is sRGB.
+    """
 
     pixels: Image.Image | Array
     """A PIL image of any mode; or (height, width) or (height, width, channels) of bool, unsigned integers or floats."""
@@ -55,14 +58,15 @@ class Raster:
     size: tuple[int, int] | None = None
     """The original's width and height before `orientation`, if `pixels` shows all of it at another scale."""
     orientation: int = 1
-    """As in EXIF: 1 to 8."""
+    """How to turn the pixels upright, as EXIF's orientation from 1 to 8."""
     model: Literal["grey", "rgb", "cmyk", "lab"] | None = None
-    """Of an array. One channel more than the model has is alpha. Left out, 1 or 2 are grey, and 3 or 4 are RGB.
+    """What an array's channels mean. If it has one channel more than the model, the last is alpha.
 
-    Each channel runs from 0 to `white`. In CMYK 0 is no ink. In Lab that is L* 0 to 100, and a* and b* −128 to 127.
+    By default 1 or 2 channels are grey, and 3 or 4 are RGB. Each runs from 0 to `white`. In CMYK 0 is no ink. In Lab
+    that range stands for L* from 0 to 100, and for a* and b* from −128 to 127.
     """
     white: float | None = None
-    """The full sample value. Left out: an integer type's largest; for floats 1, 255 or 65535, as the data suggests."""
+    """The value of a full sample. By default it is an integer type's largest, or for floats 1, 255 or 65535."""
     premultiplied: bool = False
     """Whether an array's colours have been multiplied by its alpha."""
     icc: bytes | None = None
@@ -71,15 +75,15 @@ class Raster:
     gamma: float | None = None
     """Light = sample ** gamma, so 2.2 is usual."""
     chromaticities: tuple[float, ...] | None = None
-    """With `gamma`: x and y of white, red, green and blue. Left out, sRGB's."""
+    """The x and y of white, red, green and blue that go with `gamma`. By default they are those of sRGB."""
     note: str = ""
-    """For the report, if the file is read in spite of a fault."""
+    """A fault that the file was read in spite of. The report of `add` shows it."""
     animated: bool = False
-    """If so, and this frame is blank, another of `Decoder.frames` stands for the file."""
+    """Whether it is a frame of an animation. If it is blank, another frame then stands for the file."""
 
     @classmethod
     def of(cls, image: Image.Image, **stated: Any) -> "Raster":
-        """A PIL image, loaded, with its own orientation and ICC profile unless others are stated."""
+        """Load a PIL image, and take its own orientation and ICC profile unless others are `stated`."""
         image.load()  # first, since Pillow turns a TIFF upright as it loads, and drops the tag
         try:
             orientation = int(image.getexif().get(_ORIENTATION_TAG, 1))
@@ -90,16 +94,16 @@ class Raster:
 
 @dataclass(frozen=True)
 class Facts:
-    """What a file holds beyond one picture, and what saving it has cost. It decides which copy is kept."""
+    """What a file holds beyond one picture, and what saving it has cost. These decide which copy `tidy` keeps."""
 
     frames: int = 1
     loss: float = 40.0
-    """As the mean step of a JPEG's luma quantiser: 0 if lossless, 6 at quality 95, 58 at 50, and 40 if unknown."""
+    """The mean step of a JPEG that loses as much: 0 if lossless, 6 at quality 95, 58 at 50, and 40 if unknown."""
     bits: int = 8
     transparent: bool = False
     """Whether any pixel is less than opaque."""
     master: bool = False
-    """It holds more than it shows, as RAW, layers, vectors and spot inks do: it is no copy, and has none."""
+    """Whether it holds more than it shows, as RAW, layers and vectors do. Such a file is never called a copy."""
     _: KW_ONLY
     quantizer: tuple[int, ...] | None = None
     """A JPEG's 64 luma steps, row by row. They show whether it was saved from another file."""
@@ -123,7 +127,7 @@ class Decoder(Plugin):
     _attributes = (*Plugin._attributes, "suffixes", "signature")
 
     suffixes: ClassVar[tuple[str, ...]] = ()
-    """In lower case, without the dot."""
+    """The suffixes of its files, in lower case and without the dot. Scans take every file that has one."""
     signature: ClassVar[bytes | None] = None
     """A regular expression for the file's start, in which a dot is any byte. Without one, the suffix decides."""
     most_bytes: ClassVar[int | None] = None
@@ -133,27 +137,27 @@ class Decoder(Plugin):
     """
 
     def recognizes(self, header: bytes, suffix: str) -> bool:
-        """From a file's first 1,024 bytes and its suffix, which may be empty or wrong.
+        """Say whether this decoder reads a file, given its first 1,024 bytes and its suffix, which may be wrong.
 
-        Of several decoders that recognise a file, one that lists its suffix reads it.
+        If several decoders recognise a file, one that lists its suffix reads it.
         """
         return bool(re.match(self.signature, header, re.DOTALL)) if self.signature else suffix in self.suffixes
 
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
-        """The image, or its first frame or page."""
+        """Return the image, or its first frame or page."""
         raise NotImplementedError
 
     def facts(self, file: IO[bytes]) -> Facts:
-        """Unless a decoder says what its files hold, none of them is ever offered for deletion as a copy."""
+        """Optional. Say what the file holds. Without this, none of its files is ever offered for deletion."""
         return Facts(master=True)
 
     def frames(self, file: IO[bytes], wanted: Wanted) -> Iterator[Raster]:
-        """Every frame or page from the first, if there are several. Each is used before the next is asked for."""
+        """Optional. Yield every frame or page, if there are several. Each is used before the next is asked for."""
         return iter(())
 
     def changed_since(self, file: IO[bytes], revision: int) -> bool:
-        """Whether that revision may have given other pixels. It runs in the main process: read only the header.
+        """Optional. Say whether an earlier revision may have given other pixels for this file.
 
-        Revision 0 stands for whatever read the images of a format 1 catalog.
+        This runs in the main process, so read only the header. Revision 0 stands for a format 1 catalog's images.
         """
         return True

@@ -13,57 +13,64 @@ from cbir_core.plugin.parameters import Range
 from cbir_core.plugin.picture import WHOLE, Box, Picture
 
 Palette = Sequence[tuple[tuple[int, int, int], float]]
-"""sRGB colours with their shares, which sum to 1."""
+"""A list of sRGB colours, each with its share of the picture. The shares sum to 1."""
 Model = Mapping[str, Array]
+"""The arrays that an extractor has learnt from a collection, by name."""
 
 
 class Extractor(Plugin):
+    """Turns a picture into the values that the catalog stores for it. A subclass needs only `name` and `extract`."""
+
     _kind = "extractors"
     metric: str = "l2"
-    """The metric of a feature that names none."""
+    """The spec of the metric that compares its vectors, unless a scheme names another."""
     heavy: ClassVar[bool] = False
-    """Run in the main process only, in batches: for a model that should be loaded once."""
+    """Set this for a model that should be loaded only once. It then runs in the main process, on batches."""
     varies_with: ClassVar[tuple[str, ...]] = ("light", "pose")
-    """What its values depend on, and so which variants of a photo are worth extracting."""
+    """Whether the values change with the "light", and with the "pose": turning, mirroring or scaling the picture."""
     stored_as: ClassVar[DTypeLike] = np.float32
-    """Any type of integer, float or bool."""
+    """The type in which the values are stored. It may be any kind of integer, float or bool."""
     ragged: ClassVar[bool] = False
-    """`extract` gives a matrix with any number of rows. It then has no distance, and is for indexes and stages."""
+    """Set this if `extract` returns any number of rows. The feature then has no distance, and serves stages."""
     picture_size: ClassVar[int | None] = None
-    """The longest side of the pictures that it is to get, in pixels, if not the catalog's."""
+    """The long side of the pictures that it gets, in pixels. None leaves that to the catalog."""
     fit_images: ClassVar[int] = 256
-    """How many images `fit` is to learn from."""
+    """The number of images that `fit` should learn from."""
     _model: Model | None = None
 
     tiles: Annotated[int, Range(1, 4)] = 1
 
     def extract(self, picture: Picture) -> ArrayLike:
-        """A vector whose length depends on the parameters alone; if `ragged`, any number of such rows."""
+        """Return a (width,) vector, or an (n, width) matrix if `ragged`. The width depends on the parameters alone."""
         raise NotImplementedError
 
     def extract_batch(self, pictures: Sequence[Picture]) -> Sequence[ArrayLike] | Array:
-        """What `extract` gives for each. Override it where a batch is faster."""
+        """Return what `extract` gives for each picture. Override this where a batch is faster."""
         return [self.extract(picture) for picture in pictures]
 
     def extract_exactly(self, picture: Picture) -> ArrayLike:
-        """Optional: the vector that `extract` approximates, as every machine would give it. The probe goes by this."""
+        """Optional. Return the exact vector that `extract` approximates, which must be equal on every machine.
+
+        A catalog checks that the extractor is unchanged by extracting a fixed picture, and uses this method for that.
+        """
         raise NotImplementedError
 
     def training_data(self, picture: Picture) -> ArrayLike:
-        """What `fit` needs of one picture, such as some local descriptors."""
+        """Optional. Return what `fit` needs to know of one picture, such as some local descriptors."""
         raise NotImplementedError
 
     def fit(self, data: Sequence[Array]) -> Model:
-        """Arrays learnt from the `training_data` of one or more images. The catalog stores them."""
+        """Optional. Learn a model from the `training_data` of one or more images. The catalog stores it."""
         raise NotImplementedError
 
     @property
     def fitted(self) -> Model:
-        """What `fit` returned, for `extract` to use."""
+        """The model that `fit` returned, for `extract` to use."""
         assert self._model is not None, "it has not been fitted"
         return self._model
 
     def with_model(self, model: Model | None) -> Self:
+        """Return a copy of this extractor whose `fitted` is the given model."""
         if model is None:
             return self
         twin = copy.copy(self)
@@ -71,7 +78,7 @@ class Extractor(Plugin):
         return twin
 
     def boxes(self) -> list[Box]:
-        """The parts that each get a vector: the whole, then overlapping grids up to tiles × tiles."""
+        """Return the parts that each get a vector: the whole, and then overlapping grids up to tiles × tiles."""
         boxes = [WHOLE]
         for across in range(2, self.tiles + 1):
             side = 2 / (across + 1)
@@ -80,21 +87,21 @@ class Extractor(Plugin):
         return boxes
 
     def supplied_width(self) -> int | None:
-        """For an extractor that reads no pictures: the length of the vectors that users supply."""
+        """Return the length of the vectors that users supply, if this extractor reads no pictures. Otherwise None."""
         return None
 
     def from_text(self, text: str) -> ArrayLike:
-        """Optional: the vector of a picture that the words describe."""
+        """Optional. Return the vector that a picture of what these words describe would have."""
         raise NotImplementedError
 
     def from_palette(self, palette: Palette) -> ArrayLike:
-        """Optional: the vector of a picture in these colours."""
+        """Optional. Return the vector that a picture in these colours would have."""
         raise NotImplementedError
 
     def to_palette(self, vector: Array) -> Palette:
-        """Optional: the dominant colours that a vector records, largest first."""
+        """Optional. Return the dominant colours that a vector records, with the largest share first."""
         raise NotImplementedError
 
     def can(self, method: str) -> bool:
-        """Whether the extractor has one of the optional methods."""
+        """Say whether the extractor overrides one of the optional methods."""
         return getattr(type(self), method) is not getattr(Extractor, method)

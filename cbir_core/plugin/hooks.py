@@ -23,53 +23,53 @@ KINDS = {
 
 @hookspec
 def cbir_decoders() -> Sequence[object]:
-    """Classes that read a file format."""
+    """Return subclasses of `Decoder`, each of which reads a file format."""
     return []
 
 
 @hookspec
 def cbir_extractors() -> Sequence[object]:
-    """Classes that turn a picture into values."""
+    """Return subclasses of `Extractor`, each of which turns a picture into values."""
     return []
 
 
 @hookspec
 def cbir_color_spaces() -> Sequence[object]:
-    """Classes that turn a picture into planes."""
+    """Return subclasses of `ColorSpace`, each of which turns a picture into planes."""
     return []
 
 
 @hookspec
 def cbir_metrics() -> Sequence[object]:
-    """Classes that compare vectors."""
+    """Return subclasses of `Metric`, each of which measures the distance between vectors."""
     return []
 
 
 @hookspec
 def cbir_indexes() -> Sequence[object]:
-    """Classes that build, update and open what makes searching fast."""
+    """Return subclasses of `Index`, each of which keeps arrays that make searching fast."""
     return []
 
 
 @hookspec
 def cbir_strategies() -> Sequence[object]:
-    """Classes that choose which rows to compare."""
+    """Return subclasses of `Strategy`, each of which chooses the rows to compare with a query."""
     return []
 
 
 @hookspec
 def cbir_variants() -> Sequence[object]:
-    """Classes that change what is searched for."""
+    """Return subclasses of `Variant`, each of which changes what is searched for."""
     return []
 
 
 @hookspec
 def cbir_rerankers() -> Sequence[object]:
-    """Classes that reorder a search's candidates."""
+    """Return subclasses of `Reranker`, each of which reorders the candidates of a search."""
     return []
 
 
 @hookspec
 def cbir_schemes() -> Sequence[object]:
-    """Named scheme specs."""
+    """Return instances of `Preset`, each of which gives a name to a scheme."""
     return []

@@ -11,21 +11,22 @@ from cbir_core.plugin.metric import Prepared
 
 
 class Index(Plugin):
-    """`build` and `update` run inside a commit, so an index is never half-written."""
+    """Keeps arrays that make searching fast. `build` and `update` run inside a commit, so none is half-written."""
 
     _kind = "indexes"
     automatic: ClassVar[bool] = False
-    """Every scheme that it `suits` gets it. Otherwise a scheme's spec names it."""
+    """Set this to give the index to every scheme that it `suits`. Otherwise a scheme's spec must name it."""
     follows: ClassVar[tuple[str, ...]] = ()
     """The names of the indexes that it reads. It is updated after them, and rebuilt with them."""
     offers: ClassVar[type | None] = None
-    """`Clusters` or `Bounds`, if `open` returns one: a strategy's `View` then works through it."""
+    """Set this to `Clusters` or `Bounds` if `open` returns one. The built-in strategies then use it."""
 
     def suits(self, data: Dataset) -> bool:
+        """Say whether the index can serve this scheme."""
         return True
 
     def build(self, data: Dataset, storage: Storage, images: Array) -> None:
-        """Index these images, at least one, in storage that is empty."""
+        """Index these images, of which there is at least one. The storage is empty."""
         raise NotImplementedError
 
     def update(self, data: Dataset, storage: Storage, change: Backlog) -> int | None:
@@ -36,16 +37,16 @@ class Index(Plugin):
         raise NotImplementedError
 
     def open(self, data: Dataset, storage: Storage) -> Any:
-        """What strategies and re-rankers get when they ask for this index. Called once a snapshot."""
+        """Return what strategies and re-rankers get when they ask for this index. It is called once a snapshot."""
         return storage
 
     def problems(self, data: Dataset, storage: Storage, images: Array) -> Iterable[str]:
-        """For `cbir verify`: what is wrong, given the images that it should hold, as in "lacks 3 rows"."""
+        """Yield a phrase for each fault, such as "lacks 3 rows", given the images that the index should hold."""
         return ()
 
 
 class Node(NamedTuple):
-    """A run of a mother's rows."""
+    """A node of one mother cluster's binary tree, which is the run of its rows from `start` up to `stop`."""
 
     mother: int
     start: int
@@ -57,89 +58,96 @@ class Node(NamedTuple):
 
 
 class Clusters(ABC):
-    """Rows grouped in mother clusters, each of them a binary tree. Centroids are vectors of the scheme's `Space`."""
+    """Rows grouped into m top-level clusters, the mothers. Each is a binary tree. Centroids lie in the `Space`."""
 
     numbers: Array
-    """(m,) The numbers of the mothers that have members. They need not be consecutive."""
+    """The (m,) numbers of the mothers that have members. They need not be consecutive."""
     sizes: Array
-    """(m,)"""
+    """The (m,) counts of their rows."""
     centroids: Array
-    """(m, width)"""
+    """Their (m, width) centroids."""
     suggested: int
-    """How many mothers hold about 95% of a typical query's ten nearest."""
+    """The number of nearest mothers that hold about 95% of a typical query's ten nearest rows."""
 
     @abstractmethod
     def root(self, mother: int) -> Node:
-        """Of the mother with this number."""
+        """Return the root node of the mother with this number."""
 
     @abstractmethod
-    def members(self, node: Node) -> Array: ...
+    def members(self, node: Node) -> Array:
+        """Return the rows of a node."""
 
     @abstractmethod
     def children(self, node: Node) -> tuple[Node, Node]:
-        """Of a node with two or more rows."""
+        """Return the two children of a node that has two or more rows."""
 
     @abstractmethod
     def child_centroids(self, left: Node, right: Node) -> Array:
-        """(2, width)"""
+        """Return the (2, width) centroids of two siblings."""
 
 
 class Term(NamedTuple):
-    """One feature's part in a query's distance: `factor` × the metric's distance from `vector`."""
+    """One feature's part in a query's distance, which is `factor` × the metric's distance from `vector`."""
 
     name: str
     feature: Prepared
     vector: Array
-    """Prepared. A matrix holds alternatives, of which the nearest counts."""
+    """The query's prepared vector. A matrix holds alternatives, of which the nearest counts."""
     factor: float
 
 
 class QueryBounds(ABC):
-    """Lower bounds on one query's distances. Mothers go by their position in `Clusters.numbers`.
+    """Gives lower bounds on one query's distances. A mother goes by its position in `Clusters.numbers`.
 
-    Each method but the last returns rows (n,) int64 and their bounds (n,) float32.
+    Every method but `to_centroids` returns (n,) int64 rows and their (n,) float32 bounds.
     """
 
     @abstractmethod
-    def of_mothers(self, mothers: Array) -> tuple[Array, Array]: ...
+    def of_mothers(self, mothers: Array) -> tuple[Array, Array]:
+        """Return all the rows of these mothers."""
 
     @abstractmethod
     def within(self, cutoff: float, searched: Array) -> tuple[Array, Array]:
-        """At least those rows outside the `searched` mothers whose distance is ≤ `cutoff`."""
+        """Return at least every row outside the `searched` mothers whose distance is at most `cutoff`."""
 
     @abstractmethod
     def lowest(self, count: int) -> tuple[Array, Array]:
-        """About `count` rows with low bounds."""
+        """Return about `count` rows that have low bounds."""
 
     @abstractmethod
     def to_centroids(self, ordering_only: bool) -> Array | None:
-        """(m,) estimates of the distances to the mothers' centroids, or None if it has no good ones."""
+        """Estimate the (m,) distances to the mothers' centroids, or return None if they are better measured."""
 
 
 class BatchBounds(ABC):
-    """Lower bounds on the distances of q queries. A row that is not allowed has an infinite one."""
+    """Gives lower bounds on the distances of q queries. A row that is not allowed has an infinite bound."""
 
     @abstractmethod
     def to_centroids(self) -> Array:
-        """(q, m), in the order of the estimated distances."""
+        """Return (q, m) values that order the mothers by their distance from each query."""
 
     @abstractmethod
     def of_mothers(self, mothers: Array) -> tuple[Array, Callable[[Array], Array]]:
-        """From (q, p) mothers: bounds (q, n), padded with infinite ones; and what turns flat places there into rows."""
+        """Return the (q, n) bounds of the rows in each query's p mothers, which are given as (q, p).
+
+        Shorter lists are padded with infinity. The second result is a function from flat places in that table to rows.
+        """
 
     @abstractmethod
     def within(self, cutoffs: Array, searched: Array) -> tuple[Array, Array] | None:
-        """Queries and rows, pair by pair: at least all outside the `searched` (q, p) that are within `cutoffs` (q,).
+        """Return queries and rows, pair by pair, that may be within the (q,) `cutoffs`.
 
-        None if they are too many to hold.
+        The rows of each query's `searched` mothers are left out. The result is None if the pairs are too many to hold.
         """
 
 
 class Bounds(ABC):
+    """An index that can rule rows out without comparing them."""
+
     @abstractmethod
     def of(self, terms: Sequence[Term]) -> QueryBounds | None:
-        """None if it bounds none of these features."""
+        """Return the bounds for one query, or None if the index bounds none of its features."""
 
     def of_many(self, terms: Sequence[Term], allowed: Array | None) -> BatchBounds | None:
-        """Each term's `vector` has a row for each query, and `allowed` is a mask over the rows."""
+        """Optional. Return the bounds for q queries. Each `vector` is then (q, width), and `allowed` masks the rows."""
         return None

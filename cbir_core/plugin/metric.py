@@ -15,37 +15,42 @@ _CENTER_ROWS = 8192
 
 
 class Metric(Plugin):
+    """Measures how far apart two vectors are. The distance must be symmetric, and zero from a vector to itself."""
+
     _kind = "metrics"
     euclidean: ClassVar[bool] = False
-    """The distance is the L2 norm between prepared vectors, which unlocks the fast paths."""
+    """Set this if `distances` is the L2 norm between prepared vectors. Searches can then skip most rows."""
     keeps_dtype: ClassVar[bool] = False
-    """`fit` and `prepare` get raw vectors in the type that their extractor stores, and not as float32."""
+    """Set this to get raw vectors in the type that their extractor stores, and not as float32."""
 
     def fit(self, vectors: Array) -> Statistics:
-        """Arrays to store, learnt from a sample of one or more raw vectors."""
+        """Learn arrays from an (n, width) sample of raw vectors, where n ≥ 1. The catalog stores them."""
         return {}
 
     def prepare(self, vectors: Array, statistics: Statistics) -> Array:
-        """Raw rows as `distances` wants them. Besides its own, it gets min, max, mean and variance."""
+        """Turn (n, width) raw vectors into the n rows that `distances` takes.
+
+        `statistics` has what `fit` returned, and the raw vectors' "min", "max", "mean" and "variance", each (width,).
+        """
         return vectors
 
     def distances(self, query: Array, vectors: Array) -> Array:
-        """From one prepared vector to each prepared row."""
+        """Return the (n,) distances from one prepared vector to each of n prepared rows."""
         difference = vectors - query
         return np.sqrt(np.vecdot(difference, difference))
 
     def center(self, vectors: Array, weights: Array) -> Array:
-        """The prepared vector that stands for these rows. The weights sum to 1."""
+        """Return one prepared vector that stands for n prepared rows. Their (n,) weights sum to 1."""
         return weights @ vectors
 
     def typical_distance(self, vectors: Array) -> float:
-        """A guess at the distance of unrelated images, for a catalog too small to measure it."""
+        """Guess the distance between unrelated images, for a catalog that is too small to measure it."""
         guess = float(np.mean([self.distances(row, np.zeros_like(row)[None])[0] for row in vectors[:8]]))
         return guess if guess > 0 else 1.0
 
 
 class Prepared(Protocol):
-    """One feature's vectors as its metric wants them: float32 rows of `width` values."""
+    """One feature's vectors as its metric has prepared them, which are float32 rows of `width` values."""
 
     metric: Metric
     width: int
@@ -53,14 +58,14 @@ class Prepared(Protocol):
     """The mean distance between two images, by which this feature's distances are divided."""
 
     def take(self, rows: Array, tiles: int) -> Array:
-        """(n, width), for rows of a scheme with this many tiles an image. An untiled feature serves them all."""
+        """Return the (n, width) vectors of these rows, in a scheme that has so many `tiles` an image."""
 
     def prepare(self, raw: Array) -> Array:
-        """(n, width), from raw vectors."""
+        """Turn n raw vectors into (n, width) prepared ones."""
 
 
 def feature_table(metric: Metric, left: Array, right: Array, factor: float) -> Array:
-    """`factor` × the distances between all rows of two prepared matrices."""
+    """Return the (n, m) distances between the rows of two prepared matrices, multiplied by `factor`."""
     if metric.euclidean:
         table = euclidean_table(left, right)
         return np.multiply(table, factor, out=table)
@@ -70,7 +75,11 @@ def feature_table(metric: Metric, left: Array, right: Array, factor: float) -> A
 
 
 class Space:
-    """Σ weight × distance / scale over the features. `columns` says where each lies in a vector of `width` values."""
+    """The scheme's distance, which is Σ weight × distance / scale over its features.
+
+    A vector of this space has the features' prepared vectors side by side, `width` values in all. `columns` gives the
+    slice of each feature.
+    """
 
     def __init__(self, features: Mapping[str, Prepared], weights: Mapping[str, float], tiles: int) -> None:
         self.features, self.tiles = dict(features), tiles
@@ -83,16 +92,19 @@ class Space:
         self.euclidean = all(feature.metric.euclidean for feature in features.values())
 
     def take(self, rows: Array) -> Array:
+        """Return the (n, width) vectors of these rows."""
         parts = [feature.take(rows, self.tiles) for feature in self.features.values()]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def distances(self, vector: Array, vectors: Array) -> Array:
+        """Return the (n,) distances from one vector to each of n vectors."""
         return sum(
             self.factors[name] * self.features[name].metric.distances(vector[columns], vectors[:, columns])
             for name, columns in self.columns.items()
         )  # type: ignore[return-value]
 
     def table(self, left: Array, right: Array) -> Array:
+        """Return the (n, m) distances between n vectors and m vectors."""
         tables = []
         for name, at in self.columns.items():
             ours = left[:, at]
@@ -101,7 +113,7 @@ class Space:
         return functools.reduce(np.add, tables)
 
     def nearest(self, rows: Array, centroids: Array) -> Array:
-        """For each row, the position of the nearest centroid."""
+        """Return for each row the position of its nearest centroid."""
         parts = (self.take(rows[block]) for block in blocks(len(rows), min(4096, 1 + _TABLE_CELLS // len(centroids))))
         if not self.euclidean or len(self.features) > 1:
             return np.concatenate([self.table(part, centroids).argmin(axis=1) for part in parts])
@@ -112,12 +124,13 @@ class Space:
         return np.concatenate([np.subtract(halves, each, out=each).argmin(axis=1) for each in products])
 
     def center(self, vectors: Array, sizes: Array | None = None) -> Array:
-        """Each metric's centre of these vectors, which may themselves be centres of `sizes` rows."""
+        """Return the centre of these vectors. If they are centres themselves, `sizes` gives the rows behind each."""
         weights = np.full(len(vectors), 1 / len(vectors), np.float32) if sizes is None else sizes / sizes.sum()
         parts = [self.features[name].metric.center(vectors[:, at], weights) for name, at in self.columns.items()]
         return np.concatenate(parts, dtype=np.float32)
 
     def center_of(self, rows: Array) -> Array:
+        """Return the centre of these rows, reading some thousands at a time."""
         if len(rows) <= _CENTER_ROWS:
             return self.center(self.take(rows))
         parts = [rows[block] for block in blocks(len(rows), _CENTER_ROWS)]

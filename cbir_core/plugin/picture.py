@@ -26,7 +26,7 @@ WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 
 
 class Picture:
-    """Upright 8-bit sRGB, read-only. It caches its resizes and colour conversions."""
+    """An upright picture. `rgb` is read-only (height, width, 3) uint8 sRGB. Resizes and conversions are cached."""
 
     def __init__(self, rgb: Array, registry: Registry | None = None) -> None:
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
@@ -41,7 +41,7 @@ class Picture:
         self._shared: dict[Callable[[Picture], Any], Any] = {}
 
     def resized(self, long_side: int) -> Picture:
-        """The picture scaled up or down to this long side."""
+        """Return the picture scaled up or down to this long side, in pixels."""
         if long_side == max(self.width, self.height):
             return self
         if long_side not in self._resized:
@@ -49,27 +49,28 @@ class Picture:
         return self._resized[long_side]
 
     def shrunk(self, long_side: int) -> Picture:
-        """Like `resized`, but never larger than it is."""
+        """Return the picture scaled down to this long side, or as it is if it is no larger."""
         return self.resized(min(long_side, max(self.width, self.height)))
 
     def crop(self, box: Box) -> Picture:
+        """Return the part inside a box of left, top, width and height, each a share from 0 to 1."""
         left, top, width, height = pixel_box(box, self.width, self.height)
         return self.derive(self.rgb[top : top + height, left : left + width])
 
     def derive(self, rgb: Array) -> Picture:
-        """Other pixels under the same plugins."""
+        """Return a picture of other pixels that can use the same colour space plugins."""
         picture = Picture(rgb, self._registry)
         picture.spaces_used = self.spaces_used
         return picture
 
     def space(self, name: str) -> ColorSpace:
-        """A colour space, for its channels' ranges and roles."""
+        """Return the colour space of this name, whose `channels` give the ranges and roles of its planes."""
         if name not in self.spaces_used:
             self.spaces_used[name] = ColorSpace.installed(self._registry or load_registry(), name)
         return self.spaces_used[name]
 
     def to(self, name: str) -> Array:
-        """Read-only float32 planes, height × width × channels."""
+        """Return the picture in a colour space, as read-only (height, width, channels) float32."""
         if name not in self._planes:
             space = self.space(name)
             planes = np.atleast_3d(np.asarray(space.convert(self), np.float32)).view()
@@ -80,13 +81,13 @@ class Picture:
         return self._planes[name]
 
     def shared(self, compute: Callable[[Picture], Result]) -> Result:
-        """`compute(picture)`, done once however many extractors ask for it."""
+        """Return `compute(picture)`. It is computed once, however many extractors ask for it."""
         if compute not in self._shared:
             self._shared[compute] = compute(self)
         return self._shared[compute]
 
     def jpeg(self, long_side: int = THUMBNAIL_SIZE, quality: int = 80) -> bytes:
-        """A JPEG with no metadata, at most this large."""
+        """Return the picture as a JPEG without metadata, with a long side of at most `long_side`."""
         bgr = cv2.cvtColor(self.shrunk(long_side).rgb, cv2.COLOR_RGB2BGR)
         return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
@@ -102,19 +103,21 @@ class Channel:
 
 
 class ColorSpace(Plugin):
+    """Converts pictures into planes. A subclass sets `name` and `channels`, and defines `convert`."""
+
     _kind = "color_spaces"
     channels: ClassVar[tuple[Channel, ...]]
 
     def convert(self, picture: Picture) -> ArrayLike:
-        """The picture as height × width × channels."""
+        """Return the picture as (height, width, channels), each channel within its stated range."""
         raise NotImplementedError
 
     def channel(self, role: str) -> int | None:
-        """The position of the channel with this role, if there is one."""
+        """Return the position of the channel that has this role, or None."""
         return next((at for at, channel in enumerate(self.channels) if channel.role == role), None)
 
     def intensity(self, picture: Picture) -> tuple[Array, Channel]:
-        """The plane that stands for lightness."""
+        """Return the (height, width) plane that stands for lightness, and its channel."""
         at = self.channel("intensity")
         if at is None:
             raise UsageError(
@@ -124,18 +127,18 @@ class ColorSpace(Plugin):
         return picture.to(self.spec)[..., at], self.channels[at]
 
     def hueless(self, planes: Array) -> Array:
-        """Where the hue means nothing: by default, where saturation is zero."""
+        """Return a (height, width) mask of the pixels that have no hue. By default those have zero saturation."""
         at = self.channel("saturation")
         return np.zeros(planes.shape[:2], bool) if at is None else planes[..., at] <= self.channels[at].low
 
 
 def from_jpeg(jpeg: bytes) -> Array:
-    """The RGB pixels of what `Picture.jpeg` made."""
+    """Decode what `Picture.jpeg` made into (height, width, 3) uint8 RGB."""
     return cv2.cvtColor(np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)
 
 
 def resize(pixels: Array, long_side: int) -> Array:
-    """Shrinks in linear steps of at most a half: as smooth as INTER_AREA, and four times as fast."""
+    """Scale pixels to this long side. Shrinking by linear halves is as smooth as INTER_AREA, and 4× as fast."""
     height, width = pixels.shape[:2]
     scale = long_side / max(width, height)
     across, down = max(1, round(width * scale)), max(1, round(height * scale))
@@ -147,7 +150,7 @@ def resize(pixels: Array, long_side: int) -> Array:
 
 
 def pixel_box(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
-    """A box of shares as left, top, width and height in pixels: at least one each way."""
+    """Turn a box of shares into left, top, width and height in pixels. It is at least one pixel each way."""
     left, top = min(round(box[0] * width), width - 1), min(round(box[1] * height), height - 1)
     right, bottom = round((box[0] + box[2]) * width), round((box[1] + box[3]) * height)
     return left, top, max(1, min(right, width) - left), max(1, min(bottom, height) - top)

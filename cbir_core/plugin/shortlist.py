@@ -11,11 +11,11 @@ from cbir_core.plugin.metric import Space
 from cbir_core.plugin.view import Query, View
 
 Description = Mapping[str, Array]
-"""Raw vectors by feature. A matrix holds alternatives, of which the nearest counts."""
+"""What is searched for, as a raw vector for each feature. A matrix holds alternatives; the nearest counts."""
 
 
 class Shortlist:
-    """One row an image, best first: those that were promoted, then the others by distance."""
+    """The candidates of one query, one row an image. Those that were promoted come first, and the rest by distance."""
 
     def __init__(
         self,
@@ -38,21 +38,22 @@ class Shortlist:
 
     @property
     def images(self) -> Array:
+        """The candidates as positions in the `Dataset`, best first."""
         return self.rows if self.data.tiles == 1 else self.rows // self.data.tiles
 
     def values(self, feature: str) -> list[Array]:
-        """Of any of the scheme's features, whatever its weight."""
+        """Return the candidates' raw values of any of the scheme's features, whatever its weight."""
         return self.data.values(feature, self.images)
 
     def table(self, count: int) -> Array:
-        """(count, count): the distances among the first candidates, under the query's weights."""
+        """Return the (count, count) distances among the first candidates, under the query's weights."""
         weights = self._queries[0].weights
         space = Space({name: self.data.prepared(name) for name in weights}, weights, self.data.tiles)
         vectors = space.take(self.rows[:count])
         return space.table(vectors, vectors)
 
     def distances_from(self, descriptions: Sequence[Description]) -> Array:
-        """For each candidate, its distance from the nearest of these, feature by feature."""
+        """Return each candidate's distance from these descriptions. For each feature, the nearest of them counts."""
         query = self._queries[0]
         raw = {name: np.vstack([each[name] for each in descriptions]) for name in query.weights}
         vectors = {name: self.data.prepared(name).prepare(matrix) for name, matrix in raw.items()}
@@ -63,11 +64,11 @@ class Shortlist:
         return np.min([View(self.data, each).distances(rows) for each in self._queries], axis=0)
 
     def nearest(self, description: Description, count: int) -> Array:
-        """The images that this search may return which are nearest to another description, on its features alone."""
+        """Search again with another description, on its features alone, and return the `count` nearest images."""
         return self._search(description, count)
 
     def eligible(self) -> Array:
-        """For each image of the catalog, whether this search may return it."""
+        """Return a mask of the catalog's images that this search may have as hits."""
         query = self._queries[0]
         masks = [self.data.covered, *map(self.data.has, query.weights)]
         return np.logical_and.reduce(masks if query.allowed is None else [*masks, query.allowed])
@@ -96,6 +97,7 @@ class Shortlist:
         self._sort()
 
     def attach(self, image: int, **evidence: Any) -> None:
+        """Add JSON values to what the hit of this image will have as its `evidence`."""
         self.evidence.setdefault(int(image), {}).update(evidence)
 
     def _sort(self) -> None:

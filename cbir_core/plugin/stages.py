@@ -87,55 +87,63 @@ class Question(Protocol):
 
 
 class Stage(Plugin):
-    """It runs when the user or the scheme names it, or a re-ranker `volunteers`, unless the user switches it off."""
+    """A step before or after the strategy.
+
+    It runs if the user or the scheme names it, or if a re-ranker `volunteers`, unless the user switches it off.
+    """
 
     order: ClassVar[int] = 50
-    """Lower ones run first."""
+    """Stages with a lower order run first."""
     label: ClassVar[str] = ""
-    """For its switch in the web page. By default, its name."""
+    """The words on its switch in the web page. By default they are its name."""
     needs_picture: ClassVar[bool] = False
-    """The web page then offers it only for a query that is an image."""
+    """Set this to have the web page offer the stage only when the query is an image."""
 
     def suits(self, features: Mapping[str, FeatureInfo]) -> bool:
-        """Whether it can work with a scheme of these features."""
+        """Say whether the stage can work with a scheme that has these features."""
         return True
 
 
 class Variant(Stage):
-    """Changes what is searched for."""
+    """A stage that changes what is searched for."""
 
     _kind = "variants"
 
     def weigh(self, features: Mapping[str, FeatureInfo]) -> Mapping[str, float] | None:
-        """Weights in place of the scheme's."""
+        """Return weights to use in place of the scheme's, or None to keep those."""
         return None
 
     def vary(self, question: Question, descriptions: Sequence[Description]) -> Sequence[Description]:
-        """Descriptions to search with in place of these. An image counts at its distance from the nearest.
+        """Return descriptions to search with in place of these. An image counts at its distance from the nearest.
 
-        It runs outside the catalog's lock, and so may be slow.
+        This runs outside the catalog's lock, so it may be slow.
         """
         return descriptions
 
 
 class Reranker(Stage):
-    """Has second thoughts about the best candidates."""
+    """A stage that reorders the best candidates, and may say what it found out about them."""
 
     _kind = "rerankers"
     judges: ClassVar[bool] = False
-    """It attaches each hit's `match`, and so is what `cbir match` and `duplicates --match` use."""
+    """Set this if it attaches a `match` to hits. `search`, `match` and `duplicates --match` then all rely on it.
+
+    Identical files and copies already have their `match` in `shortlist.evidence` when it is called, and keep it.
+    """
     relative: ClassVar[bool] = False
-    """How it scales a candidate depends on the others. Among several catalogs, it only reorders each one's hits."""
+    """Set this if a candidate's factor depends on the others. Among several catalogs it then only reorders."""
 
     def volunteers(self, question: Question) -> bool:
+        """Say whether the stage should run for this query although nobody named it."""
         return False
 
     def depth(self, wanted: int) -> int:
-        """How many candidates it needs in order to pass on `wanted`."""
+        """Return how many candidates it needs in order to pass on `wanted` hits."""
         return wanted
 
     def study(self, question: Question) -> Any:
-        """Slow work on the query alone, done outside the catalog's lock. `rerank` gets the result."""
+        """Do slow work on the query alone, outside the catalog's lock. `rerank` gets the result as `studied`."""
 
     def rerank(self, question: Question, shortlist: Shortlist, studied: Any) -> None:
+        """Change the shortlist, which may be empty. This runs inside the catalog's lock."""
         raise NotImplementedError

@@ -22,14 +22,16 @@ class Pairs(NamedTuple):
     distances: Array = np.empty(0, np.float32)
 
     def where(self, chosen: Array) -> "Pairs":
+        """Return the pairs that a mask chooses."""
         return Pairs(*(each[chosen] for each in self))
 
     def joined(self, other: "Pairs") -> "Pairs":
+        """Return these pairs followed by the others."""
         return Pairs(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 class Batch:
-    """Queries that differ only in their vectors. Each feature's matrix in `query.vectors` has a row for each."""
+    """Many queries that differ only in their vectors. Each matrix in `query.vectors` has a row for each query."""
 
     def __init__(self, data: Dataset, query: Query) -> None:
         self._data, self.query = data, query
@@ -51,7 +53,7 @@ class Batch:
 
     @cached_property
     def bounds(self) -> BatchBounds | None:
-        """None unless every feature is Euclidean, and every row is clustered."""
+        """Lower bounds for all the queries. They are None unless every feature is Euclidean and every row indexed."""
         euclidean = all(term.feature.metric.euclidean for term in self._terms)
         bounds: Bounds | None = self._data.offering(Bounds)
         if not (bounds and euclidean and self.first.clustered) or any(map(len, self._data.backlog)):
@@ -60,7 +62,7 @@ class Batch:
         return bounds.of_many(self._terms, None if allowed is None else allowed.repeat(self._data.tiles))
 
     def compare(self, queries: Array, rows: Array) -> Pairs:
-        """If there are `bounds`: each query with the row at the same place."""
+        """Measure the distance from each query to the row at the same place. Call it only if there are `bounds`."""
         distances = np.zeros(len(rows), np.float32)
         for term in self._terms:
             squares = np.empty(len(rows), np.float32)
@@ -73,25 +75,32 @@ class Batch:
 
 
 class Found(NamedTuple):
+    """The rows that a strategy has found for one query, in any order."""
+
     rows: Array
     compared: int
     """How many rows had their full distance computed."""
     distances: Array | None = None
-    """Left out, the core computes them."""
+    """The rows' distances. If they are left out, the core computes them."""
 
 
 class Strategy(Plugin):
+    """Chooses the rows that are compared with a query. A subclass needs only `name` and `search`."""
+
     _kind = "strategies"
 
     @property
     def complete(self) -> bool:
-        """Whether it never misses a hit, so that its best k begin every longer answer. `eval` then asks it less."""
+        """Whether it never misses a hit. `eval` can then take every cut-off from one long ranking."""
         return False
 
     def search(self, query: Query, view: View) -> Found:
-        """Allowed rows that include the `query.k` best. The core sorts, cuts and applies `within`."""
+        """Return allowed rows that include the `query.k` nearest. The core sorts and cuts them, also by `within`."""
         raise NotImplementedError
 
     def search_many(self, batch: Batch) -> Pairs:
-        """Optional. Every pair that was compared. A query with fewer than k of them is then given to `search`."""
+        """Optional. Return every pair that was compared, such that each query gets the hits that `search` gives.
+
+        A query with fewer than k pairs is then given to `search`.
+        """
         return Pairs()

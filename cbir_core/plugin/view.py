@@ -13,23 +13,26 @@ _BLOCK = 512  # rows whose differences still fit in the processor's cache
 
 
 class Query(NamedTuple):
-    """An image, a region, feedback, a palette and text all become one of these."""
+    """One description in the form that a strategy searches with, whether it came from an image, colours or words."""
 
     vectors: dict[str, Array]
-    """Prepared, by feature. A matrix holds alternatives, of which the nearest counts."""
+    """The prepared vector of each feature. A matrix holds alternatives, of which the nearest counts."""
     weights: dict[str, float]
-    """Of the same features, summing to 1."""
+    """The weights of the same features. They sum to 1."""
     k: int
-    """The most rows that are wanted. For a pure range query, all there are."""
+    """The most rows that are wanted. For a search by `within` alone, it is the number of all rows."""
     least: int
-    """The fewest rows that must come back: k, or 0 for a pure range query."""
+    """The fewest rows that must come back. It is k, or 0 for a search by `within` alone."""
     within: float
     allowed: Array | None = None
-    """For each image, whether it may be returned."""
+    """A mask of the images that may be returned, or None if all may."""
 
 
 class View:
-    """Rows stand for images, or for their tiles. Mothers are numbered from 0 to `len(mother_sizes)`."""
+    """What a strategy may read for one query. A row is an image, or one of its tiles.
+
+    The mother clusters are numbered from 0 up to `len(mother_sizes)`.
+    """
 
     def __init__(self, data: Dataset, query: Query) -> None:
         self._data, self._query = data, query
@@ -50,34 +53,34 @@ class View:
             self.suggested_mothers = self._clusters.suggested
 
     def index(self, name: str) -> Any:
-        """What this index's `open` gives, or None if the scheme does not have it ready."""
+        """Return what the `open` method of this index gives, or None if the scheme does not have it ready."""
         return self._data.index(name)
 
     def rows(self) -> Array:
-        """Every row that the query may return."""
+        """Return every row that the query may have as a hit."""
         masks = [self._data.covered, *self._masks]
         return self._data.rows_of(np.flatnonzero(functools.reduce(np.logical_and, masks)))
 
     def allowed(self, rows: Array) -> Array:
-        """Those of an index's rows that are current, and that the query may return."""
+        """Keep those of an index's rows that are still current, and that pass the query's filters."""
         return self._only_allowed(rows, rows)[0]
 
     def unclustered(self) -> Array:
-        """The allowed rows that are in no index yet. Every search must compare them."""
+        """Return the allowed rows that are in no index yet. Every search must compare them too."""
         images = self._data.backlog.joining
         for mask in self._masks if len(images) else ():
             images = images[mask[images]]
         return self._data.rows_of(images)
 
     def distances(self, rows: Array) -> Array:
-        """The scheme's distance from the query to each row."""
+        """Return the (n,) distances from the query to these rows."""
         if len(rows) > _BLOCK:
             return np.concatenate([self.distances(rows[block]) for block in blocks(len(rows), _BLOCK)])
         tiles = self._data.tiles
         return _total([_from(term, term.feature.take(rows, tiles)) * term.factor for term in self._terms])
 
     def feature_distances(self, rows: Array) -> dict[str, Array]:
-        """Each feature's own distance, neither scaled nor weighted."""
+        """Return each feature's own (n,) distances to these rows, neither scaled nor weighted."""
         parts, tiles = [rows[block] for block in blocks(len(rows), _BLOCK)] or [rows], self._data.tiles
         return {
             term.name: np.concatenate([_from(term, term.feature.take(part, tiles)) for part in parts])
@@ -85,43 +88,47 @@ class View:
         }
 
     def mother_distances(self) -> Array:
-        """To each mother's centroid. Among many mothers, estimated from the leading components."""
+        """Return the distance to each mother's centroid. Among many mothers, these are estimates."""
         return self._to_mothers(ordering_only=False)
 
     def nearest_mothers(self, count: int) -> Array:
-        """In no order."""
+        """Return the numbers of the `count` nearest mothers, in no order."""
         return smallest(self._to_mothers(ordering_only=True), count)
 
     def candidates(self, mothers: Array) -> tuple[Array, Array]:
-        """The allowed rows of these mothers, (n,) int64, and a lower bound on the distance of each, (n,) float32."""
+        """Return the (n,) allowed rows of these mothers, and an (n,) float32 lower bound on their distances."""
         if self._bounds and len(mothers):
             return self._only_allowed(*self._bounds.of_mothers(mothers))
         rows = np.concatenate([NO_ROWS, *(self._clusters.members(self.root(mother)) for mother in mothers.tolist())])
         return self._only_allowed(rows, np.zeros(len(rows), np.float32))
 
     def promising(self, count: int) -> tuple[Array, Array]:
-        """If `bounded`: the allowed ones of about `count` rows with low bounds, and those bounds."""
+        """Return the allowed ones of about `count` rows with low bounds, and those bounds. It needs `bounded`."""
         assert self._bounds
         return self._only_allowed(*self._bounds.lowest(count))
 
     def survivors(self, cutoff: float, searched: Array = NO_ROWS) -> tuple[Array, Array]:
-        """If `bounded`: the allowed rows outside the `searched` mothers that may be within `cutoff`, with bounds."""
+        """Return the allowed rows that may be within `cutoff`, and their bounds. It needs `bounded`.
+
+        The rows of the mothers that have been `searched` are left out.
+        """
         assert self._bounds
         return self._only_allowed(*self._bounds.within(cutoff, searched))
 
     def root(self, mother: int) -> Node:
+        """Return the root node of a mother's binary tree."""
         return Node(int(self._clusters.numbers[mother]), 0, int(self._clusters.sizes[mother]))
 
     def children(self, node: Node) -> tuple[Node, Node]:
-        """Of a node with two or more rows."""
+        """Return the two children of a node that has two or more rows."""
         return self._clusters.children(node)
 
     def child_distances(self, left: Node, right: Node) -> Array:
-        """From the query to the centroids of two siblings."""
+        """Return the distances from the query to the centroids of two siblings."""
         return self._to_centroids(self._clusters.child_centroids(left, right))
 
     def members(self, node: Node) -> Array:
-        """The allowed rows of a node."""
+        """Return the allowed rows of a node."""
         return self.allowed(self._clusters.members(node))
 
     @property

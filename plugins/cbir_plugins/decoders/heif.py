@@ -2,13 +2,12 @@
 
 import io
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
 
 from PIL import Image
 
-from cbir_core import Facts, Raster, Wanted
+from cbir_core import Facts, Raster, Span, Wanted, iso_boxes
 from cbir_plugins.decoders.pillow import PillowDecoder
 
 _AVIF = rb"....ftyp(....){0,13}?avi[fs]"
@@ -65,21 +64,15 @@ def _av1_bits(data: bytes) -> int:
 def _primary_nclx(file: IO[bytes]) -> tuple[int, int] | None:
     """Primaries and transfer function of the main image. A gain map beside it has its own."""
     file.seek(0)
-    meta = dict(_boxes(dict(_boxes(file.read(_HEAD_BYTES))).get(b"meta", b"")[4:]))
-    parts = dict(_boxes(meta.get(b"iprp", b"")))
-    properties = dict(enumerate(_boxes(parts.get(b"ipco", b"")), 1))
-    for number in _associated(parts.get(b"ipma", bytes(8)), int.from_bytes(meta.get(b"pitm", b"")[4:])):
-        kind, body = properties.get(number, (b"", b""))
-        if kind == b"colr" and (found := re.match(rb"nclx\0(.)\0(.)", body, re.DOTALL)):
+    empty = Span.of_bytes(bytes(8))
+    meta = dict(iso_boxes(dict(iso_boxes(Span.of_file(file))).get(b"meta", empty).part(4)))
+    parts = dict(iso_boxes(meta.get(b"iprp", empty)))
+    properties = dict(enumerate(iso_boxes(parts.get(b"ipco", empty)), 1))
+    for number in _associated(parts.get(b"ipma", empty).read(), int.from_bytes(meta.get(b"pitm", empty).read(4))):
+        kind, body = properties.get(number, (b"", empty))
+        if kind == b"colr" and (found := re.match(rb"nclx\0(.)\0(.)", body.read(0, 8), re.DOTALL)):
             return ord(found[1]), ord(found[2])
     return None
-
-
-def _boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    at = 0
-    while (size := int.from_bytes(data[at : at + 4])) >= 8:
-        yield data[at + 4 : at + 8], data[at + 8 : at + size]
-        at += size
 
 
 def _associated(ipma: bytes, item: int) -> list[int]:

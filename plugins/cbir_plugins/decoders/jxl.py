@@ -10,7 +10,7 @@ from typing import IO
 
 import numpy as np
 
-from cbir_core import Decoder, Facts, Raster, Wanted
+from cbir_core import Decoder, Facts, Raster, Span, Wanted, iso_boxes
 from cbir_plugins.decoders.jpeg import Jpeg
 
 _RATIOS = (1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1)
@@ -123,16 +123,10 @@ def _profile(data: bytes) -> bytes | None:
         libjxl.JxlDecoderDestroy(decoder)
 
 
-def _boxes(data: bytes) -> Iterator[tuple[bytes, int]]:
-    """Each one's type and where its content starts."""
-    at = 0
-    if data.startswith(b"\xff\x0a"):
-        yield b"jxlc", 0
-        return
-    while at < len(data):
-        length = int.from_bytes(data[at : at + 4])
-        yield data[at + 4 : at + 8], at + (16 if length == 1 else 8)
-        at += (int.from_bytes(data[at + 8 : at + 16]) if length == 1 else length) or len(data)
+def _boxes(data: bytes) -> list[tuple[bytes, Span]]:
+    """Return the file's boxes. A bare codestream counts as one."""
+    file = Span.of_bytes(data)
+    return [(b"jxlc", file)] if data.startswith(b"\xff\x0a") else list(iso_boxes(file))
 
 
 class _Bits:
@@ -174,7 +168,7 @@ class _Bits:
 
 
 def _header(data: bytes) -> _Header:
-    start = next(at + 4 * (kind == b"jxlp") for kind, at in _boxes(data) if kind in (b"jxlc", b"jxlp"))
+    start = next(box.start + 4 * (kind == b"jxlp") for kind, box in _boxes(data) if kind in (b"jxlc", b"jxlp"))
     bits = _Bits(data[start + 2 : start + 4096])
     header = _Header(bits.size())
     if bits.take():  # all is as usual

@@ -9,7 +9,7 @@ from typing import IO, Literal
 import numpy as np
 from PIL import Image
 
-from cbir_core import Array, Decoder, ImageError, Raster, Wanted
+from cbir_core import Array, Decoder, ImageError, Raster, Span, Wanted, photoshop_resources
 from cbir_plugins.decoders.jpeg import Jpeg
 
 _BITMAP, _INDEXED, _RGB, _CMYK, _MULTICHANNEL, _LAB = 0, 2, 3, 4, 7, 9
@@ -36,7 +36,8 @@ class Psd(Decoder):
         if bits not in (1, 8, 16, 32):
             raise ValueError(f"{bits} bits a channel")
         palette = file.read(_number(file, 4))
-        resources = dict(_resources(file.read(_number(file, 4))))
+        blocks = photoshop_resources(Span.of_bytes(file.read(_number(file, 4))))
+        resources = {number: data.read() for number, data in blocks if _THUMBNAIL <= number <= _VERSION_INFO}
         if resources.get(_VERSION_INFO, b"")[4:5] == b"\0":
             if _THUMBNAIL not in resources:
                 raise ImageError(f"{_NO_COMPOSITE}, so it holds no picture of the whole")
@@ -72,15 +73,6 @@ def _number(file: IO[bytes], length: int, signed: bool = False) -> int:
     if len(data) < length:
         raise EOFError("it ends too soon")
     return int.from_bytes(data, signed=signed)
-
-
-def _resources(data: bytes) -> Iterator[tuple[int, bytes]]:
-    file = io.BytesIO(data)
-    while len(file.read(4)) == 4 and file.tell() + 8 <= len(data):
-        key = _number(file, 2)
-        file.read(_number(file, 1) | 1)  # its name
-        length = _number(file, 4)
-        yield key, file.read(length + length % 2)[:length]
 
 
 def _skip_layers(file: IO[bytes], long: int) -> bool:

@@ -51,7 +51,7 @@ class Confirm(Reranker):
         if not question.in_bulk:
             return Scene(picture)
         feature, mirrored = keypoint_feature(question.features) or "", picture.derive(picture.rgb[:, ::-1])
-        return Scene(picture, [question.values(feature), question.extractor(feature).extract(mirrored)])
+        return Scene(picture, [question.values(feature), np.asarray(question.extractor(feature).extract(mirrored))])
 
     def rerank(self, question: Question, shortlist: Shortlist, studied: Scene | None) -> None:
         data, eligible = shortlist.data, shortlist.eligible()

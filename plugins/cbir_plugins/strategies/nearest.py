@@ -9,6 +9,8 @@ _FLOAT32_LIMIT = 3e38
 
 
 class Nearest:
+    """Collects the nearest rows of one query. The functions below take the same steps for a batch."""
+
     def __init__(self, query: Query, view: View) -> None:
         self._k, self._view = query.k, view
         self._within = query.within if query.within < _FLOAT32_LIMIT else np.inf
@@ -38,7 +40,7 @@ class Nearest:
             step, hasty = 8 * step, False
 
     def cutoff(self) -> float:
-        """No row farther than this can be a hit. It has some slack, as bounds and distances round apart."""
+        """Return the distance beyond which no row can be a hit. It has slack, as bounds and distances round apart."""
         if len(self._rows) < self._k:
             return self._within * SLACK
         distances = self._distances.copy()
@@ -62,19 +64,19 @@ _MOST_BOUNDS = 40_000_000
 
 
 def fits(batch: Batch, mothers: int) -> bool:
-    """Whether the bounds of so many mothers for each query fit in memory."""
+    """Say whether the bounds of so many mothers for each query fit in memory."""
     return len(batch) * int(np.sort(batch.first.mother_sizes)[-mothers:].sum()) <= _MOST_BOUNDS
 
 
 def nearest_mothers(batch: Batch, count: int) -> Array:
-    """(queries, count), in no order."""
+    """Return each query's nearest mothers as (queries, count), in no order."""
     assert batch.bounds
     table = batch.bounds.to_centroids()
     return _smallest(table, min(count, table.shape[1])) % table.shape[1]
 
 
 def best_in(batch: Batch, mothers: Array, hasty: bool) -> tuple[Pairs, Array]:
-    """Pairs that include each query's best in its mothers; and for each query, a distance that no hit can exceed.
+    """Return pairs that include each query's best in its mothers, and a distance that none of its hits exceeds.
 
     A query whose mothers hold too few allowed rows gets no pairs, and a distance of −1.
     """
@@ -98,7 +100,7 @@ def best_in(batch: Batch, mothers: Array, hasty: bool) -> tuple[Pairs, Array]:
 
 
 def kth_distances(pairs: Pairs, reach: Array, k: int) -> Array:
-    """Each query's `reach`, drawn in to its k-th pair."""
+    """Return each query's `reach`, drawn in to the distance of its k-th nearest pair."""
     near = pairs.where(pairs.distances <= reach[pairs.queries])
     ordered, counts = near.distances[np.lexsort((near.distances, near.queries))], np.bincount(near.queries)
     able = np.flatnonzero(counts)
@@ -113,7 +115,7 @@ def _haste(bounds: Array, distances: Array) -> Array:
 
 
 def _smallest(table: Array, count: int) -> Array:
-    """(rows, count): where each row's smallest values lie in the flattened table. Quicker than `argpartition`."""
+    """Return the (rows, count) flat places of each row's smallest values. This is quicker than `argpartition`."""
     places = np.flatnonzero(table <= np.partition(table, count - 1, axis=1)[:, count - 1, None])
     if len(places) == count * len(table):
         return places.reshape(-1, count)

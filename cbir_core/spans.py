@@ -1,10 +1,10 @@
-"""Reads parts of a file whose offsets and lengths cannot be trusted."""
+"""Reads parts of a file whose offsets and lengths cannot be trusted, and walks the structures that formats share."""
 
 import hashlib
 import io
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
 MAX_BLOCK = 16 << 20
@@ -91,3 +91,33 @@ def inflate(data: bytes) -> bytes:
         return zlib.decompressobj().decompress(data, MAX_BLOCK)
     except zlib.error:
         return b""
+
+
+def iso_boxes(span: Span) -> Iterator[tuple[bytes, Span]]:
+    """Yield the type and content of each box, as HEIF, AVIF, JPEG XL and JPEG 2000 have them.
+
+    The type of a `uuid` box is its 16-byte UUID.
+    """
+    offset = 0
+    while offset + 8 <= span.size:
+        (size, kind), header = span.unpack(">I4s", offset), 8
+        if size == 1:
+            (size,), header = span.unpack(">Q", offset + 8), 16
+        if kind == b"uuid":
+            kind, header = span.read(offset + header, 16), header + 16
+        size = size or span.size - offset
+        if size < header:
+            return
+        yield kind, span.part(offset + header, size - header)
+        offset += size
+
+
+def photoshop_resources(span: Span) -> Iterator[tuple[int, Span]]:
+    """Yield the number and content of each of Photoshop's image resources."""
+    offset = 0
+    while offset + 12 <= span.size:
+        _, number, name_size = span.unpack(">4sHB", offset)
+        offset += 6 + (name_size + 2) // 2 * 2
+        size = int.from_bytes(span.read(offset, 4))
+        yield number, span.part(offset + 4, size)
+        offset += 4 + size + size % 2
