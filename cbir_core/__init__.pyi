@@ -43,9 +43,10 @@ from .fields.importing import ImportReport as ImportReport
 from .fields.names import FACTS as FACTS, METADATA as METADATA, field_name as field_name, fold as fold
 from .fields.values import DERIVED as DERIVED
 from .history import Change as Change
-from .images.decode import Decoded as Decoded, Region as Region, own_the_process as own_the_process
+from .images.decode import Region as Region, own_the_process as own_the_process
 from .images.files import Stamp as Stamp, stamp_of as stamp_of
 from .images.formats import formats as formats
+from .images.render import Decoded as Decoded
 from .lazy import cached_property as cached_property
 from .observer import Observer as Observer
 from .plugin.base import Preset as Preset, describe_plugins as describe_plugins

@@ -14,7 +14,7 @@ from cbir_core.admin import export, info, verify
 from cbir_core.admin.activity import Activity
 from cbir_core.arrays import Array
 from cbir_core.collection import marks, supplied
-from cbir_core.collection.images import Entry, Fields, Images, State
+from cbir_core.collection.images import LIVING, Entry, Fields, Images, State
 from cbir_core.collection.references import Held, Reference, as_list, require_rows
 from cbir_core.collection.report import Report
 from cbir_core.collection.roots import Root
@@ -331,7 +331,7 @@ class Catalog(Searchable):
     ) -> list[dict[str, Any]]:
         """Return the name, kind, sources, counts and commonest values of each field that any of the images has."""
         with self._store:
-            rows = Images.of(self._store).having(State.PRESENT, State.MISSING)
+            rows = Images.of(self._store).having(*LIVING)
             return summaries(self._store, selected(self._store, rows, where, self._observer), names, commonest)
 
     # History

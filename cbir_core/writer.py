@@ -18,15 +18,14 @@ from cbir_core.collection import marks, relinking, removal, schemes, supplied
 from cbir_core.collection.absences import find_absences
 from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fill import Filler, fit_models
-from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.images import LIVING, NO_ROOT, Images, State
 from cbir_core.collection.recognition import compare
 from cbir_core.collection.references import Reference
 from cbir_core.collection.report import Report
 from cbir_core.collection.scan import report_scan, scan_everything, scan_paths
 from cbir_core.collection.whereabouts import Whereabouts
 from cbir_core.duplicates import tidying
-from cbir_core.duplicates.estates import Estates
-from cbir_core.duplicates.heirs import find_heirs
+from cbir_core.duplicates.heirs import Estates, find_heirs
 from cbir_core.errors import CatalogError, CbirError, PluginError, StaleError
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, probe_size
@@ -114,8 +113,8 @@ class Writer:
             with self._store:
                 images = Images.of(self._store)
                 absences = find_absences(images, changes.seen, scan.unreadable)
-                edited = np.isin([*changes.unknown.values()], images.having(State.PRESENT, State.MISSING)).sum()
-                total = len(images.having(State.PRESENT, State.MISSING))
+                edited = np.isin([*changes.unknown.values()], images.having(*LIVING)).sum()
+                total = len(images.having(*LIVING))
                 if prune:
                     report.forgotten = images.paths(absences.vanished)
                     unprovided = np.setdiff1d(absences.vanished, list(find_heirs(self._schemes, absences.vanished)))
@@ -218,7 +217,7 @@ class Writer:
     def relink(self, old: StrPath, new: StrPath) -> Report:
         with self._store.transaction():
             images = Images.of(self._store)
-            living = images.having(State.PRESENT, State.MISSING)
+            living = images.having(*LIVING)
             moved, twins = relinking.relink(images, old, new)
             self._estates.merge(twins, old)
             report = Report(moved=moved)

@@ -45,6 +45,15 @@ def state(catalog):
 AS_ENTERED = {"r/a.jpg": "A", "r/b.jpg": "B"}
 
 
+def test_a_picture_with_its_own_code_is_not_taken_for_a_backup_by_its_name(held):
+    os.rename("r/b.jpg", "r/a.jpg~")
+    held.sync()
+    shutil.copy("r/a.jpg~", "r/a.jpg")
+    held.sync()
+    assert codes(held) == {"r/a.jpg~": "B"}
+    assert list(codes(held, missing=True).values()) == ["A"]
+
+
 @pytest.mark.parametrize("backup", ["a.jpg_original", "a.jpg~", "a.bak", "a (before).jpg"])
 def test_an_editor_that_leaves_a_backup(held, backup):
     for _ in range(2):

@@ -11,7 +11,7 @@ import pytest
 from cbir_core import Catalog, Observer, Strategy, UsageError
 from cbir_core.store import journal
 from cbir_core.store.cache import Cache
-from cbir_plugins.indexes.inverted import index as inverted, sorting
+from cbir_plugins.indexes.inverted import index as inverted
 from cbir_plugins.strategies.complete import Exhaustive
 from conftest import clustered_vectors, vector_catalog
 
@@ -60,7 +60,7 @@ def test_keypoints_sorted_in_many_runs_give_the_same_postings(swatches, monkeypa
             return sorted(zip(np.arange(len(starts) - 1).repeat(np.diff(starts)), *others, strict=True))
 
     expected = postings()
-    monkeypatch.setattr(sorting, "_RUN", 900)
+    monkeypatch.setattr(postings, "_RUN", 900)
     monkeypatch.setattr(inverted, "_BLOCK_IMAGES", 5)
     swatches.reindex()
     assert postings() == expected

@@ -4,7 +4,7 @@ import numpy as np
 
 from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
-from cbir_core.collection.images import COLUMNS, TABLE, Images, State
+from cbir_core.collection.images import COLUMNS, LIVING, TABLE, Images, State
 from cbir_core.collection.removal import erased
 from cbir_core.collection.schemes import discard_derived
 from cbir_core.fields.table import FieldTable
@@ -27,7 +27,7 @@ def compact(store: Store, keep_entries: bool = True) -> None:
         thumbnails.put(removed[block], list(map(erased, thumbnails.get(removed[block]))))
     kept = np.flatnonzero(images.state.whole() | entered)
     states = images.state[kept]
-    has_content = np.isin(states, (State.PRESENT, State.MISSING)) | entered[kept]
+    has_content = np.isin(states, LIVING) | entered[kept]
 
     in_use = set(images.root[kept].tolist())
     for number in [number for number, root in images.roots.items() if not root.scanned and number not in in_use]:

@@ -14,7 +14,7 @@ from cbir_core.collection import marks
 from cbir_core.collection.changes import Changes
 from cbir_core.collection.continuity import Doubts, Look
 from cbir_core.collection.features import Status, StoredFeature, stored_features
-from cbir_core.collection.images import NEW, NO_ROOT, Images, State
+from cbir_core.collection.images import LIVING, NEW, NO_ROOT, Images, State
 from cbir_core.collection.removal import KEPT_OUT, erased, is_removed_picture
 from cbir_core.collection.report import Note, Report, Skipped
 from cbir_core.collection.schemes import discard_derived, held_schemes
@@ -153,7 +153,7 @@ class Filler:
 
         digests = np.frombuffer(b"".join(outcome.digest for outcome in batch), np.uint8).reshape(-1, 32)
         broken = np.array([bool(outcome.error) for outcome in batch], bool)
-        was_image = np.isin(images.state[rows], (State.PRESENT, State.MISSING))
+        was_image = np.isin(images.state[rows], LIVING)
         changed = (images.get("sha256", rows) != digests).any(axis=1) | ~was_image
         reread = ~changed & np.array([outcome.path in self._reread for outcome in batch], bool)
         self._reread -= {outcome.path for outcome in batch}

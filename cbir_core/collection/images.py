@@ -9,7 +9,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -59,11 +59,10 @@ class State(enum.IntEnum):
     """Removed, and no longer at any known path. Remembered by its content alone."""
 
 
+LIVING = (State.PRESENT, State.MISSING)
+"""The states of the images that users see: they have ids, fields and vectors."""
+
 Fields = dict[str, str | int | list[str]]
-
-
-class FieldsById(Protocol):
-    def __getitem__(self, id: int, /) -> Fields: ...
 
 
 class _Entry(NamedTuple):
@@ -77,11 +76,11 @@ class _Entry(NamedTuple):
 
 
 class Entry(_Entry):
-    lookup: FieldsById | None = None
+    lookup: Callable[[int], Fields] | None = None
 
     @property
     def fields(self) -> Fields:
-        return self.lookup[self.id] if self.lookup else {}
+        return self.lookup(self.id) if self.lookup else {}
 
 
 class Images:
@@ -141,7 +140,7 @@ class Images:
         rows = []
         for id in map(int, ids):
             row = self.row_with(id)
-            if row is None or self.state[row] not in (State.PRESENT, State.MISSING):
+            if row is None or self.state[row] not in LIVING:
                 raise UsageError(f"The catalog has no image with the id {id}.")
             rows.append(row)
         return np.array(rows, int)
@@ -158,7 +157,7 @@ class Images:
         versions, known = np.zeros(len(ids), np.uint32), self.id.whole()
         if len(known):
             rows = np.searchsorted(known, ids).clip(max=len(known) - 1)
-            held = (known[rows] == ids) & np.isin(self.state[rows], (State.PRESENT, State.MISSING))
+            held = (known[rows] == ids) & np.isin(self.state[rows], LIVING)
             versions[held] = self.get("version", rows[held])
         return versions
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbir_core.arrays import Array
-from cbir_core.collection.images import Images, State
+from cbir_core.collection.images import LIVING, Images, State
 from cbir_core.collection.roots import Places
 from cbir_core.errors import ImageError
 from cbir_core.images.files import digest_of, open_file
@@ -123,7 +123,7 @@ def describe(store: Store) -> list[dict[str, Any]]:
         digest.hex(): images.paths(np.array([row]))[0]
         for digest, twins in images.with_digests(digests).items()
         for row in reversed(twins)
-        if images.state[row] in (State.PRESENT, State.MISSING)
+        if images.state[row] in LIVING
     }
     return [
         {

@@ -16,7 +16,7 @@ from cbir_core.arrays import Array, blocks
 from cbir_core.collection.absences import Outages
 from cbir_core.collection.changes import Changes
 from cbir_core.collection.continuity import is_backup_of, is_version_of
-from cbir_core.collection.images import NEW, NO_ROOT, Images, State
+from cbir_core.collection.images import LIVING, NEW, NO_ROOT, Images, State
 from cbir_core.collection.moves import Trace, kept_its_date, pair
 from cbir_core.collection.removal import KEPT_OUT
 from cbir_core.collection.report import Report, Skipped
@@ -28,7 +28,6 @@ from cbir_core.paths import Locator, is_within
 from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
 
-_LIVING = (State.PRESENT, State.MISSING)
 _REMOVED = (State.REMOVED, State.UNPLACED)
 
 
@@ -92,7 +91,7 @@ def _changed_elsewhere(store: Store, changes: Changes, digests: Mapping[str, byt
 def _outdated(images: Images, changes: Changes, registry: Registry) -> dict[str, tuple[int, DecoderId, bool]]:
     """The files that an older decoder read: each with its row, its mark, and whether it was counted as unchanged."""
     rows = np.array(changes.seen, int)
-    rows = rows[are_outdated(images.get("decoder", rows), registry) & np.isin(images.state[rows], _LIVING)]
+    rows = rows[are_outdated(images.get("decoder", rows), registry) & np.isin(images.state[rows], LIVING)]
     marks = dict(zip(rows.tolist(), map(tuple, images.get("decoder", rows).tolist()), strict=True))
     return (
         {
@@ -121,7 +120,7 @@ def _by_stamp(
     if named is not None:
         same &= (states != State.REMOVED) & ~((states == State.FAILED) & np.isin(rows, changes.retried))
 
-    living = same & np.isin(states, _LIVING)
+    living = same & np.isin(states, LIVING)
     respelt = int(np.isin(rows[living], [*changes.moved.values()]).sum()) if changes.moved else 0
     report.moved, report.unchanged = report.moved + respelt, report.unchanged + int(living.sum()) - respelt
     changes.confirmed = {paths[at]: int(rows[at]) for at in np.flatnonzero(same & (states == State.MISSING))}
@@ -228,14 +227,14 @@ class _ByContent:
         takers = {row: path for path, row in moves.items()}
         paths = {row: path for path, row in doubtful.items()}
         for row, path in paths.items():
-            if row in takers and self._state(row) in _LIVING and path not in moves:
+            if row in takers and self._state(row) in LIVING and path not in moves:
                 # Its bytes are elsewhere now, and something new has its name.
                 if is_backup_of(takers[row], path):
                     del moves[takers.pop(row)]
                 elif path not in self._arrived and self._images.is_entered(row):
                     own = doubtful[takers[row]]  # perhaps the backup of an earlier edit
                     if own == NEW or (
-                        self._state(own) in _LIVING and own not in takers and not self._images.is_entered(own)
+                        self._state(own) in LIVING and own not in takers and not self._images.is_entered(own)
                     ):
                         self._changes.disputed[path] = takers[row], own
         self._backed_up = self._behind_backups(doubtful, moves)
@@ -243,7 +242,7 @@ class _ByContent:
         waiting = list(moves)
         while waiting:
             path = waiting.pop()
-            edited = self._state(doubtful[path]) in _LIVING and doubtful[path] not in takers
+            edited = self._state(doubtful[path]) in LIVING and doubtful[path] not in takers
             if path not in moves or not edited or (not self._revive and self._left[moves[path]].state in _REMOVED):
                 continue
             if not self._images.is_entered(moves[path]) and self._is_edit(doubtful[path], moves[path]):
@@ -264,7 +263,7 @@ class _ByContent:
             edit = next(
                 (each for each in fresh[stem(backup)] if is_backup_of(backup, each) and each not in found), None
             )
-            is_free = self._left[row].state in (*_LIVING, State.FORGOTTEN) and doubtful.get(self._left[row].path) != row
+            is_free = self._left[row].state in (*LIVING, State.FORGOTTEN) and doubtful.get(self._left[row].path) != row
             if edit and is_free and self._images.is_entered(row):
                 found[edit] = moves.pop(backup)
         return found
@@ -283,7 +282,7 @@ class _ByContent:
         return kept_its_date(was, self._arrived[path]) or not self._has_living_twin(was)
 
     def _has_living_twin(self, trace: Trace) -> bool:
-        return any(self._state(row) in _LIVING for row in self._holders[trace.digest])
+        return any(self._state(row) in LIVING for row in self._holders[trace.digest])
 
     def _may_still_be_there(self, row: int) -> bool:
         """Whether a removed picture's place is offline, or holds a file that may be the same one retouched."""
@@ -304,7 +303,7 @@ class _ByContent:
             changes.kept_out.add(path)
         elif self._images.has_data(row):
             changes.confirmed[path] = row
-            self._count(count if state in _LIVING else "added")
+            self._count(count if state in LIVING else "added")
         else:
             changes.unknown[path] = row
 
@@ -324,7 +323,7 @@ class _ByContent:
         doubled = self._may_still_be_there(source)
         if was.state in _REMOVED and not self._revive:
             plainly_moved = kept_its_date(was, self._arrived[path]) and not self._has_living_twin(was)
-            if doubled or not plainly_moved or self._state(own) in _LIVING:
+            if doubled or not plainly_moved or self._state(own) in LIVING:
                 self._report.skipped.append(Skipped(path, KEPT_OUT))
         if doubled:  # the removal stands at both places
             changes.copied[path] = source, NEW
@@ -332,7 +331,7 @@ class _ByContent:
         else:
             changes.moved[path] = source
             changes.seen.append(source)
-            self._keep(path, source, "updated" if self._state(own) in _LIVING else "moved")
+            self._keep(path, source, "updated" if self._state(own) in LIVING else "moved")
 
     def _take_in(self, path: str, row: int) -> None:
         """The file is new, or holds something else than its row does."""
@@ -343,14 +342,14 @@ class _ByContent:
             changes.rewritten.add(path)
         elif state == State.REMOVED and source is None and self._images.is_entered(row):
             pass  # a look at the file will tell whether it is the picture that was removed
-        elif state == State.REMOVED or (state in _LIVING and source is not None and not self._is_edit(row, source)):
+        elif state == State.REMOVED or (state in LIVING and source is not None and not self._is_edit(row, source)):
             changes.displaced.append(row)
             row = NEW
         if source is None:
             changes.unknown[path] = row
         else:
             changes.copied[path] = source, row
-            self._count("updated" if state in _LIVING else "added")
+            self._count("updated" if state in LIVING else "added")
 
     def _follow_removed_folders(self, moves: dict[str, int]) -> None:
         """A removed folder that was renamed, or moved under its name, stays out with whatever is new in it."""

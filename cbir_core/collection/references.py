@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, TypeGuard
 import numpy as np
 
 from cbir_core.arrays import Array
-from cbir_core.collection.images import NEW, Images, State
+from cbir_core.collection.images import LIVING, NEW, Images
 from cbir_core.collection.roots import Places
 from cbir_core.errors import CbirError, UsageError
 from cbir_core.paths import StrPath, nonempty
@@ -72,7 +72,7 @@ def find_rows(images: Images, references: Sequence[Reference]) -> Array:
     ]
     found = np.array(rows, int)
     at = np.flatnonzero(found != NEW)
-    found[at[~np.isin(images.state[found[at]], (State.PRESENT, State.MISSING))]] = NEW
+    found[at[~np.isin(images.state[found[at]], LIVING)]] = NEW
     return found
 
 

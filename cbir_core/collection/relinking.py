@@ -4,14 +4,12 @@ import os
 
 import numpy as np
 
-from cbir_core.collection.images import Images, State
+from cbir_core.collection.images import LIVING, Images, State
 from cbir_core.collection.roots import Places
 from cbir_core.collection.whereabouts import testimony
 from cbir_core.errors import CbirError
 from cbir_core.images.likeness import looks_like_an_edit
 from cbir_core.paths import StrPath, below, is_within, rebased
-
-_LIVING = (State.PRESENT, State.MISSING)
 
 
 def relink(images: Images, old: StrPath, new: StrPath) -> tuple[int, dict[int, int]]:
@@ -48,12 +46,12 @@ def move_folder(images: Images, old: str, new: str) -> dict[int, int]:
     removed = [row for row, path in zip(rows, paths, strict=True) if path in twins and images.is_removed(twins[path])]
     images.set(np.array(removed, int), state=State.REMOVED)
     pairs = {twins[path]: row for row, path in zip(rows.tolist(), paths, strict=True) if path in twins}
-    living = {twin: row for twin, row in pairs.items() if all(images.state[each] in _LIVING for each in (twin, row))}
+    living = {twin: row for twin, row in pairs.items() if all(images.state[each] in LIVING for each in (twin, row))}
     entered = {twin: row for twin, row in living.items() if images.has_entries(np.array([twin, row])).any()}
     # Where the new place has another picture under the name, that picture keeps it.
     strangers = {twin: row for twin, row in entered.items() if not _is_one_picture(images, twin, row)}
     giving_way = np.array([twin for twin in pairs if twin not in strangers], int)
-    images.set(giving_way[~np.isin(images.state[giving_way], _LIVING)], state=State.FORGOTTEN)
+    images.set(giving_way[~np.isin(images.state[giving_way], LIVING)], state=State.FORGOTTEN)
     images.displace(giving_way)
 
     strays = ~np.isin(images.root[rows], [number for number, root in roots.items() if is_within(root.path, old)])

@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from cbir_core.arrays import NO_ROWS, Array
-from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.images import LIVING, NO_ROOT, Images, State
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.collection.roots import Places, Root
 from cbir_core.images.likeness import looks_like_an_edit
@@ -20,7 +20,6 @@ from cbir_core.plugin.picture import from_jpeg
 
 KEPT_OUT = "it looks like a picture that was removed; `cbir add` brings it in"
 _CHECKSUM_BYTES = 8
-_LIVING = (State.PRESENT, State.MISSING)
 
 
 def targeted(images: Images, targets: Sequence[str], report: Report) -> tuple[Array, set[str]]:
@@ -36,7 +35,7 @@ def targeted(images: Images, targets: Sequence[str], report: Report) -> tuple[Ar
         if not rows and folders.isdisjoint(names[target])
     ]
     rows = np.unique(np.array([row for each in files.values() for row in each] + inside, int))
-    report.forgotten = images.paths(rows[np.isin(images.state[rows], _LIVING)])
+    report.forgotten = images.paths(rows[np.isin(images.state[rows], LIVING)])
     report.removed = len(report.forgotten)
     return rows, folders
 
@@ -91,7 +90,7 @@ def restore(images: Images, rows: Array, changes: Sequence[Sequence[Any]], roots
             added = set(since["removed"] if since else ()) - set(then["removed"])
             root.removed = [each for each in dict.fromkeys([*then["removed"], *root.removed]) if each not in added]
     before, after, now = np.array(changes[0], np.uint8), np.array(changes[1], np.uint8), images.state[rows]
-    due = (now == after) | (np.isin(now, _LIVING) & np.isin(after, _LIVING))
+    due = (now == after) | (np.isin(now, LIVING) & np.isin(after, LIVING))
     _put_back(images, rows[due], before[due], list(itertools.compress(changes[2], due)))
     for path in (path for path, (then, _) in roots.items() if not then and path in images.roots.numbers):
         number = images.roots.numbers[path]
@@ -107,7 +106,7 @@ def _put_back(images: Images, rows: Array, states: Array, folders: list[str]) ->
     holders = images.find(set(paths))
     taken = np.array([holders.get(path, row) != row for path, row in zip(paths, rows, strict=True)], bool)
     # After a compact, only reading its file again brings an image back. The next sync does that.
-    erased = np.isin(states, _LIVING) & (images.get("version", rows) == 0)
+    erased = np.isin(states, LIVING) & (images.get("version", rows) == 0)
     images.set(rows, state=np.where(erased, State.FORGOTTEN, states))
     at = [
         at

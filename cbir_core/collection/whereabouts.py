@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cbir_core.collection.roots import Root, Roots
 from cbir_core.errors import ImageError
-from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
+from cbir_core.images.files import Stamp, digest_at, stamp_of
 from cbir_core.paths import ancestry, below, forward, is_within, native, rebased, with_slash
 from cbir_core.store.manifest import RootRecord
 
@@ -43,8 +43,7 @@ def testimony(folder: str, witnesses: Iterable[Witness]) -> Testimony:
 
 @functools.lru_cache(maxsize=1024)
 def _digest(path: str, _stamp: Stamp) -> bytes:
-    with open_file(path) as file:
-        return digest_of(file)
+    return digest_at(path)
 
 
 class Whereabouts:

@@ -25,7 +25,7 @@ from cbir_core.extraction.pipeline import run_jobs
 from cbir_core.extraction.task import Job, Outcome
 from cbir_core.fields.conditions import selected
 from cbir_core.images.copies import ImageFile, find_turn
-from cbir_core.images.files import digest_of, open_file
+from cbir_core.images.files import digest_at
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
 from cbir_core.paths import ancestry, listed, locate
@@ -143,8 +143,7 @@ class _Matcher:
 
     def _identical(self, schemes: Schemes, stock: "_Stock", path: str) -> Match | None:
         """Look for the file's very bytes, which spares decoding it."""
-        with open_file(path) as file:
-            digest = digest_of(file)
+        digest = digest_at(path)
         with schemes.store:
             images, allowed = (
                 Images.of(schemes.store),

@@ -13,7 +13,7 @@ from cbir_core.collection.images import Entry, Images
 from cbir_core.duplicates.comparison import Standing, compare
 from cbir_core.errors import ImageError
 from cbir_core.images.copies import ImageFile, find_turn
-from cbir_core.images.files import digest_of, open_file, stamp_of
+from cbir_core.images.files import digest_at, stamp_of
 from cbir_core.images.formats import formats, suffix_of
 from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
@@ -49,7 +49,7 @@ class File:
         """Its device and inode, if it is still there with what was catalogued. Without `rehash` its stamp may vouch."""
         with contextlib.suppress(OSError, ImageError):
             status = os.stat(self.path)
-            if (not rehash and stamp_of(self.path, status) == self.stamp) or _digest(self.path) == self.digest:
+            if (not rehash and stamp_of(self.path, status) == self.stamp) or digest_at(self.path) == self.digest:
                 return status.st_dev, status.st_ino
         return None
 
@@ -100,8 +100,8 @@ class Sidecars:
         try:
             theirs = set(self._of(other))
             apart = [each for each in self._of(path) if each not in theirs]
-            held = {_digest(each) for each in theirs} if apart else set()
-            return [f"the sidecar {os.path.basename(each)}" for each in apart if _digest(each) not in held]
+            held = {digest_at(each) for each in theirs} if apart else set()
+            return [f"the sidecar {os.path.basename(each)}" for each in apart if digest_at(each) not in held]
         except (OSError, ImageError):
             return ["sidecars that cannot be read"]
 
@@ -123,8 +123,3 @@ class Sidecars:
                     for stem in (parts[1] + parts[3], parts[0][:-1]):
                         found[stem].append(name)
         return found
-
-
-def _digest(path: str) -> bytes:
-    with open_file(path) as file:
-        return digest_of(file)

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from cbir_core.errors import CbirError
 from cbir_core.paths import locate
-from cbir_core.spreadsheets.files import read_grids
 from cbir_core.spreadsheets.grid import Grid, is_remark
+from cbir_core.spreadsheets.table import read_grids
 
 _COLUMNS = ("query", "image", "grade")
 

@@ -2,7 +2,6 @@
 
 import atexit
 import functools
-import io
 import os
 import threading
 import time
@@ -13,9 +12,10 @@ from cbir_core.extraction.executor import WorkerLostError
 from cbir_core.extraction.pipeline import LARGE_IMAGE_PATIENCE
 from cbir_core.extraction.task import SHARED_PIXELS, Job, Outcome
 from cbir_core.extraction.workers import LocalWorkers
-from cbir_core.images.decode import NO_MEMORY, Decoded, Region, decode
-from cbir_core.images.files import steady
+from cbir_core.images.decode import NO_MEMORY, Region, decode
+from cbir_core.images.files import in_memory, steady
 from cbir_core.images.formats import suffix_of
+from cbir_core.images.render import Decoded
 from cbir_core.plugin.decoder import MAX_PIXELS, TooLargeHereError
 from cbir_core.plugin.registry import Registry
 
@@ -117,9 +117,7 @@ class _Decoding:
     def _decode(self, most_pixels: int) -> Decoded:
         order = self.order
         if order.content is not None:
-            sent = io.BytesIO(order.content)
-            sent.name = order.name  # some formats are told by it
-            return decode(sent, self.size, order.region, most_pixels, order.registry)
+            return decode(in_memory(order.content, order.name), self.size, order.region, most_pixels, order.registry)
         with steady(order.name) as (file, _, digest):
             if digest != order.digest:
                 raise ImageError("it has changed since it was sent")

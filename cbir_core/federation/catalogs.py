@@ -16,7 +16,7 @@ from cbir_core.collection.references import Held
 from cbir_core.duplicates.delivery import Matches
 from cbir_core.errors import ImageError, UsageError, unknown
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
-from cbir_core.federation.hosts import Host, ThisProcess, Workers
+from cbir_core.federation.hosts import ThisProcess, Workers
 from cbir_core.federation.merging import merged_hits, merged_matches
 from cbir_core.federation.requests import Mentions, held_in
 from cbir_core.fields.conditions import Where
@@ -63,9 +63,7 @@ class Catalogs(Searchable):
         self._yardsticks: dict[str | None, tuple[object, Yardstick]] = {}
         self._closing = contextlib.ExitStack()
         remote = {"wait": wait, "cache": cache}
-        self._host: Host = (
-            Workers(scheduler, self.paths, self.registry, remote) if scheduler else ThisProcess(self.members)
-        )
+        self._host = Workers(scheduler, self.paths, self.registry, remote) if scheduler else ThisProcess(self.members)
         self._closing.callback(self._host.close)
 
     @cached_property

@@ -1,12 +1,13 @@
 """Where the catalogs are kept open: in this process, or in the workers of a Dask cluster."""
 
 import contextlib
+import functools
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from cbir_core.catalog import Catalog
 from cbir_core.errors import CatalogError, CbirError, ImageError, describe
@@ -16,12 +17,6 @@ from cbir_core.plugin.registry import Registry
 Calls = Mapping[Path, tuple[Any, ...]]
 """For each catalog that is asked, the arguments that follow it."""
 _POLL_SECONDS = 1.0
-
-
-class Host(Protocol):
-    def call(self, function: Callable[..., Any], calls: Calls, timeout: float | None) -> dict[Path, Any]: ...
-
-    def close(self) -> None: ...
 
 
 class ThisProcess:
@@ -53,7 +48,8 @@ class Workers:
     def call(self, function: Callable[..., Any], calls: Calls, timeout: float | None) -> dict[Path, Any]:
         def submit(path: Path) -> tuple[str, Any]:
             worker = workers[self._places[path] % len(workers)]
-            task = _Call(function, path, self._registry, self._options, calls[path])
+            # One object, since Dask would look inside the tuples, lists and dicts among a task's arguments.
+            task = functools.partial(_call, function, (path, self._registry, self._options), calls[path])
             return worker, self._client.submit(task, workers=[worker], pure=False)
 
         workers, start, answers = wait_for_workers(self._client, self._address), time.monotonic(), {}
@@ -73,25 +69,12 @@ class Workers:
         self._client.close()
 
 
-class _Call:
-    """One object, since Dask would look inside tuples, lists and dicts among a task's arguments."""
-
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        path: Path,
-        registry: Registry,
-        options: tuple[tuple[str, Any], ...],
-        arguments: tuple[Any, ...],
-    ) -> None:
-        self._function, self._key, self._arguments = function, (path, registry, options), arguments
-
-    def __call__(self) -> Any:
-        return self._function(_kept_open(*self._key), *self._arguments)
-
-
 _open: dict[Path, tuple[object, Catalog]] = {}
 _opening = threading.Lock()
+
+
+def _call(function: Callable[..., Any], catalog: tuple[Path, Registry, Any], arguments: tuple[Any, ...]) -> Any:
+    return function(_kept_open(*catalog), *arguments)
 
 
 def _kept_open(path: Path, registry: Registry, options: tuple[tuple[str, Any], ...]) -> Catalog:

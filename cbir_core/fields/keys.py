@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cbir_core.arrays import Array
-from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.images import LIVING, NO_ROOT, Images
 from cbir_core.errors import CbirError
 from cbir_core.fields.names import fold
 from cbir_core.paths import Locator
@@ -31,7 +31,7 @@ class Names:
 
     def __init__(self, images: Images, folder: str) -> None:
         """A path such as ../a.jpg starts at `folder`."""
-        self.rows = images.having(State.PRESENT, State.MISSING)
+        self.rows = images.having(*LIVING)
         self._images, self._folder, self._locate = images, folder, Locator()
         self._paths = [path.replace("\\", "/") for path in images.paths(self.rows)]
         self._folded = list(map(fold, self._paths))

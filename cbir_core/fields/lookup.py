@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cbir_core.arrays import Array, blocks
-from cbir_core.collection.images import Entry, Fields, Images, State
+from cbir_core.collection.images import LIVING, Entry, Fields, Images, State
 from cbir_core.fields.names import fold
 from cbir_core.fields.table import FieldTable
 from cbir_core.fields.values import COUNTED, DERIVED, Values, all_names, fact, kind_of
@@ -56,16 +56,16 @@ def pages(store: Store, ids: Array, state: State) -> Iterator[list[Entry]]:
 
 
 class Lookup:
-    """By id. Most searches never ask, so all are read at the first request, as they are then."""
+    """Gives the fields of some images by id. Most searches never ask, so all are read at the first request."""
 
     def __init__(self, store: Store, ids: Array) -> None:
         self._store, self._ids = store, ids
 
-    def __getitem__(self, id: int) -> Fields:
+    def __call__(self, id: int) -> Fields:
         return self._found.get(id, {})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, ({id: self[id] for id in self._ids.tolist()},)
+        return getattr, ({id: self(id) for id in self._ids.tolist()}, "__getitem__")
 
     @cached_property
     def _found(self) -> dict[int, Fields]:
@@ -76,7 +76,7 @@ class Lookup:
         with contextlib.closing(self._store) if closed else contextlib.nullcontext(), self._store:
             images = Images.of(self._store)
             rows = np.array([row for row in map(images.row_with, self._ids.tolist()) if row is not None], int)
-            rows = rows[np.isin(images.state[rows], (State.PRESENT, State.MISSING))]
+            rows = rows[np.isin(images.state[rows], LIVING)]
             return dict(zip(images.id[rows].tolist(), fields_of(self._store, rows), strict=True))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cbir_core.arrays import Array
-from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.images import LIVING, NO_ROOT, Images
 from cbir_core.errors import unknown
 from cbir_core.fields import quantities
 from cbir_core.fields.names import FACTS, METADATA, field_name, fold
@@ -42,7 +42,7 @@ class Values:
 
     def __init__(self, store: Store, name: str) -> None:
         self.name, images = name, Images.of(store)
-        living = images.having(State.PRESENT, State.MISSING)
+        living = images.having(*LIVING)
         codes, texts = _of_fact(images, name, living) if name in DERIVED else _of_layers(store, name, living)
         self._codes = np.zeros(len(images), np.intp)
         self._codes[living] = codes

@@ -6,17 +6,15 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 from PIL import Image
 
-from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
-from cbir_core.images.formats import UNSUPPORTED, DecoderId, decoder_for, decoder_id
+from cbir_core.images.formats import UNSUPPORTED, decoder_for, decoder_id
 from cbir_core.images.frames import Frame
-from cbir_core.images.render import Region as Region, render
+from cbir_core.images.render import Decoded, Region as Region, render
 from cbir_core.plugin.decoder import MAX_PIXELS, Decoder, Facts, Raster, Wanted
 from cbir_core.plugin.picture import WHOLE, Box, Picture
 from cbir_core.plugin.registry import Registry
@@ -30,16 +28,6 @@ _FRAMES_TRIED = 100
 _forewarn: Callable[[str], None] | None = None
 
 
-@dataclass(frozen=True)
-class Decoded:
-    rgb: Array
-    width: int
-    """Of the upright original."""
-    height: int
-    note: str = ""
-    decoder: DecoderId = (0, 0)
-
-
 def decode(
     source: IO[bytes] | Image.Image,
     size: int,
@@ -51,13 +39,13 @@ def decode(
     wanted = Wanted(size, max(*region[2:], 1) if region else None, most_pixels)
     with _as_image_errors(wanted):
         if isinstance(source, Image.Image):
-            return Decoded(*render(Raster.of(source), size, region))
+            return render(Raster.of(source), size, region)
         decoder = decoder_for(source, registry)
         with _within_memory(decoder):
             raster = _admitted(decoder.read(source, wanted), decoder, wanted)
             if raster.animated and _contrast(raster) < _BLANK:
                 raster = _telling_frame(decoder, source, wanted) or raster
-        return Decoded(*render(raster, size, region), raster.note, decoder_id(decoder))
+        return render(raster, size, region)._replace(note=raster.note, decoder=decoder_id(decoder))
 
 
 def needs_worker(file: IO[bytes], registry: Registry | None = None) -> bool:

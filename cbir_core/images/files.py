@@ -22,18 +22,17 @@ class ChangingError(OSError):
         super().__init__(0, "it was being changed")
 
 
-class _Held(io.BytesIO):
-    """A file in memory. Some formats are told by its name."""
-
-    def __init__(self, data: bytes, name: str) -> None:
-        super().__init__(data)
-        self.name = name
-
-
 class Content(NamedTuple):
     file: IO[bytes]
     stamp: Stamp
     digest: bytes
+
+
+def in_memory(content: bytes, name: str) -> IO[bytes]:
+    """Return an open file of this content. It has a name, since some formats are told by their suffix."""
+    file = io.BytesIO(content)
+    file.name = name
+    return file
 
 
 def stamp_of(path: str | os.PathLike[str], status: os.stat_result | None = None) -> Stamp:
@@ -67,10 +66,16 @@ def steady(path: str | os.PathLike[str]) -> Iterator[Content]:
     with open_file(path) as file:
         stamp = stamp_of(path, os.fstat(file.fileno()))
         held = stamp[0] <= _HELD_BYTES
-        source = _Held(file.read(stamp[0]), os.fspath(path)) if held else file
+        source = in_memory(file.read(stamp[0]), os.fspath(path)) if held else file
         digest = digest_of(source)
         try:
             yield Content(source, stamp, digest)
         finally:  # a half-written file may also fail to decode
             if stamp_of(path, os.fstat(file.fileno())) != stamp or (not held and digest_of(file) != digest):
                 raise ChangingError
+
+
+def digest_at(path: str | os.PathLike[str]) -> bytes:
+    """Return the SHA-256 of the file at this path."""
+    with open_file(path) as file:
+        return digest_of(file)

@@ -11,6 +11,7 @@ from PIL import Image
 from cbir_core.arrays import Array
 from cbir_core.errors import UsageError
 from cbir_core.images import color, light
+from cbir_core.images.formats import DecoderId
 from cbir_core.images.samples import Corners, Samples
 from cbir_core.plugin.decoder import Raster
 from cbir_core.plugin.picture import resize
@@ -23,14 +24,17 @@ _STRIP_PIXELS = 4_000_000
 _UPRIGHT = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
 
 
-class Rendered(NamedTuple):
+class Decoded(NamedTuple):
+    """An image as (height, width, 3) uint8 sRGB. `width` and `height` are those of the upright original."""
+
     rgb: Array
     width: int
-    """Of the upright original."""
     height: int
+    note: str = ""
+    decoder: DecoderId = (0, 0)
 
 
-def render(raster: Raster, size: int, region: Region | None = None) -> Rendered:
+def render(raster: Raster, size: int, region: Region | None = None) -> Decoded:
     """Upright, in sRGB, cropped to the region and then shrunk to a long side of `size`."""
     samples = Samples(raster)
     if samples.has_highlights and not (raster.cicp or raster.icc or raster.gamma):
@@ -54,7 +58,7 @@ def render(raster: Raster, size: int, region: Region | None = None) -> Rendered:
     else:
         rgb = color.to_srgb(_reduced(samples, strips, factor), raster.icc)
     rgb = np.ascontiguousarray(upright(rgb, raster.orientation))
-    return Rendered(resize(rgb, size) if max(rgb.shape[:2]) > size else rgb, width, height)
+    return Decoded(resize(rgb, size) if max(rgb.shape[:2]) > size else rgb, width, height)
 
 
 def upright(pixels: Array, orientation: int) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection.features import Status, StoredFeature
@@ -14,7 +15,6 @@ from cbir_core.collection.schemes import require_scheme
 from cbir_core.errors import CbirError, PluginError, UsageError
 from cbir_core.index.prepared import PreparedVectors
 from cbir_core.index.statistics import FeatureStatistics, fit_statistics
-from cbir_core.index.storage import IndexStorage
 from cbir_core.lazy import cached_property
 from cbir_core.plugin.dataset import Backlog, FeatureInfo
 from cbir_core.plugin.extractor import Extractor
@@ -22,6 +22,8 @@ from cbir_core.plugin.index import Bounds, Clusters, Index
 from cbir_core.plugin.metric import Metric, Space
 from cbir_core.plugin.registry import Registry, blame
 from cbir_core.plugin.scheme import Scheme
+from cbir_core.store.column import Column
+from cbir_core.store.manifest import IndexRecord
 from cbir_core.store.store import Store
 
 
@@ -231,7 +233,7 @@ class SchemeData:
             return None
         return index if index.revision == record["revision"] and all(map(self.built, index.follows)) else None
 
-    def storage(self, name: str, progress: Callable[[float], None] | None = None) -> IndexStorage:
+    def storage(self, name: str, progress: Callable[[float], None] | None = None) -> "IndexStorage":
         return IndexStorage(self.store, f"{self.group}/{name}", self.record["indexes"][name], progress)
 
     def index(self, name: str) -> Any:
@@ -250,3 +252,33 @@ class SchemeData:
     def close_indexes(self) -> None:
         """After one has been written to."""
         self._opened = {}
+
+
+class IndexStorage:
+    def __init__(self, store: Store, group: str, record: IndexRecord, progress: Callable[[float], None] | None) -> None:
+        """Without a way to show progress, it is for reading."""
+        self._store, self._prefix, self._progress = store, f"{group}/", progress
+        self.notes = record["notes"]
+
+    def __contains__(self, name: str) -> bool:
+        return self._prefix + name in self._store
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self:
+            raise KeyError(name)
+        return self._store[self._prefix + name]
+
+    def add(self, name: str, dtype: DTypeLike, shape: tuple[int, ...] = (), page_rows: int = 0) -> Column:
+        return self._store.add(self._writable(name), dtype, shape, page_rows)
+
+    def put(self, name: str, values: Array) -> None:
+        self._store.put(self._writable(name), values)
+
+    def progress(self, share: float) -> None:
+        if self._progress:
+            self._progress(share)
+
+    def _writable(self, name: str) -> str:
+        if self._progress is None:
+            raise PluginError("An index may store arrays only in `build` and `update`.")
+        return self._prefix + name

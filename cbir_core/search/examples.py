@@ -14,8 +14,9 @@ from cbir_core.collection.references import Held, Reference, find_rows, is_handl
 from cbir_core.collection.supplied import by_feature
 from cbir_core.errors import ImageError, NotCoveredError, UsageError
 from cbir_core.images.copies import Comparable, ImageFile, Pixels
-from cbir_core.images.decode import Decoded, Region, Source
+from cbir_core.images.decode import Region, Source
 from cbir_core.images.files import stamp_of
+from cbir_core.images.render import Decoded
 from cbir_core.index.dataset import SchemeData
 from cbir_core.lazy import cached_property
 from cbir_core.paths import nonempty

@@ -1,7 +1,7 @@
 """What a search returns."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection.features import Status
-from cbir_core.collection.images import Fields, FieldsById, Images
+from cbir_core.collection.images import Fields, Images
 from cbir_core.collection.references import Held
 from cbir_core.fields.lookup import Lookup
 from cbir_core.images.decode import Region
@@ -44,7 +44,7 @@ class Hit:
     """The catalog that holds it, if several were searched."""
     _palette: tuple[Extractor, Array] | None = None
 
-    def __init__(self, id: int, distance: float, root: str, name: bytes, lookup: FieldsById) -> None:
+    def __init__(self, id: int, distance: float, root: str, name: bytes, lookup: Callable[[int], Fields]) -> None:
         self.id = id
         self.distance = distance
         self._root = root
@@ -73,7 +73,7 @@ class Hit:
 
     @property
     def fields(self) -> Fields:
-        return self._lookup[self.id]
+        return self._lookup(self.id)
 
     @property
     def match(self) -> str | None:

@@ -13,8 +13,9 @@ from PIL import Image
 
 from cbir_core.errors import ImageError, UsageError, describe
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT, Workforce
-from cbir_core.images.decode import Decoded, Region, decode, needs_worker
-from cbir_core.images.files import digest_of, open_file, steady
+from cbir_core.images.decode import Region, decode, needs_worker
+from cbir_core.images.files import digest_at, digest_of, steady
+from cbir_core.images.render import Decoded
 from cbir_core.plugin.registry import Registry
 
 _timeout = DEFAULT_TIMEOUT
@@ -48,8 +49,7 @@ def content_digest(example: Any) -> bytes:
     if not isinstance(example, str | os.PathLike):
         raise UsageError(f"Cannot look up the marks of a {type(example).__name__}: give a path or an id.")
     try:
-        with open_file(example) as file:
-            return digest_of(file)
+        return digest_at(example)
     except (ImageError, OSError) as error:
         raise ImageError(f"Cannot read {os.fspath(example)}: {describe(error)}.") from error
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection.features import Status
-from cbir_core.collection.images import Images, State
+from cbir_core.collection.images import LIVING, Images
 from cbir_core.collection.references import find_rows
 from cbir_core.collection.schemes import describe_gains, preset_gains
 from cbir_core.errors import ImageError
@@ -228,4 +228,4 @@ class Search:
     def _same_bytes(self) -> list[int]:
         images, digest = Images.of(self.plan.store), self.query.digest
         rows = images.with_digests([digest]).get(digest, []) if digest else []
-        return [row for row in rows if images.state[row] in (State.PRESENT, State.MISSING)]
+        return [row for row in rows if images.state[row] in LIVING]

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from cbir_core.errors import CbirError, UsageError, unknown
+from cbir_core.errors import CbirError, UsageError, describe, unknown
 from cbir_core.spreadsheets.dates import ORDERS, respell_dates
-from cbir_core.spreadsheets.files import read_grids
-from cbir_core.spreadsheets.grid import FILE_NAME, MOST_CELLS, DoubtError, Grid, Typed, column_letters
+from cbir_core.spreadsheets.delimited import Merit, read_delimited, regularity
+from cbir_core.spreadsheets.grid import FILE_NAME, MOST_BYTES, MOST_CELLS, DoubtError, Grid, Typed, column_letters
 from cbir_core.spreadsheets.numbers import respell_numbers
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -21,6 +21,7 @@ _ERROR = re.compile(r"#(N/A|NV|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|WERT|
 _CODES = re.compile(r"(?i)(.*[\W_])?(code|sku|ref|reference|id|version|barcode|ean|isbn|phone)\W*")
 _SEARCHED = 100
 _VALUE = re.compile(r"\W*\d[\d\W]*(T[\d:]+)?")
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
@@ -156,3 +157,23 @@ def find_header(grid: Grid) -> int:
 def _is_wordy(cells: Sequence[str]) -> bool:
     """Whether it has no number, date or file name, as the rows of a table have."""
     return not any(_VALUE.fullmatch(cell) or FILE_NAME.fullmatch(cell) for cell in cells)
+
+
+def read_grids(file: str, sheet: str | None = None, merit: Merit = regularity) -> list[Grid]:
+    """The named sheet, or else every visible one. Those that are empty are left out."""
+    try:
+        with open(file, "rb") as stream:
+            content = stream.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise CbirError(f"Cannot read {file}: {describe(error)}.") from error
+    if len(content) > MOST_BYTES:
+        raise CbirError(f"{file} is larger than the limit of {MOST_BYTES // 10**6} MB.\nSplit it.")
+    if content.startswith(_WORKBOOKS):
+        from cbir_core.spreadsheets.workbooks import read_workbook
+
+        grids = read_workbook(file, content, sheet)
+    elif sheet is None:
+        grids = [read_delimited(file, content, merit)]
+    else:
+        raise UsageError(f"{file} is not a workbook, so it has no sheets.\nLeave out --sheet.")
+    return [grid for grid in grids if any(map(any, grid.rows))]

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from cbir_core.images.formats import suffix_of
-from cbir_core.images.render import Rendered, render
+from cbir_core.images.render import Decoded, render
 from cbir_core.plugin.decoder import HEADER_BYTES, Decoder, Facts, TooLargeHereError, Wanted
 from cbir_core.plugin.picture import DEFAULT_SIZE
 from cbir_core.testing.checks import Checks, expect, passes, speed
@@ -78,7 +78,7 @@ def _on_sample(decoder: Decoder, sample: Path) -> Checks:
     yield "speed", lambda: speed(lambda: read(DEFAULT_SIZE), "one reading")
 
 
-def _read(decoder: Decoder, content: bytes, side: int) -> Rendered:
+def _read(decoder: Decoder, content: bytes, side: int) -> Decoded:
     file = io.BytesIO(content)
     rendered = render(decoder.read(file, Wanted(side)), side)
     expect(not file.closed, "it closes the file")

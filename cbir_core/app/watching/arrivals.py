@@ -3,7 +3,6 @@
 import os
 import stat
 import time
-from dataclasses import dataclass
 
 from cbir_core import Stamp, stamp_of, system
 
@@ -11,23 +10,17 @@ LONGEST_STALL = 60.0
 """A file that is empty, or open for writing, is taken as it is once it has not changed for this long."""
 
 
-@dataclass
-class _Arrival:
-    stamp: Stamp | None
-    """None if there is no file."""
-    since: float
-
-
 class Arrivals:
     def __init__(self, settle: float) -> None:
         self._settle = settle
-        self._known: dict[str, _Arrival] = {}
+        self._known: dict[str, tuple[Stamp | None, float]] = {}
+        """For each path, its stamp or None if there is no file, and the time since which it has had that."""
         self._waiting: set[str] = set()
         self._asked: set[str] = set()
 
     def note(self, path: str) -> None:
         """Something has happened there."""
-        self._known[path] = _Arrival(_stamp(path), time.monotonic())
+        self._known[path] = _stamp(path), time.monotonic()
         self._waiting.add(path)
 
     def take_settled(self) -> bool:
@@ -52,16 +45,16 @@ class Arrivals:
         self._asked = set()
 
     def _has_settled(self, path: str) -> bool:
-        arrival = self._known[path]
-        quiet = time.monotonic() - arrival.since
+        stamp, since = self._known[path]
+        quiet = time.monotonic() - since
         if quiet < self._settle:
             return False
-        if _stamp(path) != arrival.stamp:
+        if _stamp(path) != stamp:
             self.note(path)
             return False
-        if arrival.stamp is None or quiet >= LONGEST_STALL:
+        if stamp is None or quiet >= LONGEST_STALL:
             return True
-        if arrival.stamp[0] == 0 or system.is_being_written(path):
+        if stamp[0] == 0 or system.is_being_written(path):
             self._waiting.add(path)
             return False
         return True

@@ -1,8 +1,10 @@
 """The JSON API. A request names images by id and everything else by a listed name: never a path or a spec."""
 
+import functools
+
 from starlette.routing import Route
 
-from cbir_core.app.web.api.clusters import ClusterRoutes
+from cbir_core.app.web.api.clusters import browse
 from cbir_core.app.web.api.duplicates import DuplicateRoutes
 from cbir_core.app.web.api.images import ImageRoutes
 from cbir_core.app.web.api.overview import OverviewRoutes
@@ -13,7 +15,7 @@ from cbir_core.app.web.uploads import Uploads
 
 
 def routes(library: Library, uploads: Uploads) -> list[Route]:
-    overview, images, clusters = OverviewRoutes(library), ImageRoutes(library), ClusterRoutes(library)
+    overview, images, clusters = OverviewRoutes(library), ImageRoutes(library), functools.partial(browse, library)
     searching, uploading = SearchRoutes(library, uploads), UploadRoutes(library, uploads)
     return [
         Route("/api/catalog", overview.catalog),
@@ -34,7 +36,7 @@ def routes(library: Library, uploads: Uploads) -> list[Route]:
         Route("/api/images/{id}", images.edit, methods=["PATCH"]),
         Route("/api/images/{id}/thumbnail", images.thumbnail),
         Route("/api/images/{id}/preview", images.preview),
-        Route("/api/clusters", clusters.get),
-        Route("/api/clusters/{id}", clusters.get),
+        Route("/api/clusters", clusters),
+        Route("/api/clusters/{id}", clusters),
         Route("/api/duplicates", DuplicateRoutes(library).get),
     ]

@@ -12,38 +12,34 @@ from cbir_core.app.web.responses import GoneError, json_response
 from cbir_core.errors import UsageError
 
 
-class ClusterRoutes:
-    def __init__(self, library: Library) -> None:
-        self._library = library
+def browse(library: Library, request: Request) -> Response:
+    """A node's id lasts only until the next commit. A mother and the `branches` to take always lead somewhere."""
+    parameters, id = request.query_params, request.path_params.get("id")
+    count = whole(parameters.get("images", "1"), "images", 1, 100 if id else 8)
+    if not re.fullmatch("[AB]{0,500}", branches := parameters.get("branches", "")):
+        raise UsageError("'branches' is a row of the letters A and B.")
+    catalog, name = library.catalog(parameters.get("catalog")), scheme(library, parameters)
+    if (where := library.conditions_for(conditions(library, parameters)).get(catalog)) is None:
+        return json_response({"cluster": None, "clusters": [], "branches": ""})
 
-    def get(self, request: Request) -> Response:
-        """A node's id lasts only until the next commit. A mother and the `branches` to take always lead somewhere."""
-        library, parameters, id = self._library, request.query_params, request.path_params.get("id")
-        count = whole(parameters.get("images", "1"), "images", 1, 100 if id else 8)
-        if not re.fullmatch("[AB]{0,500}", branches := parameters.get("branches", "")):
-            raise UsageError("'branches' is a row of the letters A and B.")
-        catalog, name = library.catalog(parameters.get("catalog")), scheme(library, parameters)
-        if (where := library.conditions_for(conditions(library, parameters)).get(catalog)) is None:
-            return json_response({"cluster": None, "clusters": [], "branches": ""})
+    def listed(id: str | None, images: int) -> tuple[Cluster | None, list[Cluster]]:
+        return catalog.clusters(id, scheme=name, images=images, where=where)
 
-        def listed(id: str | None, images: int) -> tuple[Cluster | None, list[Cluster]]:
-            return catalog.clusters(id, scheme=name, images=images, where=where)
+    def described(cluster: Cluster) -> Record:
+        return {"id": cluster.id, "size": cluster.size, "images": library.records_in(catalog, cluster.images)}
 
-        def described(cluster: Cluster) -> Record:
-            return {"id": cluster.id, "size": cluster.size, "images": library.records_in(catalog, cluster.images)}
-
-        with catalog.snapshot():
-            catalog.ids(where=where)  # so that a bad filter is not taken for a cluster that has gone
-            taken = ""
-            try:
-                for letter in branches if id else "":
-                    if not (children := listed(id, 1)[1]):
-                        break
-                    id, taken = children["AB".index(letter)].id, taken + letter
-                node, children = listed(id, count)
-            except UsageError as error:
-                if id is None:
-                    raise
-                raise GoneError("cluster", request.path_params["id"], str(error)) from error
-            clusters = [*map(described, children)]
-            return json_response({"cluster": node and described(node), "clusters": clusters, "branches": taken})
+    with catalog.snapshot():
+        catalog.ids(where=where)  # so that a bad filter is not taken for a cluster that has gone
+        taken = ""
+        try:
+            for letter in branches if id else "":
+                if not (children := listed(id, 1)[1]):
+                    break
+                id, taken = children["AB".index(letter)].id, taken + letter
+            node, children = listed(id, count)
+        except UsageError as error:
+            if id is None:
+                raise
+            raise GoneError("cluster", request.path_params["id"], str(error)) from error
+        clusters = [*map(described, children)]
+        return json_response({"cluster": node and described(node), "clusters": clusters, "branches": taken})

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from cbir_core import Array, Backlog, Dataset, FeatureInfo, Index, Storage, blocks, sample
-from cbir_plugins.indexes.inverted.postings import ANGLE_BITS, Postings
-from cbir_plugins.indexes.inverted.sorting import NAMES, sorted_by_word
+from cbir_plugins.indexes.inverted.postings import ANGLE_BITS, NAMES, Postings, sorted_by_word
 from cbir_plugins.indexes.inverted.vocabulary import Vocabulary
 from cbir_plugins.verify.points import DESCRIPTOR_BYTES, angles
 
