@@ -1,10 +1,11 @@
+import inspect
 import json
 import shutil
 
 import numpy as np
 import pytest
 
-from cbir_core import Catalog, ImageError, UsageError
+from cbir_core import Catalog, Catalogs, ImageError, UsageError
 from cbir_plugins.strategies.complete import Exact
 from conftest import SWATCHES, clustered_vectors, vector_catalog
 
@@ -40,11 +41,13 @@ def test_ids_and_several_features(singles):
         assert not singles
 
 
-def test_wide_batches_keep_their_recall():
+def test_wide_batches_have_the_hits_of_single_searches_and_keep_their_recall():
     vectors, queries = clustered_vectors(6000, 40), clustered_vectors(100, 40, seed=1)
     truth = np.linalg.norm(queries[:, None] - vectors, axis=2).argsort(axis=1)[:, :10].tolist()
     with vector_catalog(vectors) as catalog:
-        found = catalog.search_many(queries, strategy="wide")
+        for strategy in ("wide:clusters=1", "wide:clusters=12", "wide"):
+            found = catalog.search_many(queries, strategy=strategy)
+            assert found == [catalog.search(query, strategy=strategy) for query in queries], strategy
     assert np.mean([len({hit.id for hit in hits} & {*best}) for hits, best in zip(found, truth, strict=True)]) >= 9.5
     assert all(10 <= hits.compared < 1000 for hits in found)
 
@@ -78,14 +81,80 @@ def test_pictures_go_through_the_indexes_together_and_through_their_stages_alone
     lines = list(map(json.loads, cli("search", "-", "-k", 3, input=piped, code=1).stdout.splitlines()))
     assert "gone.jpg" in lines.pop(4)["error"]
     assert [line["hits"] for line in lines] == expected
-    assert not singles
+    assert len(singles) == len(queries)  # each is searched once more by colour alone, for turned copies
     with pytest.raises(ImageError, match=r"gone\.jpg"):
         swatches.search_many(["gone.jpg", *queries])
 
 
-def test_a_commit_in_the_middle_of_a_batch_is_seen():
+def test_a_commit_between_the_queries_of_a_generator_is_seen():
     with vector_catalog(clustered_vectors(500)) as catalog:
-        found = catalog.search_each(list(range(20)), 3)
+        found = catalog.search_each(iter(range(20)), 3)
         next(found)
         catalog.remove(str(catalog.search(1)[1].path))
         assert next(found) == catalog.search(1, 3)
+
+
+def answers(found):
+    """All but how many vectors were compared."""
+    return [{key: value for key, value in hits.to_json().items() if key != "compared"} for hits in found]
+
+
+@pytest.fixture(scope="module")
+def vector_files(tmp_path_factory):
+    paths = [tmp_path_factory.mktemp("batches") / f"{count}.h5" for count in (1500, 600)]
+    for seed, path in enumerate(paths):
+        with vector_catalog(clustered_vectors(int(path.stem), seed=seed), path=path) as catalog:
+            catalog.set_fields(range(0, 600, 2), {"even": "yes"})
+    return paths
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"within": 0.26},
+        {"k": 10, "within": 0.26},
+        {"k": 450},
+        {"where": "even=yes"},
+        {"strategy": "narrow"},
+        {"like": [clustered_vectors(1, seed=7)[0]], "unlike": [clustered_vectors(1, seed=8)[0]]},
+        {"expand": True, "within": 0.2, "k": 10},
+    ],
+    ids=lambda options: " ".join(options),
+)
+def test_every_option_gives_a_batch_what_it_gives_single_searches(vector_files, count, options):
+    queries = clustered_vectors(12, seed=5)
+    with Catalogs(vector_files) if count > 1 else Catalog.open(vector_files[0]) as source:
+        singles = [source.search(query, **options) for query in queries]
+        assert answers(source.search_many(queries, **options)) == answers(singles)
+    assert any(singles)
+    if "within" in options:
+        assert min(map(len, singles)) < 10
+        assert max(hit.distance for hits in singles for hit in hits) <= options["within"]
+
+
+def test_each_query_of_a_mixed_batch_has_its_own_stages_marks_and_notes(swatches):
+    plaid = SWATCHES / "plaid/navy-2.jpg"
+    swatches.search(3, like=[30], unlike=[4], remember=True)
+    vectors = {name: matrix[0] for name, matrix in swatches.vectors([5])[1].items() if name in ("color", "texture")}
+    queries = [*range(8), plaid, shutil.copy(plaid, "outside.jpg"), vectors, swatches.search(9)[0]]
+    found = swatches.search_many(queries, 5)
+    assert answers(found) == answers(swatches.search(query, 5) for query in queries)
+    assert [at for at, hits in enumerate(found) if hits.remembered] == [3]
+    assert [at for at, hits in enumerate(found) if hits.confirmed is not None] == [9]
+
+
+def test_a_query_that_cannot_be_read_does_not_stop_the_others_in_several_catalogs(swatches):
+    plaid = SWATCHES / "plaid/navy-2.jpg"
+    with Catalogs([swatches.path, swatches.backup("second.h5")]) as several:
+        gone, found = several.search_each(["gone.jpg", plaid], 1)
+    assert isinstance(gone, ImageError)
+    assert [hit.path for hit in found] == [plaid]
+
+
+def test_the_search_methods_name_the_same_options():
+    def options(method):
+        return list(inspect.signature(method, eval_str=True).parameters.values())[2:]
+
+    assert options(Catalog.search) == options(Catalog.search_many) == options(Catalog.search_each)
+    assert options(Catalog.search) == options(Catalog.rank) == options(Catalogs.search)

@@ -70,7 +70,7 @@ def test_a_thing_is_confirmed_outlined_and_said_to_be(gallery, cli):
     plain = cli.json("search", "photo.jpg", "--no-confirm")
     assert plain["confirmed"] is None
     assert not any(hit["match"] for hit in plain["hits"])
-    part = cli.json("search", "photo.jpg", "--region", "50,50,600,450")["hits"][0]
+    part = cli.json("search", "photo.jpg", "--region", "80,30,600,450")["hits"][0]
     assert np.abs(part["outline"] - CORNERS).max() < 8
 
 
