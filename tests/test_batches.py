@@ -71,17 +71,18 @@ def test_vectors_that_codes_cannot_tell_apart(singles):
     assert np.mean([hits.compared for hits in found]) < 1000
 
 
-def test_pictures_go_through_the_indexes_together_and_through_their_stages_alone(swatches, cli, singles):
+def test_pictures_go_through_the_indexes_together_unless_they_are_verified(swatches, cli, singles):
     queries = [shutil.copy(path, f"{at}.jpg") for at, path in enumerate(sorted(SWATCHES.rglob("*-1.jpg"))[:7])]
     swatches.reindex(clusters=3)
     expected = [swatches.search(query, 3).to_json()["hits"] for query in queries]
-    singles.clear()
     assert all(hits[0]["match"] == "identical" for hits in expected)
     piped = "\n".join([*queries[:4], "gone.jpg", *queries[4:]]) + "\n"
     lines = list(map(json.loads, cli("search", "-", "-k", 3, input=piped, code=1).stdout.splitlines()))
     assert "gone.jpg" in lines.pop(4)["error"]
     assert [line["hits"] for line in lines] == expected
-    assert len(singles) == len(queries)  # each is searched once more by colour alone, for turned copies
+    singles.clear()
+    swatches.search_many(queries, confirm=False)
+    assert not singles
     with pytest.raises(ImageError, match=r"gone\.jpg"):
         swatches.search_many(["gone.jpg", *queries])
 
@@ -142,6 +143,10 @@ def test_each_query_of_a_mixed_batch_has_its_own_stages_marks_and_notes(swatches
     assert answers(found) == answers(swatches.search(query, 5) for query in queries)
     assert [at for at, hits in enumerate(found) if hits.remembered] == [3]
     assert [at for at, hits in enumerate(found) if hits.confirmed is not None] == [9]
+
+
+def test_a_search_by_likes_alone_can_be_part_of_a_batch(swatches):
+    assert swatches.search_many([1, None, 2], like=[3]) == [swatches.search(each, like=[3]) for each in (1, None, 2)]
 
 
 def test_a_query_that_cannot_be_read_does_not_stop_the_others_in_several_catalogs(swatches):

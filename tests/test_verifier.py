@@ -1,12 +1,14 @@
 """The verifier: what it measures, how it weighs that, and that every command gets its verdict from it."""
 
+import os
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
 from benchmarks.alterations import VERSIONS
 from benchmarks.copies import levels_by_command
-from cbir_core import Catalog, Picture, Reranker
+from cbir_core import Catalog, Catalogs, Picture, Reranker
 from cbir_plugins.verify import rule
 from cbir_plugins.verify.colors import Recoloring, recoloring
 from cbir_plugins.verify.fit import Evidence, Fit
@@ -141,6 +143,7 @@ def test_what_convinces(changes, is_convincing):
 def test_what_light_explains(changes, in_a_photo, in_one_frame):
     change = UNCHANGED._replace(**changes)
     assert rule.levels({1: rule.Find(CLEAR, change, SQUARE)}) == {1: in_a_photo}
+    assert rule.levels({1: rule.Find(CLEAR, change, SQUARE)}, is_held=True) == {1: in_one_frame}
     assert rule.levels({1: rule.Find(CLEAR._replace(corner_gap=0), change, SQUARE)}) == {1: in_one_frame}
 
 
@@ -195,6 +198,27 @@ def test_a_turned_copy_is_outlined_from_the_stored_pictures_top_left(catalog):
     (turned,), (mirrored,) = catalog.search_many([artwork(1).rotate(90, expand=True), ImageOps.mirror(artwork(1))])
     assert (turned.match, turned.outline) == ("copy", [[0, 320], [0, 0], [240, 0], [240, 320]])
     assert (mirrored.match, mirrored.outline) == ("same", [[320, 0], [0, 0], [0, 240], [320, 240]])
+
+
+@pytest.mark.parametrize("scheme", ["default", "color"])
+def test_a_copy_of_a_picture_that_is_offline_is_the_same(scheme):
+    os.mkdir("drive")
+    stripes = Image.fromarray(np.uint8(waves(0.15, 0) * np.array([1, 0.6, 0.3])))
+    stripes.save("drive/stripes.png")
+    stripes.rotate(180).save("delivered.jpg", quality=90)
+    with Catalog.create("catalog.h5", scheme) as catalog:
+        catalog.add("drive", jobs=1)
+        os.rename("drive", "away")
+        assert [(each.match, each.offline) for each in catalog.match("delivered.jpg", jobs=1)] == [("same", True)]
+
+
+def test_several_catalogs_say_that_nothing_is_held_only_if_all_have_checked():
+    artwork(1).save("1.png")
+    for scheme in ("default", "quick"):
+        with Catalog.create(f"{scheme}.h5", scheme) as catalog:
+            catalog.add("1.png", jobs=1)
+    with Catalogs(["default.h5", "quick.h5"]) as several:
+        assert [several.search(artwork(seed)).confirmed for seed in (1, 2)] == [1, None]
 
 
 class Credulous(Reranker):

@@ -16,7 +16,7 @@ from cbir_core.arrays import Array, blocks
 from cbir_core.collection.changes import Changes
 from cbir_core.collection.images import NEW, Images, State
 from cbir_core.collection.report import Report
-from cbir_core.images.copies import thumbnails_agree
+from cbir_core.images.copies import guess_turn
 from cbir_core.images.likeness import looks_like_an_edit
 from cbir_core.plugin.picture import from_jpeg
 from cbir_core.store.store import Store
@@ -61,7 +61,7 @@ class Look(NamedTuple):
         return (
             bool(self.thumbnail)
             and images.has_data(row)
-            and thumbnails_agree(sizes, images.thumbnails(rows)[0], from_jpeg(self.thumbnail))
+            and guess_turn(sizes, (images.thumbnails(rows)[0], from_jpeg(self.thumbnail))) is not None
         )
 
     def is_edit_of(self, images: Images, row: int) -> bool:

@@ -40,8 +40,9 @@ def by_feature(vectors: Vectors, features: Mapping[str, StoredFeature], needed: 
             raise UsageError(
                 f"The feature '{name}' has {features[name].width} values a vector, not shape {array.shape}."
             )
-        with np.errstate(all="ignore"):
-            stored = array.astype(features[name].vectors.dtype, copy=False)
+        if (stored := array).dtype != features[name].vectors.dtype:
+            with np.errstate(all="ignore"):
+                stored = array.astype(features[name].vectors.dtype)
         if stored.dtype.kind != "f" and not np.array_equal(stored, array):
             raise UsageError(f"The vectors for '{name}' hold values that {stored.dtype} cannot.")
         if not is_usable(stored):

@@ -21,7 +21,7 @@ from cbir_core.errors import CbirError
 from cbir_core.fields import entering
 from cbir_core.fields.inheritance import Entered, entered_by_path, hand_down
 from cbir_core.history import Recording
-from cbir_core.images.copies import thumbnails_agree
+from cbir_core.images.copies import guess_turn
 from cbir_core.images.formats import suffix_of
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
@@ -155,7 +155,7 @@ class _LookAlikes:
         for other, distance in zip(images.rows_with(nearest.ids).tolist(), nearest.distances, strict=True):
             if self.stays(other) and images.root[other] != NO_ROOT:
                 (file,), (theirs,) = File.all(images, np.array([other])), images.thumbnails(np.array([other]))
-                if not thumbnails_agree((lost.size, file.size), ours, theirs):
+                if guess_turn((lost.size, file.size), (ours, theirs)) is None:
                     continue
                 facts = file.image(self._schemes.registry).facts
                 is_equal = distance < 1e-5 and np.array_equal(ours, theirs) and not facts.transparent

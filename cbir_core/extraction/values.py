@@ -53,5 +53,5 @@ def checked(extractor: Extractor, call: Callable[[], Any], count: int, width: in
 def is_usable(values: Array) -> bool:
     if values.dtype.kind != "f":
         return True
-    extremes = np.abs(values) if values.ndim == 1 else np.abs([values.min(initial=0), values.max(initial=0)])
-    return float(extremes.max()) <= LARGEST_VALUE
+    extremes = values if values.size < 10_000 else [values.min(), values.max()]  # a large array is not copied
+    return float(np.abs(extremes).max(initial=0)) <= LARGEST_VALUE

@@ -35,7 +35,8 @@ def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -
     merged.compared = sum(hits.compared for hits in answers.values())
     merged.uncovered = sum(hits.uncovered for hits in answers.values())
     merged.notes = [f"{path}: {note}" if labelled else note for path, hits in answers.items() for note in hits.notes]
-    if any(hits.confirmed is not None for hits in answers.values()):
+    checked = [hits.confirmed is not None for hits in answers.values() if hits or hits.confirmed is not None]
+    if any(hit.match for hit in merged) or (checked and all(checked)):  # "nothing" needs every catalog's word
         merged.confirmed = sum(hit.match is not None for hit in merged)
     return merged
 

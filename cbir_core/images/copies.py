@@ -119,23 +119,13 @@ def find_turn(
 
     The result is None if there is none among `turns`, if either is a master, or if either cannot be read.
     """
-    sizes = one.size, other.size
-    smaller, larger = sorted(map(max, sizes))
-    turns = [turn for turn in turns if _has_same_shape(sizes, turn)]
-    if not turns or (smaller < _TINY and larger > _MOST_SHRUNK * smaller):
-        return None
-    ours, theirs = (miniature(each)[None] for each in thumbnails)
-    gaps = sorted(zip(rough_differences(ours, theirs, np.array([sizes]), turns)[0].tolist(), turns, strict=True))
-    turns = [
-        turn for place, (gap, turn) in enumerate(gaps) if gap <= LOOSEST and (place < _LIKELIEST_TURNS or not turn)
-    ]
-    likely = [turn for _, turn in likely_turns(sizes, thumbnails[0], thumbnails[1], turns)]
+    likely = _screened((one.size, other.size), thumbnails, turns)
     with contextlib.suppress(ImageError, OSError):
         if not likely or one.facts.master or other.facts.master or one.facts.frames != other.facts.frames:
             return None
         loss, transparent = one.facts.loss + other.facts.loss, one.facts.transparent and other.facts.transparent
-        side = 2 * smaller  # twice as large, so that a decoder's shortcuts shift nothing
-        for turn in sorted(likely, key=lambda turn: turn in MIRRORED_TURNS):
+        side = 2 * min(max(one.size), max(other.size))  # twice as large, so that a decoder's shortcuts shift nothing
+        for turn in likely:
             pairs = zip(*(each.frames(min(max(each.size), side)) for each in (one, other)), strict=True)
             if all(_look_the_same(first, second, turn, loss, transparent) for first, second in pairs):
                 return turn
@@ -182,11 +172,23 @@ def likely_turns(
     return sorted(each for each in gaps if each[0] <= _THUMBNAIL_SLACK)
 
 
-def thumbnails_agree(sizes: Sizes, one: Array, other: Array) -> bool:
-    """Say whether two thumbnails are as close as those of copies are. This is for a file that has gone."""
-    return any(
-        difference(one, turned(other, turn), _CLOSE_THUMBNAIL_LOSS) <= 1 for _, turn in likely_turns(sizes, one, other)
-    )
+def guess_turn(sizes: Sizes, thumbnails: Sequence[Array], turns: Sequence[int] = QUARTER_TURNS) -> int | None:
+    """Return the turn under which two thumbnails are as close as those of copies. This is for a file that is away."""
+    (one, other), likely = thumbnails, _screened(sizes, thumbnails, turns)
+    return next((turn for turn in likely if difference(one, turned(other, turn), _CLOSE_THUMBNAIL_LOSS) <= 1), None)
+
+
+def _screened(sizes: Sizes, thumbnails: Sequence[Array], turns: Sequence[int]) -> list[int]:
+    """Return the turns that neither the shapes, the miniatures nor the thumbnails rule out, with mirrored ones last."""
+    smaller, larger = sorted(map(max, sizes))
+    turns = [turn for turn in turns if _has_same_shape(sizes, turn)]
+    if not turns or (smaller < _TINY and larger > _MOST_SHRUNK * smaller):
+        return []
+    ours, theirs = (miniature(each)[None] for each in thumbnails)
+    gaps = sorted(zip(rough_differences(ours, theirs, np.array([sizes]), turns)[0].tolist(), turns, strict=True))
+    turns = [turn for at, (gap, turn) in enumerate(gaps) if gap <= LOOSEST and (at < _LIKELIEST_TURNS or not turn)]
+    likely = (turn for _, turn in likely_turns(sizes, thumbnails[0], thumbnails[1], turns))
+    return sorted(likely, key=lambda turn: turn in MIRRORED_TURNS)
 
 
 def _has_same_shape(sizes: Sizes, turn: int) -> bool:

@@ -27,9 +27,9 @@ class Shortlist:
     ) -> None:
         self.data, self.rows, self.distances = data, rows, distances
         self.evidence: dict[int, dict[str, Any]] = {}
-        """By image: what its hit is to say, as JSON."""
+        """The JSON values that have been attached to each image."""
         self.judged = False
-        """Whether a re-ranker has looked for the very thing, and attached a `match` wherever it found it."""
+        """A re-ranker that attaches `match` sets this, so that hits without one count as checked and not confirmed."""
         self._queries, self._search = queries, search
         self._promoted: list[int] = []
 

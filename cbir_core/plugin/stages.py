@@ -126,7 +126,7 @@ class Reranker(Stage):
 
     _kind = "rerankers"
     judges: ClassVar[bool] = False
-    """Set this if it attaches a `match` to hits. `search`, `match` and `duplicates --match` then all rely on it.
+    """Set this if it attaches a `match` to hits. `match` and `duplicates` use the first such stage that suits.
 
     Identical files and copies already have their `match` in `shortlist.evidence` when it is called, and keep it.
     """

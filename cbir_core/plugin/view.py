@@ -45,7 +45,7 @@ class View:
         bounds: Bounds | None = data.offering(Bounds)
         self._bounds: QueryBounds | None = bounds.of(self._terms) if bounds else None
         self.bounded = self._bounds is not None
-        """Whether lower bounds say anything: some feature of the query is Euclidean."""
+        """Whether an index gives lower bounds on this query's distances, which needs a Euclidean feature."""
         self.clustered = self._clusters is not None and not self._extra
         """False if the query uses a feature that the clusters do not."""
         if self.clustered:

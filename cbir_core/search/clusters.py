@@ -18,10 +18,12 @@ _CANDIDATES = 256
 
 @dataclass(frozen=True)
 class Cluster:
+    """A group of look-alikes, with the ids and paths of a few images that represent it."""
+
     id: str
     """A mother's number, or `mother.start-stop` for a node within it. It holds until the catalog changes."""
     size: int
-    """In images. One with tiles counts where its whole picture lies."""
+    """The number of its images. An image with tiles belongs to the cluster of its whole picture."""
     images: list[int]
     """The ids of representative images, the most central first."""
     paths: list[Path | str]
@@ -30,7 +32,7 @@ class Cluster:
 def list_clusters(
     data: SchemeData, id: str | None, representatives: int, where: Where = None
 ) -> tuple[Cluster | None, list[Cluster]]:
-    """A node and its two children; or, without an id, no node and all the mothers, largest first."""
+    """Return a node and its two children. Without an id, return None and all the mothers, largest first."""
     tree = _Tree(data, where)
     if id is None:
         mothers = (tree.describe(mother, representatives) for mother in tree.mothers())
@@ -40,7 +42,7 @@ def list_clusters(
 
 
 class _Tree:
-    """Valid for one snapshot."""
+    """Walks the cluster tree within one snapshot, leaving out the images that fail a filter."""
 
     def __init__(self, data: SchemeData, where: Where) -> None:
         self._data, self._selection = data, select(data.store, where)
@@ -64,7 +66,7 @@ class _Tree:
         return node
 
     def fork(self, node: Node) -> list[Node]:
-        """The first two branches below a node that both have images. None if it has only one image."""
+        """Return the first two branches below a node that both have images, or none if it has only one image."""
         while len(self._rows(node)) > 1:
             branches = [child for child in self._tree.children(node) if len(self._rows(child))]
             if len(branches) == 2:

@@ -29,7 +29,7 @@ DESIGNERS_COLORS = {
 
 
 def parse_colors(text: str) -> Palette:
-    """`navy:70,#c9a227:30`. Colours without a share divide what is left of 100."""
+    """Read a text such as `navy:70,#c9a227:30`. Colours without a share divide what is left of 100."""
     items = [item.partition(":") for item in text.split(",") if item.strip()]
     if not items:
         raise UsageError("--colors needs at least one colour, such as 'navy:70,#c9a227:30'.")

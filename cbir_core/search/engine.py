@@ -1,6 +1,7 @@
 """The search path, for n queries: describe them, retrieve their candidates, re-rank and verify, and make the hits."""
 
 import contextlib
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -70,8 +71,8 @@ class Engine:
         self._load_if_busy(data, plan, len(searches))
         marked = [each for each in searches if each.unmarked]
         groups: dict[tuple[Any, ...], list[Search]] = defaultdict(list)
-        for search in (*searches, *(each.unmarked for each in marked if each.unmarked)):
-            groups[search.depth(k), search.likes, search.unlikes].append(search)
+        for search in searches + [each.unmarked for each in marked if each.unmarked]:
+            groups[search.depth(k) if search.rerankers else k, search.likes, search.unlikes].append(search)
         for (depth, *_), group in groups.items():
             retriever = scorer = group[0].retriever()
             descriptions = [search.descriptions for search in group]
@@ -108,7 +109,9 @@ def _next_examples(plan: Plan, queries: Queries, start: int) -> list[Example]:
     size = 1 if plan.request.remember else min(max(int(500_000 / math.sqrt(data.count + 1)), 64), 2048)
     size = min(size, _MOST_SLOW_QUERIES) if plan.named or plan.likes or plan.unlikes else size
     pictured = [name for name in plan.weights if name not in plan.given]
-    for example in examples_of(data, queries[start : start + size], pictured, plan.request.region):
+    some = queries[start : start + size]
+    some = some if isinstance(some, np.ndarray) else list(itertools.takewhile(lambda each: each is not None, some))
+    for example in examples_of(data, some, pictured, plan.request.region):
         examples.append(example)
         if len(example.vectors) < len(plan.weights) and (undescribed := undescribed + 1) == _MOST_SLOW_QUERIES:
             break
@@ -121,17 +124,19 @@ def _described(plan: Plan, examples: Sequence[Example], end_snapshot: Callable[[
     for example in examples:
         searches.append(search := Search(plan, example))
         try:
-            if search.lacking():
+            if not search.is_described:
                 end_snapshot()
                 search.extract()
             search.choose_stages()
             if search.rerankers or search.unmarked or plan.variants:
                 end_snapshot()
                 search.study()
-                slow += 1
+                # Verifying may read many files, so it has a snapshot to itself, and keeps no writer waiting for long.
+                is_verified = search.unmarked or any(each.judges for each in search.rerankers)
+                slow += _MOST_SLOW_QUERIES if is_verified and not plan.request.in_bulk else 1
         except ImageError as error:
             search.error = error
-        if slow == _MOST_SLOW_QUERIES:
+        if slow >= _MOST_SLOW_QUERIES:
             break
     return searches
 
@@ -157,7 +162,7 @@ def _reranked(search: Search, retriever: Retriever, ranking: Ranking, within: fl
 
 
 def _enough(request: Request) -> float:
-    """Return how many identical files and copies leave no room among the hits for anything else."""
+    """Return k if the first k confirmed images are sure to be the hits, so that verifying can stop there."""
     return request.k if request.k and request.within is None and request.colors is None else math.inf
 
 

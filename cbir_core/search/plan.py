@@ -37,13 +37,12 @@ class Plan:
         """The stages that the user or the scheme asked for, by name."""
         self.variants = [stage for stage in self.named.values() if isinstance(stage, Variant)]
         self._rerankers = [stage for stage in self.named.values() if isinstance(stage, Reranker)]
-        decided = {*self.named, *request.switches}
-        self._volunteers = [each for each in data.store.derive(_volunteers, data.registry) if each.name not in decided]
+        self._volunteers = data.store.derive(_volunteers, data.registry, (*self.named, *request.switches))
         self.weights, self.given = _weights(data, request, self.variants, has_image)
         """`given` are the features that colours or words describe."""
         self.palette = None if request.colors is None else parse_colors(request.colors)
-        self.likes = tuple(Example.of(data, each, self.weights) for each in request.like)
-        self.unlikes = tuple(Example.of(data, each, self.weights) for each in request.unlike)
+        marked = tuple([Example.of(data, each, self.weights) for each in (*request.like, *request.unlike)])
+        self.likes, self.unlikes = marked[: len(request.like)], marked[len(request.like) :]
         self.notes = selection.notes if (selection := select(data.store, request.where)) else ()
 
     @property
@@ -54,10 +53,13 @@ class Plan:
     def rerankers(self, question: Question) -> list[Reranker]:
         """Return the re-rankers that were named and those that volunteer for this question, in their order."""
         chosen = self._rerankers
-        for stage in self._volunteers:
-            with blame(stage.name):
+        try:
+            for stage in self._volunteers:
                 if stage.volunteers(question):
                     chosen = sorted([*chosen, stage], key=lambda each: each.order)
+        except BaseException:
+            with blame(stage.name):  # only now, since a batch comes here for every query
+                raise
         return chosen
 
     def extractor(self, feature: str) -> Extractor:
@@ -115,8 +117,9 @@ def require_judge(data: SchemeData) -> Reranker:
     raise _lacking(data, "--match", lambda infos, _: any(_suits(stage, infos) for stage in judges))
 
 
-def _volunteers(_: object, registry: Registry) -> list[Reranker]:
-    return [each for each in registry.plugins("rerankers") if type(each).volunteers is not Reranker.volunteers]
+def _volunteers(_: object, registry: Registry, decided: tuple[str, ...]) -> list[Reranker]:
+    others = (each for each in registry.plugins("rerankers") if each.name not in decided)
+    return [each for each in others if type(each).volunteers is not Reranker.volunteers]
 
 
 def _suits(stage: Stage, features: Mapping[str, FeatureInfo]) -> bool:
@@ -125,12 +128,12 @@ def _suits(stage: Stage, features: Mapping[str, FeatureInfo]) -> bool:
 
 
 def _named_stages(data: SchemeData, request: Request) -> dict[str, Stage]:
-    registry, stages = data.registry, {}
+    registry, stages = data.registry, dict[str, Stage]()
     for spec in [*request.switches, *data.scheme.stages, *request.stages]:
         if (kind := stage_kind(registry, spec)) is None:
             choices = [name for kind in STAGE_KINDS for name in registry.entries[kind]]
             raise unknown("search option or stage", spec.partition(":")[0], choices)
-        stage: Stage = registry.make(kind, spec)
+        stage = registry.make(kind, spec)
         if request.switches.get(stage.name, True):
             if not _suits(stage, data.features):
                 raise _lacking(data, f"--{stage.name}", lambda infos, _, stage=stage: _suits(stage, infos))  # type: ignore[misc]

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from cbir_core.collection.references import find_rows
 from cbir_core.collection.schemes import describe_gains, preset_gains
 from cbir_core.errors import ImageError
 from cbir_core.extraction.values import checked, extract, extract_images
-from cbir_core.images.copies import QUARTER_TURNS, Comparable
+from cbir_core.images.copies import Comparable
 from cbir_core.images.decode import Region
 from cbir_core.lazy import cached_property
 from cbir_core.plugin.dataset import FeatureInfo
@@ -29,13 +30,14 @@ from cbir_core.search.feedback import recalled
 from cbir_core.search.hits import NO_RANKING
 from cbir_core.search.plan import Plan, allowed_images
 from cbir_core.search.retrieval import Retriever
-from cbir_core.search.verify import copies_among
+from cbir_core.search.verify import whole_matches
 
 
 class Search:
-    """The engine calls `extract`, `choose_stages` and `study`, and then gives it a `ranking`.
+    """The state of one query: its examples, its descriptions, its stages, and in the end its `ranking`.
 
-    Each method takes a snapshot only when it needs one, so that decoding holds no lock.
+    The engine calls `extract`, `choose_stages` and `study`, in that order. Each method takes a snapshot only when it
+    needs one, so that decoding holds no lock.
     """
 
     error: ImageError | None = None
@@ -53,13 +55,17 @@ class Search:
         self.unlikes = plan.unlikes
         self.descriptions: Sequence[Description] = [query.vectors]
 
-    def lacking(self) -> list[tuple[Example, str]]:
-        """Return each example and feature whose vector has yet to be extracted."""
-        examples = self.query, *self.likes, *self.unlikes
-        return [(each, name) for each in examples for name in self.plan.weights if name not in each.vectors]
+    @property
+    def is_described(self) -> bool:
+        """Whether every example has all its vectors, so that `extract` has nothing to do."""
+        count = len(self.plan.weights)
+        marked = self.likes + self.unlikes
+        return len(self.query.vectors) >= count and not (marked and any(len(each.vectors) < count for each in marked))
 
     def extract(self) -> None:
-        for example, name in self.lacking():
+        for example, name in itertools.product((self.query, *self.likes, *self.unlikes), self.weights):
+            if name in example.vectors:
+                continue
             if example is self.query and name in self.given:
                 example.vectors[name] = self._from_words(name)
             else:
@@ -177,7 +183,8 @@ class Search:
         return self._same_bytes() if self.plan.request.region is None else []
 
     def is_copy_of(self, image: int) -> bool:
-        return bool(copies_among(self.plan.data, [image], self, self.original(), QUARTER_TURNS))
+        found = whole_matches(self.plan.data, [image], self, original) if (original := self.original()) else {}
+        return image in found and found[image][0] == "copy"
 
     def picture(self, size: int | None = None, or_thumbnail: bool = False) -> Picture:
         try:

@@ -4,13 +4,14 @@ Equal bytes are `identical`. Whole pictures that differ nowhere are a `copy`, or
 `images/copies.py` decides from the files. The scheme's judge, a plugin, is then asked about the other images.
 """
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cbir_core.collection.images import NO_ROOT, Images
-from cbir_core.images.copies import EVERY_TURN, QUARTER_TURNS, Comparable, ImageFile, find_turn, turned
+from cbir_core.images.copies import EVERY_TURN, QUARTER_TURNS, Comparable, ImageFile, find_turn, guess_turn, turned
 from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import THUMBNAIL_SIZE
@@ -48,21 +49,19 @@ def verify(
 ) -> None:
     """Attach a `match` and an `outline` to each image that the query shows, and put those first, by level.
 
-    `original` is the whole query, if files may be compared with it. It stops once `enough` images are confirmed.
+    `original` is the whole query, if files may be compared with it. The judge is spared if `enough` match whole.
     """
     eligible = shortlist.eligible()
     whole = {image: ("identical", 0) for image in question.twins() if eligible[image]}
     if original and len(whole) < enough:
         others = [image for image in _whole_candidates(data, question, shortlist) if image not in whole]
-        turns = copies_among(data, others, question, original, EVERY_TURN)
-        whole |= {image: ("copy" if turn in QUARTER_TURNS else "same", turn) for image, turn in turns.items()}
+        whole |= whole_matches(data, others, question, original)
     evidence = {image: {"match": level, "outline": _outline(question, turn)} for image, (level, turn) in whole.items()}
-    for image in whole:  # the judge sees that these are settled
-        shortlist.attach(image, **evidence[image])
+    shortlist.evidence |= {image: shortlist.evidence.get(image, {}) | evidence[image] for image in whole}
     if len(whole) < enough:
         with blame(judge.name):
             judge.rerank(question, shortlist, studied)
-    for image in whole:
+    for image in whole:  # no judge overrules the files
         shortlist.attach(image, **evidence[image])
     shortlist.judged |= bool(whole)
     levels = {image: shortlist.evidence.get(image, {}).get("match") for image in (*whole, *shortlist.images.tolist())}
@@ -70,19 +69,24 @@ def verify(
     shortlist.promote(confirmed, by_distance=question.palette is not None)
 
 
-def copies_among(
-    data: SchemeData, images: Sequence[int], question: Question, original: Comparable | None, turns: Sequence[int]
-) -> dict[int, int]:
-    """Return the images of which the query is a copy under one of these turns, each with that turn."""
-    if not original:
-        return {}
+def whole_matches(
+    data: SchemeData, images: Sequence[int], question: Question, original: Comparable
+) -> dict[int, tuple[str, int]]:
+    """Return the level and the turn for each of these images that is the whole query.
+
+    Only its file can show an image to be a `copy`. If that is away, its thumbnail can show it to be the `same`.
+    """
     table, rows, found = Images.of(data.store), np.array(images, int), {}
     rows, ours = rows[table.root[rows] != NO_ROOT], question.picture(THUMBNAIL_SIZE).rgb
     columns = rows.tolist(), table.paths(rows), data.sizes(rows).tolist(), data.digests(rows), data.thumbnails(rows)
     for row, path, (width, height), digest, thumbnail in zip(*columns, strict=True):
-        file = ImageFile(path, (width, height), digest, data.registry)
-        if (turn := find_turn(file, original, (thumbnail, ours), turns)) is not None:
-            found[row] = turn
+        file, thumbnails = ImageFile(path, (width, height), digest, data.registry), (thumbnail, ours)
+        if is_there := os.path.exists(path):
+            turn = find_turn(file, original, thumbnails, EVERY_TURN)
+        else:
+            turn = guess_turn((file.size, original.size), thumbnails, EVERY_TURN)
+        if turn is not None:
+            found[row] = "copy" if is_there and turn in QUARTER_TURNS else "same", turn
     return found
 
 

@@ -41,8 +41,8 @@ class Blobs(Ragged):
     """Byte strings. HDF5's own variable-length types would have no checksums."""
 
     def get(self, rows: Array) -> list[bytes]:
-        spans = self.spans[rows].tolist()
-        whole = self.values.whole() if len(spans) > len(self.spans) // 4 else self.values.if_in_memory()
+        spans = zip(*self.spans[rows].T.tolist(), strict=True)
+        whole = self.values.whole() if len(rows) > len(self.spans) // 4 else self.values.if_in_memory()
         if whole is None:
             return [self.values[start:stop].tobytes() for start, stop in spans]
         view = whole.data

@@ -61,8 +61,8 @@ class Confirm(Reranker):
         shortlist.judged = True
         if not studied:
             return
-        # Identical files and copies are settled. They must not count as rivals, or a verdict would depend on them.
-        eligible[[image for image, known in shortlist.evidence.items() if known.get("match")]] = False
+        settled = [image for image, known in shortlist.evidence.items() if known.get("match")]
+        eligible[settled] = False
         effort = _BULK if question.in_bulk else _THOROUGH
         look_alikes = shortlist.images[eligible[shortlist.images]][: effort.look_alikes].tolist()
         if question.in_bulk and "pattern" in question.features and data.has("pattern").any():
@@ -70,7 +70,8 @@ class Confirm(Reranker):
             alike = shortlist.nearest({"pattern": question.values("pattern")}, effort.look_alikes + 1)
             look_alikes += [image for image in alike.tolist() if eligible[image] and image not in look_alikes]
         fits = _Hunt(studied, data, feature, eligible, effort).run(look_alikes, enough=2 * max(len(shortlist), 20))
-        found = levels({image: Find(fit.evidence, fit.recoloring, fit.outline) for image, fit in fits.items()})
+        finds = {image: Find(fit.evidence, fit.recoloring, fit.outline) for image, fit in fits.items()}
+        found = levels(finds, is_held=bool(settled))
         left, top, width, height = question.frame
         scale = np.array([width / studied.picture.width, height / studied.picture.height])
         for image, level in found.items():

@@ -124,8 +124,11 @@ def is_lighting(change: Recoloring, light: Light) -> bool:
     return bool(abs(np.degrees(np.angle(change.hues))) < light.degrees and abs(change.hues) > light.hue_correlation)
 
 
-def levels(finds: Mapping[int, Find]) -> dict[int, str]:
-    """Return `same` or `colorway` for each image, best first, leaving out those that a rival outdoes."""
+def levels(finds: Mapping[int, Find], is_held: bool = False) -> dict[int, str]:
+    """Return `same` or `colorway` for each image, best first, leaving out those that a rival outdoes.
+
+    If the query itself `is_held`, as an identical file or a copy, its colours count as true and not as a photo's.
+    """
 
     def order(image: int) -> tuple[float, int]:
         return min(finds[image].recoloring.gap, FARTHEST_GAP) - finds[image].evidence.strength, image
@@ -137,7 +140,7 @@ def levels(finds: Mapping[int, Find]) -> dict[int, str]:
         if not any(_outdoes(rival.evidence, evidence) for rival in rivals):
             gaps = [rival.recoloring.gap for rival in rivals if not _outdoes(evidence, rival.evidence)]
             is_nearest = change.gap < RIVAL_FACTOR * min(gaps, default=np.inf) + RIVAL_MARGIN
-            light = EDITED if evidence.corner_gap < FULL_FRAME else PHOTOGRAPHED
+            light = EDITED if is_held or evidence.corner_gap < FULL_FRAME else PHOTOGRAPHED
             found[image] = "same" if is_nearest and is_lighting(change, light) else "colorway"
     return found
 

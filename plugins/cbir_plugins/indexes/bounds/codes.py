@@ -28,14 +28,17 @@ class FeatureCodes(NamedTuple):
     """−∞ for a cell that is empty."""
 
 
-class CodedTerm(NamedTuple):
-    """One term of a query, or of a batch."""
+class CodedTerm:
+    """One term of a query, or of a batch, as multipliers of its feature's codes."""
 
-    codes: FeatureCodes
-    name: str
-    factor: float
-    long: Multipliers
-    short: Multipliers
+    def __init__(self, codes: FeatureCodes, name: str, factor: float, vectors: Array) -> None:
+        self.codes, self.name, self.factor = codes, name, factor
+        long, self._short = codes.projection.points(vectors)
+        self.long = codes.projection.long.multipliers(long, factor)
+
+    @cached_property
+    def short(self) -> Multipliers:
+        return self.codes.projection.short.multipliers(self._short, self.factor)
 
 
 class Codes:
@@ -59,9 +62,7 @@ class Codes:
         for name, _, vector, factor in terms:
             projection = self[name].projection if name in self.names else None
             if projection and 1 / _TAME < (factor := factor * projection.unit) < _TAME:
-                long, short = projection.points(vector if vector.ndim == 2 else vector[None])
-                coded = projection.long.multipliers(long, factor), projection.short.multipliers(short, factor)
-                found.append(CodedTerm(self[name], name, factor, *coded))
+                found.append(CodedTerm(self[name], name, factor, vector if vector.ndim == 2 else vector[None]))
         return found
 
     @cached_property
