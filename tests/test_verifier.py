@@ -147,6 +147,12 @@ def test_what_light_explains(changes, in_a_photo, in_one_frame):
     assert rule.levels({1: rule.Find(CLEAR._replace(corner_gap=0), change, SQUARE)}) == {1: in_one_frame}
 
 
+def test_a_pale_sibling_is_a_colourway_of_a_picture_that_is_held():
+    sibling = {1: rule.Find(CLEAR._replace(corner_gap=0), UNCHANGED._replace(cast=0.06, richness=0), SQUARE)}
+    assert rule.levels(sibling) == {1: "same"}
+    assert rule.levels(sibling, is_held=True) == {1: "colorway"}
+
+
 def test_finds_in_one_place_are_held_against_each_other():
     best, warmer = rule.Find(CLEAR, UNCHANGED, SQUARE), rule.Find(CLEAR, UNCHANGED._replace(cast=0.2), SQUARE)
     logo = rule.Find(CLEAR._replace(blocks=60), UNCHANGED, SQUARE)

@@ -68,6 +68,8 @@ class Light(NamedTuple):
 
 PHOTOGRAPHED = Light(gap=0.27, accent=np.inf, cast=0.7, degrees=32, hue_correlation=0.4, saturation=0.1)
 EDITED = Light(gap=0.08, accent=0.3, cast=0.25, degrees=12, hue_correlation=0.8, saturation=0.4)
+HELD = EDITED._replace(gap=0.05)
+"""Pale colourways can be this near to each other, which shows only if the query's own colours are known to be true."""
 MANY_COLORS = 0.045
 """The richness from which a picture has more than two inks."""
 
@@ -140,7 +142,7 @@ def levels(finds: Mapping[int, Find], is_held: bool = False) -> dict[int, str]:
         if not any(_outdoes(rival.evidence, evidence) for rival in rivals):
             gaps = [rival.recoloring.gap for rival in rivals if not _outdoes(evidence, rival.evidence)]
             is_nearest = change.gap < RIVAL_FACTOR * min(gaps, default=np.inf) + RIVAL_MARGIN
-            light = EDITED if is_held or evidence.corner_gap < FULL_FRAME else PHOTOGRAPHED
+            light = HELD if is_held else EDITED if evidence.corner_gap < FULL_FRAME else PHOTOGRAPHED
             found[image] = "same" if is_nearest and is_lighting(change, light) else "colorway"
     return found
 
