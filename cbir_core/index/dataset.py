@@ -96,7 +96,8 @@ class SchemeData:
         return [name for name, feature in self.features.items() if not feature.ragged and self.has(name).any()]
 
     def can_answer(self, features: Iterable[str]) -> bool:
-        return self.count > 0 and all(self.has(name).any() for name in features if name not in self.weights)
+        others = [name for name in features if name not in self.weights]
+        return self.count > 0 and (not others or all(self.has(name).any() for name in others))
 
     def rows_of(self, images: Array) -> Array:
         return images if self.tiles == 1 else (images[:, None] * self.tiles + np.arange(self.tiles)).ravel()

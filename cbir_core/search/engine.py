@@ -110,7 +110,8 @@ def _next_examples(plan: Plan, queries: Queries, start: int) -> list[Example]:
     size = min(size, _MOST_SLOW_QUERIES) if plan.named or plan.likes or plan.unlikes else size
     pictured = [name for name in plan.weights if name not in plan.given]
     some = queries[start : start + size]
-    some = some if isinstance(some, np.ndarray) else list(itertools.takewhile(lambda each: each is not None, some))
+    if len(some) > 1 and not isinstance(some, np.ndarray):  # a None among them needs a plan of its own
+        some = list(itertools.takewhile(lambda each: each is not None, some))
     for example in examples_of(data, some, pictured, plan.request.region):
         examples.append(example)
         if len(example.vectors) < len(plan.weights) and (undescribed := undescribed + 1) == _MOST_SLOW_QUERIES:

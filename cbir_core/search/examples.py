@@ -143,8 +143,8 @@ class Example:
 
 def examples_of(data: SchemeData, queries: Any, features: Sequence[str], region: Region | None) -> Iterator[Example]:
     """Yield each query as an `Example`. Vectors are checked all at once, since that costs as much as searching."""
-    is_matrix = type(queries[0]) is np.ndarray and len({getattr(each, "shape", None) for each in queries}) == 1
-    if is_matrix and queries[0].ndim == 1 and region is None and len(features) == 1:
+    are_vectors = type(queries[0]) is np.ndarray and queries[0].ndim == 1 and region is None and len(features) == 1
+    if are_vectors and (len(queries) == 1 or len({getattr(each, "shape", None) for each in queries}) == 1):
         matrix = by_feature(np.asarray(queries), data.stored, features)[features[0]]
         return (Example({features[0]: vector}) for vector in matrix)
     return (Example.of(data, each, features, region) for each in queries)

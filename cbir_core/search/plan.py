@@ -32,7 +32,8 @@ class Plan:
         name = request.scheme
         data = request.yardstick.scheme_in(schemes, name) if request.yardstick else schemes.called(name)
         self.request, self.has_image, self.store, self.features = request, has_image, data.store, data.features
-        self._schemes, self._name, self._extractors = schemes, data.name, dict[str, Extractor]()
+        self._schemes, self._name = schemes, data.name
+        self._extractors: dict[str, Extractor] = {}
         self.named = _named_stages(data, request)
         """The stages that the user or the scheme asked for, by name."""
         self.variants = [stage for stage in self.named.values() if isinstance(stage, Variant)]
@@ -128,7 +129,8 @@ def _suits(stage: Stage, features: Mapping[str, FeatureInfo]) -> bool:
 
 
 def _named_stages(data: SchemeData, request: Request) -> dict[str, Stage]:
-    registry, stages = data.registry, dict[str, Stage]()
+    registry = data.registry
+    stages: dict[str, Stage] = {}
     for spec in [*request.switches, *data.scheme.stages, *request.stages]:
         if (kind := stage_kind(registry, spec)) is None:
             choices = [name for kind in STAGE_KINDS for name in registry.entries[kind]]

@@ -61,8 +61,9 @@ class Request(NamedTuple):
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> "Request":
         """Make a request from the `locals()` of a search method."""
-        given = (*zip(_NAMED_SWITCHES, _get_switches(arguments), strict=True), *arguments["switches"].items())
-        switches = {name.replace("_", "-"): bool(value) for name, value in given if value is not None}
+        switches = {name: bool(arguments[name]) for name in _NAMED_SWITCHES if arguments[name] is not None}
+        for name, value in arguments["switches"].items():
+            switches |= {} if value is None else {name.replace("_", "-"): bool(value)}
         return Request(*_get_options(arguments), switches)  # type: ignore[call-arg]
 
     @property
@@ -92,7 +93,6 @@ class Request(NamedTuple):
 
 
 _NAMED_SWITCHES = ("confirm", "photo", "pattern", "expand")
-_get_switches = operator.itemgetter(*_NAMED_SWITCHES)
 _get_options = operator.itemgetter(*Request._fields[: Request._fields.index("switches")])
 
 
