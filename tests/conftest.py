@@ -1,7 +1,16 @@
+import os
+
+# Before numpy loads. Inputs are small and each core has a test to run, so more threads would only spin.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+# For child processes, xdist's among them: glibc keeps freed arrays, and need not fault their pages in again.
+os.environ.update(MALLOC_MMAP_THRESHOLD_=str(16 << 20), MALLOC_TRIM_THRESHOLD_=str(64 << 20))
+
+import compileall
 import contextlib
+import functools
+import gc
 import importlib.util
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -12,12 +21,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import typer.testing
 from hypothesis import settings
 from PIL import Image, ImageDraw, ImageFilter
-from typer.testing import CliRunner
 
-from cbir_core import Catalog, Observer
+from cbir_core import Catalog, Observer, writer
 from cbir_core.app.cli import make_app
+from cbir_core.extraction.workers import LocalWorkers
+from shared_workers import SharedWorkers
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SWATCHES = REPOSITORY / "examples" / "swatches"
@@ -26,8 +37,22 @@ DATA = Path(os.environ.get("CBIR_DATA", REPOSITORY.parent / "shared" / "data"))
 _STATE = tempfile.TemporaryDirectory(prefix="cbir-state-")  # or every test's catalog would leave a note in the user's
 os.environ["XDG_STATE_HOME"] = _STATE.name
 
+# Under $PYTHONDONTWRITEBYTECODE, which containers often set, every child process would compile the source again.
+for package in ("cbir_core", "plugins"):
+    compileall.compile_dir(REPOSITORY / package, quiet=2)
+
+writer.LocalWorkers = SharedWorkers
+
+# The runner would build every command again for each call.
+APP = make_app()
+typer.testing._get_command = functools.cache(typer.main.get_command)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the collector need not walk the imported modules again and again
 
 
 def _can_symlink():
@@ -71,6 +96,12 @@ def isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture
+def own_workers(monkeypatch):
+    """Each catalog starts and stops its own worker processes, as it does outside the tests."""
+    monkeypatch.setattr(writer, "LocalWorkers", LocalWorkers)
+
+
 # Wine has no Ctrl-C without a console. So a thread raises the signal that stdin names, as Windows' own thread would.
 _PRESSED = """
 import os, signal, threading, cbir_core.app.cli
@@ -93,7 +124,7 @@ class Cli:
     """The CLI in this process. `process` runs the real thing."""
 
     def __call__(self, *arguments, code=0, input=None):
-        result = CliRunner().invoke(make_app(), list(map(str, arguments)), input=input, catch_exceptions=False)
+        result = typer.testing.CliRunner().invoke(APP, list(map(str, arguments)), input=input, catch_exceptions=False)
         assert result.exit_code == code, result.output
         assert "CBIR_DEBUG" not in result.stderr, result.stderr
         return result
@@ -155,6 +186,11 @@ def write_images(folder, seeds, suffix="png"):
 
 def listed(catalog):
     return sorted(Path(os.path.relpath(entry.path)).as_posix() for entry in catalog.entries())
+
+
+def python_path(folder):
+    """A $PYTHONPATH with this folder first. What is there already may be what finds cbir."""
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
 
 
 def write_plugin(name, body, returns, hook="extractors"):

@@ -20,6 +20,7 @@ from conftest import REPOSITORY, SWATCHES, SYMLINKS, WINDOWS, Watcher, not_on_wi
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 
 
+@pytest.mark.usefixtures("own_workers")
 def test_add_then_search(cli):
     assert cli.json("add", SWATCHES)["added"] == 48
     hits = cli.json("search", PLAID, "-k", 3)["hits"]
@@ -81,6 +82,7 @@ def test_plain_and_odd_pictures(catalog):
     assert catalog.search("red.png", 2)[1].path.stem == "crimson"
 
 
+@pytest.mark.usefixtures("own_workers")
 def test_an_interrupted_add_resumes_and_an_unchanged_folder_decodes_nothing(monkeypatch):
     class Impatient(Watcher):
         def progress(self, label, done, total):

@@ -7,6 +7,8 @@ from cbir_core import Catalog, StaleError
 from conftest import Watcher, picture, write_images
 from plugin_files import mean_color
 
+pytestmark = pytest.mark.usefixtures("own_workers")
+
 
 def test_a_changed_plugin_is_never_compared_until_refreshed():
     paths = write_images("photos", range(6))

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from cbir_core import Catalog, Index, UsageError
-from conftest import REPOSITORY, SWATCHES, clustered_vectors, need_module
+from conftest import REPOSITORY, SWATCHES, clustered_vectors, need_module, python_path
 
 EXAMPLE = REPOSITORY / "examples/cbir-hashes"
 VECTORS = clustered_vectors(700)
@@ -20,7 +20,7 @@ def hashes(monkeypatch):
     """The example's plugins, here and in subprocesses."""
     need_module("faiss")
     monkeypatch.syspath_prepend(EXAMPLE)
-    monkeypatch.setenv("PYTHONPATH", str(EXAMPLE))
+    monkeypatch.setenv("PYTHONPATH", python_path(EXAMPLE))
     monkeypatch.setenv("CBIR_PLUGINS", str(EXAMPLE / "cbir_hashes/__init__.py"))
 
 

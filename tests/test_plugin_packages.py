@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import REPOSITORY, SWATCHES, need_module
+from conftest import REPOSITORY, SWATCHES, need_module, python_path
 
 
 def install(package):
@@ -18,7 +18,7 @@ def install(package):
         check=True,
     )
     subprocess.run([sys.executable, "-m", "zipfile", "-e", *Path("dist").glob("*.whl"), "site"], check=True)
-    return os.environ | {"PYTHONPATH": str(Path("site").absolute())}
+    return os.environ | {"PYTHONPATH": python_path(Path("site").absolute())}
 
 
 @pytest.mark.parametrize("name", ["edge-density", "gabor"])

@@ -15,6 +15,8 @@ from cbir_core import Catalog, Channel, ColorSpace, Extractor, Metric, Picture
 from cbir_core.plugin.registry import load_registry
 from conftest import picture, write_images
 
+pytestmark = pytest.mark.usefixtures("own_workers")
+
 
 class Spots(Extractor):
     name = "spots"

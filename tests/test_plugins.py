@@ -16,6 +16,8 @@ from cbir_core.plugin.scheme import parse_scheme
 from conftest import REPOSITORY, SWATCHES, write_images, write_plugin
 from plugin_files import mean_color
 
+pytestmark = pytest.mark.usefixtures("own_workers")
+
 REGISTRY = load_registry()
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 

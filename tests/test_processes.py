@@ -12,6 +12,8 @@ from PIL import Image
 from cbir_core import Catalog
 from conftest import PRESSABLE, only_on_windows, picture, press, write_images, write_plugin
 
+pytestmark = pytest.mark.usefixtures("own_workers")
+
 
 def stuck_add(*options):
     """The arguments of an `add` whose worker says so on stderr, and then hangs without releasing the GIL."""
