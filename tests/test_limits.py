@@ -63,8 +63,10 @@ AT_ONCE = {
     "channels.tif": (tiff(np.zeros((8, 8, 99), np.uint8), photometric=1, planarconfig=1), "limit of 64 channels"),
     "channels.psd": (many_channels(), "limit of 64 channels"),
 }
+# Each use of a form holds its own copy of the picture. Bare forms take several times as long to fill the memory.
+INLINE = f"BI /W 200 /H 200 /BPC 8 /CS /G ID {'x' * 200 * 200} EI "
 FORMS = [
-    stream("/X Do " * 10, f"/Subtype/Form/BBox[0 0 9 9]/Resources<</XObject<</X {number + 1} 0 R>>>>")
+    stream(INLINE + "/X Do " * 10, f"/Subtype/Form/BBox[0 0 9 9]/Resources<</XObject<</X {number + 1} 0 R>>>>")
     for number in range(5, 17)
 ]
 TILE = '<pattern id="p" width="9000" height="9000" patternUnits="userSpaceOnUse"><path d="M0 0H9V9"/></pattern>'
@@ -108,6 +110,7 @@ def telling(tmp_path):
 
 
 @pytest.mark.parametrize("files", [AT_ONCE, pytest.param(GREEDY, marks=only_on_linux)], ids=["at once", "greedy"])
+@pytest.mark.usefixtures("own_workers")
 def test_search_add_and_match_give_one_reason(catalog, files):
     Path("in").mkdir()
     for name, (content, _) in files.items():
