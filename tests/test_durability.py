@@ -29,6 +29,11 @@ def workload(tmp_path_factory):
     return Workload(tmp_path_factory.mktemp("workload"))
 
 
+@pytest.fixture(scope="module")
+def events(workload):
+    return power.record(workload)
+
+
 def test_kills_at_random_moments(workload):
     assert crashes.kills(workload, TRIALS) == (TRIALS, 0)
 
@@ -72,8 +77,8 @@ def test_full_disks(workload):
     assert crashes.full_disks(workload, TRIALS) == (TRIALS, 0)
 
 
-def test_power_cuts(workload):
-    assert power.power_cuts(workload, power.record(workload), 40) == (40, 0)
+def test_power_cuts(workload, events):
+    assert power.power_cuts(workload, events, 40) == (40, 0)
 
 
 def test_power_cuts_where_a_whole_new_file_goes_through_the_log(workload, monkeypatch):
@@ -99,8 +104,7 @@ def test_a_long_log_that_was_never_applied_is_read_and_then_recovered(monkeypatc
             catalog.reindex()
 
 
-def test_the_harness_fails_without_the_log_or_any_of_its_fsyncs(workload):
-    events = power.record(workload)
+def test_the_harness_fails_without_the_log_or_any_of_its_fsyncs(workload, events):
     sites = [site for site in power.fsync_sites(events) if site.startswith(("append_log", "replay"))]
     assert len(sites) == 4
     for broken in [power.record(workload, without_log=True), *(power.without_fsync(events, site) for site in sites)]:

@@ -1,6 +1,7 @@
 """Simulated power cuts: of the writes since a file's last fsync, any sectors may or may not have landed."""
 
 import contextlib
+import hashlib
 import os
 import stat
 import sys
@@ -12,6 +13,7 @@ from cbir_core import system
 from cbir_core.store import journal
 
 SECTOR = 512
+_verdicts = {}
 
 
 def record(workload, without_log=False):
@@ -78,11 +80,20 @@ def power_cuts(workload, events, count, seed=0, stop_at_failure=False):
     failed = 0
     for done in range(1, count + 1):
         before = events[: rng.choice(moments)]
-        workload.reset(_on_disk(workload.start, before, rng))
-        failed += not workload.survived(sum(kind == "acknowledged" for kind, _, _ in before))
+        acknowledged = sum(kind == "acknowledged" for kind, _, _ in before)
+        failed += not _survives(workload, _on_disk(workload.start, before, rng), acknowledged)
         if failed and stop_at_failure:
             return done, failed
     return count, failed
+
+
+def _survives(workload, content, acknowledged):
+    """Many cuts leave the very same bytes, which are judged once."""
+    case = workload, system.REPLACES_OPEN_FILES, hashlib.sha256(content).digest(), acknowledged
+    if case not in _verdicts:
+        workload.reset(content)
+        _verdicts[case] = workload.survived(acknowledged)
+    return _verdicts[case]
 
 
 def _on_disk(start, events, rng):
