@@ -16,10 +16,13 @@ from conftest import SWATCHES, WINDOWS, Watcher, need_module, write_images, writ
 @pytest.fixture(scope="module")
 def cluster():
     need_module("distributed")
+    import dask
     from distributed import Client, LocalCluster
 
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as running, Client(running, set_as_default=False) as client:
+    # Dask's profiler and its checks on itself would run many times a second, in every process.
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+    with dask.config.set(quiet), LocalCluster(**options) as running, Client(running, set_as_default=False) as client:
         yield client
 
 

@@ -42,7 +42,12 @@ def browser():
     )
     need(path, "Chromium, on PATH or in CBIR_CHROMIUM")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        # Each new window would load two pages for its address bar, which cost more than ours does. Only the last
+        # --disable-features counts, so Playwright's own list is fetched and given again.
+        with playwright.chromium.launch(executable_path=path) as plain:
+            command = plain.new_browser_cdp_session().send("SystemInfo.getInfo")["commandLine"]
+        disabled = [*re.findall(r"--disable-features=(\S+)", command), "WebUIOmniboxPopup", "WebUIOmniboxAimPopup"]
+        yield playwright.chromium.launch(executable_path=path, args=[f"--disable-features={','.join(disabled)}"])
 
 
 @pytest.fixture(scope="module")
