@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from cbir_core import CbirError
+from cbir_core import Catalog, CbirError
 from cbir_core.evaluation import evaluate, measures
 from cbir_core.evaluation.judgments import read_judgments
 from conftest import SWATCHES, write_images
@@ -175,6 +175,21 @@ def test_the_thesis_presets_agree_with_an_independent_implementation(data):
     assert [result.measures["duaimi_map"] for result in results] == pytest.approx(list(expected.values()), abs=0.04)
 
 
+def mansoori_precision(folder):
+    """The paper's measure alone. `evaluate` searches four times for each image, to give all the others too."""
+    with Catalog.create("mansoori.h5", "mansoori") as catalog:
+        catalog.add(folder)
+        entries = catalog.entries()
+        found = zip(entries, catalog.search_many([entry.id for entry in entries], 100), strict=True)
+        return np.mean([[hit.path.parent == entry.path.parent for hit in hits] for entry, hits in found])
+
+
+def test_mansooris_measure_is_the_share_of_the_class_among_a_hundred_hits():
+    for start in (0, 40, 80):
+        write_images(f"set/{start}", range(start, start + 40))
+    scores = evaluate("set", ["mansoori"]).results[0].measures
+    assert scores["mansoori_precision_at_100"] == pytest.approx(mansoori_precision("set"))
+
+
 def test_mansoori_on_corel(data):
-    scores = evaluate(data / "corel1k", ["mansoori"]).results[0].measures
-    assert scores["mansoori_precision_at_100"] == pytest.approx(0.468, abs=0.02)
+    assert mansoori_precision(data / "corel1k") == pytest.approx(0.468, abs=0.02)
