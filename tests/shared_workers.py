@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import sys
 
 from cbir_core.extraction.task import Task
 from cbir_core.extraction.workers import LocalWorkers
@@ -16,13 +17,13 @@ class SharedWorkers(LocalWorkers):
 
     def run(self, task, *rest):
         if isinstance(task, Task):
-            return _of_process(os.getpid()).run(task, *rest)
+            return _shared(os.getpid(), *sys.path).run(task, *rest)
         return super().run(task, *rest)
 
 
 @functools.cache
-def _of_process(pid):
-    """A fork must not talk to its parent's workers."""
+def _shared(pid, *path):
+    """A fork must not talk to its parent's workers, and a worker keeps the `sys.path` that it started with."""
     workers = LocalWorkers(1)
     atexit.register(workers.close)
     return workers
