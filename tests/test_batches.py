@@ -163,3 +163,10 @@ def test_the_search_methods_name_the_same_options():
 
     assert options(Catalog.search) == options(Catalog.search_many) == options(Catalog.search_each)
     assert options(Catalog.search) == options(Catalog.rank) == options(Catalogs.search)
+
+
+def test_marks_that_one_query_remembers_do_not_move_the_others_of_its_batch():
+    with vector_catalog(clustered_vectors(300)) as catalog:
+        catalog.search(0, like=[50], remember=True)
+        catalog.search(1, like=[60], unlike=[2], remember=True)
+        assert catalog.search_many([0, 1]) == [catalog.search(0), catalog.search(1)]

@@ -342,3 +342,10 @@ def test_marks_never_change_a_verdict(catalog):
         hits = catalog.search(query, like=[3], unlike=[0, 1], remember=True)
         assert [hit.id for hit in hits] == [0, 3, 2]
     assert verdicts() == [(0, "copy"), (0, "same")] * 2
+
+
+def test_a_dry_run_is_not_saved_by_the_next_change(held):
+    held.set_fields("r/a.jpg", {"code": "wrong"}, dry_run=True)
+    held.remove("r/b.jpg", dry_run=True)
+    held.set_fields("r/c.jpg", {"code": "C"})
+    assert codes(held) == AS_ENTERED | {"r/c.jpg": "C"}

@@ -283,3 +283,9 @@ def test_a_portable_backup_names_its_fields_and_holds_no_earlier_values(catalog,
     assert b"secret" in Path("catalog.h5").read_bytes()
     assert b"secret" not in Path("copy.h5").read_bytes()
     assert kept(catalog, "supplier=acme") == "0"
+
+
+def test_nan_is_no_value(swatches):
+    swatches.set_fields(0, {"price": 12})
+    swatches.set_fields(0, {"price": float("nan")})
+    assert "price" not in swatches.fields(0)[0]

@@ -206,3 +206,22 @@ def test_real_photos_of_covers(data):
         for family, size in (("wallp_fleur_de_lis_red_multi", 3), ("pink_with_stars_wallpaper", 4)):
             hits = catalog.search(data / f"sweethome3d/wallpaper/{family}.png", pattern=True)
             assert [hit.match for hit in hits[: size + 1]] == ["identical", *["colorway"] * (size - 1), None]
+
+
+def test_what_is_confirmed_keeps_to_k_and_within(gallery):
+    query = photo((artwork(7), CORNERS))
+    confirmed, *others = gallery.search(query, 3, unlike=["gallery/2.png"])
+    assert (confirmed.match, len(others)) == ("same", 2)
+    assert found(gallery.search(query, within=gallery.search(query)[0].distance * 0.99)) == []
+
+
+def test_confirmed_hits_come_by_level_and_a_held_query_does_not_make_its_versions_colourways(catalog):
+    versions = {"mirrored": ImageOps.mirror, "darker": lambda image: image.point(lambda level: 0.75 * level)}
+    for name, alter in (versions | {"recolored": recolored}).items():
+        alter(artwork(1)).save(f"{name}.png")
+    artwork(1).save("copy.jpg", quality=60)
+    artwork(1).save("query.png")
+    catalog.add(".")
+    assert found(catalog.search("query.png", confirm=True)) == [
+        ("query", "identical"), ("copy", "copy"), ("mirrored", "same"), ("darker", "same"), ("recolored", "colorway"),
+    ]  # fmt: skip

@@ -376,3 +376,14 @@ def test_a_root_whose_only_file_was_edited_after_a_move_follows_the_other_roots(
         report = catalog.sync()
         assert (report.updated, report.offline) == (1, [])
         assert listed(catalog) == ["new/a/1.png", "new/a/2.png", "new/b/3.png"]
+
+
+def test_a_picture_that_was_moved_over_another_leaves_no_missing_twin_to_bring_it_back(catalog):
+    first, second, _ = write_images("p", range(3))
+    catalog.add("p")
+    first.replace(second)
+    assert catalog.sync().missing == 0
+    catalog.remove(second)
+    second.rename("p/elsewhere.png")
+    catalog.sync()
+    assert listed(catalog) == ["p/2.png"]

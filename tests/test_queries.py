@@ -1,6 +1,7 @@
 """The other ways to ask."""
 
 import itertools
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -210,3 +211,15 @@ def test_questions_that_make_no_sense_get_one_line(swatches, cli):
         message = cli.error("search", *arguments, code=2)
         assert cause in message
         assert message.count("\n") == 1
+
+
+def test_an_unliked_image_is_left_out_with_its_twins(catalog):
+    paths = write_images("p", range(3))
+    shutil.copy(paths[1], "p/twin.png")
+    catalog.add("p")
+    assert sorted(hit.path.name for hit in catalog.search(paths[0], unlike=[paths[1]])) == ["0.png", "2.png"]
+
+
+def test_a_folder_or_a_mark_does_not_switch_a_filter_off(swatches):
+    assert {hit.path.name for hit in swatches.search(0, under=SWATCHES / "plaid", where="name~red-1")} == {"red-1.jpg"}
+    assert {hit.path.name for hit in swatches.search(0, unlike=[1], where="name~red-1")} == {"red-1.jpg"}

@@ -190,6 +190,23 @@ def test_a_mirrored_plain_cloth_is_the_same_to_every_command(tmp_path):
     assert levels_by_command("held.h5", sources, ImageOps.mirror, tmp_path / "versions") == [("same",) * 3] * 3
 
 
+def test_a_turned_cloth_is_found_though_many_others_have_its_direction():
+    def cloth(seed, red):
+        grain = np.random.default_rng(seed).normal(0, 25, (1, 96, 1)).repeat(96, axis=0)
+        return Image.fromarray(np.uint8((grain + np.array([red, 120, 120])).clip(0, 255)))
+
+    for seed in range(1, 25):
+        cloth(seed, 128 + seed // 4).save(f"{seed}.png")
+    cloth(0, 120).rotate(90).save("held.png")
+    with Catalog.create("catalog.h5", "color+texture:weight=50") as catalog:
+        catalog.add(".")
+        cloth(0, 120).save("delivered.png")
+        assert "held.png" not in [hit.path.name for hit in catalog.search("delivered.png", 12)]
+        assert [(each.match, each.path.name) for each in catalog.match("delivered.png", jobs=1)] == [
+            ("copy", "held.png")
+        ]
+
+
 def test_a_crop_has_one_level_however_far_duplicates_goes(catalog):
     artwork(1, (640, 480)).save("whole.png")
     artwork(1, (640, 480)).crop((100, 80, 400, 330)).save("crop.png")

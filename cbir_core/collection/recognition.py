@@ -247,7 +247,11 @@ class _ByContent:
                 continue
             if not self._images.is_entered(moves[path]) and self._is_edit(doubtful[path], moves[path]):
                 del takers[row := moves.pop(path)]
-                waiting += [paths[row]] if row in paths else []
+                if row in paths:
+                    waiting.append(paths[row])
+                elif self._left[row].state in LIVING:  # left as missing, it would claim the picture at its next move
+                    self._changes.displaced.append(row)
+                    self._changes.seen.append(row)
         return moves
 
     def _behind_backups(self, doubtful: dict[str, int], moves: dict[str, int]) -> dict[str, int]:
