@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from benchmarks.alterations import VERSIONS
 from benchmarks.copies import levels_by_command
-from cbir_core import Catalog, Catalogs, Picture, Reranker
+from cbir_core import Catalog, Catalogs, Extractor, Picture, Reranker
 from cbir_plugins.verify import rule
 from cbir_plugins.verify.colors import Recoloring, recoloring
 from cbir_plugins.verify.fit import Evidence, Fit
@@ -190,6 +190,15 @@ def test_a_mirrored_plain_cloth_is_the_same_to_every_command(tmp_path):
     assert levels_by_command("held.h5", sources, ImageOps.mirror, tmp_path / "versions") == [("same",) * 3] * 3
 
 
+class Direction(Extractor):
+    """How much a picture varies downwards, and across."""
+
+    name = "direction"
+
+    def extract(self, picture):
+        return [picture.rgb.std(axis=axis).mean() for axis in (0, 1)]
+
+
 def test_a_turned_cloth_is_found_though_many_others_have_its_direction():
     def cloth(seed, red):
         grain = np.random.default_rng(seed).normal(0, 25, (1, 96, 1)).repeat(96, axis=0)
@@ -198,7 +207,7 @@ def test_a_turned_cloth_is_found_though_many_others_have_its_direction():
     for seed in range(1, 25):
         cloth(seed, 128 + seed // 4).save(f"{seed}.png")
     cloth(0, 120).rotate(90).save("held.png")
-    with Catalog.create("catalog.h5", "color+texture:weight=50") as catalog:
+    with Catalog.create("catalog.h5", "color+direction:weight=50", plugins=[Direction]) as catalog:
         catalog.add(".")
         cloth(0, 120).save("delivered.png")
         assert "held.png" not in [hit.path.name for hit in catalog.search("delivered.png", 12)]
