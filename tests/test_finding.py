@@ -219,7 +219,7 @@ def test_confirmed_hits_come_by_level_and_a_held_query_does_not_make_its_version
     versions = {"mirrored": ImageOps.mirror, "darker": lambda image: image.point(lambda level: 0.75 * level)}
     for name, alter in (versions | {"recolored": recolored}).items():
         alter(artwork(1)).save(f"{name}.png")
-    artwork(1).save("copy.jpg", quality=60)
+    artwork(1).resize((128, 96), Image.LANCZOS).save("copy.jpg", quality=60)
     artwork(1).save("query.png")
     catalog.add(".")
     assert found(catalog.search("query.png", confirm=True)) == [
