@@ -276,3 +276,23 @@ def test_a_plugins_judge_serves_every_command_and_cannot_overrule_a_copy():
         assert [(hit.path.name, hit.match) for hit in hits] == [("2.png", "copy"), ("1.png", "colorway")]
         assert [each.match for each in catalog.match(["copy.jpg", "stranger.png"], jobs=1)] == ["copy", "colorway"]
         assert [each.match for each in catalog.duplicates(match="colorway")[0]] == [None, "colorway"]
+
+
+class Contrary(Reranker):
+    """Calls the nearest candidate a colourway, and the next one the same."""
+
+    name = "contrary"
+    judges = True
+
+    def rerank(self, question, shortlist, studied):
+        for image, level in zip(shortlist.images, ("colorway", "same"), strict=False):
+            shortlist.attach(image, match=level)
+
+
+def test_hits_come_by_level_whatever_order_the_judge_leaves(swatch_file):
+    with Catalog.open(swatch_file, plugins=[Contrary]) as catalog:
+        assert [hit.match for hit in catalog.search(artwork(1), 3, confirm=False, contrary=True)] == [
+            "same",
+            "colorway",
+            None,
+        ]

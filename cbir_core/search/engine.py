@@ -56,9 +56,8 @@ class Engine:
                     answers = finish(plan.data, searches)
             if request.remember and not searches[0].error:
                 with self._store.transaction(), Recording("mark").of(self._store):
-                    remember(
-                        self._store, request, searches[0].query if plan.has_image else None, plan.likes, plan.unlikes
-                    )
+                    query = searches[0].query if plan.has_image else None
+                    remember(self._store, request, query, plan.likes, plan.unlikes)
             done += len(searches)
             yield from [search.error or answer for search, answer in zip(searches, answers, strict=True)]
 
