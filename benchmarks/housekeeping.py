@@ -62,6 +62,8 @@ class Household:
         self.folders = [*self.roots, self.home / "p/a", self.home / "p/a/b", self.drive / "c"]
         self.files, self.twinned, self.ever_removed = {}, set(), set()
         self.barred, self.doubtful = set(), set()
+        self.pictures = {}
+        """By id, what each image showed when it was last listed."""
         """Removed folders; and those that were then renamed behind the catalog's back."""
         self.known, self.linked, self.checked = {}, set(), set()
         for folder in self.folders:
@@ -186,7 +188,11 @@ class Household:
         folder = self.random.choice(self.folders)
         if folder not in self.roots and self.holds_listed(folder):
             inside = [path for path in self.known if path.is_relative_to(folder)]
-            assert self.removing(folder).removed >= len(inside)
+            missing = [each.id for each in self.catalog.entries(missing=True) if each.path.is_relative_to(folder)]
+            assert self.removing(folder).removed >= len(inside) + len(missing)
+            for picture in {self.pictures[id] for id in missing if id in self.pictures}:  # its file may turn up again
+                self.ever_removed.add(picture)
+                self.twinned.add(picture)
             self.removed(inside)
             self.barred.add(folder)
 
@@ -204,6 +210,7 @@ class Household:
                 self.known[path] = before[path]
             else:
                 self.known[path] = self.files[path]
+                self.pictures[entry.id] = self.files[path].picture
                 assert self.picture_in(entry, self.files[path]), path
         for path in self.reachable(self.files):
             assert self.belongs(path) in (None, path in listed), path

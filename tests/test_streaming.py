@@ -60,7 +60,7 @@ def test_keypoints_sorted_in_many_runs_give_the_same_postings(swatches, monkeypa
             return sorted(zip(np.arange(len(starts) - 1).repeat(np.diff(starts)), *others, strict=True))
 
     expected = postings()
-    monkeypatch.setattr(postings, "_RUN", 900)
+    monkeypatch.setattr("cbir_plugins.indexes.inverted.postings._RUN", 900)
     monkeypatch.setattr(inverted, "_BLOCK_IMAGES", 5)
     swatches.reindex()
     assert postings() == expected

@@ -35,12 +35,9 @@ def is_version_of(images: Images, row: int, other: int) -> bool:
     """Whether one catalogued image shows the picture of another, so that putting it in that one's place is an edit."""
     rows = np.array([row, other])
     (path, name), (thumbnail, _) = images.paths(rows), images.blobs("thumbnail").get(rows)
-    if is_backup_of(path, name) and not images.is_entered(row):  # one with entries of its own is no mere backup
-        return True
     look = Look(tuple(images.get("size", rows)[0].tolist()), thumbnail)
-    return images.has_data(row) and (
-        look.is_copy_of(images, other) or (_is_named_after(path, name) and look.is_edit_of(images, other))
-    )
+    is_related = is_backup_of(path, name) or _is_named_after(path, name)
+    return images.has_data(row) and (look.is_copy_of(images, other) or (is_related and look.is_edit_of(images, other)))
 
 
 def _is_named_after(path: str, other: str) -> bool:
