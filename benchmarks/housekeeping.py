@@ -133,7 +133,7 @@ class Household:
         nested = {Path(root["path"]) for root in self.catalog.info()["roots"]}
         if not told and any(root.is_relative_to(old) for root in nested):
             return None  # a root that vanishes is offline, and wants a relink
-        old.rename(new)
+        old.replace(new)
         self.folders = [moved(each, old, new) for each in self.folders]
         self.files = {moved(path, old, new): file for path, file in self.files.items()}
         if not told:
@@ -333,7 +333,7 @@ class Household:
         self.files[path] = file
 
     def rename(self, old, new):
-        old.rename(new)
+        old.replace(new)
         self.files[new] = self.files.pop(old)
         self.files[new].stirred = True
 

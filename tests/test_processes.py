@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from cbir_core import Catalog
-from conftest import PRESSABLE, only_on_windows, picture, press, write_images, write_plugin
+from conftest import PRESSABLE, WINDOWS, only_on_windows, picture, press, write_images, write_plugin
 
 pytestmark = pytest.mark.usefixtures("own_workers")
 
@@ -32,7 +32,7 @@ def stuck_add(*options):
 
 def test_a_hung_worker_is_stopped_at_the_time_limit(cli):
     write_images("photos", range(3))
-    report = cli.json(*stuck_add("photos", "--timeout", "1.5"))
+    report = cli.json(*stuck_add("photos", "--timeout", 6 if WINDOWS else 1.5))  # Wine loads plugins slowly
     assert report["added"] == 3
     assert ["hung" in each["reason"] for each in report["skipped"]] == [True]
 
