@@ -387,3 +387,16 @@ def test_a_picture_that_was_moved_over_another_leaves_no_missing_twin_to_bring_i
     second.rename("p/elsewhere.png")
     catalog.sync()
     assert listed(catalog) == ["p/2.png"]
+
+
+def test_an_old_removal_does_not_catch_a_picture_that_was_added_again_and_then_moved(catalog):
+    (first,) = write_images("card", [0])
+    write_images("p", [1])
+    catalog.add(["card", "p"])
+    catalog.remove(first)
+    first.rename("p/moved.png")  # the empty folder may be a drive that is away, so the removal stands there too
+    catalog.sync()
+    catalog.add("p")
+    os.rename("p/moved.png", "p/0.png")
+    assert catalog.sync().skipped == []
+    assert listed(catalog) == ["p/0.png", "p/1.png"]

@@ -29,20 +29,26 @@ def pair(left: Mapping[int, Trace], arrived: Mapping[str, Trace]) -> dict[str, i
     home = {(trace.path, trace.digest): row for row, trace in left.items() if trace.has_entries}
     pairs = {path: home[path, trace.digest] for path, trace in arrived.items() if (path, trace.digest) in home}
     taken = set(pairs.values())
-    left = {row: trace for row, trace in left.items() if row not in taken}
     forgotten = {row: left[row] for row in reversed(list(left)) if left[row].state == State.FORGOTTEN}
-    for free in (
-        {row: left[row] for state in _PREFERENCE for row in left if left[row].state == state},
-        {row: trace for row, trace in forgotten.items() if trace.has_entries},
-        {row: trace for row, trace in forgotten.items() if not trace.has_entries},
+    known = {row: left[row] for state in _PREFERENCE for row in left if left[row].state == state}
+    # An image that has just left, and whose date has turned up, comes before an old removal of the same name.
+    has_removals = any(trace.state in (State.REMOVED, State.UNPLACED) for trace in known.values())
+    present = {row: trace for row, trace in known.items() if has_removals and trace.state == State.PRESENT}
+    for rows, kinds in (
+        (present, [evidence for evidence in _EVIDENCE if evidence[0]]),
+        (known, _EVIDENCE),
+        ({row: trace for row, trace in forgotten.items() if trace.has_entries}, _EVIDENCE),
+        ({row: trace for row, trace in forgotten.items() if not trace.has_entries}, _EVIDENCE),
     ):
-        for evidence in _EVIDENCE if free else ():
+        free = {row: trace for row, trace in rows.items() if row not in taken}
+        for evidence in kinds if free else ():
             queues: dict[object, deque[int]] = {}
             for row, trace in free.items():
                 queues.setdefault(_key(trace, *evidence), deque()).append(row)
             for path, trace in arrived.items() if free else ():
                 if path not in pairs and (queue := queues.get(_key(trace, *evidence))):
                     pairs[path] = queue.popleft()
+                    taken.add(pairs[path])
                     del free[pairs[path]]
     return pairs
 
