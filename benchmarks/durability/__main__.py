@@ -1,5 +1,6 @@
 """python -m benchmarks.durability [kills [COUNT] | migration [COUNT]]"""
 
+import logging
 import sys
 import tempfile
 from pathlib import Path
@@ -43,6 +44,7 @@ def everything(workload):
 
 
 if __name__ == "__main__":
+    logging.disable()  # every trial of a migration would announce it
     with tempfile.TemporaryDirectory() as scratch:
         match sys.argv[1:]:
             case []:
