@@ -349,3 +349,13 @@ def test_a_dry_run_is_not_saved_by_the_next_change(held):
     held.remove("r/b.jpg", dry_run=True)
     held.set_fields("r/c.jpg", {"code": "C"})
     assert codes(held) == AS_ENTERED | {"r/c.jpg": "C"}
+
+
+def test_a_file_that_always_had_a_backups_name_keeps_its_code_when_its_folder_moves(held):
+    os.rename("r/b.jpg", "r/e.jpg~")
+    held.sync()
+    os.mkdir("r/sub")
+    os.rename("r/e.jpg~", "r/sub/e.jpg~")
+    artwork(9).save("r/sub/e.jpg")
+    held.sync()
+    assert codes(held) == {"r/a.jpg": "A", "r/sub/e.jpg~": "B"}

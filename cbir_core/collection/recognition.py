@@ -268,7 +268,8 @@ class _ByContent:
                 (each for each in fresh[stem(backup)] if is_backup_of(backup, each) and each not in found), None
             )
             is_free = self._left[row].state in (*LIVING, State.FORGOTTEN) and doubtful.get(self._left[row].path) != row
-            if edit and is_free and self._images.is_entered(row):
+            was_renamed = os.path.basename(self._left[row].path) != os.path.basename(backup)
+            if edit and is_free and was_renamed and self._images.is_entered(row):
                 found[edit] = moves.pop(backup)
         return found
 
