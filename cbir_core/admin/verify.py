@@ -9,7 +9,7 @@ from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.errors import DamagedError, ImageError, PluginError, describe
-from cbir_core.images.files import digest_of, open_file
+from cbir_core.images.files import digest_at
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.observer import Observer
 from cbir_core.plugin.registry import blame
@@ -37,9 +37,8 @@ def recorded_files(store: Store) -> dict[str, bytes]:
 def file_problems(files: dict[str, bytes], observer: Observer) -> Iterator[str]:
     for done, (path, digest) in enumerate(files.items(), 1):
         try:
-            with open_file(path) as file:
-                if digest_of(file) != digest:
-                    yield f"{path} differs from the file that was added."
+            if digest_at(path) != digest:
+                yield f"{path} differs from the file that was added."
         except (OSError, ImageError) as error:
             yield f"{path} cannot be read: {describe(error)}."
         observer.progress("Hashing files", done, len(files))

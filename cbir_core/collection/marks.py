@@ -12,7 +12,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import LIVING, Images, State
 from cbir_core.collection.roots import Places
 from cbir_core.errors import ImageError
-from cbir_core.images.files import digest_of, open_file
+from cbir_core.images.files import digest_at
 from cbir_core.paths import StrPath
 from cbir_core.store.store import Store
 
@@ -143,8 +143,8 @@ def clear(store: Store, path: StrPath | None) -> int:
         names = Places(images.roots).names(path)
         rows = np.array([*images.find({os.fspath(path), *names}).values()], int)
         digests = {digest.tobytes().hex() for digest in images.get("sha256", rows)}
-        with contextlib.suppress(OSError, ImageError), open_file(path) as file:
-            digests.add(digest_of(file).hex())
+        with contextlib.suppress(OSError, ImageError):
+            digests.add(digest_at(path).hex())
         kept = [m for m in saved if m.query_name not in names and digests.isdisjoint([*m.alike, *m.unlike])]
     if len(kept) < len(saved):
         save_marks(store, kept)

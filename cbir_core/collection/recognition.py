@@ -21,7 +21,7 @@ from cbir_core.collection.moves import Trace, kept_its_date, pair
 from cbir_core.collection.removal import KEPT_OUT
 from cbir_core.collection.report import Report, Skipped
 from cbir_core.errors import ImageError
-from cbir_core.images.files import Stamp, digest_of, open_file, stamp_of
+from cbir_core.images.files import Stamp, digest_at, open_file, stamp_of
 from cbir_core.images.formats import DecoderId, decoder_for, decoder_id, formats
 from cbir_core.observer import Observer
 from cbir_core.paths import Locator, is_within
@@ -151,8 +151,8 @@ def _digests(paths: list[str], observer: Observer) -> dict[str, bytes]:
     digests = {}
     for done, path in enumerate(paths, 1):
         # Extraction will meet the same trouble, and report it.
-        with contextlib.suppress(OSError, ImageError), open_file(path) as file:
-            digests[path] = digest_of(file)
+        with contextlib.suppress(OSError, ImageError):
+            digests[path] = digest_at(path)
         observer.progress("Recognising", done, len(paths))
     return digests
 

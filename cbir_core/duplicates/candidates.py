@@ -25,13 +25,14 @@ class Candidates:
         self._miniatures = _miniatures(store, ids, observer)
         self._signatures = np.concatenate([_signatures(self._miniatures[block]) for block in blocks(len(ids), 1024)])
         self._tree = KDTree(self._signatures)
+        nearest = self._tree.query(self._signatures, 1 + _NEIGHBORS, eps=1, distance_upper_bound=_REACH)[1]
+        pairs = np.column_stack([np.repeat(np.arange(len(nearest)), nearest.shape[1]), nearest.ravel()])
+        pairs = pairs[(pairs[:, 1] < len(nearest)) & (pairs[:, 0] != pairs[:, 1])]
+        self._neighbors = np.unique(np.sort(pairs, axis=1), axis=0)
 
     def pairs(self, turns: Sequence[int]) -> Array:
         """Return the (n, 2) pairs of near neighbours that are close under one of these turns."""
-        nearest = self._tree.query(self._signatures, 1 + _NEIGHBORS, eps=1, distance_upper_bound=_REACH)[1]
-        pairs = np.column_stack([np.repeat(np.arange(len(nearest)), nearest.shape[1]), nearest.ravel()])
-        pairs = np.unique(np.sort(pairs[(pairs[:, 1] < len(nearest)) & (pairs[:, 0] != pairs[:, 1])], axis=1), axis=0)
-        return pairs[self._differences(pairs, turns) <= self._threshold]
+        return self._neighbors[self._differences(self._neighbors, turns) <= self._threshold]
 
     def around(self, one: int, count: int, taken: Array) -> tuple[Array, bool]:
         """Return those of its `count` nearest that are close and not `taken`, and whether there may be more."""
@@ -42,14 +43,11 @@ class Candidates:
         return free[gaps.argsort(kind="stable")[: np.count_nonzero(gaps <= self._threshold)]], len(nearest) == count
 
     def _differences(self, pairs: Array, turns: Sequence[int] = QUARTER_TURNS) -> Array:
-        parts = (pairs[block] for block in blocks(len(pairs), 256))
-        gaps = [
-            rough_differences(self._miniatures[each[:, 0]], self._miniatures[each[:, 1]], self._sizes[each], turns).min(
-                axis=1
-            )
-            for each in parts
-        ]
-        return np.concatenate([np.empty(0), *gaps])
+        gaps = [np.empty(0)]
+        for some in (pairs[block] for block in blocks(len(pairs), 256)):
+            ones, others = self._miniatures[some.T]
+            gaps.append(rough_differences(ones, others, self._sizes[some], turns).min(axis=1))
+        return np.concatenate(gaps)
 
 
 def _miniatures(store: Store, ids: Array, observer: Observer) -> Array:

@@ -168,7 +168,7 @@ class Grouping:
     def _with_versions(
         self, copies: dict[int, dict[int, str]], match: str, candidates: Candidates
     ) -> dict[int, dict[int, str]]:
-        """Put each group of copies, whole, under the best file that its own first matches at this level or closer."""
+        """Merge groups of copies whose best files match at this level or closer. Each goes under the better one."""
         engine, followers = Engine(self._schemes), {member for group in copies.values() for member in group}
         links = self._links(engine, [at for at in range(len(self._leading)) if at not in followers], copies, candidates)
 

@@ -57,7 +57,8 @@ def verify(
         others = [image for image in _whole_candidates(data, question, shortlist) if image not in whole]
         whole |= whole_matches(data, others, question, original)
     evidence = {image: {"match": level, "outline": _outline(question, turn)} for image, (level, turn) in whole.items()}
-    shortlist.evidence |= {image: shortlist.evidence.get(image, {}) | evidence[image] for image in whole}
+    for image in whole:  # so that the judge can pass them over
+        shortlist.attach(image, **evidence[image])
     if len(whole) < enough:
         with blame(judge.name):
             judge.rerank(question, shortlist, studied)
