@@ -216,6 +216,15 @@ def test_a_turned_cloth_is_found_though_many_others_have_its_direction():
         ]
 
 
+def test_catalogued_images_are_verified_though_an_extractor_is_no_longer_installed():
+    artwork(1).save("1.png")
+    ImageOps.mirror(artwork(1)).save("mirrored.png")
+    with Catalog.create("catalog.h5", "color+direction+keypoints", plugins=[Direction]) as catalog:
+        catalog.add(["1.png", "mirrored.png"], jobs=1)
+    with Catalog.open("catalog.h5") as catalog:
+        assert [hit.match for hit in catalog.search(0, confirm=True)] == ["identical", "same"]
+
+
 def test_a_crop_has_one_level_however_far_duplicates_goes(catalog):
     artwork(1, (640, 480)).save("whole.png")
     artwork(1, (640, 480)).crop((100, 80, 400, 330)).save("crop.png")

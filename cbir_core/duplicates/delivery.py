@@ -128,18 +128,19 @@ class _Matcher:
         stock = _Stock(schemes.store, self.registry, self.delivered)
         for outcome in outcomes:
             with _noting_failure(outcome):
-                outcome.answer = self._identical(schemes, stock, outcome.path)
-        others = [each for each in outcomes if not (each.answer or each.error)]
-        answers = engine.search(self.request._replace(k=1), [each.path for each in others])
-        for outcome, hits in zip(others, answers, strict=True):
-            with _noting_failure(outcome):
-                path, hits = outcome.path, or_raise(hits)
-                if not (held := stock.first_held(path, hits)) and hits.confirmed:
-                    (more,) = engine.search(self.request._replace(k=_SPARE_HITS), [path])
-                    held = stock.first_held(path, or_raise(more))
-                outcome.answer = held or stock.new(path)
+                path = outcome.path
+                outcome.answer = self._identical(schemes, stock, path) or self._searched(engine, stock, path)
         schemes.store.file.close()  # an idle worker must not keep the file in use
         return outcomes
+
+    def _searched(self, engine: Engine, stock: "_Stock", path: str) -> Match:
+        for k in (1, _SPARE_HITS):
+            (hits,) = map(or_raise, engine.search(self.request._replace(k=k), [path]))
+            if held := stock.first_held(path, hits):
+                return held
+            if not hits.confirmed:
+                break
+        return stock.new(path)
 
     def _identical(self, schemes: Schemes, stock: "_Stock", path: str) -> Match | None:
         """Look for the file's very bytes, which spares decoding it."""

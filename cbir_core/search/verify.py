@@ -4,6 +4,7 @@ Equal bytes are `identical`. Whole pictures that differ nowhere are a `copy`, or
 `images/copies.py` decides from the files. The scheme's judge, a plugin, is then asked about the other images.
 """
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cbir_core.collection.images import NO_ROOT, Images
+from cbir_core.errors import CbirError
 from cbir_core.images.copies import EVERY_TURN, QUARTER_TURNS, Comparable, ImageFile, find_turn, guess_turn, turned
 from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.extractor import Extractor
@@ -102,7 +104,9 @@ def _whole_candidates(data: SchemeData, question: Question, shortlist: Shortlist
 
 def _ignores_pose(data: SchemeData, feature: str) -> bool:
     stored = data.stored[feature]
-    return not stored.is_supplied and "pose" not in Extractor.installed(data.registry, stored.spec).varies_with
+    with contextlib.suppress(CbirError):  # stored vectors still answer if their plugin has gone
+        return not stored.is_supplied and "pose" not in Extractor.installed(data.registry, stored.spec).varies_with
+    return False
 
 
 def _outline(question: Question, turn: int) -> list[list[int]]:
