@@ -97,7 +97,8 @@ class Catalogs(Searchable):
                 path: (own._replace(yardstick=yardstick), theirs)
                 for path, (own, theirs) in mentions.tailored(surveys).items()
             }
-            streams = {path: iter(each) for path, each in self._host.call(_answers, calls, self._timeout).items()}
+            timeout = self._timeout * min(block.stop - block.start, _BATCH)  # each query may have to be verified
+            streams = {path: iter(each) for path, each in self._host.call(_answers, calls, timeout).items()}
             for at in range(len(queries[block])):
                 yield mentions.unreadable.get(at) or merged_hits(
                     {path: next(each) for path, each in streams.items()}, request, len(self.paths) > 1
