@@ -87,6 +87,7 @@ from .plugin.scheme import STAGE_KINDS as STAGE_KINDS
 from .plugin.shortlist import Description as Description, Shortlist as Shortlist
 from .plugin.stages import Question as Question, Reranker as Reranker, Stage as Stage, Variant as Variant
 from .plugin.strategy import Batch as Batch, Found as Found, Pairs as Pairs, Strategy as Strategy
+from .plugin.surround import surround as surround
 from .plugin.view import Query as Query, View as View
 from .search.clusters import Cluster as Cluster
 from .search.hits import LEVELS as LEVELS, Hit as Hit, Hits as Hits, Ranking as Ranking

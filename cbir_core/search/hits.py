@@ -19,7 +19,13 @@ from cbir_core.paths import decoded
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import pixel_box
 
-LEVELS = {"identical": "identical", "copy": "copy", "same": "the same thing", "colorway": "in another colourway"}
+LEVELS = {
+    "identical": "identical",
+    "copy": "copy",
+    "same": "the same thing",
+    "design": "the same design",
+    "colorway": "in another colourway",
+}
 """The levels of a match, closest first, with the words for each."""
 
 
@@ -85,9 +91,20 @@ class Hit:
         """Where it was found: x and y of its four corners, from its top left, in the upright query's pixels."""
         return self.evidence.get("outline")
 
+    @property
+    def likely(self) -> bool:
+        """Whether it is probably the thing: the first hit, not confirmed, but far clear of every other design."""
+        return bool(self.evidence.get("likely"))
+
+    @property
+    def part(self) -> list[list[int]] | None:
+        """The four corners of the part of the query that it answers, as in `outline`, or None for the whole query."""
+        return self.evidence.get("part")
+
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {"path": self._text, "distance": self.distance, "id": self.id}
-        record |= {"match": self.match, "outline": self.outline, "fields": self.fields}
+        record |= {"match": self.match, "likely": self.likely, "outline": self.outline, "part": self.part}
+        record["fields"] = self.fields
         if self.catalog:
             record["catalog"] = str(self.catalog)
         if self.box:

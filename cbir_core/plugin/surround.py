@@ -1,0 +1,37 @@
+"""Tells a picture's content from the plain surround of a cut-out, or from the bars beside a photo."""
+
+import cv2
+import numpy as np
+
+from cbir_core.arrays import Array
+
+_TOLERANCE = 6  # grey levels: enough for JPEG's noise, and too few to run into an ivory rug on white
+_PLAIN_SIDE = 0.97
+_SMALLEST_CONTENT = 0.01
+
+
+def surround(rgb: Array) -> Array:
+    """Return a (height, width) mask of the plain surround of a (height, width, 3) picture. Most pictures have none.
+
+    A surround has one colour, fills two opposite edges, and is all that can be reached from them in that colour.
+    """
+    nothing = np.zeros(rgb.shape[:2], bool)
+    colors = [_plain_color(ends) for ends in (rgb[[0, -1]], rgb[:, [0, -1]])]
+    if (color := next((each for each in colors if each is not None), None)) is None:
+        return nothing
+    plain = cv2.inRange(rgb, color - _TOLERANCE, color + _TOLERANCE)
+    framed = cv2.copyMakeBorder(plain, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=255)
+    cv2.floodFill(framed, None, (0, 0), 1)
+    mask = framed[1:-1, 1:-1] == 1
+    return nothing if 1 - mask.mean() < _SMALLEST_CONTENT or _is_striped(rgb) else mask
+
+
+def _plain_color(edges: Array) -> Array | None:
+    pixels = edges.reshape(-1, 3)
+    color = np.sort(pixels, axis=0)[len(pixels) // 2].astype(np.float64)
+    return color if np.mean(np.abs(pixels - color).max(axis=1) <= _TOLERANCE) >= _PLAIN_SIDE else None
+
+
+def _is_striped(rgb: Array) -> bool:
+    """Say whether every row, or every column, is plain. The outer ones are then stripes of the design, and no bars."""
+    return any(rgb[::4, ::4].std(axis=axis).max() < _TOLERANCE for axis in (0, 1))
