@@ -63,6 +63,9 @@ class Question(Protocol):
     def asks_for(self, stage: str) -> bool:
         """Say whether the user or the scheme named this stage."""
 
+    def declines(self, stage: str) -> bool:
+        """Say whether the user switched this stage off."""
+
     def picture(self, size: int | None = None, or_thumbnail: bool = False) -> Picture:
         """Return the query image, or its region, with a long side of at most `size`, by default the catalog's.
 

@@ -155,6 +155,9 @@ class Search:
     def asks_for(self, stage: str) -> bool:
         return stage in self.plan.named
 
+    def declines(self, stage: str) -> bool:
+        return not self.plan.request.switches.get(stage, True)
+
     @property
     def has_picture(self) -> bool:
         return self.query.has_picture
