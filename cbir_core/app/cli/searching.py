@@ -11,12 +11,14 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cbir_core import DEFAULT_TIMEOUT, Catalog, Hit, Hits, query_timeout
+from cbir_core import DEFAULT_TIMEOUT, THUMBNAIL_SIZE, Catalog, Hit, Hits, Registry, query_timeout, read_pixels
 from cbir_core.app.cli.changing import show_skipped
 from cbir_core.app.cli.options import Html, Null, Scheme, Searchers, Show, Timeout, Where
 from cbir_core.app.cli.session import FAILURE, Session, command
 from cbir_core.app.cli.terminal import count, piped_batches, say, say_json, say_paths, say_table, warn
 from cbir_core.app.reports.fields import Shown
+from cbir_core.app.reports.hits import standing, write_hits
+from cbir_core.app.reports.parts import parts_of, places
 from cbir_core.app.syntax import parse_region, parse_weights
 from cbir_core.errors import CbirError, DamagedError, ImageError, UsageError
 from cbir_core.outputs import PAGE, check_output
@@ -61,7 +63,9 @@ def search(
     confirm: Annotated[
         bool | None, _asking("--confirm/--no-confirm", help="Check for the very thing. On for an outside IMAGE.")
     ] = None,
-    photo: Annotated[bool, _asking("--photo", help="Also search parts of the image, in other lights.")] = False,
+    photo: Annotated[
+        bool | None, _asking("--photo/--no-photo", help="Search the image's parts too. On for an outside IMAGE.")
+    ] = None,
     pattern: Annotated[bool, _asking("--pattern", help="Find the same design in any colourway.")] = False,
     expand: Annotated[bool, _asking("--expand", help="Favour what the best hits resemble too.")] = False,
     stage: Annotated[list[str] | None, _asking(metavar="SPEC", help="Run this search plugin. Repeatable.")] = None,
@@ -91,7 +95,7 @@ def search(
         k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
         weights=None if weights is None else parse_weights(weights), like=like or (), unlike=unlike or (),
         remember=remember, colors=colors, text=text, stages=stage or (),
-        photo=photo or None, pattern=pattern or None,
+        photo=photo, pattern=pattern or None,
         expand=expand or None, confirm=confirm, where=where,
     )  # fmt: skip
     if piped and (first := next(piped, None)):
@@ -101,11 +105,8 @@ def search(
         return None
     hits = catalog.search(image, **options)
     if html:
-        from cbir_core.app.reports import sheets
-
-        sheets.write_hits(
-            html, catalog, hits, image or next(iter(like or ()), None), box, None if image else colors or text, shown
-        )
+        words = None if image else colors or text
+        write_hits(html, catalog, hits, image or next(iter(like or ()), None), box, words, shown)
     if hits.uncovered:
         session.progress.notice(f"The scheme does not yet cover {count(hits.uncovered, 'image')}. Run `cbir sync`.")
     if hits.remembered:
@@ -117,10 +118,7 @@ def search(
     elif paths or null:
         say_paths((hit.path for hit in hits), null)
     elif hits:
-        rows = enumerate(zip(hits, shown.cells(hit.key for hit in hits), strict=True), 1)
-        say_table((rank, hit.distance, *_remarks(hit, hits), *cells, hit.path) for rank, (hit, cells) in rows)
-        if hits.verdict and not session.quiet:
-            say(hits.verdict)
+        _say_hits(hits, shown, _places(hits, image, catalog.registry), session.quiet)
     else:
         session.progress.notice(
             "No image matches." if len(catalog) else "The catalog has no images. Add some with `cbir add`."
@@ -128,9 +126,33 @@ def search(
     return None
 
 
-def _remarks(hit: Hit, hits: Hits) -> list[str]:
-    box, catalog = hit.box and ",".join(map(str, hit.box)), hit.catalog and hit.catalog.name
-    return [hit.match or ""] * bool(hits.confirmed) + [each for each in (box, catalog) if each]
+def _say_hits(hits: Hits, shown: Shown, where: dict[Hit, str], quiet: bool) -> None:
+    """Print a table with no column that would say the same in every row."""
+    has_standing, has_parts = any(map(standing, hits)), len(set(where.values())) > 1
+
+    def remarks(hit: Hit) -> list[str]:
+        box, catalog = hit.box and ",".join(map(str, hit.box)), hit.catalog and hit.catalog.name
+        return [standing(hit)] * has_standing + [each for each in (has_parts and where[hit], box, catalog) if each]
+
+    rows = enumerate(zip(hits, shown.cells(hit.key for hit in hits), strict=True), 1)
+    say_table((rank, hit.distance, *remarks(hit), *cells, hit.path) for rank, (hit, cells) in rows)
+    if where and not has_parts and not quiet:
+        say(f"These answer one part of the image: the {where[hits[0]]}.")
+    if hits.verdict and not quiet:
+        say(hits.verdict)
+
+
+def _places(hits: Hits, image: str | None, registry: Registry) -> dict[Hit, str]:
+    """Return where in the image each hit's part lies, unless all answer the whole image or one confirmed thing."""
+    parts = parts_of(hits)
+    if len(parts) == 1 and (hits.confirmed or not parts[0].corners):
+        return {}
+    try:
+        decoded = read_pixels(image, THUMBNAIL_SIZE, registry=registry)[0]
+    except (ImageError, UsageError):  # a pipe, for one, cannot be read twice
+        return {}
+    names = places(parts, (decoded.width, decoded.height))
+    return {hit: name for part, name in zip(parts, names, strict=True) for hit in part.hits}
 
 
 def _search_each(

@@ -2,7 +2,9 @@
 
 import base64
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+from cbir_core import PREVIEW_SIZE, Decoded, Picture
 from cbir_core.app.reports.text import for_html
 from cbir_core.outputs import PAGE, output_file
 
@@ -25,18 +27,32 @@ figure img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain;
   background: var(--soft); border-radius: 6px }
 small { display: block; opacity: .7 } p { overflow-wrap: anywhere }
 .query img { outline: 3px solid #3b6fd4; outline-offset: 2px } .wrong img { outline: 3px solid #d4483b }
+.beside { display: flex; flex-wrap: wrap; gap: 1rem 2rem; align-items: start }
+.grid.two { flex: 1 1 26rem; grid-template-columns: 1fr 1fr; gap: .6rem; max-width: 36rem; margin-bottom: 1rem }
+.two:only-child { max-width: 50rem }
 .found { position: relative; width: fit-content; max-width: 100% }
-.found img { width: auto; max-width: 100%; max-height: 26rem; aspect-ratio: auto }
-.found svg { position: absolute; inset: 0; width: 100%; height: 100%; overflow: visible }
-.found polygon { fill: none; stroke: #12c45c; stroke-width: 4px; vector-effect: non-scaling-stroke;
-  stroke-linejoin: round; filter: drop-shadow(0 0 1px #000) }
-.confirmed img { outline: 3px solid #12c45c; outline-offset: 2px }
+.found img { width: auto; max-width: min(100%, 100vw); max-height: 26rem; aspect-ratio: auto }
+.beside > figure { max-width: min(100%, 34rem) } .beside > figure:only-child { max-width: 100% }
+.found svg { position: absolute; inset: 0; width: 100%; height: 100%; filter: drop-shadow(0 0 1px #000) }
+.found polygon { fill: none; stroke: var(--tone, #fff); stroke-width: 3px; vector-effect: non-scaling-stroke;
+  stroke-linejoin: round }
+.found b { position: absolute; width: 1.5rem; border-radius: 4px; text-align: center; line-height: 1.5rem;
+  background: var(--tone, #fff); color: #000; box-shadow: 0 0 2px #000 }
+.confirmed { --tone: #12c45c } .likely { --tone: #6fb1ff }
+:is(.confirmed, .likely) img { outline: 3px solid var(--tone); outline-offset: 2px }
+@media (width <= 600px) { body { padding: 0 .8rem } .grid { grid-template-columns: 1fr 1fr } }
 .chips { display: flex; height: 10px; margin-top: 5px; border-radius: 3px; overflow: hidden }
 table { border-collapse: collapse; margin: 1rem 0; display: block; overflow-x: auto }
 th, td { padding: .25rem .7rem; text-align: right; border-bottom: 1px solid var(--soft) }
 th:first-child, td:first-child { text-align: left; overflow-wrap: anywhere }
 .plot { max-width: 100%; background: white; border-radius: 6px; margin: .3rem }
 """
+
+
+class Outline(NamedTuple):
+    corners: Sequence[Sequence[int]]
+    style: str
+    label: str = ""
 
 
 def page(title: str, parts: Iterable[str]) -> bytes:
@@ -78,13 +94,22 @@ def figure(
     return f'<figure class="{style}">{picture}{chips}{caption}</figure>'
 
 
-def outlined(jpeg: bytes, name: str, frame: Sequence[int], outlines: Iterable[Sequence[Sequence[int]]]) -> str:
-    """A large picture with polygons on it. `frame` is its left, top, width and height in their units."""
-    points = (" ".join(f"{x:g},{y:g}" for x, y in outline) for outline in outlines)
-    shapes = "".join(f'<polygon points="{each}"/>' for each in dict.fromkeys(points))
-    drawing = f'<svg viewBox="{" ".join(map(str, frame))}" preserveAspectRatio="none">{shapes}</svg>'
-    picture = f'<div class="found"><img alt="" src="{embedded(jpeg)}">{drawing}</div>'
-    return f"<figure>{picture}<figcaption>{for_html(name)}<small>query</small></figcaption></figure>"
+def outlined(image: Decoded, name: str, note: str, outlines: Sequence[Outline]) -> str:
+    """Return a large picture with outlines, given in its original's pixels. Each has its label at its top left."""
+    shapes = labels = ""
+    for corners, style, label in outlines:
+        points = " ".join(f"{x:g},{y:g}" for x, y in corners)
+        shapes = f'<polygon points="{points}" class="{style}"/>{shapes}'  # the first lies on top
+        x, y = min(corners, key=sum)
+        left, top = (f"clamp(0%,{share:.1%},100% - 1.5rem)" for share in (x / image.width, y / image.height))
+        labels += label and f'<b class="{style}" style="left:{left};top:{top}">{for_html(label)}</b>'
+    drawing = f'<svg viewBox="0 0 {image.width} {image.height}" preserveAspectRatio="none">{shapes}</svg>{labels}'
+    picture = f'<div class="found"><img alt="" src="{embedded(Picture(image.rgb).jpeg(PREVIEW_SIZE))}">{drawing}</div>'
+    return f"<figure>{picture}<figcaption>{for_html(name)}<small>{for_html(note)}</small></figcaption></figure>"
+
+
+def side_by_side(*parts: str) -> str:
+    return f'<div class="beside">{"".join(parts)}</div>'
 
 
 def grid(figures: Iterable[str], style: str = "") -> str:

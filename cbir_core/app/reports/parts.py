@@ -1,0 +1,72 @@
+"""Sorts a search's hits by the part of the query that each answers, such as a room's rug and its curtains."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cbir_core import Array, Hit
+
+Corners = Sequence[Sequence[int]]
+"""Four points, x and y, in the upright query's pixels."""
+
+_SAME_SPOT = 0.5  # the overlap from which two outlines are of one thing, as those of its colourways are
+_PLACES = (("upper left", "top", "upper right"), ("left", "centre", "right"), ("lower left", "bottom", "lower right"))
+_MIDDLE = (0.4, 0.6)  # the centre of a large part is never near an edge, so thirds would call most parts central
+
+
+class Part(NamedTuple):
+    corners: Corners | None
+    """None for the whole query."""
+    hits: list[Hit]
+
+    @property
+    def homography(self) -> Array | None:
+        """The (3, 3) map from the unit square to the query that straightens it: its first hit's, if that has one."""
+        if (found := self.hits[0].evidence.get("homography")) is not None:
+            return np.array(found)
+        if self.corners is None:
+            return None
+        square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+        return cv2.getPerspectiveTransform(square, np.array(self.corners, np.float32))
+
+
+def parts_of(hits: Iterable[Hit]) -> list[Part]:
+    """Return the parts in the order of their best hits. An ordinary search has one, and so has a photo of one thing."""
+    parts: list[Part] = []
+    known: dict[str, Part] = {}
+    for hit in hits:
+        corners = hit.outline or hit.part
+        if (key := str(corners)) not in known:
+            found = (part for part in parts if part.hits[0].match and _overlap(part.corners, corners) >= _SAME_SPOT)
+            known[key] = next(found, None) or Part(corners, [])
+            parts += [] if known[key].hits else [known[key]]
+        known[key].hits.append(hit)
+    if len(parts) == 2 and parts[0].hits[0].match and parts[1].corners is None:  # one thing, and its look-alikes
+        parts[0].hits.extend(parts.pop().hits)
+    return parts
+
+
+def places(parts: Sequence[Part], size: tuple[int, int]) -> list[str]:
+    """Say in a word or two where each part lies in a query of this width and height. Namesakes are numbered."""
+    names = [_place(part.corners, size) for part in parts]
+    sharing = Counter(names)
+    return [name if sharing[name] == 1 else f"{name} {names[: at + 1].count(name)}" for at, name in enumerate(names)]
+
+
+def _place(corners: Corners | None, size: tuple[int, int]) -> str:
+    if corners is None:
+        return "whole"
+    column, row = np.digitize(np.clip(corners, 0, size).mean(axis=0) / size, _MIDDLE)
+    return _PLACES[row][column]
+
+
+def _overlap(one: Corners | None, other: Corners | None) -> float:
+    """Return the area that two outlines share, as a share of the area that they cover together."""
+    if one is None or other is None:
+        return 0
+    first, second = (cv2.convexHull(np.array(each, np.float32)) for each in (one, other))
+    shared = cv2.intersectConvexConvex(first, second)[0]
+    return shared / max(cv2.contourArea(first) + cv2.contourArea(second) - shared, 1)
