@@ -9,11 +9,13 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from cbir_core import Catalog, Catalogs, Held
-from conftest import SWATCHES, WINDOWS, needs_symlinks, picture, press, write_images, write_plugin
+from conftest import SWATCHES, WINDOWS, artwork, needs_symlinks, picture, press, write_images, write_plugin
+from rooms import FLOOR, TWO_FABRICS, WINDOW, looks_like, make_room, script
 from serving import Client, serving
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
@@ -206,6 +208,24 @@ def test_an_upload_is_searched_and_matched_as_its_file_is(client, swatches):
         matched = client.json("/api/match", file.read_bytes())
         assert (matched["match"], matched["held"]["path"]) == (level, str(PLAID))
     assert client.json("/api/match?where=folder=dots", PLAID.read_bytes())["held"] is None
+
+
+def test_the_parts_of_a_query_are_listed_and_can_be_straightened():
+    with serving("catalog.h5", *make_room()) as (_, url):
+        script(TWO_FABRICS)
+        client, room = Client(url), Path("room.png").read_bytes()
+        parts = client.json("/api/search?k=6", room)["parts"]
+        assert [(part["corners"], len(part["hits"])) for part in parts] == [(FLOOR, 3), (WINDOW, 2), (None, 1)]
+        with Catalog.open("catalog.h5") as catalog:
+            Image.open("room.png").resize((1800, 1200)).save("large.png")
+            catalog.add("large.png")
+        upload = f"/api/uploads/{client.json('/api/uploads', room)['upload']}"
+        for address, scale in ((upload, 1), ("/api/images/9", 2)):
+            numbers = ",".join(f"{each:f}" for each in (np.diag([scale, scale, 1]) @ parts[0]["homography"]).flat)
+            assert looks_like(client.send(f"{address}/preview?homography={numbers}&aspect=1.333")[1], artwork(0))
+            assert client.send(f"{address}/preview?homography=0,0,0,0,0,0,0,0,0&aspect=1e-300")[0] == 200
+            for bad in ("1,2", "words", "nan" + ",1" * 8, f"{numbers}&aspect=0"):
+                client.json(f"{address}/preview?homography={bad}", status=400)
 
 
 def test_marks_made_for_a_file_are_those_of_its_upload(swatches):

@@ -1,10 +1,13 @@
 """Reads a request's parameters. They name images and folders by id, and all else by a listed name."""
 
+import contextlib
+import math
 from collections.abc import Iterable
 
+import numpy as np
 from starlette.datastructures import QueryParams
 
-from cbir_core import Condition, Mentioning, Under
+from cbir_core import Array, Condition, Mentioning, Under
 from cbir_core.app.web.library import Library
 from cbir_core.app.web.responses import GoneError
 from cbir_core.errors import UsageError, unknown
@@ -41,6 +44,16 @@ def whole(text: str, name: str, low: int, high: int) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 15 and low <= int(text) <= high):
         raise UsageError(f"'{name}' must be a whole number from {low} to {high}.")
     return int(text)
+
+
+def straightening(parameters: QueryParams) -> tuple[Array, float]:
+    """Read the `homography` and the `aspect` by which a part of a picture is to be straightened."""
+    with contextlib.suppress(ValueError):
+        homography = np.array(parameters["homography"].split(","), float).reshape(3, 3)
+        aspect = float(parameters.get("aspect", 1))
+        if np.isfinite(homography).all() and 0 < aspect < math.inf:
+            return homography, aspect
+    raise UsageError("'homography' must be nine numbers, row by row, and 'aspect' a number above 0.")
 
 
 def limited(parameters: QueryParams, name: str, most: int) -> list[str]:

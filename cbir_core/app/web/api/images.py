@@ -1,5 +1,6 @@
 """Catalogued images: listing them, their pictures, and their fields."""
 
+import io
 import json
 import threading
 from typing import Any
@@ -11,13 +12,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from cbir_core import Observer
+from cbir_core import PREVIEW_SIZE, Observer, read_pixels
 from cbir_core.app.reports import sheets
 from cbir_core.app.reports.fields import Shown
 from cbir_core.app.reports.page import page
 from cbir_core.app.reports.text import printable
+from cbir_core.app.straightening import straighten
 from cbir_core.app.web.library import Image, Library
-from cbir_core.app.web.parameters import conditions, limited, listed, whole
+from cbir_core.app.web.parameters import conditions, limited, listed, straightening, whole
 from cbir_core.app.web.responses import jpeg_response, json_response
 from cbir_core.errors import UsageError
 
@@ -72,7 +74,12 @@ class ImageRoutes:
     def preview(self, request: Request) -> Response:
         catalog, id = self._image(request)
         with self._decoding:
-            return jpeg_response(request, catalog.preview(id))
+            jpeg = catalog.preview(id)
+        if jpeg and "homography" in request.query_params:
+            (entry,), decoded = catalog.entries([id]), read_pixels(io.BytesIO(jpeg), PREVIEW_SIZE)[0]
+            original = decoded._replace(width=entry.width, height=entry.height)
+            jpeg = straighten(original, *straightening(request.query_params)).jpeg()
+        return jpeg_response(request, jpeg)
 
     def _edit(self, request: Request, edits: dict[str, Any]) -> Response:
         catalog, id = self._image(request)

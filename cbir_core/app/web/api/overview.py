@@ -60,8 +60,13 @@ class OverviewRoutes:
         }
 
 
+def _is_automatic(stage: Stage) -> bool:
+    """Say whether the stage may run although nobody named it."""
+    return getattr(type(stage), "volunteers", Reranker.volunteers) is not Reranker.volunteers
+
+
 def _has_switch(stage: Stage) -> bool:
-    return not isinstance(stage, Reranker) or type(stage).volunteers is Reranker.volunteers
+    return bool(stage.label) or not _is_automatic(stage)
 
 
 def _switch(stage: Stage) -> Record:
@@ -70,6 +75,7 @@ def _switch(stage: Stage) -> Record:
         "label": stage.label or stage.name,
         "help": (stage.__doc__ or "").strip().partition("\n")[0].replace("`", ""),
         "needs_picture": stage.needs_picture,
+        "automatic": _is_automatic(stage),
         "weighs": isinstance(stage, Variant) and type(stage).weigh is not Variant.weigh,
     }
 

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from cbir_core import STAGE_KINDS, Hit
+from cbir_core.app.reports.parts import Part, parts_of
 from cbir_core.app.syntax import parse_region, parse_weights
 from cbir_core.app.web.library import Library
 from cbir_core.app.web.parameters import FILTERS, conditions, limited, listed, scheme, whole
@@ -60,9 +61,10 @@ class SearchRoutes:
         found = [described(hit) | records[image] for hit, image in zip(hits, images, strict=True) if image in records]
         for record in found:
             record["name"] = record["name"].rpartition("/")[2]
-        hits.clear()  # the rest of their JSON is the counts and the notes
+        parts = [_described(part, library) for part in parts_of(hits)]
+        hits[:] = [hit for hit in hits if hit.match]  # the rest of their JSON is counts, which need only these
         marks = self._marks(query, options) if hits.remembered or remember else {"like": [], "unlike": []}
-        return json_response(hits.to_json() | {"hits": found, "marks": marks})
+        return json_response(hits.to_json() | {"hits": found, "parts": parts, "marks": marks})
 
     def _marks(self, query: Any, options: dict[str, Any]) -> dict[str, list[int]]:
         """All that are remembered for this search, even if it makes them again."""
@@ -93,7 +95,13 @@ class SearchRoutes:
 def _briefly(hit: Hit) -> dict[str, Any]:
     """Without its fields, which may be many and long."""
     colors = [{"hex": hex, "share": share} for hex, share in hit.colors]
-    return {"distance": hit.distance, "match": hit.match, "outline": hit.outline, "box": hit.box, "colors": colors}
+    found = {"match": hit.match, "likely": hit.likely, "outline": hit.outline, "part": hit.part}
+    return {**hit.evidence, **found, "distance": hit.distance, "box": hit.box, "colors": colors}
+
+
+def _described(part: Part, library: Library) -> dict[str, Any]:
+    ids, homography = [library.public_id(library.found(hit.key)) for hit in part.hits], part.homography
+    return {"corners": part.corners, "homography": None if homography is None else homography.tolist(), "hits": ids}
 
 
 def _is_on(parameters: QueryParams, key: str) -> bool:

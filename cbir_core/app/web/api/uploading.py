@@ -9,8 +9,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from cbir_core import PREVIEW_QUALITY, PREVIEW_SIZE, THUMBNAIL_SIZE, Decoded, Matches, Picture, read_pixels
+from cbir_core.app.straightening import straighten
 from cbir_core.app.web.library import Library, Record
-from cbir_core.app.web.parameters import conditions, scheme
+from cbir_core.app.web.parameters import conditions, scheme, straightening
 from cbir_core.app.web.responses import jpeg_response, json_response
 from cbir_core.app.web.uploads import Upload, Uploads
 
@@ -33,8 +34,12 @@ class UploadRoutes:
         return jpeg_response(request, self._glance(request.path_params["key"])[0], lasting=True)
 
     def preview(self, request: Request) -> Response:
-        picture = Picture(self._decode(request.path_params["key"], PREVIEW_SIZE).rgb)
-        return jpeg_response(request, picture.jpeg(PREVIEW_SIZE, PREVIEW_QUALITY), lasting=True)
+        decoded = self._decode(request.path_params["key"], PREVIEW_SIZE)
+        if "homography" in request.query_params:
+            jpeg = straighten(decoded, *straightening(request.query_params)).jpeg()
+        else:
+            jpeg = Picture(decoded.rgb).jpeg(PREVIEW_SIZE, PREVIEW_QUALITY)
+        return jpeg_response(request, jpeg, lasting=True)
 
     async def match(self, request: Request) -> Response:
         parameters, posted = request.query_params, request.method == "POST"

@@ -4,7 +4,8 @@
 
 /** A number, unless several catalogs are served. */
 type Id = number | string;
-type Level = "identical" | "copy" | "same" | "colorway";
+type Level = "identical" | "copy" | "same" | "design" | "colorway";
+type Standing = Level | "likely";
 type Side = "like" | "unlike";
 type Color = { hex: string; share: number };
 type Entry = {
@@ -22,9 +23,23 @@ type Pictured = Entry | Upload;
 type Hit = Entry & {
   distance: number;
   match: Level | null;
+  likely: boolean;
   outline: number[][] | null;
+  part: number[][] | null;
+  homography?: number[][];
+  agreement?: number;
   box?: number[];
   colors?: Color[];
+};
+/** A part of the query and the hits that answer it. Without corners it is the whole query. */
+type Part<Of = Hit> = { corners: number[][] | null; homography: number[][] | null; hits: Of[] };
+type Switch = {
+  name: string;
+  label: string;
+  help: string;
+  needs_picture: boolean;
+  automatic: boolean;
+  weighs: boolean;
 };
 type Duplicate = Entry & {
   match: Level | null;
@@ -54,7 +69,7 @@ type Catalog = {
   catalogs: { id: string; name: string }[];
   schemes: { name: string; strategy: string; weights: Record<string, number>; can: string[] }[];
   strategies: string[];
-  switches: { name: string; label: string; help: string; needs_picture: boolean; weighs: boolean }[];
+  switches: Switch[];
   fields: string[];
   judges: string[];
   facts: string[];
@@ -71,14 +86,17 @@ type Answers = {
   images: { images: Entry[] };
   search: {
     hits: Hit[];
+    parts: Part<Id>[];
     uncovered: number;
     remembered: number;
     confirmed: number | null;
+    designs: number;
+    other_colorways: number;
     notes: string[];
     marks: Record<Side, Id[]>;
   };
   feedback: unknown;
-  match: { match: Level | null; held: Entry | null; problem: string | null; note: string | null };
+  match: { match: Level | null; likely: boolean; held: Entry | null; problem: string | null; note: string | null };
   uploads: Upload;
   duplicates: { groups: Duplicate[][] };
   [path: `clusters${string}`]: { cluster: Cluster | null; clusters: Cluster[]; branches: string };
@@ -111,11 +129,13 @@ type Step = {
 /** A cell, its position in the grid, and its pixels from the top of the screen. */
 type Anchor = { key: string; at: number; offset: number };
 type Place = { scrolled: number; anchor?: Anchor; focus?: string; focusedCell?: Anchor };
-type Shape = { kind: string; points: number[][] };
+type Shape = { kind: string; points: number[][]; label?: string };
+/** A part of a picture, seen head-on. Its width and height give only its shape. */
+type Straightened = { source: Pictured; homography: number[][]; width: number; height: number };
 /** What the larger view shows of an image beside the image itself. */
 type Comparison = {
   image?: Entry;
-  other?: { image: Pictured; shapes?: Shape[]; caption: string };
+  other?: { image: Pictured | Straightened; shapes?: Shape[]; caption: string };
   shapes?: Shape[];
   caption?: Child;
   colors?: Color[];
@@ -131,7 +151,7 @@ type View = {
   isInterim?: boolean;
 };
 type Named = { name: string; file: File };
-type Verdict = { level: Level | "new" | "unreadable"; held?: Id; problem?: string; note?: string | null };
+type Verdict = { level: Standing | "new" | "unreadable"; held?: Id; problem?: string; note?: string | null };
 type Delivered = { number: number; name: string; file?: File; image?: Upload; verdict?: Verdict };
 type Delivery = { files: Delivered[]; ignored: number; asked?: string };
 

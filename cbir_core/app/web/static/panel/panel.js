@@ -4,7 +4,7 @@ import { go, refine, state } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { button, form, select } from "../parts/controls.js";
 import { choose } from "../parts/files.js";
-import { currentScheme, isSearch, mixer, searchWith, switches } from "../parts/question.js";
+import { currentScheme, isSearch, mixer, searchWith, setSwitch, switches } from "../parts/question.js";
 import { closePanel, drawer, openPanel } from "./drawer.js";
 import { facets } from "./facets.js";
 import { marked } from "./marked.js";
@@ -94,13 +94,14 @@ function mix(catalog) {
 
 /** @param {Catalog} catalog */
 const stages = (catalog) =>
-  switches(catalog).map(({ name, label, help, applies, isOn }) => {
+  switches(catalog).map((stage) => {
+    const { name, label, help, applies, isOn } = stage;
     const input = h("input", {
       type: "checkbox",
       role: "switch",
       disabled: !applies,
       checked: isOn,
-      onchange: (event) => refine({ [name]: event.target.checked && 1 }),
+      onchange: (event) => setSwitch(stage, event.target.checked),
     });
     return h("label", { class: "switch", key: name, title: help }, input, label);
   });

@@ -7,7 +7,7 @@ import { iconButton, place } from "./controls.js";
 import { picture } from "./pictures.js";
 import { searchWith } from "./question.js";
 import { isListed, starButton } from "./shortlists.js";
-import { baseName, LEVELS } from "./words.js";
+import { baseName, STANDINGS } from "./words.js";
 
 /**
  * The thumbnail, which searches for its look-alikes.
@@ -39,8 +39,9 @@ export const catalogLine = (image) =>
   server.catalog.catalogs.length > 1 &&
   h("small", { class: "line holder" }, place(image?.catalog_name ?? "", image?.catalog));
 
-/** @param {Level} level */
-export const badge = (level) => h("span", { class: `badge ${level}`, title: LEVELS[level].help }, LEVELS[level].name);
+/** @param {Standing} standing */
+export const badge = (standing) =>
+  h("span", { class: `badge ${standing}`, title: STANDINGS[standing].help }, STANDINGS[standing].name);
 
 /**
  * It has its full height even before its image is known.

@@ -5,6 +5,7 @@ import { redraw } from "../core/redraw.js";
 import { Failure, request, server } from "../core/server.js";
 import { announce } from "./notices.js";
 import { send } from "./uploads.js";
+import { standingOf } from "./words.js";
 
 const MOST_FILES = 5000;
 const AT_ONCE = 2;
@@ -97,8 +98,8 @@ async function verdictOn(each, parameters) {
   };
   if (!each.image) return lost;
   try {
-    const { match, held, problem, note } = await request("match", [["upload", each.image.upload], ...parameters]);
-    return problem ? { level: "unreadable", problem } : { level: match ?? "new", held: held?.id, note };
+    const { held, problem, note, ...found } = await request("match", [["upload", each.image.upload], ...parameters]);
+    return problem ? { level: "unreadable", problem } : { level: standingOf(found) ?? "new", held: held?.id, note };
   } catch (failure) {
     if (failure instanceof Failure && failure.gone?.parameter === "upload" && !each.file) return lost;
     throw failure;

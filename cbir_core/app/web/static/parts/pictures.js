@@ -5,16 +5,22 @@ import { server } from "../core/server.js";
 
 /**
  * An `img` cannot send the token, so its address has a key that opens only pictures.
- * @param {Pictured} image @param {"thumbnail" | "preview"} size
+ * @param {Pictured | Straightened} image @param {"thumbnail" | "preview"} size
+ * @returns {string}
  */
-const urlOf = (image, size) =>
-  "upload" in image
+function urlOf(image, size) {
+  if ("source" in image) {
+    const view = new URLSearchParams({ homography: image.homography.join(), aspect: `${image.width / image.height}` });
+    return `${urlOf(image.source, "preview")}&${view}`;
+  }
+  return "upload" in image
     ? `api/uploads/${encodeURIComponent(image.upload)}/${size}?key=${server.catalog?.picture_key}`
     : `api/images/${image.id}/${size}?v=${image.version}&key=${server.catalog?.picture_key}`;
+}
 
 /**
  * A vector that was added by name has no picture.
- * @param {Pictured | null | undefined} image @param {"thumbnail" | "preview"} size
+ * @param {Pictured | Straightened | null | undefined} image @param {"thumbnail" | "preview"} size
  */
 export function picture(image, size = "thumbnail") {
   if (!image?.width) return h("span", { class: "blank" });
@@ -35,13 +41,23 @@ export const corners = ([left, top, width, height]) => [
 
 /**
  * The whole picture, as large as its container allows, with shapes on it in its own pixels.
- * @param {Pictured} image @param {Shape[]} shapes @param {Properties} properties
+ * A shape's label stands at its top left corner.
+ * @param {Pictured | Straightened} image @param {Shape[]} shapes @param {Properties} properties
  */
 export function figure(image, shapes = [], properties = {}) {
   const { width, height } = image;
   const polygons = shapes.map(({ kind, points }) => h("polygon", { class: kind, points: points.join(" ") }));
   const drawing = h("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none" }, polygons);
-  const layers = [picture(image), picture(image, "preview"), shapes.length > 0 && drawing];
+  const labels = shapes.map(({ kind, points, label }) => {
+    const [x, y] = points.reduce((best, each) => (each[0] + each[1] < best[0] + best[1] ? each : best));
+    return label && h("b", { class: `number ${kind}`, style: { "--x": x / width, "--y": y / height } }, label);
+  });
+  const layers = [
+    !("source" in image) && picture(image),
+    picture(image, "preview"),
+    shapes.length > 0 && drawing,
+    labels,
+  ];
   return h(
     "div",
     { class: "stage" },

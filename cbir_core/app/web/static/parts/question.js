@@ -1,6 +1,6 @@
 // What the address asks, what the scheme offers for it, and how the search API takes that.
 
-import { FILTERS, fresh, picked, QUERY, state, step } from "../core/address.js";
+import { FILTERS, fresh, picked, QUERY, refine, state, step } from "../core/address.js";
 import { ask, server } from "../core/server.js";
 
 export const isSearch = () => ["image", "upload", "colors", "text", "like"].some((key) => state().has(key));
@@ -45,9 +45,22 @@ export function switches(catalog) {
     .filter(({ name }) => can.includes(name))
     .map((each) => {
       const applies = each.needs_picture ? now.has("image") || now.has("upload") : !each.weighs || isByExample();
-      return { ...each, applies, isOn: applies && now.has(each.name) };
+      const isOn = now.has(each.name) ? now.get(each.name) !== "0" : isOnUnasked(each);
+      return { ...each, applies, isOn: applies && isOn };
     });
 }
+
+/**
+ * A stage that runs by itself does so for an image from outside.
+ * @param {Switch} stage
+ */
+const isOnUnasked = ({ automatic }) => automatic && state().has("upload");
+
+/**
+ * The address has a switch only while it is not as it would be anyway.
+ * @param {Switch} stage @param {boolean} isOn
+ */
+export const setSwitch = (stage, isOn) => refine({ [stage.name]: isOn !== isOnUnasked(stage) && Number(isOn) });
 
 /**
  * The slider of a scheme that weighs two features. `share` is the second's, in percent.
@@ -73,7 +86,8 @@ export const rankedMarks = () => [...new URLSearchParams(step().ranked ?? curren
  */
 export function searchParameters(catalog, marks = rankedMarks()) {
   const parameters = [...picked([...QUERY, ...FILTERS, "scheme", "strategy"]), ...marks];
-  for (const { name, isOn } of switches(catalog)) if (isOn) parameters.push([name, "1"]);
+  for (const { name, applies, isOn } of switches(catalog))
+    if (applies && state().has(name)) parameters.push([name, isOn ? "1" : "0"]);
   const mix = mixer(catalog);
   if (mix?.applies && state().has("mix"))
     parameters.push(["weights", `${mix.ends[0]}=${100 - mix.share},${mix.ends[1]}=${mix.share}`]);

@@ -1,12 +1,21 @@
 // Numbers, names and levels of match, as the page words them.
 
-/** @type {Record<Level, {name: string, help: string}>} */
-export const LEVELS = {
+/** @type {Record<Standing, {name: string, help: string}>} */
+export const STANDINGS = {
   identical: { name: "identical", help: "The very same file" },
   copy: { name: "copy", help: "The same picture, resized or saved again" },
   same: { name: "same", help: "The same thing, photographed or altered" },
+  design: { name: "same design", help: "The same design. The photo cannot settle which colours" },
   colorway: { name: "colourway", help: "The same design in other colours" },
+  likely: { name: "probably this one", help: "Not confirmed, but far clear of the rest" },
 };
+
+/**
+ * A look-alike has none.
+ * @param {{match: Level | null, likely: boolean}} hit
+ * @returns {Standing | null}
+ */
+export const standingOf = ({ match, likely }) => match ?? (likely ? "likely" : null);
 
 /** @param {number} number @param {string} noun */
 export const counted = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;

@@ -11,12 +11,12 @@ import { choose } from "../parts/files.js";
 import { clearButton, filters } from "../parts/filters.js";
 import { picture } from "../parts/pictures.js";
 import { currentScheme, searchWith } from "../parts/question.js";
-import { counted, LEVELS } from "../parts/words.js";
+import { counted, STANDINGS } from "../parts/words.js";
 
 /** @type {Record<string, string>} */
 const NAMES = {
   new: "new",
-  ...Object.fromEntries(Object.entries(LEVELS).map(([level, { name }]) => [level, name])),
+  ...Object.fromEntries(Object.entries(STANDINGS).map(([level, { name }]) => [level, name])),
   unreadable: "not read",
 };
 
@@ -41,13 +41,15 @@ export function delivery(catalog) {
   if (failure?.gone && failure.gone.parameter !== "upload") throw failure;
   const at = (/** @type {string | null} */ level) => files.filter(({ verdict }) => !level || verdict?.level === level);
   const [done, shown] = [files.filter(({ verdict }) => verdict).length, at(wanted)];
-  const held = Object.keys(LEVELS)
-    .filter((level) => level !== "colorway")
-    .flatMap(at).length;
+  const [held, unsure] = [
+    ["identical", "copy", "same"],
+    ["design", "likely"],
+  ].map((levels) => levels.flatMap(at).length);
+  const perhaps = unsure ? `, and perhaps ${unsure.toLocaleString()} more` : "";
   const summary = [
     done < files.length
       ? `Checked ${done.toLocaleString()} of ${counted(files.length, "file")}.`
-      : `We have ${held.toLocaleString()} of these ${counted(files.length, "file")}.`,
+      : `We have ${held.toLocaleString()} of these ${counted(files.length, "file")}${perhaps}.`,
     !catalog.judges.some((name) => currentScheme(catalog).can.includes(name)) &&
       "This scheme cannot confirm, so a cropped or altered version is called new.",
     filters().length && "Only images that pass the filters count.",

@@ -9,7 +9,7 @@ import { catalogChooser, chosenCatalog } from "../parts/chooser.js";
 import { button, copy, heading, iconButton, message, place } from "../parts/controls.js";
 import { filters, nothing } from "../parts/filters.js";
 import { starButton } from "../parts/shortlists.js";
-import { baseName, counted, dateAndTime, fileSize, LEVELS } from "../parts/words.js";
+import { baseName, counted, dateAndTime, fileSize, STANDINGS } from "../parts/words.js";
 import { explain } from "./failure.js";
 
 const KINDS = {
@@ -79,7 +79,8 @@ export function duplicates(catalog) {
       ],
     };
   }
-  const groups = value.groups.filter((group) => level !== "colorway" || group.some(({ match }) => match === level));
+  const isBeyondVersions = (/** @type {Duplicate} */ { match }) => match === "design" || match === "colorway";
+  const groups = value.groups.filter((group) => level !== "colorway" || group.some(isBeyondVersions));
   // Wide enough for all but the largest groups, which scroll sideways.
   const usual = groups.map(({ length }) => length).sort((one, other) => one - other)[Math.floor(0.8 * groups.length)];
   const content = [
@@ -105,7 +106,7 @@ export function duplicates(catalog) {
 function panel(group, level) {
   const colorways = 1 + group.filter(({ match }) => match === "colorway").length;
   const title =
-    level === "colorway"
+    colorways > 1
       ? [baseName(group[0]), counted(colorways, "colourway")]
       : [baseName(group[0]), counted(group.length, "file")];
   const copyAll = () => copy(group.map(({ path }) => path).join("\n"), counted(group.length, "path"));
@@ -170,6 +171,6 @@ function compare(groups, id) {
   return {
     image: file,
     other: { image: best, caption: `${baseName(best)}, ${best.width} × ${best.height}` },
-    caption: [badge(file.match), LEVELS[file.match].help],
+    caption: [badge(file.match), STANDINGS[file.match].help],
   };
 }

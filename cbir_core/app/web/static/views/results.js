@@ -1,4 +1,4 @@
-// The hits of the current search: what was confirmed, then the look-alikes.
+// The hits of the current search: what was found, part by part if the query has several, then the look-alikes.
 
 import { state } from "../core/address.js";
 import { h } from "../core/dom.js";
@@ -12,8 +12,19 @@ import { isMarked, markButtons } from "../parts/marks.js";
 import { chips, corners, picture } from "../parts/pictures.js";
 import { hitsParameters, MOST_HITS, queryImage, queryRegion } from "../parts/question.js";
 import { starButton } from "../parts/shortlists.js";
-import { baseName, counted, LEVELS } from "../parts/words.js";
-import { shapesOn, verdict } from "./verdict.js";
+import { baseName, counted, STANDINGS, standingOf } from "../parts/words.js";
+import { agreementOf, outlinedQuery, shapesOn, straightened, toneOf } from "./evidence.js";
+import { verdict } from "./verdict.js";
+
+/** @type {[id: string, title: string, standings: (Standing | null)[]][]} */
+const SECTIONS = [
+  ["same", "The same thing", ["identical", "copy", "same"]],
+  ["designs", "The same design", ["design"]],
+  ["colorways", "In other colourways", ["colorway"]],
+  ["likely", "Probably this one", ["likely"]],
+];
+/** A part shows all that was found in it, and look-alikes up to so many hits. */
+const HITS_OF_A_PART = 5;
 
 /**
  * @param {Catalog} catalog
@@ -22,11 +33,16 @@ import { shapesOn, verdict } from "./verdict.js";
 export function results(catalog) {
   const answer = need("search", hitsParameters(catalog));
   const [{ hits }, query] = [answer, queryImage()];
-  const alike = hits.filter(({ match }) => !match);
-  const [same, colorways] = [
-    hits.filter(({ match }) => match && match !== "colorway"),
-    hits.filter(({ match }) => match === "colorway"),
-  ];
+  const byId = new Map(hits.map((hit) => [hit.id, hit]));
+  const parts = answer.parts
+    .map((part) => ({ ...part, hits: part.hits.flatMap((id) => byId.get(id) ?? []) }))
+    .filter(({ hits }) => hits.length);
+  const hasParts = parts.length > 1;
+  const groups = hasParts
+    ? parts.map(({ hits }) => hits.filter((hit, at) => at < HITS_OF_A_PART || hit.match))
+    : SECTIONS.map(([, , standings]) => hits.filter((hit) => standings.includes(standingOf(hit))));
+  const apart = new Set(groups.flat());
+  const alike = hits.filter((hit) => !apart.has(hit));
   const text = state().get("text");
   const title = text
     ? `“${text}”`
@@ -37,20 +53,21 @@ export function results(catalog) {
         : "Look-alikes";
   const hasVerdict = state().has("upload");
   const small = query && button(picture(query), openPanel, { class: "narrow query", "aria-label": "The query" });
-  /** @param {string} id @param {string} name @param {Hit[]} found */
-  const section = (id, name, found) =>
-    found.length > 0 && h("section", { id }, h("h2", {}, name), h("div", { class: "cards hits" }, found.map(hitCard)));
   const content = [
     hasVerdict
-      ? verdict(catalog, answer, same, colorways, notes(answer))
-      : h("div", { class: "lead" }, small, heading(title, notes(answer))),
+      ? verdict(catalog, answer, parts, notes(answer))
+      : [
+          h("div", { class: "lead" }, small, heading(title, notes(answer) || "Nearest first.")),
+          query && hits.some(({ part }) => part) && h("div", { class: "several" }, outlinedQuery(query, parts)),
+        ],
     h(
       "div",
       { class: "confirmed" },
-      section("same", "The same thing", same),
-      section("colorways", "In other colourways", colorways),
+      groups.map((group, at) =>
+        hasParts ? partSection(query, parts[at], at + 1, group) : section(SECTIONS[at], group),
+      ),
     ),
-    (hasVerdict || alike.length < hits.length) && alike.length > 0 && h("h2", {}, "Look-alikes"),
+    (hasVerdict || apart.size > 0) && alike.length > 0 && h("h2", {}, hasParts ? "More look-alikes" : "Look-alikes"),
     hits.length
       ? grid(
           "hits",
@@ -67,11 +84,10 @@ export function results(catalog) {
           : `These are the ${MOST_HITS.toLocaleString()} nearest.`,
       ),
   ];
-  const ordered = [...same, ...colorways, ...alike];
   return {
     title,
     content,
-    images: ordered.map(({ id }) => `${id}`),
+    images: [...apart, ...alike].map(({ id }) => `${id}`),
     compare: (id) =>
       compare(
         hits.find((hit) => `${hit.id}` === id),
@@ -87,16 +103,43 @@ function notes({ remembered, uncovered, notes }) {
     uncovered && `This scheme does not cover ${counted(uncovered, "image")} yet.`,
     ...notes,
   ];
-  return lines.filter(Boolean).join(" ") || (!state().has("upload") && "Nearest first.");
+  return lines.filter(Boolean).join(" ");
+}
+
+/** @param {typeof SECTIONS[number]} kind @param {Hit[]} hits */
+const section = ([id, title], hits) =>
+  hits.length > 0 && h("section", { id }, h("h2", {}, title), h("div", { class: "cards hits" }, hits.map(hitCard)));
+
+/**
+ * One part of the query, straightened, and beside it the hits that answer it.
+ * @param {Pictured | undefined} query @param {Part} part @param {number} number @param {Hit[]} hits
+ */
+function partSection(query, { homography }, number, hits) {
+  const [first] = hits;
+  const title = SECTIONS.find(([, , standings]) => standings.includes(standingOf(first)))?.[1] ?? "Look-alikes";
+  const seen = query && homography ? straightened(query, homography, first) : query;
+  const closeUp = h(
+    "div",
+    { class: "card whole seen" },
+    h("span", { class: "picture" }, picture(seen)),
+    h("small", {}, homography ? "This part of the query" : "The whole query", h("br"), agreementOf(first)),
+  );
+  return h(
+    "section",
+    { class: "part", id: `part-${number}` },
+    h("h2", {}, h("b", { class: `number ${toneOf(first)}` }, `${number}`), title),
+    h("div", { class: "cards hits" }, closeUp, hits.map(hitCard)),
+  );
 }
 
 /** @param {Hit} hit */
 function hitCard(hit) {
+  const standing = standingOf(hit);
   const distance = h("small", { title: "Distance: 0 is identical, about 1 is unrelated" }, hit.distance.toFixed(2));
   return h(
     "div",
     { class: `card hit ${isMarked("unlike", hit.id) ? "unliked" : ""}`, key: hit.id, "data-id": hit.id },
-    thumbnail(hit, hit.match && badge(hit.match)),
+    thumbnail(hit, standing && badge(standing)),
     chips(hit.colors),
     h("div", { class: "line" }, nameOf(hit), !hit.match && distance),
     catalogLine(hit),
@@ -111,18 +154,32 @@ function hitCard(hit) {
 function compare(hit, query) {
   if (!hit) return {};
   const isPart = hit.box && (hit.box[2] < hit.width || hit.box[3] < hit.height);
+  const standing = standingOf(hit);
   return {
     image: hit,
-    other: query && {
-      image: query,
-      shapes: shapesOn([hit]),
-      caption: queryRegion() ? "The query, and the part searched with" : "The query",
-    },
+    other: query && besideHit(query, hit),
     shapes: hit.box && isPart ? [{ kind: "tile", points: corners(hit.box) }] : [],
-    caption: hit.match
-      ? [badge(hit.match), LEVELS[hit.match].help]
+    caption: standing
+      ? [badge(standing), STANDINGS[standing].help]
       : `At distance ${hit.distance.toFixed(3)}${isPart ? ", by the outlined part" : ""}`,
     colors: hit.colors,
     buttons: markButtons(hit, "viewed"),
+  };
+}
+
+/**
+ * What the larger view shows of the query: the thing that was found, or else the whole with the hit's part outlined.
+ * @param {Pictured} query @param {Hit} hit
+ * @returns {Comparison["other"]}
+ */
+function besideHit(query, hit) {
+  if (hit.homography && hit.match !== "identical") {
+    const caption = ["The query, straightened", agreementOf(hit)].filter(Boolean).join(": ");
+    return { image: straightened(query, hit.homography, hit), caption };
+  }
+  return {
+    image: query,
+    shapes: shapesOn([{ corners: hit.outline ?? hit.part, hits: [hit] }]),
+    caption: queryRegion() || hit.part ? "The query, and the part searched with" : "The query",
   };
 }
