@@ -17,6 +17,7 @@ _PARTS = (
     "watching",
     "searching",
     "matching",
+    "comparing",
     "listing",
     "fields",
     "history",
