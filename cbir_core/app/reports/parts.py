@@ -12,7 +12,7 @@ from cbir_core import Array, Hit
 Corners = Sequence[Sequence[int]]
 """Four points, x and y, in the upright query's pixels."""
 
-_SAME_SPOT = 0.5  # the overlap from which two outlines are of one thing, as those of its colourways are
+_SAME_SPOT = 0.5
 _PLACES = (("upper left", "top", "upper right"), ("left", "centre", "right"), ("lower left", "bottom", "lower right"))
 _MIDDLE = (0.4, 0.6)  # the centre of a large part is never near an edge, so thirds would call most parts central
 
@@ -40,7 +40,7 @@ def parts_of(hits: Iterable[Hit]) -> list[Part]:
     for hit in hits:
         corners = hit.outline or hit.part
         if (key := str(corners)) not in known:
-            found = (part for part in parts if part.hits[0].match and _overlap(part.corners, corners) >= _SAME_SPOT)
+            found = (part for part in parts if _is_one_thing(part.hits[0], hit))
             known[key] = next(found, None) or Part(corners, [])
             parts += [] if known[key].hits else [known[key]]
         known[key].hits.append(hit)
@@ -63,10 +63,20 @@ def _place(corners: Corners | None, size: tuple[int, int]) -> str:
     return _PLACES[row][column]
 
 
-def _overlap(one: Corners | None, other: Corners | None) -> float:
-    """Return the area that two outlines share, as a share of the area that they cover together."""
-    if one is None or other is None:
-        return 0
+def _is_one_thing(first: Hit, other: Hit) -> bool:
+    """Say whether two hits were confirmed in one thing. The files of a repeat may each fit another stretch of it."""
+    if not (first.match and other.match):
+        return False
+    designs = [hit.evidence.get("design_group") for hit in (first, other)]
+    if None not in designs and first.catalog == other.catalog:
+        if designs[0] != designs[1]:
+            return False
+        if other.match == "colorway":  # which is nowhere in the query itself
+            return True
+    return not (first.outline and other.outline) or _overlap(first.outline, other.outline) >= _SAME_SPOT
+
+
+def _overlap(one: Corners, other: Corners) -> float:
+    """Return how much of the smaller outline lies inside the larger, from 0 to 1."""
     first, second = (cv2.convexHull(np.array(each, np.float32)) for each in (one, other))
-    shared = cv2.intersectConvexConvex(first, second)[0]
-    return shared / max(cv2.contourArea(first) + cv2.contourArea(second) - shared, 1)
+    return cv2.intersectConvexConvex(first, second)[0] / max(min(map(cv2.contourArea, (first, second))), 1)
