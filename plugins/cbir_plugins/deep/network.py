@@ -23,8 +23,9 @@ from cbir_plugins.deep.inputs import preprocess, tokenize, uncropped
 _RECIPE = 1
 """Raise it whenever graph.py or towers.py would write another graph."""
 _GRAPH = "graph.onnx"
-_CPU = "CPUExecutionProvider"
-_GPUS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider")
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_GPUS = (_CUDA, "MIGraphXExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider")
+_CUDA_CALLS = 4  # one picture leaves a GPU mostly idle, but each call at once takes more of its memory
 
 
 class Network:
@@ -37,7 +38,7 @@ class Network:
         identity = xxhash.xxh3_64_hexdigest(os.fsencode(checkpoint.identity()))
         self._key = f"{model_type}-{identity}-{_RECIPE}"
         self._sessions: dict[str, Any] = {}
-        self._lock = threading.Lock()
+        self._lock, self._cuda_calls = threading.Lock(), threading.Semaphore(_CUDA_CALLS)
         self._preprocessing: dict[str, Any] = json.loads(self._copy_of("preprocessor_config.json"))
 
     def pixels(self, rgb: Array, whole: bool = False) -> Array:
@@ -50,7 +51,8 @@ class Network:
         """One input at a time, since the 8-bit scales follow the input, and must not depend on its neighbours."""
         session = self._session(tower)
         if _is_on_gpu(session):
-            with self._lock:  # DirectML takes one call at a time
+            # DirectML takes one call at a time, and AMD's providers are untried with more.
+            with self._cuda_calls if session.get_providers()[0] == _CUDA else self._lock:
                 return _run(session, values)
         return _run(session, values)
 
