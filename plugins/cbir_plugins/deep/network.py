@@ -91,6 +91,12 @@ class Network:
         with contextlib.redirect_stdout(sys.stderr):  # it prints its troubles, and stdout may be carrying JSON
             self._runtime.preload_dlls()
             session = self._open(self._graph(tower, quantized=False), [*gpus, _CPU])
+            if tower == "image" and _is_on_gpu(session):
+                try:  # a session starts without cuDNN, which only its first convolution misses
+                    _run(session, self.pixels(np.zeros((64, 64, 3), np.uint8)))
+                except Exception as error:  # the runtime's errors have no base of their own
+                    print(f"The GPU cannot run the model, so the processor will: {error}")
+                    return None
         return session if _is_on_gpu(session) else None
 
     def _open(self, folder: Path, providers: list[str]) -> Any:
