@@ -2,8 +2,9 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 
-from cbir_core import LEVELS, PREVIEW_SIZE, Catalog, Decoded, Hit, Hits, Picture, Region, read_pixels
+from cbir_core import PREVIEW_SIZE, Catalog, Decoded, Hit, Hits, Picture, Region, read_pixels
 from cbir_core.app.reports.fields import Holdings, Shown
 from cbir_core.app.reports.page import Outline, figure, grid, heading, outlined, paragraph, side_by_side, write_page
 from cbir_core.app.reports.parts import Part, parts_of, places
@@ -33,31 +34,18 @@ def write_hits(
     if not has_evidence:
         small = [figure(Picture(query.rgb).jpeg(_SMALL_QUERY), name, "query", "query")] if query else []
         body.append(grid([*small, *cards.values()]))
-    elif len(parts) == 1:
-        found, others = ([cards[hit] for hit in hits if bool(standing(hit)) is wanted] for wanted in (True, False))
-        body += _evidence(catalog, query, name, parts)
-        body += [heading("Confirmed" if hits.confirmed else PROBABLY.capitalize()), grid(found)] if found else []
-        body += [heading("Look-alikes"), grid(others)] if others else []
     else:
-        body += _evidence(catalog, query, name, parts)
-        names = places(parts, (query.width, query.height)) if query else ["a part"] * len(parts)
-        for number, (part, place) in enumerate(zip(parts, names, strict=True), 1):
-            first = part.hits[0]
-            answer = LEVELS.get(first.match or "") or standing(first) or "look-alikes"
-            body.append(heading(f"{number}. {place.capitalize()}: {answer}"))
-            body += [_pair(catalog, query, part) if query else "", grid(cards[hit] for hit in part.hits)]
+        body += [side_by_side(_outlined_parts(query, name, parts), _pair(catalog, query, parts[0]))] if query else []
+        body += _by_part(catalog, query, parts, cards) if len(parts) > 1 else _by_standing(hits, cards)
     write_page(path, f"{'Found in' if hits.confirmed else 'Look-alikes of'} {words or name}", body)
 
 
 def _cards(catalog: Holdings, hits: Hits, shown: Shown) -> dict[Hit, str]:
     keys, cards = [hit.key for hit in hits], {}
     for rank, (hit, entry, fields) in enumerate(zip(hits, catalog.entries(keys), shown.captions(keys), strict=True), 1):
-        facts = [f"#{rank}", standing(hit), f"distance {hit.distance:.3f}"]
-        facts += [
-            f"at {','.join(map(str, hit.box))}" if hit.box else "",
-            f"in {hit.catalog.name}" if hit.catalog else "",
-        ]
-        note = " · ".join(filter(None, facts))
+        box = f"at {','.join(map(str, hit.box))}" if hit.box else ""
+        holder = f"in {hit.catalog.name}" if hit.catalog else ""
+        note = " · ".join(filter(None, [f"#{rank}", standing(hit), f"distance {hit.distance:.3f}", box, holder]))
         cards[hit] = figure(catalog.thumbnail(hit.key), entry.name, note, _style(hit), hit.colors, fields)
     return cards
 
@@ -66,26 +54,46 @@ def _style(hit: Hit) -> str:
     return "confirmed" if hit.match else "likely" * hit.likely
 
 
-def _evidence(catalog: Holdings, query: Decoded | None, name: str, parts: list[Part]) -> list[str]:
-    """Return the query with its parts outlined. The pair of pictures of an only part stands beside it."""
-    if query is None:
-        return []
-    is_alone = len(parts) == 1
+def _by_standing(hits: Hits, cards: dict[Hit, str]) -> Iterator[str]:
+    for style, title in (("confirmed", "Confirmed"), ("likely", PROBABLY.capitalize()), ("", "Look-alikes")):
+        if chosen := [cards[hit] for hit in hits if _style(hit) == style]:
+            yield heading(title) + grid(chosen)
+
+
+def _by_part(catalog: Holdings, query: Decoded | None, parts: list[Part], cards: dict[Hit, str]) -> Iterator[str]:
+    """Yield a section for each part, in which the part itself stands before its hits."""
+    names = places(parts, (query.width, query.height)) if query else ["a part"] * len(parts)
+    for number, (part, place) in enumerate(zip(parts, names, strict=True), 1):
+        seen = _close_up(catalog, query, part) if query else ""
+        yield heading(f"{number}. {place.capitalize()}") + grid([seen, *(cards[hit] for hit in part.hits)])
+
+
+def _outlined_parts(query: Decoded, name: str, parts: list[Part]) -> str:
     outlines = [
-        Outline(part.corners, _style(part.hits[0]), "" if is_alone else str(number))
+        Outline(part.corners, _style(part.hits[0]), str(number) if len(parts) > 1 else "")
         for number, part in enumerate(parts, 1)
         if part.corners
     ]
-    return [side_by_side(outlined(query, name, "query", outlines), _pair(catalog, query, parts[0]) if is_alone else "")]
+    return outlined(query, name, "query", outlines)
 
 
 def _pair(catalog: Holdings, query: Decoded, part: Part) -> str:
-    """Return the straightened part beside the stored picture that was found in it, if one was."""
-    hit, homography = part.hits[0], part.homography
-    if homography is None or standing(hit) in ("", "identical"):
+    """Return the straightened part beside the stored picture, if one was found there that is not the very same file."""
+    hit = part.hits[0]
+    if part.homography is None or standing(hit) in ("", "identical"):
         return ""
-    (entry,), agreement = catalog.entries([hit.key]), hit.evidence.get("agreement")
     stored = catalog.preview(hit.id, SIDE) if isinstance(catalog, Catalog) else catalog.thumbnail(hit.key)
-    seen = straighten(query, homography, entry.width / entry.height if hit.match else 1).jpeg()
-    note = "" if agreement is None else f"{agreement:.0%} of the detail agrees"
-    return grid([figure(seen, "In the query, straightened", note), figure(stored, entry.name, standing(hit))], "two")
+    ours = figure(stored, catalog.entries([hit.key])[0].name, standing(hit))
+    return grid([_close_up(catalog, query, part), ours], "two")
+
+
+def _close_up(catalog: Holdings, query: Decoded, part: Part) -> str:
+    """Return the part head-on. If its first hit was confirmed, it has that picture's shape."""
+    if (homography := part.homography) is None:
+        return ""
+    hit = part.hits[0]
+    (entry,), agreement = catalog.entries([hit.key]), hit.evidence.get("agreement")
+    seen = straighten(query, homography, entry.width / entry.height if hit.match else 1)
+    return figure(
+        seen.jpeg(), "This part of the query", "" if agreement is None else f"{agreement:.0%} of the detail agrees"
+    )

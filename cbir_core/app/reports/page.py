@@ -31,14 +31,14 @@ small { display: block; opacity: .7 } p { overflow-wrap: anywhere }
 .grid.two { flex: 1 1 26rem; grid-template-columns: 1fr 1fr; gap: .6rem; max-width: 36rem; margin-bottom: 1rem }
 .two:only-child { max-width: 50rem }
 .found { position: relative; width: fit-content; max-width: 100% }
-.found img { width: auto; max-width: min(100%, 100vw); max-height: 26rem; aspect-ratio: auto }
+.found img { width: auto; max-width: 100%; max-height: 26rem; aspect-ratio: auto }
 .beside > figure { max-width: min(100%, 34rem) } .beside > figure:only-child { max-width: 100% }
 .found svg { position: absolute; inset: 0; width: 100%; height: 100%; filter: drop-shadow(0 0 1px #000) }
 .found polygon { fill: none; stroke: var(--tone, #fff); stroke-width: 3px; vector-effect: non-scaling-stroke;
   stroke-linejoin: round }
 .found b { position: absolute; width: 1.5rem; border-radius: 4px; text-align: center; line-height: 1.5rem;
   background: var(--tone, #fff); color: #000; box-shadow: 0 0 2px #000 }
-.confirmed { --tone: #12c45c } .likely { --tone: #6fb1ff }
+.confirmed { --tone: #12c45c } .likely { --tone: #a590ff }
 :is(.confirmed, .likely) img { outline: 3px solid var(--tone); outline-offset: 2px }
 @media (width <= 600px) { body { padding: 0 .8rem } .grid { grid-template-columns: 1fr 1fr } }
 .chips { display: flex; height: 10px; margin-top: 5px; border-radius: 3px; overflow: hidden }

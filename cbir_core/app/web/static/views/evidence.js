@@ -63,7 +63,7 @@ export function pair(query, { homography, hits: [hit] }) {
   return h(
     "div",
     { class: "beside" },
-    half(straightened(query, homography, hit), "Yours, straightened"),
+    half(straightened(query, homography, hit), "This part of the query"),
     half(hit, baseName(hit)),
   );
 }

@@ -127,7 +127,13 @@ function partSection(query, { homography }, number, hits) {
   return h(
     "section",
     { class: "part", id: `part-${number}` },
-    h("h2", {}, h("b", { class: `number ${toneOf(first)}` }, `${number}`), title),
+    h(
+      "h2",
+      {},
+      h("b", { class: `number ${toneOf(first)}` }, `${number}`),
+      title,
+      standingOf(first) && !hits.every(standingOf) && h("small", {}, "then look-alikes"),
+    ),
     h("div", { class: "cards hits" }, closeUp, hits.map(hitCard)),
   );
 }
