@@ -15,8 +15,8 @@ from cbir_core import Catalog, Picture, PluginError, StaleError
 from cbir_core.extraction.fingerprint import fingerprint
 from cbir_core.testing import assert_conforms
 from cbir_plugins.deep import network
-from cbir_plugins.deep.checkpoint import Checkpoint
-from cbir_plugins.deep.extractors import DINOV2, REVISIONS, SIGLIP, Dinov2, Dinov2Whole, Siglip
+from cbir_plugins.deep.checkpoint import DINOV2, PINNED, SIGLIP, Checkpoint
+from cbir_plugins.deep.extractors import Dinov2, Dinov2Whole, Siglip
 from conftest import REPOSITORY, SWATCHES, artwork, need_module, write_images
 
 EXAMPLES = REPOSITORY / "examples"
@@ -103,7 +103,7 @@ def test_without_the_extra_it_gives_the_install_line(cli, tmp_path):
 )
 def test_the_models_conform_and_match_transformers(transformers, extractor, processor):
     assert_conforms(extractor)
-    source = {"pretrained_model_name_or_path": extractor.model, "revision": REVISIONS[extractor.model]}
+    source = {"pretrained_model_name_or_path": extractor.model, "revision": PINNED[extractor.model].revision}
     model = transformers.AutoModel.from_pretrained(**source)
     expected = reference(model, getattr(transformers, processor).from_pretrained(**source), drawn()).pooler_output[0]
     assert error(extractor().extract_exactly(drawn()), expected) < 0.005
@@ -112,7 +112,7 @@ def test_the_models_conform_and_match_transformers(transformers, extractor, proc
 
 def test_the_whole_picture_is_pooled_from_transformers_tokens(transformers):
     assert_conforms(Dinov2Whole)
-    source = {"pretrained_model_name_or_path": DINOV2, "revision": REVISIONS[DINOV2]}
+    source = {"pretrained_model_name_or_path": DINOV2, "revision": PINNED[DINOV2].revision}
     processor = transformers.BitImageProcessorPil.from_pretrained(**source, size={"height": 224, "width": 224})
     tokens = reference(transformers.AutoModel.from_pretrained(**source), processor, drawn()).last_hidden_state[0]
     expected = tokens[0] / tokens[0].norm() + tokens[1:].mean(0) / tokens[1:].mean(0).norm() / 4
@@ -139,8 +139,8 @@ def test_best_keeps_colourways_apart_and_takes_every_kind_of_query(extra):
 def test_words_match_transformers(transformers):
     import torch
 
-    model = transformers.SiglipTextModel.from_pretrained(SIGLIP, revision=REVISIONS[SIGLIP])
-    tokenizer = transformers.SiglipTokenizer.from_pretrained(SIGLIP, revision=REVISIONS[SIGLIP])
+    model = transformers.SiglipTextModel.from_pretrained(SIGLIP, revision=PINNED[SIGLIP].revision)
+    tokenizer = transformers.SiglipTokenizer.from_pretrained(SIGLIP, revision=PINNED[SIGLIP].revision)
     for words in (" Blue,\tPOLKA-dots!", "café 東京 😀", "very " * 99):
         tokens = tokenizer([f"a photo of {words}."], padding="max_length", max_length=64, truncation=True)
         with torch.inference_mode():
@@ -200,8 +200,8 @@ def test_a_model_that_changes_in_its_folder_makes_the_vectors_stale(transformers
         catalog.search(Image.open("photos/1.png"))
 
 
-@pytest.mark.parametrize("starts", [True, False])
-def test_a_gpu_gets_float32_and_its_catalog_suits_a_processor(transformers, cache, monkeypatch, capsys, starts):
+@pytest.mark.parametrize(("starts", "runs"), [(True, True), (True, False), (False, True)])
+def test_a_gpu_gets_float32_and_its_catalog_suits_a_processor(transformers, cache, monkeypatch, capsys, starts, runs):
     extractor = small_dinov2(transformers)
     exact = extractor.extract_exactly(drawn())
     onnxruntime = sys.modules["onnxruntime"]  # importing it here first would leave its telemetry on
@@ -216,10 +216,15 @@ def test_a_gpu_gets_float32_and_its_catalog_suits_a_processor(transformers, cach
         def get_providers(self):
             return self.asked if starts else self.asked[-1:]
 
+        def run(self, *arguments):
+            if len(self.asked) > 1 and not runs:
+                raise RuntimeError("cuDNN is not installed")
+            return super().run(*arguments)
+
     with monkeypatch.context() as patch:
         patch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"])
         patch.setattr(onnxruntime, "InferenceSession", OnGpu)
-        assert (error(extractor.extract(drawn()), exact) < 1e-5) == starts
+        assert (error(extractor.extract(drawn()), exact) < 1e-5) == (starts and runs)
         assert not capsys.readouterr().out
         with Catalog.create("catalog.h5", extractor.spec) as catalog:
             catalog.add(write_images("photos", range(3)))
@@ -273,7 +278,7 @@ def test_the_runtimes_telemetry_is_off_before_it_loads(cli):
 
 
 def test_a_hub_cache_that_lacks_a_file(cache, monkeypatch, tmp_path):
-    pinned = Checkpoint(DINOV2, REVISIONS[DINOV2])
+    pinned = Checkpoint(DINOV2)
     files = [pinned.file(name) for name in ("config.json", "model.safetensors", "preprocessor_config.json")]
     snapshot = tmp_path / "hub/models--facebook--dinov2-small/snapshots" / pinned.revision
     snapshot.mkdir(parents=True)
@@ -287,6 +292,17 @@ def test_a_hub_cache_that_lacks_a_file(cache, monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("it used the network"))
     assert Dinov2().extract(drawn()).shape == (384,)
+
+
+def test_a_download_is_announced_once(extra, monkeypatch, tmp_path, caplog):
+    weights = Checkpoint(DINOV2).file("model.safetensors")
+    caplog.clear()
+    Checkpoint(DINOV2).file("model.safetensors")
+    assert not caplog.text
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: weights)
+    Checkpoint(DINOV2).file("model.safetensors")
+    assert f"{DINOV2} ({weights.stat().st_size / 1e6:.0f} MB) from huggingface.co" in caplog.text
 
 
 def test_models_that_cannot_be_run_are_refused(transformers, cache, monkeypatch):

@@ -45,7 +45,7 @@ _WORKER_CACHE = 1 << 30
 class Match(NamedTuple):
     query: Path
     match: str | None
-    """None if it is new."""
+    """None if it is new, or only `likely` to be held."""
     path: Path | None
     """Of the image that we hold."""
     id: int | None
@@ -57,6 +57,8 @@ class Match(NamedTuple):
     """Whether ours is on a drive that is away, so that the answer rests on the catalog alone."""
     note: str | None = None
     """In words: those two, what else only the delivered file has, or that what we held has gone."""
+    likely: bool = False
+    """Whether it is probably the image at `path`, although that could not be confirmed."""
 
     @property
     def key(self) -> int | Held | None:
@@ -75,8 +77,8 @@ class Matches(list[Match]):
 
     @property
     def counts(self) -> dict[str, int]:
-        found = Counter(each.match or "new" for each in self)
-        return {level: found[level] for level in (*LEVELS, "new")} | {"skipped": len(self.skipped)}
+        found = Counter(each.match or ("likely" if each.likely else "new") for each in self)
+        return {level: found[level] for level in (*LEVELS, "likely", "new")} | {"skipped": len(self.skipped)}
 
     def to_json(self) -> dict[str, Any]:
         skipped = [each._asdict() for each in self.skipped]
@@ -164,17 +166,21 @@ class _Stock:
         self._lost: dict[str, str] = {}
 
     def first_held(self, query: str, hits: Hits) -> Match | None:
-        return next(filter(None, (self.match(query, hit.match, hit.id) for hit in hits if hit.match)), None)
+        named = (self.match(query, hit.match, hit.id) for hit in hits if hit.match or hit.likely)
+        return next(filter(None, named), None)
 
-    def match(self, query: str, level: str, id: int) -> Match | None:
-        """Return the match, or None if that image is part of the delivery, or its file has gone or changed."""
+    def match(self, query: str, level: str | None, id: int) -> Match | None:
+        """Return the match, or None if that image is part of the delivery, or its file has gone or changed.
+
+        Without a level, it is a likely one.
+        """
         with self._store:
             images = Images.of(self._store)
             rows = images.rows_with([id])
             (held,), root, (thumbnail,) = File.all(images, rows), int(images.root[rows[0]]), images.thumbnails(rows)
         if not self._delivered.isdisjoint([*ancestry(held.path), *ancestry(locate(os.path.realpath(held.path)))]):
             return None
-        found = Match(Path(query), level, Path(held.path), id)
+        found = Match(Path(query), level, Path(held.path), id, likely=level is None)
         if held.identity():
             return self._weighed(found, held, thumbnail) if level == "copy" else found
         if Outages(images.roots).hiding(held.path, root):

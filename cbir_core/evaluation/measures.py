@@ -130,14 +130,14 @@ def recall_of_exact(answers: Answers, exact: Answers) -> dict[str, float]:
 
 
 def confirmations(confirmed: Mapping[int, str], grades: Array) -> dict[str, float]:
-    """Each is 1 or 0: whether such an image was confirmed at all, and `_as_same`, as more than a colourway."""
+    """Each is 1 or 0: whether such an image was confirmed at all, and `_as_same`, in the same colours."""
     right = {level for image, level in confirmed.items() if grades[image]}
     wrong = {level for image, level in confirmed.items() if not grades[image]}
     kinds = {"rightly": right, "wrongly": wrong} if grades.any() else {"without_answer": wrong}
     measures = {}
     for kind, levels in kinds.items():
         measures[f"confirmed_{kind}"] = float(bool(levels))
-        measures[f"confirmed_{kind}_as_same"] = float(bool(levels - {"colorway"}))
+        measures[f"confirmed_{kind}_as_same"] = float(bool(levels - {"design", "colorway"}))
     return measures
 
 

@@ -53,7 +53,7 @@ class Evaluation:
     seed: int
     beta: float
     expand: bool
-    photo: bool
+    photo: bool | None
     tree_options: dict[str, Any]
     """The options that the trees were built with, if any."""
     results: list[Result]

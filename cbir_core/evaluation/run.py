@@ -34,7 +34,7 @@ def evaluate(
     judgments: StrPath | None = None,
     queries: StrPath | Iterable[StrPath] = (),
     expand: bool = False,
-    photo: bool = False,
+    photo: bool | None = None,
     linkage: str | None = None,
     clusters: int | None = None,
     threshold: float | None = None,
@@ -75,7 +75,7 @@ def evaluate(
             revisions = {feature["spec"]: feature["revisions"] for feature in catalog.info()["features"]}
             scored = []
             for held, text, scheme in zip(catalog.schemes(), schemes, parsed, strict=True):
-                options = {"scheme": held["name"], "expand": expand or None, "photo": photo or None}
+                options = {"scheme": held["name"], "expand": expand or None, "photo": photo}
                 trial = Trial(catalog, labels, questions, scheme, options)
                 used = sorted({each.extractor for each in scheme.features if each.weight})
                 for strategy in strategies or [scheme.strategy]:

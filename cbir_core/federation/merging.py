@@ -9,6 +9,9 @@ from cbir_core.errors import ImageError
 from cbir_core.search.hits import Hit, Hits, closeness
 from cbir_core.search.request import Request
 
+_CLEAR = 0.75
+"""A hit stays likely only if its distance is below this share of every other catalog's best."""
+
 
 def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -> Hits | ImageError:
     """Join one query's `Hits` from each catalog in the order that one catalog would give. A file comes once.
@@ -32,6 +35,9 @@ def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -
         found.setdefault(hit.path if isinstance(hit.path, Path) else (hit.catalog, hit.path), hit)
         lists = [each for each in lists if each]
     merged = Hits(found.values())
+    for hit in (hit for hit in merged if hit.likely):
+        rivals = [hits[0] for hits in answers.values() if hits and hits[0].path != hit.path]
+        hit.likely = hit is merged[0] and all(hit.distance < _CLEAR * rival.distance for rival in rivals)
     merged.compared = sum(hits.compared for hits in answers.values())
     merged.uncovered = sum(hits.uncovered for hits in answers.values())
     merged.notes = [f"{path}: {note}" if labelled else note for path, hits in answers.items() for note in hits.notes]
@@ -47,7 +53,7 @@ def merged_matches(answers: Mapping[Path, Matches], labelled: bool) -> Matches:
     for path, matches in answers.items():
         for each in matches:
             if each.query not in best or _rank(each) < _rank(best[each.query]):
-                best[each.query] = each._replace(catalog=path if labelled and each.match else None)
+                best[each.query] = each._replace(catalog=path if labelled and each.path else None)
     merged = Matches()
     skipped = {each.path: each for matches in answers.values() for each in matches.skipped}
     merged += [each for each in best.values() if each.match or str(each.query) not in skipped]
@@ -57,5 +63,5 @@ def merged_matches(answers: Mapping[Path, Matches], labelled: bool) -> Matches:
     return merged
 
 
-def _rank(match: Match) -> tuple[int, bool, bool]:
-    return closeness(match.match), match.offline, match.better
+def _rank(match: Match) -> tuple[int, bool, bool, bool]:
+    return closeness(match.match), not match.likely, match.offline, match.better

@@ -24,13 +24,15 @@ class Shortlist:
         rows: Array,
         distances: Array,
         search: Callable[[Description, int], Array],
+        depth: int | None,
+        within: float,
     ) -> None:
         self.data, self.rows, self.distances = data, rows, distances
         self.evidence: dict[int, dict[str, Any]] = {}
         """The JSON values that have been attached to each image."""
         self.judged = False
         """A re-ranker that attaches `match` sets this, so that hits without one count as checked and not confirmed."""
-        self._queries, self._search = queries, search
+        self._queries, self._search, self._depth, self._within = queries, search, depth, within
         self._promoted: list[int] = []
 
     def __len__(self) -> int:
@@ -77,6 +79,24 @@ class Shortlist:
         """Multiply the distances of the first `len(factors)` candidates, and sort again."""
         self.distances = self.distances.astype(np.float64)
         self.distances[: len(factors)] *= factors
+        self._sort()
+
+    def rank_by(self, distances: Array) -> None:
+        """Choose the candidates anew, by a distance for every row of the catalog. An infinite one means "not measured".
+
+        A candidate that was promoted, or is not measured, keeps its distance.
+        """
+        tiles = self.data.tiles
+        table = np.where(self.eligible().repeat(tiles), distances, np.inf)
+        is_promoted = np.isin(self.images, self._promoted)
+        is_kept = is_promoted | np.isinf(table[self.rows])
+        table[self.data.rows_of(self.images[is_kept])] = np.inf
+        table[self.rows[is_kept]] = self.distances[is_kept]
+        rows = np.arange(0, len(table), tiles) + table.reshape(-1, tiles).argmin(axis=1)
+        rows = rows[np.isfinite(table[rows]) & (table[rows] <= self._within)]
+        rows = rows[np.argsort(table[rows], kind="stable")[: self._depth]]
+        self.rows = np.union1d(rows, self.rows[is_promoted])
+        self.distances = table[self.rows]
         self._sort()
 
     def promote(self, images: Sequence[int], by_distance: bool = False) -> None:

@@ -23,6 +23,10 @@ class Question(Protocol):
         """The weights of the features that count in this search. They sum to 1."""
 
     @property
+    def reweighted(self) -> bool:
+        """Whether an option such as `--weights`, `--pattern` or `--colors` has replaced the scheme's own weights."""
+
+    @property
     def palette(self) -> Palette | None:
         """The colours that `--colors` asked for, or None."""
 

@@ -81,7 +81,7 @@ class Engine:
             else:
                 rankings = retriever.retrieve(descriptions, depth, within)
             for search, ranking in zip(group, rankings, strict=True):
-                search.ranking = _reranked(search, scorer, ranking, within) if search.rerankers else ranking
+                search.ranking = _reranked(search, scorer, ranking, depth, within) if search.rerankers else ranking
         for search in marked:
             assert search.unmarked
             search.ranking = search.ranking.after(search.unmarked.ranking, data.tiles, k)
@@ -141,8 +141,8 @@ def _described(plan: Plan, examples: Sequence[Example], end_snapshot: Callable[[
     return searches
 
 
-def _reranked(search: Search, retriever: Retriever, ranking: Ranking, within: float) -> Ranking:
-    request, shortlist = search.plan.request, retriever.shortlist(search.descriptions, ranking)
+def _reranked(search: Search, retriever: Retriever, ranking: Ranking, depth: int | None, within: float) -> Ranking:
+    request, shortlist = search.plan.request, retriever.shortlist(search.descriptions, ranking, depth, within)
     try:
         for reranker, studied in zip(search.rerankers, search.studies, strict=True):
             before = shortlist.distances

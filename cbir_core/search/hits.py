@@ -1,7 +1,6 @@
 """What a search returns."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,8 +19,8 @@ from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import pixel_box
 
 LEVELS = {
-    "identical": "identical",
-    "copy": "copy",
+    "identical": "an identical file",
+    "copy": "a copy",
     "same": "the same thing",
     "design": "the same design",
     "colorway": "in another colourway",
@@ -46,6 +45,8 @@ class Hit:
     """In a tiled scheme, the best tile: left, top, width and height in the upright original's pixels."""
     evidence: Mapping[str, Any] = {}
     """What re-rankers found out about it."""
+    likely = False
+    """Whether it is probably the thing: the first hit, not confirmed, but far clear of every other design."""
     catalog: Path | None = None
     """The catalog that holds it, if several were searched."""
     _palette: tuple[Extractor, Array] | None = None
@@ -90,11 +91,6 @@ class Hit:
     def outline(self) -> list[list[int]] | None:
         """Where it was found: x and y of its four corners, from its top left, in the upright query's pixels."""
         return self.evidence.get("outline")
-
-    @property
-    def likely(self) -> bool:
-        """Whether it is probably the thing: the first hit, not confirmed, but far clear of every other design."""
-        return bool(self.evidence.get("likely"))
 
     @property
     def part(self) -> list[list[int]] | None:
@@ -142,15 +138,37 @@ class Hits(list[Hit]):
     """What the search's stages have to say."""
 
     @property
+    def designs(self) -> int:
+        """How many different designs were confirmed, however many files show each."""
+        # The whole query is one design with whatever else fills it, so those files count only if they are all there is.
+        return self._groups("design_group", LEVELS) or int(any(hit.match for hit in self))
+
+    @property
+    def other_colorways(self) -> int:
+        """How many different colourways have the level `colorway`, however many files show each."""
+        ungrouped = sum(hit.match == "colorway" and "colorway_group" not in hit.evidence for hit in self)
+        return self._groups("colorway_group", ["colorway"]) + ungrouped
+
+    def _groups(self, key: str, levels: Container[str | None]) -> int:
+        return len({(hit.catalog, hit.evidence[key]) for hit in self if hit.match in levels and key in hit.evidence})
+
+    @property
     def verdict(self) -> str:
-        """What was confirmed, in a sentence. Empty if the search did not check."""
+        """What was found, in a sentence or two. It is empty if the search did not check, and no hit is likely."""
+        if self and self[0].likely:
+            return "Not confirmed, but it is probably the first." + " The rest are look-alikes." * (len(self) > 1)
         if not self.confirmed:
             return (
                 "" if self.confirmed is None else "Nothing was confirmed." + " These are only look-alikes." * bool(self)
             )
-        levels = Counter(hit.match for hit in self)
-        parts = [f"{levels[level]} {words}" for level, words in LEVELS.items() if levels[level]]
-        return f"Confirmed: {', '.join(parts)}." + " The rest are look-alikes." * bool(levels[None])
+        levels, others = {hit.match for hit in self}, self.other_colorways
+        found = [words for level, words in LEVELS.items() if level in levels - {"colorway"}][:1]
+        found += [f"{others} other colourway{'s' * (others > 1)}"] * bool(others)
+        among = f", among {self.designs} designs" * (self.designs > 1)
+        unsettled = " The photo cannot settle its colours, so the nearest come first." * (self[0].match == "design")
+        return f"Confirmed: {' and '.join(found) or 'a match'}{among}.{unsettled}" + " The rest are look-alikes." * (
+            None in levels
+        )
 
     def to_json(self) -> dict[str, Any]:
         counts = {"compared": self.compared, "uncovered": self.uncovered, "remembered": self.remembered}
@@ -158,6 +176,8 @@ class Hits(list[Hit]):
             "hits": [hit.to_json() for hit in self],
             **counts,
             "confirmed": self.confirmed,
+            "designs": self.designs,
+            "other_colorways": self.other_colorways,
             "notes": list(self.notes),
         }
 
@@ -210,6 +230,8 @@ def make_hits(data: SchemeData, rankings: Sequence[Ranking]) -> list[Hits]:
         if ranking.evidence:
             for hit, image in zip(hits, (ranking.rows // data.tiles).tolist(), strict=True):
                 hit.evidence = ranking.evidence.get(image, {})
+            for first in hits[:1]:
+                first.likely = bool(first.evidence.get("likely")) and not first.match
         if ranking.judged:
             hits.confirmed = sum(hit.match is not None for hit in hits)
     return answers

@@ -41,6 +41,7 @@ class Plan:
         self._volunteers = data.store.derive(_volunteers, data.registry, (*self.named, *request.switches))
         self.weights, self.given = _weights(data, request, self.variants, has_image)
         """`given` are the features that colours or words describe."""
+        self.reweighted = self.weights != data.weights or bool(self.given)
         self.palette = None if request.colors is None else parse_colors(request.colors)
         marked = tuple([Example.of(data, each, self.weights) for each in (*request.like, *request.unlike)])
         self.likes, self.unlikes = marked[: len(request.like)], marked[len(request.like) :]

@@ -133,6 +133,10 @@ class Search:
         return self.plan.weights
 
     @property
+    def reweighted(self) -> bool:
+        return self.plan.reweighted
+
+    @property
     def palette(self) -> Palette | None:
         return self.plan.palette
 

@@ -74,17 +74,19 @@ class Retriever:
             for at, found in zip(waiting, self.retrieve([queries[at] for at in waiting], depth), strict=True):
                 images = found.rows // data.tiles
                 if len(rows := data.rows_of(images)):
-                    distances = scorer.shortlist(queries[at], found).distances_to(rows)
+                    distances = scorer.shortlist(queries[at], found, count, within).distances_to(rows)
                     found = self._best(rows[distances <= within], distances[distances <= within], count, found.compared)
                 if len(images) < depth or not np.isin(found.rows // data.tiles, images[depth // 2 :]).any():
                     rankings[at] = found
             depth *= 3
         return [rankings[at] for at in range(len(queries))]
 
-    def shortlist(self, descriptions: Sequence[Description], ranking: Ranking) -> Shortlist:
-        """Return one query's candidates in the form that re-rankers work on."""
-        queries = list(map(self._query, descriptions))
-        return Shortlist(self._data, queries, ranking.rows, ranking.distances, self._nearest_by_other_features)
+    def shortlist(
+        self, descriptions: Sequence[Description], ranking: Ranking, count: int | None, within: float
+    ) -> Shortlist:
+        """Return one query's candidates, retrieved under these limits, in the form that re-rankers work on."""
+        queries, search = list(map(self._query, descriptions)), self._nearest_by_other_features
+        return Shortlist(self._data, queries, ranking.rows, ranking.distances, search, count, within)
 
     def _nearest_by_other_features(self, description: Description, count: int) -> Array:
         weights = dict.fromkeys(description, 1 / len(description))

@@ -58,7 +58,7 @@ def verify(
     if original and len(whole) < enough:
         others = [image for image in _whole_candidates(data, question, shortlist) if image not in whole]
         whole |= whole_matches(data, others, question, original)
-    evidence = {image: {"match": level, "outline": _outline(question, turn)} for image, (level, turn) in whole.items()}
+    evidence = {image: {"match": level, **_place(question, turn)} for image, (level, turn) in whole.items()}
     for image in whole:  # so that the judge can pass them over
         shortlist.attach(image, **evidence[image])
     if len(whole) < enough:
@@ -109,8 +109,10 @@ def _ignores_pose(data: SchemeData, feature: str) -> bool:
     return False
 
 
-def _outline(question: Question, turn: int) -> list[list[int]]:
-    """Return the query's corners, clockwise from the one that is the stored picture's top left under this turn."""
+def _place(question: Question, turn: int) -> dict[str, Any]:
+    """Return the evidence of a whole match. Its outline starts at the corner that is the stored picture's top left."""
     _, _, width, height = question.frame
     corners = turned(np.array([[[0, 0], [width, 0]], [[0, height], [width, height]]]), turn)
-    return corners[[0, 0, 1, 1], [0, 1, 1, 0]].tolist()
+    origin, across, _, down = outline = corners[[0, 0, 1, 1], [0, 1, 1, 0]]
+    homography = [*np.column_stack([across - origin, down - origin, origin]).tolist(), [0, 0, 1]]
+    return {"outline": outline.tolist(), "homography": homography, "agreement": 1.0}

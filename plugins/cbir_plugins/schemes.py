@@ -26,12 +26,18 @@ def _duaimi(name: str) -> Preset:
 def cbir_schemes() -> list[Preset]:
     return [
         Preset(
-            "default", f"{_QUICK}+keypoints", "Colour and texture for look-alikes, and keypoints to confirm a find."
+            "default",
+            f"{_QUICK}+keypoints+swatch:weight=0",
+            "Colour and texture for look-alikes, also of the parts of a photo, and keypoints to confirm a find.",
         ),
-        Preset("quick", _QUICK, "The default without keypoints: half the time to add, and a third of the bytes."),
+        Preset(
+            "quick",
+            _QUICK,
+            "The default for whole pictures, confirming nothing: half the time to add, and a third of the bytes.",
+        ),
         Preset(
             "fine",
-            "color:weight=2+texture+words:weight=6+pattern:weight=0+palette:weight=0+keypoints",
+            "color:weight=2+texture+words:weight=6+pattern:weight=0+palette:weight=0+keypoints+swatch:weight=0",
             "The default with visual words: better look-alikes among textures and objects, with no download.",
         ),
         Preset(

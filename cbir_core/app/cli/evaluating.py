@@ -34,7 +34,7 @@ def evaluate_command(
         str | None, Option(metavar="FILE.npz", help="Embeddings made elsewhere, with their paths.")
     ] = None,
     expand: Annotated[bool, Option("--expand", help="Search with --expand.")] = False,
-    photo: Annotated[bool, Option("--photo", help="Search with --photo.")] = False,
+    photo: Annotated[bool | None, Option("--photo/--no-photo", help="Search with this option.")] = None,
     linkage: Linkage = None,
     clusters: Clusters = None,
     threshold: Threshold = None,

@@ -1,20 +1,27 @@
 """Neural descriptors. Their libraries come with the `deep` extra, and load on first use."""
 
 from cbir_core import Extractor, Preset, hookimpl
-from cbir_plugins.deep.extractors import Dinov2, Dinov2Whole, Siglip
+from cbir_plugins.deep.extractors import Dinov2, Dinov2Whole, Siglip, SiglipTrimmed
 
-_BEST = "dinov2-whole:name=dinov2,weight=3+color+pattern:weight=0+palette:weight=0+keypoints"
+_BEST = (
+    "dinov2-whole:name=dinov2,weight=3+color+pattern:weight=0+palette:weight=0+keypoints"
+    "+swatch:weight=0+siglip-trimmed:name=siglip,weight=0"
+)
 
 
 @hookimpl
 def cbir_extractors() -> list[type[Extractor]]:
-    return [Dinov2, Dinov2Whole, Siglip]
+    return [Dinov2, Dinov2Whole, Siglip, SiglipTrimmed]
 
 
 @hookimpl
 def cbir_schemes() -> list[Preset]:
     return [
-        Preset("best", _BEST, "DINOv2 with colour for look-alikes, and keypoints to confirm a find (extra `deep`)."),
+        Preset(
+            "best",
+            _BEST,
+            "SigLIP for things in use and for words, DINOv2 for look-alikes, colour and keypoints (extra `deep`).",
+        ),
         Preset("dinov2", "dinov2", "What a photo shows, by DINOv2-small (extra `deep`)."),
         Preset("siglip", "siglip", "Search by image or by words, with SigLIP (extra `deep`)."),
     ]

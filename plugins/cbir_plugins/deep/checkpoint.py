@@ -1,11 +1,12 @@
 """A model's published files: in a folder, in the Hugging Face cache, or still to be downloaded."""
 
 import json
+import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,13 +16,30 @@ _WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
 _SUFFIXES = (".json", ".safetensors", ".model")
 
 
+class Pin(NamedTuple):
+    revision: str
+    megabytes: int
+
+
+DINOV2 = "facebook/dinov2-small"
+SIGLIP = "google/siglip-base-patch16-224"
+PINNED = {
+    DINOV2: Pin("ed25f3a31f01632728cabb09d1542f84ab7b0056", 88),
+    SIGLIP: Pin("7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", 813),
+}
+"""The only models that are ever downloaded."""
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """Only JSON, safetensors and a vocabulary are read, so nothing in a model can bring code with it."""
 
     model: str
-    revision: str | None
-    """The commit to download. A model that has none must be on this machine."""
+
+    @property
+    def revision(self) -> str | None:
+        """The commit to download. A model that has none must be on this machine."""
+        return PINNED[self.model].revision if self.model in PINNED else None
 
     def identity(self) -> str:
         """Changes whenever the model does. A pinned one's needs no file."""
@@ -67,6 +85,12 @@ class Checkpoint:
     def _download(self, name: str) -> Path:
         """A file of a commit that is in the cache costs no request."""
         hub = require("huggingface_hub", "deep")
+        if name == _WEIGHTS and not hub.try_to_load_from_cache(self.model, name, revision=self.revision):
+            # With no handler, Python prints a warning to stderr.
+            logging.getLogger("cbir").warning(
+                f"Downloading the model {self.model} ({PINNED[self.model].megabytes} MB) from huggingface.co. "
+                "This happens once, and no image leaves this machine."
+            )
         try:
             return Path(hub.hf_hub_download(self.model, name, revision=self.revision))
         except OSError as error:

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from cbir_core import Array, Extractor, Picture
+from cbir_plugins.cutouts import trimmed
+from cbir_plugins.deep.checkpoint import DINOV2, PINNED, SIGLIP
 
 if TYPE_CHECKING:
     from cbir_plugins.deep.network import Network
 
-DINOV2 = "facebook/dinov2-small"
-SIGLIP = "google/siglip-base-patch16-224"
-REVISIONS = {DINOV2: "ed25f3a31f01632728cabb09d1542f84ab7b0056", SIGLIP: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"}
 _PATCH_WEIGHT = 0.25  # patches help with scenes and textures, but make an object's background count
 
 
@@ -26,7 +25,7 @@ class _Neural(Extractor):
     """A folder, or a Hugging Face name. Only the default is ever downloaded."""
 
     def check(self) -> None:
-        if self.model not in REVISIONS and os.path.isdir(self.model):
+        if self.model not in PINNED and os.path.isdir(self.model):
             self.model = os.path.abspath(self.model)
 
     def extract(self, picture: Picture) -> Array:
@@ -48,7 +47,7 @@ class _Neural(Extractor):
     def _network(self) -> "Network":
         from cbir_plugins.deep.network import load
 
-        return load(self._model_type, self.model, REVISIONS.get(self.model))
+        return load(self._model_type, self.model)
 
 
 class Dinov2(_Neural):
@@ -86,3 +85,12 @@ class Siglip(_Neural):
 
     def from_text(self, text: str) -> Array:
         return self._network.run("text", self._network.tokens(f"a photo of {text}."))[0]
+
+
+class SiglipTrimmed(Siglip):
+    """SigLIP on the picture without any plain surround, for comparing with the parts of a photo (extra `deep`)."""
+
+    name = "siglip-trimmed"
+
+    def _pixels(self, picture: Picture) -> Array:
+        return super()._pixels(trimmed(picture))

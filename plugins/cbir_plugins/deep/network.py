@@ -124,8 +124,8 @@ class Network:
 
 
 @functools.cache
-def load(model_type: str, model: str, revision: str | None) -> Network:
-    return Network(model_type, Checkpoint(model, revision))
+def load(model_type: str, model: str) -> Network:
+    return Network(model_type, Checkpoint(model))
 
 
 def _is_on_gpu(session: Any) -> bool:

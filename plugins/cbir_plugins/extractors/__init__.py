@@ -12,6 +12,7 @@ from cbir_plugins.extractors.keypoints import Keypoints
 from cbir_plugins.extractors.palette import DominantColors
 from cbir_plugins.extractors.partition_tree import TreeColor, TreeSurface
 from cbir_plugins.extractors.supplied import Vector
+from cbir_plugins.extractors.swatch import Swatch
 from cbir_plugins.extractors.texture import Pattern, Texture
 from cbir_plugins.extractors.visual_words import VisualWords
 from cbir_plugins.extractors.wavelets import WaveletDeviation, WaveletMean
@@ -19,7 +20,7 @@ from cbir_plugins.extractors.wavelets import WaveletDeviation, WaveletMean
 
 @hookimpl
 def cbir_extractors() -> list[type[Extractor]]:
-    ours = [ColorFeature, Texture, Pattern, DominantColors, Keypoints, VisualWords, Vector]
+    ours = [ColorFeature, Texture, Pattern, DominantColors, Keypoints, Swatch, VisualWords, Vector]
     duaimi = [Histogram, CumulativeHistogram, Glcm, Correlogram, Autocorrelogram, Moments]
     mansoori = [HueHistogram, SaturationHistogram, WaveletMean, WaveletDeviation, TreeColor, TreeSurface]
     return [*ours, *duaimi, *mansoori]

@@ -1,5 +1,7 @@
 """The `color` feature of the default scheme."""
 
+import functools
+
 import cv2
 import numpy as np
 
@@ -13,13 +15,18 @@ _LAYOUT_WEIGHT = 0.0035
 _SHAPE_WEIGHT = 0.1
 
 
+@functools.cache
 def _soft_bins(coarse: int, fine: int) -> Array:
     """Coarse × fine: how each fine bin is shared between its two nearest coarse ones."""
     position = (np.arange(fine) + 0.5) / fine * (coarse - 1)
     return np.maximum(1 - np.abs(position - np.arange(coarse)[:, None]), 0).astype(np.float32)
 
 
-_SOFT_L, _SOFT_A, _SOFT_B = map(_soft_bins, _COARSE, _FINE)
+def softened(fine: Array, coarse: tuple[int, int, int]) -> Array:
+    """Share out a fine three-dimensional histogram among fewer bins, and return those as a vector."""
+    first, second, third = map(_soft_bins, coarse, fine.shape)
+    planes = (first @ fine.reshape(len(fine), -1)).reshape(-1, *fine.shape[1:])
+    return (second @ planes @ third.T).ravel()
 
 
 def _signed_root(values: Array) -> Array:
@@ -45,8 +52,7 @@ def _histogram(planes: Array) -> Array:
     a, b = ((_signed_root(planes[1:]) + _REACH) * (128 / _REACH)).clip(0, 255).astype(np.uint8)
     lightness = cv2.convertScaleAbs(planes[0], alpha=2.55)
     fine = np.asarray(cv2.calcHist([lightness, a, b], [0, 1, 2], None, _FINE, [0, 256] * 3))
-    by_lightness = (_SOFT_L @ fine.reshape(_FINE[0], -1)).reshape(-1, *_FINE[1:])
-    return (_SOFT_A @ by_lightness @ _SOFT_B.T).ravel() / a.size
+    return softened(fine, _COARSE) / a.size
 
 
 def _layout(lab: Array) -> Array:

@@ -20,9 +20,7 @@ class Texture(Extractor):
     varies_with = ("pose",)
 
     def extract(self, picture: Picture) -> Array:
-        gray: Array = cv2.cvtColor(picture.resized(256).rgb, cv2.COLOR_RGB2GRAY)
-        patterns = map(binary_patterns, pyramid(gray, len(_THRESHOLDS)), _THRESHOLDS)
-        return np.concatenate([_GRADIENT_WEIGHT * gradients(gray), *patterns])
+        return picture.shared(texture)
 
 
 class Pattern(Extractor):
@@ -33,8 +31,18 @@ class Pattern(Extractor):
     varies_with = ("pose",)
 
     def extract(self, picture: Picture) -> Array:
-        scales = pyramid(_even_contrast(picture.resized(256).resized(128).rgb.astype(np.float32)), 3)
-        return np.concatenate([gradients(scales[1]), *(binary_patterns(scale, 5) for scale in scales)])
+        return picture.shared(pattern)
+
+
+def texture(picture: Picture) -> Array:
+    gray: Array = cv2.cvtColor(picture.resized(256).rgb, cv2.COLOR_RGB2GRAY)
+    patterns = map(binary_patterns, pyramid(gray, len(_THRESHOLDS)), _THRESHOLDS)
+    return np.concatenate([_GRADIENT_WEIGHT * gradients(gray), *patterns])
+
+
+def pattern(picture: Picture) -> Array:
+    scales = pyramid(_even_contrast(picture.resized(256).resized(128).rgb.astype(np.float32)), 3)
+    return np.concatenate([gradients(scales[1]), *(binary_patterns(scale, 5) for scale in scales)])
 
 
 def _even_contrast(rgb: Array) -> Array:

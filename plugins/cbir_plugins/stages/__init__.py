@@ -1,4 +1,5 @@
 from cbir_core import Reranker, Variant, hookimpl
+from cbir_plugins.stages.alike import Alike
 from cbir_plugins.stages.confirm import Confirm
 from cbir_plugins.stages.neighbors import Expansion, Feedback
 from cbir_plugins.stages.pattern import PatternOnly
@@ -7,9 +8,9 @@ from cbir_plugins.stages.photo import Photo
 
 @hookimpl
 def cbir_variants() -> list[type[Variant]]:
-    return [Photo, PatternOnly]
+    return [PatternOnly]
 
 
 @hookimpl
 def cbir_rerankers() -> list[type[Reranker]]:
-    return [Feedback, Expansion, Confirm]
+    return [Photo, Feedback, Expansion, Confirm, Alike]

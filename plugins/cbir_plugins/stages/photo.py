@@ -1,113 +1,117 @@
-"""The parts of a photo that may show the thing, as they might look in other light and from elsewhere."""
+"""Searches a photo by its parts, and marks a first hit that stands far clear as likely."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from cbir_core import Array, Description, Picture, Question, Variant
+from cbir_core import Array, Picture, Question, Reranker, Shortlist
+from cbir_plugins.cutouts import is_cut_out
+from cbir_plugins.stages.scoring import Scorer, Scores, part_weights
+from cbir_plugins.stages.windows import Window, evenness, overlap, shows_a_design, windows
+from cbir_plugins.verify.rule import SMALLEST_SIDE
 
 _DETAIL = 800
-_VARIED_WINDOWS = 3
-_CASTS = (1.0, 1.12, 1.22, 1.35, 1.6)  # gains of red and blue, in linear light
-_STOPS = (-0.25, 0.1, 0.45)
-_TURNS = (0, -12, 12, -20, 20, -28, 28)
-_SCALES = (0.33, 0.45, 0.6, 0.75, 1.0)
-_ZOOMS = (1.0, 0.7, 0.5)
-_SHARES = (0.75, 0.55, 0.38)
-_STEP = 0.3
-_MOST_WINDOWS = 40
-_SIDE = 256
+_PLAIN_ANSWER = 0.25
+"""If an image is as near as this to the whole query, no parts are tried."""
+_CLEARLY_BETTER = 0.9
+"""The parts win if one has a hit that is nearer by this factor than any is to the whole."""
+_MISLED = 0.7
+"""A surround has misled the search if, without it, an image is nearer by this factor than the first hits are."""
+_TYPICAL_HITS, _ALL_OVER, _FLAT_QUERY = 5, 0.75, 0.8
+"""So many first hits are flat designs if they have this evenness on average. The query is one if it has the last."""
+_CLEAR, _NEAR = 0.75, 0.2
+"""Set so that nine in ten likely hits are right, when half of the queries show nothing that is held."""
+_SAME_PART = 0.5
+"""Two windows are one part if they share this much of the smaller."""
 
 
-class Photo(Variant):
-    """The query is a photo of the real thing: search its windows too, in other lights and poses."""
+class Parts(NamedTuple):
+    """A query's windows, with the whole first, what they show, and their (windows, width) raw vectors by feature."""
+
+    windows: list[Window]
+    pictures: list[Picture]
+    vectors: Mapping[str, Array]
+    is_cut_out: bool
+
+
+class Photo(Reranker):
+    """Searches the parts of a photo too, and marks a first hit that stands far clear as likely."""
 
     name = "photo"
-    label = "Phone photo"
+    label = "Search its parts"
     needs_picture = True
+    order = 5
 
-    def vary(self, question: Question, descriptions: Sequence[Description]) -> list[Description]:
-        windows = [question.picture(), *textured_windows(question.picture(_DETAIL))]
-        matrices = {name: question.describe(name, windows) for name in question.weights if name not in question.given}
-        given = {name: descriptions[0][name] for name in question.given}
-        plain = [given | {name: matrix[at] for name, matrix in matrices.items()} for at in range(len(windows))]
-        best = 1 + np.argsort(question.nearest(plain[1:]), kind="stable")[:_VARIED_WINDOWS]
-        return [
-            given
-            | {
-                name: question.describe(name, _variants(window, question.extractor(name).varies_with))
-                for name in matrices
-            }
-            for window in (windows[at] for at in (0, *best))
-        ]
+    def volunteers(self, question: Question) -> bool:
+        is_from_outside = question.has_picture and not (question.in_bulk or question.is_catalogued)
+        return is_from_outside and not question.reweighted and bool(part_weights(question.features))
 
+    def depth(self, wanted: int) -> int:
+        return max(wanted, _TYPICAL_HITS)
 
-def _variants(picture: Picture, varies_with: tuple[str, ...]) -> list[Picture]:
-    """The picture itself, then those that differ in what an extractor can see."""
-    relit = _lightings(picture.shrunk(256)) if "light" in varies_with else ()
-    return [picture, *relit, *(_poses(picture) if "pose" in varies_with else ())]
+    def study(self, question: Question) -> Parts:
+        photo, pictured = question.picture(_DETAIL), _weights(question).keys() - question.given
+        found = windows(photo, few=any(question.extractor(name).heavy for name in pictured))
+        if not question.asks_for(self.name) and question.nearest(question.liked[:1])[0] < _PLAIN_ANSWER:
+            found = found[:1]
+        pictures = [window.cut(photo) for window in found]
+        vectors = {name: question.describe(name, pictures) for name in pictured}
+        vectors |= {name: np.tile(question.values(name), (len(found), 1)) for name in question.given}
+        return Parts(found, pictures, vectors, is_cut_out(photo))
 
-
-def _lightings(picture: Picture) -> Iterator[Picture]:
-    casts = {(cast**red, cast**blue) for cast in _CASTS for red in (-1, 1) for blue in (-1, 1)}
-    for (red, blue), stops in itertools.product(sorted(casts), _STOPS):
-        gains = (np.array([red, 1, blue]) * 2**stops) ** (1 / 2.2)
-        table = (np.arange(256)[:, None, None] * gains).round().clip(0, 255).astype(np.uint8)
-        yield picture.derive(cv2.LUT(picture.rgb, table))
-
-
-def _poses(picture: Picture) -> Iterator[Picture]:
-    """A photo shows part of a repeat, so it is made smaller and tiled. Mirroring would add directions it lacks."""
-    side = 256
-    for share in _ZOOMS:
-        yield _flattened(picture.crop(((1 - share) / 2, (1 - share) / 2, share, share)).resized(side))
-    for scale in _SCALES:
-        small = picture.resized(round(side * scale))
-        middle = (small.width - 1) / 2, (small.height - 1) / 2
-        frame = max(1, round(small.width / scale)), max(1, round(small.height / scale))
-        for turn in _TURNS:
-            matrix = cv2.getRotationMatrix2D(middle, turn, 1)
-            matrix[:, 2] += (frame[0] - small.width) // 2, (frame[1] - small.height) // 2
-            turned = cv2.warpAffine(small.rgb, matrix, frame, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
-            yield picture.derive(turned)
+    def rerank(self, question: Question, shortlist: Shortlist, studied: Parts) -> None:
+        scorer = Scorer(shortlist, _weights(question))
+        if len(question.liked) > 1 or not len(scorer.rows):  # liked images have moved the search away from the photo
+            return
+        scores = scorer.scores(studied.vectors, np.array([window.handicap for window in studied.windows]))
+        distances = scorer.refined(scores)
+        first = int(distances.argmin())
+        is_likely = (
+            _weights(question) == part_weights(question.features)  # the margins hold for these features alone
+            and min(question.frame[2:]) >= SMALLEST_SIDE
+            and shows_a_design(studied.pictures[scores.parts[first]])
+            and _stands_clear(*scorer.clearance(distances))
+        )
+        if _parts_win(scorer, scores, studied, shortlist) or (is_likely and first not in shortlist.rows[:1]):
+            shortlist.rank_by(distances)
+            _attach_parts(question, shortlist, studied.windows, scores)
+        if is_likely:
+            shortlist.attach(first // shortlist.data.tiles, likely=True)
 
 
-def _flattened(picture: Picture) -> Picture:
-    """As a drawn design may have looked before grain and blur: each pixel moves to its nearer extreme."""
-    smooth = cv2.medianBlur(picture.rgb, 5)
-    low, high = (operation(smooth, np.ones((5, 5), np.uint8)) for operation in (cv2.erode, cv2.dilate))
-    sharp = np.where(smooth - low < high - smooth, low, high)
-    return picture.derive(np.where((high - low).max(axis=2, keepdims=True) > 12, sharp, smooth))
+def _weights(question: Question) -> Mapping[str, float]:
+    return question.weights if question.reweighted else part_weights(question.features) or question.weights
 
 
-def textured_windows(picture: Picture) -> list[Picture]:
-    """Those of overlapping grids whose 3 × 3 cells all have detail. The others hold an edge, or plain background."""
-    small = cv2.GaussianBlur(picture.shrunk(400).rgb, (3, 3), 0).astype(np.float32)
-    height, width = small.shape[:2]
-    slopes = sum(np.abs(cv2.Sobel(small, cv2.CV_32F, dx, 1 - dx, scale=0.125)) for dx in (0, 1))
-    sums, scored = cv2.integral(np.sqrt(np.max(slopes, axis=2)), sdepth=cv2.CV_64F), []
-    for side in (round(share * min(width, height)) for share in _SHARES):
-        for left, top in (
-            itertools.product(*(_starts(extent, side) for extent in (width, height))) if side >= 24 else ()
-        ):
-            cells = _cell_means(sums, left, top, side)
-            scored.append(
-                (
-                    cells.min() / (cells.max() + 1e-6),
-                    cells.min(),
-                    (left / width, top / height, side / width, side / height),
-                )
-            )
-    kept = sorted((each for each in scored if each[0] > 0.55 and each[1] > 0.6), reverse=True)
-    return [picture.crop(box).shrunk(_SIDE) for _, _, box in kept[:_MOST_WINDOWS]]
+def _parts_win(scorer: Scorer, scores: Scores, studied: Parts, shortlist: Shortlist) -> bool:
+    """Say whether the parts give a clearly better answer than the whole query does, as it is."""
+    of_whole, usual = scorer.least(scores.from_first), scores.from_first[shortlist.rows[:_TYPICAL_HITS]]
+    if scorer.least(scores.distances) < _CLEARLY_BETTER * of_whole:
+        return True
+    if studied.is_cut_out and (not len(usual) or of_whole < _MISLED * usual.mean()):
+        return True
+    # Among flat designs, a query that is no flat design itself must be showing one in use. Among photos it need not.
+    images = scorer.nearest(scores.distances)[:_TYPICAL_HITS] // shortlist.data.tiles
+    hits = [Picture(rgb) for rgb in shortlist.data.thumbnails(images)]
+    are_designs = np.mean([evenness(hit) for hit in hits]) > _ALL_OVER
+    has_surround = studied.is_cut_out or any(map(is_cut_out, hits))
+    return bool(are_designs and (has_surround or studied.windows[0].evenness < _FLAT_QUERY))
 
 
-def _starts(extent: int, side: int) -> list[int]:
-    return np.linspace(0, extent - side, min(1 + round((extent - side) / (_STEP * side)), 16)).astype(int).tolist()
+def _stands_clear(first: float, rival: float) -> bool:
+    """Say whether a first hit is likely, given its distance and its rival's. A very near one needs less lead."""
+    return first < _CLEAR * rival or first**3 < _NEAR * rival**2
 
 
-def _cell_means(sums: Array, left: int, top: int, side: int) -> Array:
-    edges = np.arange(4) * side // 3
-    return np.diff(np.diff(sums[np.ix_(top + edges, left + edges)], axis=0), axis=1) / (side / 3) ** 2
+def _attach_parts(question: Question, shortlist: Shortlist, found: list[Window], scores: Scores) -> None:
+    """Tell each hit its part. Overlapping windows are one part, which has the outline of the best answered one."""
+    left, top, width, height = question.frame
+    answered: list[int] = scores.parts[shortlist.rows].tolist()
+    parts: dict[int, list[list[int]] | None] = {0: None}
+    for at in dict.fromkeys(answered):
+        corners = np.rint(found[at].corners * (width, height) + (left, top)).astype(int).tolist()
+        same = (part for part in parts.values() if part and overlap(part, corners) > _SAME_PART)
+        parts.setdefault(at, next(same, corners))
+    for image, at in zip(shortlist.images.tolist(), answered, strict=True):
+        shortlist.attach(image, part=parts[at])

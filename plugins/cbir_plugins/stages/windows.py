@@ -1,0 +1,134 @@
+"""Chooses the parts of a photo that may show a design: squares with detail all over, and the floor and the walls."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cbir_core import Array, Picture
+from cbir_plugins.cutouts import content_box, trimmed
+
+_SIDE = 256
+_SMALLEST = 40
+"""A square with a shorter side than this, in pixels, shows too little."""
+_SQUARES = {0.7: (6, 3), 0.42: (12, 6), 0.26: (12, 8), 0.16: (8, 0)}
+"""For each size of square, as a share of the photo's short side, how many are kept: usually, and if few are wanted."""
+_CROWDED = 0.45
+"""If few are wanted, no square shares more than this with a better one of its size."""
+_STEP, _MOST_STEPS = 0.5, 32
+_FLOORS = (0.55, 0.95, 0.45), (0.6, 0.85, 0.32), (0.68, 0.98, 0.4)
+"""The top, the bottom and half the near width of some trapezoids that are rectangles on a floor."""
+_HORIZON, _FLOOR_SIZE = 0.1, 0.7
+_SMALL_HANDICAP, _PATCHY_HANDICAP = 0.25, 0.1
+_MAP_SIDE = 400
+_FAINTEST = 0.6
+"""A window with less detail than this, in grey levels, is blank."""
+_SHARP = 0.4
+"""The least ratio of fine to coarse detail. An edge in focus has about 0.7."""
+
+
+class Window(NamedTuple):
+    corners: Array
+    """(4, 2) float32, clockwise from the top left, as shares of the photo's width and height."""
+    size: float
+    """Roughly its side over the photo's short side. It is 1 for the whole."""
+    detail: float
+    """The mean square root of the slope, in grey levels a pixel."""
+    evenness: float
+    """The detail of the plainest of its 3 × 3 cells over that of the busiest. An edge or a gap makes it small."""
+
+    @property
+    def handicap(self) -> float:
+        """The factor of its distances. A small or patchy window resembles more things by chance."""
+        return 1 if self.size == 1 else 1 + _SMALL_HANDICAP * (1 - self.size) + _PATCHY_HANDICAP * (1 - self.evenness)
+
+    def cut(self, photo: Picture) -> Picture:
+        """Return what the window shows of the photo, straightened."""
+        (left, top), (right, _), (far_right, bottom), _ = self.corners.tolist()
+        if right == far_right:
+            return photo.crop((left, top, right - left, bottom - top)).resized(_SIDE)
+        corners = self.corners * np.array([photo.width, photo.height], np.float32)
+        side = 2 * _SIDE  # so that the near end is not aliased
+        homography = cv2.getPerspectiveTransform(corners, _box(0, 0, side, side))
+        seen = cv2.warpPerspective(photo.rgb, homography, (side, side), borderMode=cv2.BORDER_REPLICATE)
+        return photo.derive(seen).resized(_SIDE)
+
+
+def overlap(one: ArrayLike, other: ArrayLike) -> float:
+    """Return the share of the smaller of two quadrilaterals that lies in the other. Each is (4, 2), in pixels."""
+    ours, theirs = (cv2.convexHull(np.array(each, np.float32)) for each in (one, other))
+    return cv2.intersectConvexConvex(ours, theirs)[0] / max(min(map(cv2.contourArea, (ours, theirs))), 1)
+
+
+def windows(photo: Picture, few: bool = False) -> list[Window]:
+    """Return the whole photo without its plain surround, and then up to 41 parts of that, or 19 if `few`."""
+    left, top, width, height = photo.shared(content_box)
+    content = trimmed(photo)
+    detail = _DetailMap(content)
+    parts: list[Window] = []
+    for size, counts in _SQUARES.items():
+        side = size * min(content.width, content.height)
+        if side >= _SMALLEST and counts[few]:
+            across, down = side / content.width, side / content.height
+            places = itertools.product(_starts(across), _starts(down))
+            squares = [detail.window(_box(x, y, across, down), size) for x, y in places]
+            squares.sort(key=lambda each: -each.evenness * each.detail**0.5)
+            parts += itertools.islice(_spread_out(squares) if few else squares, counts[few])
+    if min(content.width, content.height) >= 4 * _SMALLEST:
+        parts += [detail.window(_floor(*each), _FLOOR_SIZE) for each in _FLOORS[few:]]
+    found = [detail.window(_box(0, 0, 1, 1), 1), *(each for each in parts if each.detail >= _FAINTEST)]
+    return [each._replace(corners=(each.corners * (width, height) + (left, top)).astype(np.float32)) for each in found]
+
+
+def evenness(picture: Picture) -> float:
+    """Return a whole picture's evenness without its surround: about 0.9 for an all-over design, and 0.5 for a photo."""
+    return _DetailMap(trimmed(picture)).window(_box(0, 0, 1, 1), 1).evenness
+
+
+def shows_a_design(picture: Picture) -> bool:
+    """Say whether a picture has fine detail, as a blank or blurred one has not."""
+    gray = cv2.cvtColor(picture.resized(_SIDE // 2).rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    soft, softer = (cv2.GaussianBlur(gray, (0, 0), sigma) for sigma in (1, 3))
+    return bool((gray - soft).std() > max(_FAINTEST, _SHARP * (soft - softer).std()))
+
+
+def _spread_out(squares: list[Window]) -> Iterator[Window]:
+    kept: list[Array] = []
+    for square in squares:
+        if all(overlap(1000 * square.corners, other) < _CROWDED for other in kept):
+            kept.append(1000 * square.corners)
+            yield square
+
+
+class _DetailMap:
+    """Sums a picture's detail over any box in constant time."""
+
+    def __init__(self, picture: Picture) -> None:
+        small = cv2.GaussianBlur(picture.shrunk(_MAP_SIDE).rgb, (3, 3), 0)
+        slopes = np.add(*(np.abs(cv2.Sobel(small, cv2.CV_32F, dx, 1 - dx, scale=0.125)) for dx in (0, 1)))
+        self._sums = cv2.integral(np.sqrt(np.maximum.reduce(cv2.split(slopes))), sdepth=cv2.CV_64F)
+        self._size = np.array(small.shape[1::-1])
+
+    def window(self, corners: Array, size: float) -> Window:
+        start, stop = corners[0], np.array([corners[1, 0], corners[2, 1]])
+        x, y = np.rint((start + (stop - start) * np.arange(4)[:, None] / 3) * self._size).astype(int).T
+        sums = np.diff(np.diff(self._sums[y[:, None], x], axis=0), axis=1)
+        cells = sums / np.maximum(np.outer(np.diff(y), np.diff(x)), 1)
+        return Window(corners, size, float(cells.mean()), float(cells.min() / (cells.max() + 1e-6)))
+
+
+def _starts(side: float) -> list[float]:
+    return np.linspace(0, 1 - side, min(1 + round((1 - side) / (_STEP * side) + 0.3), _MOST_STEPS)).tolist()
+
+
+def _box(left: float, top: float, width: float, height: float) -> Array:
+    return (np.array([[0, 0], [width, 0], [width, height], [0, height]]) + np.array([left, top])).astype(np.float32)
+
+
+def _floor(top: float, bottom: float, near: float) -> Array:
+    """Return the corners of a rectangle on the floor. Its width shrinks in step with its distance from the horizon."""
+    far = near * (top - _HORIZON) / (bottom - _HORIZON)
+    return np.array([[0.5 - far, top], [0.5 + far, top], [0.5 + near, bottom], [0.5 - near, bottom]], np.float32)
