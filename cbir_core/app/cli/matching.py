@@ -7,12 +7,13 @@ import typer
 from rich.filesize import decimal
 from typer import Argument, Option
 
-from cbir_core import DEFAULT_TIMEOUT, Match, Tidying, query_timeout
+from cbir_core import DEFAULT_TIMEOUT, LEVELS, Match, Tidying, query_timeout
 from cbir_core.app.cli.options import DryRun, Html, Jobs, Null, Scheme, Searchers, Show, Timeout, Where
 from cbir_core.app.cli.session import FAILURE, Session, command
 from cbir_core.app.cli.terminal import confirmed, count, required_paths, say, say_json, say_paths, say_table, warn
 from cbir_core.app.reports import copies
 from cbir_core.app.reports.fields import Shown
+from cbir_core.app.reports.hits import PROBABLY
 from cbir_core.app.reports.text import printable
 from cbir_core.errors import UsageError
 from cbir_core.outputs import PAGE, check_output
@@ -24,7 +25,7 @@ Keep = Annotated[list[str] | None, Option(metavar="FOLDER", help="Every file in 
 @command(app)
 def duplicates(
     session: Session,
-    match: Annotated[str, Option(metavar="LEVEL", help="identical, copy, same or colorway: how far to go.")] = "copy",
+    match: Annotated[str, Option(metavar="LEVEL", help=f"How far to go: {', '.join(LEVELS)}.")] = "copy",
     extra: Annotated[bool, Option("--extra", help="Print only the files that may be deleted.")] = False,
     threshold: Annotated[float | None, Option(help="Be stricter about copies, from 0 to 1.")] = None,
     keep: Keep = None,
@@ -41,7 +42,10 @@ def duplicates(
     catalog = session.open()
     shown = Shown(catalog, show)
     groups = catalog.duplicates(
-        threshold, match="copy" if extra and match in ("same", "colorway") else match, where=where, keep=keep or ()
+        threshold,
+        match="copy" if extra and match in ("same", "design", "colorway") else match,
+        where=where,
+        keep=keep or (),
     )
     if html:
         copies.write_duplicates(html, catalog, groups, shown)
@@ -135,13 +139,13 @@ def match(
     if html:
         copies.write_matches(html, catalog, found, shown)
     if session.json:
-        keys: list[Any] = [each.key for each in found if each.match]
+        keys: list[Any] = [each.key for each in found if each.key is not None]
         fields = dict(zip(keys, catalog.fields(keys), strict=True))
         results = [each.to_json() | {"fields": fields.get(each.key)} for each in found]
         return say_json(found.to_json() | {"results": results})
     several = any(each.catalog for each in found)
     rows = (
-        (each.match or "new", each.query, *cells, *[os.path.basename(each.catalog or "")] * several, _held(each))
+        (copies.verdict(each), each.query, *cells, *[os.path.basename(each.catalog or "")] * several, _held(each))
         for each, cells in zip(found, shown.cells(each.key for each in found), strict=True)
     )
     say_table(rows, ("match", "file", *shown.names, *["catalog"] * several, "we hold"))
@@ -150,4 +154,5 @@ def match(
 
 
 def _held(match: Match) -> str:
-    return "  ".join(filter(None, [str(match.path or ""), match.note and f"({match.note})"]))
+    remarks = "; ".join(filter(None, [PROBABLY * match.likely, match.note]))
+    return "  ".join(filter(None, [str(match.path or ""), remarks and f"({remarks})"]))

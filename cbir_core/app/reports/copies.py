@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cbir_core import LEVELS, THUMBNAIL_SIZE, Catalog, Duplicate, Match, Matches, Picture, read_pixels
 from cbir_core.app.reports.fields import Holdings, Shown
+from cbir_core.app.reports.hits import PROBABLY
 from cbir_core.app.reports.page import figure, grid, heading, paragraph, write_page
 from cbir_core.app.reports.tables import write_table
 from cbir_core.app.reports.text import short_names
@@ -28,6 +29,11 @@ def remark(member: Duplicate) -> str:
     if member.reason:
         return f"  (stays: {member.reason})"
     return "  (can go)" if member.replaced_by else "" if member.reachable else "  (cannot be reached now)"
+
+
+def verdict(match: Match) -> str:
+    """Return the word under which `Matches.counts` has a delivered file."""
+    return match.match or ("likely" if match.likely else "new")
 
 
 def summary(found: Matches) -> str:
@@ -51,7 +57,7 @@ def write_match_table(path: str, found: Matches, shown: Shown) -> None:
     cells = shown.cells(each.key for each in found)
     names = [*shown.names, *["catalog"] * any(each.catalog for each in found)]
     rows = [
-        (each.query, each.match or "new", each.path, None, *[*own, each.catalog][: len(names)], each.note)
+        (each.query, verdict(each), each.path, None, *[*own, each.catalog][: len(names)], each.note)
         for each, own in zip(found, cells, strict=True)
     ]
     problems = [(name, None, None, why, *[None] * len(names), None) for name, why in found.skipped]
@@ -74,17 +80,13 @@ def write_matches(path: str, catalog: Holdings, found: Matches, shown: Shown) ->
         if each.key is None:
             return theirs
         (held,), (fields,) = catalog.entries([each.key]), shown.captions([each.key])
-        ours = figure(
-            catalog.thumbnail(each.key),
-            held.name,
-            f"held in {each.catalog.name}" if each.catalog else "held",
-            fields=fields,
-        )
+        note = f"{f'{PROBABLY}, ' * each.likely}held{f' in {each.catalog.name}' if each.catalog else ''}"
+        ours = figure(catalog.thumbnail(each.key), held.name, note, fields=fields)
         return f'<div class="pair">{theirs}{ours}</div>'
 
     parts = [paragraph(summary(found))]
-    for level in (*LEVELS, None):
-        if figures := [card(each) for each in found if each.match == level]:
-            parts += [heading(f"{level or 'new'}: {len(figures):,}"), grid(figures, "pairs" if level else "")]
+    for level in (*LEVELS, "likely", "new"):
+        if figures := [card(each) for each in found if verdict(each) == level]:
+            parts += [heading(f"{level}: {len(figures):,}"), grid(figures, "" if level == "new" else "pairs")]
     parts += [heading("Could not be read")] * bool(found.skipped)
     write_page(path, "A delivery", [*parts, *(paragraph(f"{name[start:]}: {why}") for name, why in found.skipped)])

@@ -55,6 +55,7 @@ class UploadRoutes:
         held = library.records(library.found(each.key) for each in found if each.key is not None)
         return described | {
             "match": found[0].match if held else None,
+            "likely": bool(held) and found[0].likely,
             "note": found[0].note if found else None,
             "held": next(iter(held.values()), None),
             "problem": next((f"Cannot read the image: {reason}." for _, reason in found.skipped), None),
