@@ -28,6 +28,7 @@ from browsing import (
 )
 from cbir_core import Catalog, Catalogs, Held
 from conftest import REPOSITORY, SWATCHES, artwork, need, picture, vector_catalog, write_images
+from rooms import FLOOR, RUG, TWO_FABRICS, WINDOW, looks_like, make_room, script
 from serving import serving
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
@@ -110,13 +111,13 @@ def test_an_upload_is_said_to_be_held(page, site, how):
     if how == "pick":
         page.set_input_files("#file", PLAID)
     else:
-        script = """([how, bytes]) => {
+        dispatch = """([how, bytes]) => {
             const data = new DataTransfer();
             data.items.add(new File([new Uint8Array(bytes)], "query.jpg"));
             const Event = how === "drop" ? DragEvent : ClipboardEvent;
             document.dispatchEvent(new Event(how, { dataTransfer: data, clipboardData: data }));
         }"""
-        page.evaluate(script, [how, list(PLAID.read_bytes())])
+        page.evaluate(dispatch, [how, list(PLAID.read_bytes())])
     shows(page, site.search(PLAID, 1000, confirm=True))
     expect(page.locator("#verdict")).to_contain_text("We have thisIt is the very same file as navy-2.jpg")
 
@@ -139,8 +140,73 @@ def test_what_is_found_in_a_photo_stands_apart_and_is_outlined(page, site):
     artwork(1).save("new.png")
     page.set_input_files("#file", "new.png")
     expect(page.locator("#verdict h1")).to_have_text("Not found")
-    page.get_by_text("Try “Phone photo”").click()
-    expect(page.get_by_label("Phone photo", exact=True)).to_be_checked()
+
+
+def test_an_upload_is_searched_by_its_parts_unless_that_is_switched_off(page, site):
+    switch = page.get_by_label("Search its parts", exact=True)
+    visit(page, "image=13")
+    expect(switch).not_to_be_checked()
+    artwork(1).save("new.png")
+    page.set_input_files("#file", "new.png")
+    expect(switch).to_be_checked()
+    with page.expect_request(re.compile("api/search.*photo=0")):
+        switch.uncheck()
+    shows(page, site.search("new.png", 1000, photo=False))
+    page.get_by_text("Try “Search its parts”").click()
+    expect(switch).to_be_checked()
+    assert "photo" not in address(page)
+    page.locator("#mix").press("End")
+    expect(switch).not_to_be_checked()
+
+
+def fetched(page, selector):
+    return page.request.get(page.locator(selector).first.evaluate("image => image.src")).body()
+
+
+@pytest.mark.parametrize("size", [{"width": 1200, "height": 800}, PHONE])
+def test_each_fabric_of_a_room_is_outlined_and_has_its_own_hits(tab, size):
+    tab.set_viewport_size(size)
+    with own_server(tab, "catalog.h5", *make_room()):
+        script(TWO_FABRICS)
+        visit(tab)
+        tab.set_input_files("#file", "room.png")
+        expect(tab.locator("#verdict h1")).to_have_text("We have this design")
+        expect(tab.locator("#verdict .number")).to_have_text(["2", "1"])
+        expect(tab.locator("#verdict polygon.unknown")).to_have_attribute("points", re.compile("^600,0 880,0 "))
+        expect(tab.locator(".part h2")).to_have_text(
+            ["1The same designthen look-alikes", "2Look-alikes", "3Look-alikes"]
+        )
+        expect(tab.locator("#part-1 .name")).to_have_text(["0.png", "1.png", "3.png"])
+        expect(tab.locator("#part-2 .name")).to_have_text(["2.png", "4.png"])
+        assert looks_like(fetched(tab, "#part-1 .seen img"), artwork(0))
+        assert tab.evaluate("document.documentElement.scrollWidth") <= size["width"]
+        tab.click("#enlarge-0")
+        expect(tab.locator("dialog .other")).to_contain_text("83% of the detail agrees")
+        assert looks_like(fetched(tab, "dialog .other img"), artwork(0))
+
+
+def test_the_verdict_counts_colourways_and_designs_and_names_a_likely_hit(tab):
+    def says(evidence, title, text):
+        script(evidence)
+        tab.reload()
+        expect(tab.locator("#verdict h1")).to_have_text(title)
+        expect(tab.locator("#verdict")).to_contain_text(text)
+
+    with own_server(tab, "catalog.h5", *make_room()):
+        script({})
+        visit(tab)
+        tab.set_input_files("#file", "room.png")
+        expect(tab.locator("#verdict h1")).to_have_text("Not found")
+        same, other = RUG | {"match": "same"}, RUG | {"match": "colorway", "colorway_group": 1}
+        says({0: same, 1: other, 2: other}, "We have this", "also here in 1 other colourway.")
+        assert looks_like(fetched(tab, "#verdict .beside img"), artwork(0))
+        second = {"match": "same", "outline": WINDOW, "design_group": 1, "colorway_group": 2}
+        says({0: same, 1: same, 2: second}, "We have 2 of the designs in this", "Each is shown below")
+        says({3: {"likely": True, "part": FLOOR}}, "Probably this one", "3.png stands far clear")
+        expect(tab.locator(".hit:has(.badge.likely) .name")).to_have_text(["3.png"])
+        tab.set_input_files("#file", ["room.png", "0.png"])
+        expect(tab.locator(".pair[data-level=likely]")).to_contain_text("probably this oneDelivered3.png")
+        expect(tab.locator(".heading")).to_contain_text("We have 1 of these 2 files, and perhaps 1 more.")
 
 
 def test_a_folder_is_checked_as_a_delivery(page, site):

@@ -51,10 +51,13 @@ export function switches(catalog) {
 }
 
 /**
- * A stage that runs by itself does so for an image from outside.
+ * A stage that runs by itself does so for an image from outside, unless other weights have been chosen.
  * @param {Switch} stage
  */
-const isOnUnasked = ({ automatic }) => automatic && state().has("upload");
+function isOnUnasked({ automatic }) {
+  const weighing = server.catalog?.switches.filter(({ weighs }) => weighs).map(({ name }) => name) ?? [];
+  return automatic && state().has("upload") && !["mix", ...weighing].some((key) => state().has(key));
+}
 
 /**
  * The address has a switch only while it is not as it would be anyway.
