@@ -61,8 +61,10 @@ class Find:
 
     @property
     def merit(self) -> tuple[float, float]:
-        """If each file is found in the other, the photo is the one that shows more of the other."""
-        return round(self.straightened.in_view.mean(), 1) if self.straightened else 0, self.agreement or 0
+        """If each file is found in the other, the photo is the one that shows more around it."""
+        photo, outline = self.photo.pixels, self.hit.outline
+        covered = cv2.contourArea(np.array(outline, np.float32)) / (photo.width * photo.height) if outline else 1
+        return round(1 - covered, 1), self.agreement or 0
 
     @property
     def linear_map(self) -> Array | None:
