@@ -38,11 +38,11 @@ _JUDGE = """
 
 
 def make_room():
-    """Write room.png, with picture 0 on its floor, and a catalog of pictures 0 to 8. Return the judge's options."""
+    """Write room.png, with picture 0 on its floor, and a catalog of pictures 0 to 11. Return the judge's options."""
     with Catalog.create("catalog.h5", "quick") as catalog:
-        for seed in range(9):
+        for seed in range(12):
             artwork(seed).save(f"{seed}.png")
-        catalog.add([f"{seed}.png" for seed in range(9)], jobs=1)
+        catalog.add([f"{seed}.png" for seed in range(12)], jobs=1)
     laid(artwork(0), FLOOR).save("room.png")
     return "--plugin", write_plugin("judge", _JUDGE, "Scripted", "rerankers")
 

@@ -220,7 +220,7 @@ def test_the_parts_of_a_query_are_listed_and_can_be_straightened():
             Image.open("room.png").resize((1800, 1200)).save("large.png")
             catalog.add("large.png")
         upload = f"/api/uploads/{client.json('/api/uploads', room)['upload']}"
-        for address, scale in ((upload, 1), ("/api/images/9", 2)):
+        for address, scale in ((upload, 1), ("/api/images/12", 2)):
             numbers = ",".join(f"{each:f}" for each in (np.diag([scale, scale, 1]) @ parts[0]["homography"]).flat)
             assert looks_like(client.send(f"{address}/preview?homography={numbers}&aspect=1.333")[1], artwork(0))
             assert client.send(f"{address}/preview?homography=0,0,0,0,0,0,0,0,0&aspect=1e-300")[0] == 200

@@ -149,9 +149,11 @@ def test_an_upload_is_searched_by_its_parts_unless_that_is_switched_off(page, si
     artwork(1).save("new.png")
     page.set_input_files("#file", "new.png")
     expect(switch).to_be_checked()
+    expect(page.locator(".pill")).to_have_count(0)
     with page.expect_request(re.compile("api/search.*photo=0")):
         switch.uncheck()
     shows(page, site.search("new.png", 1000, photo=False))
+    expect(page.locator(".pill")).to_have_text("Search its parts: off")
     page.get_by_text("Try “Search its parts”").click()
     expect(switch).to_be_checked()
     assert "photo" not in address(page)
@@ -174,7 +176,7 @@ def test_each_fabric_of_a_room_is_outlined_and_has_its_own_hits(tab, size):
         expect(tab.locator("#verdict .number")).to_have_text(["2", "1"])
         expect(tab.locator("#verdict polygon.unknown")).to_have_attribute("points", re.compile("^600,0 880,0 "))
         expect(tab.locator(".part h2")).to_have_text(
-            ["1The same designthen look-alikes", "2Look-alikes", "3Look-alikes"]
+            ["1The same designthen look-alikes", "2Look-alikes", "Look-alikes of the whole picture"]
         )
         expect(tab.locator("#part-1 .name")).to_have_text(["0.png", "1.png", "3.png"])
         expect(tab.locator("#part-2 .name")).to_have_text(["2.png", "4.png"])
@@ -202,6 +204,8 @@ def test_the_verdict_counts_colourways_and_designs_and_names_a_likely_hit(tab):
         assert looks_like(fetched(tab, "#verdict .beside img"), artwork(0))
         second = {"match": "same", "outline": WINDOW, "design_group": 1, "colorway_group": 2}
         says({0: same, 1: same, 2: second}, "We have 2 of the designs in this", "Each is shown below")
+        says({image: {"part": FLOOR if image < 11 else WINDOW} for image in range(12)}, "Not found", "look-alikes.")
+        expect(tab.locator("#verdict polygon")).to_have_count(1)  # the window is too far down the list
         says({3: {"likely": True, "part": FLOOR}}, "Probably this one", "3.png stands far clear")
         expect(tab.locator(".hit:has(.badge.likely) .name")).to_have_text(["3.png"])
         tab.set_input_files("#file", ["room.png", "0.png"])

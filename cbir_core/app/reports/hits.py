@@ -63,15 +63,16 @@ def _by_standing(hits: Hits, cards: dict[Hit, str]) -> Iterator[str]:
 def _by_part(catalog: Holdings, query: Decoded | None, parts: list[Part], cards: dict[Hit, str]) -> Iterator[str]:
     """Yield a section for each part, in which the part itself stands before its hits."""
     names = places(parts, (query.width, query.height)) if query else ["a part"] * len(parts)
-    for number, (part, place) in enumerate(zip(parts, names, strict=True), 1):
+    for part, place in zip(parts, names, strict=True):
         seen = _close_up(catalog, query, part) if query else ""
-        yield heading(f"{number}. {place.capitalize()}") + grid([seen, *(cards[hit] for hit in part.hits)])
+        title = f"{part.number}. {place.capitalize()}" if part.number else "The whole picture"
+        yield heading(title) + grid([seen, *(cards[hit] for hit in part.hits)])
 
 
 def _outlined_parts(query: Decoded, name: str, parts: list[Part]) -> str:
     outlines = [
-        Outline(part.corners, _style(part.hits[0]), str(number) if len(parts) > 1 else "")
-        for number, part in enumerate(parts, 1)
+        Outline(part.corners, _style(part.hits[0]), str(part.number) if len(parts) > 1 else "")
+        for part in parts
         if part.corners
     ]
     return outlined(query, name, "query", outlines)

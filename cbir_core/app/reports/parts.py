@@ -20,6 +20,8 @@ _MIDDLE = (0.4, 0.6)  # the centre of a large part is never near an edge, so thi
 class Part(NamedTuple):
     corners: Corners | None
     """None for the whole query."""
+    number: int | None
+    """The parts that have corners are numbered from 1."""
     hits: list[Hit]
 
     @property
@@ -41,7 +43,8 @@ def parts_of(hits: Iterable[Hit]) -> list[Part]:
         corners = hit.outline or hit.part
         if (key := str(corners)) not in known:
             found = (part for part in parts if _is_one_thing(part.hits[0], hit))
-            known[key] = next(found, None) or Part(corners, [])
+            number = 1 + sum(bool(part.corners) for part in parts) if corners else None
+            known[key] = next(found, None) or Part(corners, number, [])
             parts += [] if known[key].hits else [known[key]]
         known[key].hits.append(hit)
     if len(parts) == 2 and parts[0].hits[0].match and parts[1].corners is None:  # one thing, and its look-alikes

@@ -101,7 +101,7 @@ def _briefly(hit: Hit) -> dict[str, Any]:
 
 def _described(part: Part, library: Library) -> dict[str, Any]:
     ids, homography = [library.public_id(library.found(hit.key)) for hit in part.hits], part.homography
-    return {"corners": part.corners, "homography": None if homography is None else homography.tolist(), "hits": ids}
+    return part._asdict() | {"homography": None if homography is None else homography.tolist(), "hits": ids}
 
 
 def _is_on(parameters: QueryParams, key: str) -> bool:

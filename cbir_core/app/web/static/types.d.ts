@@ -32,7 +32,7 @@ type Hit = Entry & {
   colors?: Color[];
 };
 /** A part of the query and the hits that answer it. Without corners it is the whole query. */
-type Part<Of = Hit> = { corners: number[][] | null; homography: number[][] | null; hits: Of[] };
+type Part<Of = Hit> = { corners: number[][] | null; number: number | null; homography: number[][] | null; hits: Of[] };
 type Switch = {
   name: string;
   label: string;

@@ -32,8 +32,8 @@ export function activeFilters(catalog) {
     now.getAll("where").map((condition) => pill("where", condition, condition)),
     // On a phone the panel that has these is closed.
     (isSearch() ? switches(catalog) : [])
-      .filter(({ isOn }) => isOn)
-      .map(({ name, label }) => pill(name, now.get(name) ?? "", label, "narrow")),
+      .filter(({ name, applies }) => applies && now.has(name))
+      .map(({ name, label, isOn }) => pill(name, now.get(name) ?? "", isOn ? label : `${label}: off`, "narrow")),
     picked(["scheme", "strategy", "mix", "region"]).map(([key, value]) =>
       pill(key, value, key === "region" ? "A part of the query" : `${key} ${value}`, "narrow"),
     ),

@@ -7,13 +7,13 @@ import { baseName, standingOf } from "../parts/words.js";
 
 /**
  * The query's rectangle, and where these parts lie in it. If there are several, they are numbered.
- * @param {Pick<Part, "corners" | "hits">[]} parts
+ * @param {Omit<Part, "homography">[]} parts
  * @returns {Shape[]}
  */
 export function shapesOn(parts) {
   const region = queryRegion();
-  const outlines = parts.flatMap(({ corners, hits }, at) =>
-    corners ? [{ kind: toneOf(hits[0]), points: corners, label: parts.length > 1 ? `${at + 1}` : undefined }] : [],
+  const outlines = parts.flatMap(({ corners, number, hits }) =>
+    corners ? [{ kind: toneOf(hits[0]), points: corners, label: parts.length > 1 ? `${number}` : undefined }] : [],
   );
   return [...(region ? [{ kind: "region", points: corners(region) }] : []), ...outlines.toReversed()];
 }

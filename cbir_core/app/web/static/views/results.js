@@ -25,6 +25,8 @@ const SECTIONS = [
 ];
 /** A part shows all that was found in it, and look-alikes up to so many hits. */
 const HITS_OF_A_PART = 5;
+/** Far down the list, every corner of a room has a hit. A part is shown only if it has one of these. */
+const LEADING_HITS = 10;
 
 /**
  * @param {Catalog} catalog
@@ -36,7 +38,7 @@ export function results(catalog) {
   const byId = new Map(hits.map((hit) => [hit.id, hit]));
   const parts = answer.parts
     .map((part) => ({ ...part, hits: part.hits.flatMap((id) => byId.get(id) ?? []) }))
-    .filter(({ hits }) => hits.length);
+    .filter(({ hits: [best] }) => best?.match || hits.slice(0, LEADING_HITS).includes(best));
   const hasParts = parts.length > 1;
   const groups = hasParts
     ? parts.map(({ hits }) => hits.filter((hit, at) => at < HITS_OF_A_PART || hit.match))
@@ -63,9 +65,7 @@ export function results(catalog) {
     h(
       "div",
       { class: "confirmed" },
-      groups.map((group, at) =>
-        hasParts ? partSection(query, parts[at], at + 1, group) : section(SECTIONS[at], group),
-      ),
+      groups.map((group, at) => (hasParts ? partSection(query, parts[at], group) : section(SECTIONS[at], group))),
     ),
     (hasVerdict || apart.size > 0) && alike.length > 0 && h("h2", {}, hasParts ? "More look-alikes" : "Look-alikes"),
     hits.length
@@ -112,11 +112,13 @@ const section = ([id, title], hits) =>
 
 /**
  * One part of the query, straightened, and beside it the hits that answer it.
- * @param {Pictured | undefined} query @param {Part} part @param {number} number @param {Hit[]} hits
+ * @param {Pictured | undefined} query @param {Part} part @param {Hit[]} hits
  */
-function partSection(query, { homography }, number, hits) {
+function partSection(query, { number, homography }, hits) {
   const [first] = hits;
-  const title = SECTIONS.find(([, , standings]) => standings.includes(standingOf(first)))?.[1] ?? "Look-alikes";
+  const title =
+    SECTIONS.find(([, , standings]) => standings.includes(standingOf(first)))?.[1] ??
+    (number ? "Look-alikes" : "Look-alikes of the whole picture");
   const seen = query && homography ? straightened(query, homography, first) : query;
   const closeUp = h(
     "div",
@@ -126,11 +128,11 @@ function partSection(query, { homography }, number, hits) {
   );
   return h(
     "section",
-    { class: "part", id: `part-${number}` },
+    { class: "part", id: `part-${number ?? "whole"}` },
     h(
       "h2",
       {},
-      h("b", { class: `number ${toneOf(first)}` }, `${number}`),
+      number && h("b", { class: `number ${toneOf(first)}` }, `${number}`),
       title,
       standingOf(first) && !hits.every(standingOf) && h("small", {}, "then look-alikes"),
     ),
@@ -185,7 +187,7 @@ function besideHit(query, hit) {
   }
   return {
     image: query,
-    shapes: shapesOn([{ corners: hit.outline ?? hit.part, hits: [hit] }]),
+    shapes: shapesOn([{ corners: hit.outline ?? hit.part, number: null, hits: [hit] }]),
     caption: queryRegion() || hit.part ? "The query, and the part searched with" : "The query",
   };
 }

@@ -12,9 +12,9 @@ const RELATIONS = { identical: "is the very same file as", copy: "is a copy of",
 
 /**
  * A title and an explanation.
- * @param {Answers["search"]} answer
+ * @param {Answers["search"]} answer @param {boolean} hasParts
  */
-function words({ hits: [first], confirmed, designs, other_colorways }) {
+function words({ hits: [first], confirmed, designs, other_colorways }, hasParts) {
   const among = filters().length ? " among the images that pass the filters" : "";
   const others = other_colorways ? ` The design is also here in ${counted(other_colorways, "other colourway")}.` : "";
   if (designs > 1) return [`We have ${designs} of the designs in this`, "Each is shown below, with its own hits."];
@@ -29,15 +29,16 @@ function words({ hits: [first], confirmed, designs, other_colorways }) {
   if (first?.likely)
     return ["Probably this one", `${baseName(first)} stands far clear of the rest${among}, but was not confirmed.`];
   if (confirmed === null) return ["Not checked", "This scheme has no keypoints, so it finds only look-alikes."];
+  const whose = hasParts ? " of each numbered part" : "";
   return [
     "Not found",
-    `Nothing was confirmed${among}. Plain, striped and woven cloths seldom can be, so check the look-alikes.`,
+    `Nothing was confirmed${among}. Plain, striped and woven cloths seldom can be, so check the look-alikes${whose}.`,
   ];
 }
 
 /** @param {Catalog} catalog @param {Answers["search"]} answer @param {Part[]} parts @param {string} note */
 export function verdict(catalog, answer, parts, note) {
-  const [query, [first], [title, text]] = [queryImage(), answer.hits, words(answer)];
+  const [query, [first], [title, text]] = [queryImage(), answer.hits, words(answer, parts.length > 1)];
   const beside = query && parts.length > 0 && pair(query, parts[0]);
   const untried = switches(catalog).filter(({ needs_picture, isOn }) => needs_picture && !isOn && !answer.confirmed);
   const offers = untried.map((each) =>
