@@ -81,7 +81,7 @@ def test_pictures_go_through_the_indexes_together_unless_they_are_verified(swatc
     assert "gone.jpg" in lines.pop(4)["error"]
     assert [line["hits"] for line in lines] == expected
     singles.clear()
-    swatches.search_many(queries, confirm=False)
+    swatches.search_many(queries, confirm=False, photo=False)
     assert not singles
     with pytest.raises(ImageError, match=r"gone\.jpg"):
         swatches.search_many(["gone.jpg", *queries])

@@ -203,7 +203,7 @@ def test_questions_that_make_no_sense_get_one_line(swatches, cli):
         (("--colors", "navy", "--photo"), "need a query image"),
         ((PLAID, "--pattern", "--weights", "color=1"), "give one of them"),
         (("--unlike", PLAID), "nothing to search for"),
-        (("--text", "tartan"), "siglip"),
+        (("--text", "tartan"), "'best' scheme has"),
         ((PLAID, "--under", SWATCHES / "dot"), "no images under"),
         ((PLAID, "--unlike", "outside.png", "--remember"), "in the catalog"),
         ((PLAID, "--within", "nan"), "0 or more"),

@@ -15,11 +15,12 @@ MOST_DIMENSIONS = MOST_ROWS = 65_536
 LARGEST_VALUE = 1e15  # squares and their sums must fit in float32
 
 
-def extract(extractor: Extractor, pictures: Sequence[Picture], width: int | None = None) -> Array:
+def extract(
+    extractor: Extractor, pictures: Sequence[Picture], width: int | None = None, as_parts: bool = False
+) -> Array:
     """(pictures, width), of an extractor that is not ragged."""
-    return checked(
-        extractor, lambda: [np.ravel(each) for each in extractor.extract_batch(pictures)], len(pictures), width
-    )
+    method = extractor.extract_parts if as_parts else extractor.extract_batch
+    return checked(extractor, lambda: [np.ravel(each) for each in method(pictures)], len(pictures), width)
 
 
 def extract_images(extractor: Extractor, images: Sequence[Sequence[Picture]], width: int | None = None) -> list[Array]:

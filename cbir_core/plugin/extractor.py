@@ -48,6 +48,10 @@ class Extractor(Plugin):
         """Return what `extract` gives for each picture. Override this where a batch is faster."""
         return [self.extract(picture) for picture in pictures]
 
+    def extract_parts(self, pictures: Sequence[Picture]) -> Sequence[ArrayLike] | Array:
+        """Return the vectors of parts of a query. Override this if they need less work than a stored picture does."""
+        return self.extract_batch(pictures)
+
     def extract_exactly(self, picture: Picture) -> ArrayLike:
         """Optional. Return the exact vector that `extract` approximates, which must be equal on every machine.
 

@@ -80,8 +80,8 @@ class Question(Protocol):
     def extractor(self, feature: str) -> Extractor:
         """Return the extractor of one of the scheme's features."""
 
-    def describe(self, feature: str, pictures: Sequence[Picture]) -> Array:
-        """Extract a feature from these pictures, and return the raw vectors as (n, width)."""
+    def describe(self, feature: str, pictures: Sequence[Picture], as_parts: bool = False) -> Array:
+        """Return a feature's (n, width) raw vectors for these pictures, or with `as_parts` those of `extract_parts`."""
 
     def values(self, feature: str) -> Array:
         """Return the query's raw values of any feature. They are extracted unless the catalog has them."""

@@ -207,8 +207,8 @@ class Search:
     def extractor(self, feature: str) -> Extractor:
         return self.plan.extractor(feature)
 
-    def describe(self, feature: str, pictures: Sequence[Picture]) -> Array:
-        return extract(self.extractor(feature), pictures, self.features[feature].width)
+    def describe(self, feature: str, pictures: Sequence[Picture], as_parts: bool = False) -> Array:
+        return extract(self.extractor(feature), pictures, self.features[feature].width, as_parts)
 
     def values(self, feature: str) -> Array:
         if feature in self.query.vectors:

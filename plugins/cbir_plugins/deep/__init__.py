@@ -1,17 +1,17 @@
 """Neural descriptors. Their libraries come with the `deep` extra, and load on first use."""
 
 from cbir_core import Extractor, Preset, hookimpl
-from cbir_plugins.deep.extractors import Dinov2, Dinov2Whole, Siglip, SiglipTrimmed
+from cbir_plugins.deep.extractors import Dinov2, Dinov2Whole, Siglip, SiglipSwatch
 
 _BEST = (
     "dinov2-whole:name=dinov2,weight=3+color+pattern:weight=0+palette:weight=0+keypoints"
-    "+swatch:weight=0+siglip-trimmed:name=siglip,weight=0"
+    "+swatch:weight=0+siglip-swatch:name=siglip,weight=0"
 )
 
 
 @hookimpl
 def cbir_extractors() -> list[type[Extractor]]:
-    return [Dinov2, Dinov2Whole, Siglip, SiglipTrimmed]
+    return [Dinov2, Dinov2Whole, Siglip, SiglipSwatch]
 
 
 @hookimpl

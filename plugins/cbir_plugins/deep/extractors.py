@@ -1,7 +1,7 @@
 """The extractors that run a vision transformer."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from cbir_plugins.deep.checkpoint import DINOV2, PINNED, SIGLIP
 if TYPE_CHECKING:
     from cbir_plugins.deep.network import Network
 
+_MIDDLE, _MIDDLE_WEIGHT = (0.25, 0.25, 0.5, 0.5), 0.5
 _PATCH_WEIGHT = 0.25  # patches help with scenes and textures, but make an object's background count
 
 
@@ -87,10 +88,22 @@ class Siglip(_Neural):
         return self._network.run("text", self._network.tokens(f"a photo of {text}."))[0]
 
 
-class SiglipTrimmed(Siglip):
-    """SigLIP on the picture without any plain surround, for comparing with the parts of a photo (extra `deep`)."""
+class SiglipSwatch(Siglip):
+    """SigLIP on the picture without any plain surround, and on its middle, where a fine design shows (extra `deep`)."""
 
-    name = "siglip-trimmed"
+    name = "siglip-swatch"
 
-    def _pixels(self, picture: Picture) -> Array:
-        return super()._pixels(trimmed(picture))
+    def extract(self, picture: Picture) -> Array:
+        return _near_and_far(super().extract, picture)
+
+    def extract_exactly(self, picture: Picture) -> Array:
+        return _near_and_far(super().extract_exactly, picture)
+
+    def extract_parts(self, pictures: Sequence[Picture]) -> list[Array]:
+        return self._network.map(super().extract, pictures)  # parts come in every size already
+
+
+def _near_and_far(extract: Callable[[Picture], Array], picture: Picture) -> Array:
+    whole = trimmed(picture)
+    far, near = (each / np.linalg.norm(each) for each in map(extract, (whole, whole.crop(_MIDDLE))))
+    return far + _MIDDLE_WEIGHT * near

@@ -5,21 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core import Array, Picture, Question, Reranker, Shortlist
+from cbir_core import Array, Picture, Question, Reranker, Shortlist, sample
 from cbir_plugins.cutouts import is_cut_out
 from cbir_plugins.stages.scoring import Scorer, Scores, part_weights
 from cbir_plugins.stages.windows import Window, evenness, overlap, shows_a_design, windows
 from cbir_plugins.verify.rule import SMALLEST_SIDE
 
-_DETAIL = 800
+_DETAIL, _NEURAL_DETAIL = 800, 1200
 _PLAIN_ANSWER = 0.25
 """If an image is as near as this to the whole query, no parts are tried."""
 _CLEARLY_BETTER = 0.9
 """The parts win if one has a hit that is nearer by this factor than any is to the whole."""
 _MISLED = 0.7
 """A surround has misled the search if, without it, an image is nearer by this factor than the first hits are."""
-_TYPICAL_HITS, _ALL_OVER, _FLAT_QUERY = 5, 0.75, 0.8
-"""So many first hits are flat designs if they have this evenness on average. The query is one if it has the last."""
+_TYPICAL_HITS, _TYPICAL_IMAGES = 5, 20
+_ALL_OVER, _FLAT_QUERY = 0.78, 0.8
+"""Pictures are flat designs if half have this evenness, and a query is one if it has the second."""
 _CLEAR, _NEAR = 0.75, 0.2
 """Set so that nine in ten likely hits are right, when half of the queries show nothing that is held."""
 _SAME_PART = 0.5
@@ -51,12 +52,14 @@ class Photo(Reranker):
         return max(wanted, _TYPICAL_HITS)
 
     def study(self, question: Question) -> Parts:
-        photo, pictured = question.picture(_DETAIL), _weights(question).keys() - question.given
-        found = windows(photo, few=any(question.extractor(name).heavy for name in pictured))
+        pictured = _weights(question).keys() - question.given
+        is_neural = any(question.extractor(name).heavy for name in pictured)
+        photo = question.picture(_NEURAL_DETAIL if is_neural else _DETAIL)
+        found = windows(photo, few=is_neural)
         if not question.asks_for(self.name) and question.nearest(question.liked[:1])[0] < _PLAIN_ANSWER:
             found = found[:1]
         pictures = [window.cut(photo) for window in found]
-        vectors = {name: question.describe(name, pictures) for name in pictured}
+        vectors = {name: question.describe(name, pictures, as_parts=True) for name in pictured}
         vectors |= {name: np.tile(question.values(name), (len(found), 1)) for name in question.given}
         return Parts(found, pictures, vectors, is_cut_out(photo))
 
@@ -73,7 +76,8 @@ class Photo(Reranker):
             and shows_a_design(studied.pictures[scores.parts[first]])
             and _stands_clear(*scorer.clearance(distances))
         )
-        if _parts_win(scorer, scores, studied, shortlist) or (is_likely and first not in shortlist.rows[:1]):
+        is_wanted = question.asks_for(self.name) or (is_likely and first not in shortlist.rows[:1])
+        if is_wanted or _parts_win(scorer, scores, studied, shortlist):
             shortlist.rank_by(distances)
             _attach_parts(question, shortlist, studied.windows, scores)
         if is_likely:
@@ -92,11 +96,18 @@ def _parts_win(scorer: Scorer, scores: Scores, studied: Parts, shortlist: Shortl
     if studied.is_cut_out and (not len(usual) or of_whole < _MISLED * usual.mean()):
         return True
     # Among flat designs, a query that is no flat design itself must be showing one in use. Among photos it need not.
-    images = scorer.nearest(scores.distances)[:_TYPICAL_HITS] // shortlist.data.tiles
-    hits = [Picture(rgb) for rgb in shortlist.data.thumbnails(images)]
-    are_designs = np.mean([evenness(hit) for hit in hits]) > _ALL_OVER
-    has_surround = studied.is_cut_out or any(map(is_cut_out, hits))
-    return bool(are_designs and (has_surround or studied.windows[0].evenness < _FLAT_QUERY))
+    hits = _thumbnails(shortlist, scorer.nearest(scores.distances)[:_TYPICAL_HITS])
+    if studied.windows[0].evenness >= _FLAT_QUERY and not (studied.is_cut_out or any(map(is_cut_out, hits))):
+        return False
+    return _are_designs(hits) or _are_designs(_thumbnails(shortlist, sample(scorer.rows, _TYPICAL_IMAGES)))
+
+
+def _thumbnails(shortlist: Shortlist, rows: Array) -> list[Picture]:
+    return [Picture(rgb) for rgb in shortlist.data.thumbnails(rows // shortlist.data.tiles)]
+
+
+def _are_designs(pictures: list[Picture]) -> bool:
+    return bool(np.median([evenness(each) for each in pictures]) > _ALL_OVER)
 
 
 def _stands_clear(first: float, rival: float) -> bool:
@@ -108,7 +119,7 @@ def _attach_parts(question: Question, shortlist: Shortlist, found: list[Window],
     """Tell each hit its part. Overlapping windows are one part, which has the outline of the best answered one."""
     left, top, width, height = question.frame
     answered: list[int] = scores.parts[shortlist.rows].tolist()
-    parts: dict[int, list[list[int]] | None] = {0: None}
+    parts: dict[int, list[list[int]] | None] = {at: None for at, window in enumerate(found) if window.size == 1}
     for at in dict.fromkeys(answered):
         corners = np.rint(found[at].corners * (width, height) + (left, top)).astype(int).tolist()
         same = (part for part in parts.values() if part and overlap(part, corners) > _SAME_PART)

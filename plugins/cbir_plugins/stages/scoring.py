@@ -7,15 +7,16 @@ import numpy as np
 
 from cbir_core import Array, FeatureInfo, Shortlist, Space, blocks, cached_property, sample, smallest
 
-_SIGLIP = "siglip-trimmed"
+_SIGLIP = "siglip-swatch"
 _PART_WEIGHTS = {"swatch": 1, _SIGLIP: 3}
 """The extractors that parts are compared by, where a scheme has them."""
 _BLOCK = 2048
 _REFINED = 300
-_WHOLE_SHARE = 0.25
+_WHOLE_SHARE = 0.15
 """The share of a distance that is the whole photo's. A room is often furnished in the colours of its fabrics."""
 _SURROUND = 1.4
 """A scheme's distance that is this much longer than that of the parts' features is taken to be due to a surround."""
+_COPY = 0.15
 _REFERENCES, _NEIGHBORS, _HUBNESS = 400, 0.12, 0.5
 """A hub is near to everything. Distances are divided by this power of an image's own from this share of a sample."""
 
@@ -117,4 +118,5 @@ class Scorer:
     def _reach(self, vectors: Array) -> Array:
         count = int(_NEIGHBORS * len(self._references))
         table = self._space.table(vectors, self._references)
-        return np.partition(table, count, axis=1)[:, : count + 1].mean(axis=1) + 1e-6
+        table[table < _COPY] = 1  # or a design would be held back for having several files
+        return np.partition(table, count, axis=1)[:, :count].mean(axis=1)

@@ -1,4 +1,4 @@
-"""Chooses the parts of a photo that may show a design: squares with detail all over, and the floor and the walls."""
+"""Chooses the parts of a photo that may show a design: squares with detail all over, and the floor."""
 
 import itertools
 from collections.abc import Iterator
@@ -14,15 +14,16 @@ from cbir_plugins.cutouts import content_box, trimmed
 _SIDE = 256
 _SMALLEST = 40
 """A square with a shorter side than this, in pixels, shows too little."""
-_SQUARES = {0.7: (6, 3), 0.42: (12, 6), 0.26: (12, 8), 0.16: (8, 0)}
+_SQUARES = {0.7: (6, 3), 0.42: (12, 6), 0.26: (12, 8), 0.16: (8, 10)}
 """For each size of square, as a share of the photo's short side, how many are kept: usually, and if few are wanted."""
 _CROWDED = 0.45
 """If few are wanted, no square shares more than this with a better one of its size."""
+_SMALLEST_REPEATED = 0.42
 _STEP, _MOST_STEPS = 0.5, 32
 _FLOORS = (0.55, 0.95, 0.45), (0.6, 0.85, 0.32), (0.68, 0.98, 0.4)
 """The top, the bottom and half the near width of some trapezoids that are rectangles on a floor."""
 _HORIZON, _FLOOR_SIZE = 0.1, 0.7
-_SMALL_HANDICAP, _PATCHY_HANDICAP = 0.25, 0.1
+_SMALL_HANDICAP, _PATCHY_HANDICAP = 0.2, 0.1
 _MAP_SIDE = 400
 _FAINTEST = 0.6
 """A window with less detail than this, in grey levels, is blank."""
@@ -39,17 +40,24 @@ class Window(NamedTuple):
     """The mean square root of the slope, in grey levels a pixel."""
     evenness: float
     """The detail of the plainest of its 3 × 3 cells over that of the busiest. An edge or a gap makes it small."""
+    repeats: int = 1
+    """How often it is laid side by side, each way, so that a close-up looks as the cloth does from farther off."""
 
     @property
     def handicap(self) -> float:
         """The factor of its distances. A small or patchy window resembles more things by chance."""
         return 1 if self.size == 1 else 1 + _SMALL_HANDICAP * (1 - self.size) + _PATCHY_HANDICAP * (1 - self.evenness)
 
+    @property
+    def is_floor(self) -> bool:
+        return bool(self.corners[1, 0] != self.corners[2, 0])
+
     def cut(self, photo: Picture) -> Picture:
         """Return what the window shows of the photo, straightened."""
-        (left, top), (right, _), (far_right, bottom), _ = self.corners.tolist()
-        if right == far_right:
-            return photo.crop((left, top, right - left, bottom - top)).resized(_SIDE)
+        if not self.is_floor:
+            (left, top), _, (right, bottom), _ = self.corners.tolist()
+            square = photo.crop((left, top, right - left, bottom - top)).resized(_SIDE // self.repeats)
+            return photo.derive(np.tile(square.rgb, (self.repeats, self.repeats, 1)))
         corners = self.corners * np.array([photo.width, photo.height], np.float32)
         side = 2 * _SIDE  # so that the near end is not aliased
         homography = cv2.getPerspectiveTransform(corners, _box(0, 0, side, side))
@@ -64,14 +72,14 @@ def overlap(one: ArrayLike, other: ArrayLike) -> float:
 
 
 def windows(photo: Picture, few: bool = False) -> list[Window]:
-    """Return the whole photo without its plain surround, and then up to 41 parts of that, or 19 if `few`."""
+    """Return the whole photo without its plain surround, and then up to 44 parts of that, or 29 if `few`."""
     left, top, width, height = photo.shared(content_box)
     content = trimmed(photo)
     detail = _DetailMap(content)
     parts: list[Window] = []
     for size, counts in _SQUARES.items():
         side = size * min(content.width, content.height)
-        if side >= _SMALLEST and counts[few]:
+        if side >= _SMALLEST:
             across, down = side / content.width, side / content.height
             places = itertools.product(_starts(across), _starts(down))
             squares = [detail.window(_box(x, y, across, down), size) for x, y in places]
@@ -80,6 +88,9 @@ def windows(photo: Picture, few: bool = False) -> list[Window]:
     if min(content.width, content.height) >= 4 * _SMALLEST:
         parts += [detail.window(_floor(*each), _FLOOR_SIZE) for each in _FLOORS[few:]]
     found = [detail.window(_box(0, 0, 1, 1), 1), *(each for each in parts if each.detail >= _FAINTEST)]
+    if not few:
+        best = {each.size: each for each in reversed(found) if each.size >= _SMALLEST_REPEATED and not each.is_floor}
+        found += [each._replace(repeats=2) for each in best.values()]
     return [each._replace(corners=(each.corners * (width, height) + (left, top)).astype(np.float32)) for each in found]
 
 
