@@ -205,7 +205,7 @@ def test_an_older_catalog_searches_the_whole_until_it_is_refreshed():
         assert "dots-red-1" in {hit.path.stem for hit in after}  # it has no swatch, but still answers
 
 
-@pytest.mark.parametrize("scheme", ["quick", "regions", "histogram:metric=l1"])
+@pytest.mark.parametrize("scheme", ["quick", "regions", "color+texture:metric=l1"])
 def test_any_scheme_searches_parts_when_asked(scheme):
     with Catalog.create("catalog.h5", scheme) as catalog:
         catalog.add(sorted(SWATCHES.glob("*/*-1.jpg")))

@@ -22,7 +22,7 @@ class VisualWords(Extractor):
     metric = "pca"
     stored_as = np.int8
     fit_images = 128
-    varies_with = ("pose",)  # other lights find no more, and would more than double its part of a `--photo` search
+    varies_with = ("pose",)
 
     def training_data(self, picture: Picture) -> Array:
         """Records with one descriptor of each kind."""
