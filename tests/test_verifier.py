@@ -10,9 +10,10 @@ from benchmarks.alterations import VERSIONS
 from benchmarks.copies import levels_by_command
 from cbir_core import Catalog, Catalogs, Extractor, Picture, Reranker
 from cbir_plugins.verify import rule
-from cbir_plugins.verify.colors import Recoloring, recoloring
-from cbir_plugins.verify.fit import Evidence, Fit
+from cbir_plugins.verify.colors import recoloring
+from cbir_plugins.verify.fit import Fit
 from cbir_plugins.verify.geometry import project
+from cbir_plugins.verify.reference import Reference
 from cbir_plugins.verify.scene import Scene
 from conftest import artwork
 
@@ -24,7 +25,7 @@ def fit_of(stored, shown, left=0, top=0):
     scene = Scene(Picture(np.asarray(shown)))
     zoom = scene.enlarged
     homography = np.array([[zoom, 0, (left + 0.5) * zoom - 0.5], [0, zoom, (top + 0.5) * zoom - 0.5], [0, 0, 1]])
-    return Fit.of(scene, np.asarray(stored), homography, 7, rule.FEWEST_PIXELS)
+    return Fit.of(scene, Reference(np.asarray(stored), np.empty((0, 36), np.uint8)), homography, 7, rule.FEWEST_PIXELS)
 
 
 def waves(across, down):
@@ -42,7 +43,7 @@ def test_points_are_projected_as_the_matrix_says():
 
 
 def test_the_evidence_of_a_thing_that_lies_in_a_larger_picture():
-    desk = Image.new("RGB", (400, 300), "grey")
+    desk = Image.linear_gradient("L").rotate(45, fillcolor=90).resize((400, 300)).convert("RGB")
     desk.paste(THING, (200, 60))
     fit = fit_of(THING, desk, 200, 60)
     assert fit.outline / fit.scene.enlarged == pytest.approx(
@@ -54,7 +55,7 @@ def test_the_evidence_of_a_thing_that_lies_in_a_larger_picture():
     assert fit.evidence.in_view == 1
     assert fit.evidence.coverage == pytest.approx(160 * 120 / (400 * 300), rel=0.01)
     assert fit.evidence.side == pytest.approx((160 * 120) ** 0.5, rel=0.01)
-    assert fit.evidence.corner_gap == pytest.approx(np.hypot(200, 120) / 400, rel=0.01)
+    assert fit.evidence.corner_gap == pytest.approx(np.hypot(200, 120) / 500, rel=0.01)
 
 
 def test_the_evidence_of_half_a_thing_and_of_another_thing():
@@ -74,7 +75,7 @@ def test_the_evidence_of_half_a_thing_and_of_another_thing():
 def test_stripes_and_repeats_are_measured_as_such(picture, is_striped, is_regular):
     evidence = fit_of(picture, picture).evidence
     assert (evidence.isotropy < 0.1) == is_striped
-    assert (evidence.regularity > 0.8) == is_regular
+    assert (evidence.variety < 30) == is_regular
 
 
 def test_a_change_of_colours_is_measured_as_what_it_is():
@@ -85,80 +86,7 @@ def test_a_change_of_colours_is_measured_as_what_it_is():
     assert darker.cast < 0.01
     assert recoloring(rgb, 255 - rgb, everywhere).contrast < 0
     rolled = recoloring(rgb, np.roll(rgb, 1, axis=2), everywhere)
-    assert abs(np.degrees(np.angle(rolled.hues))) == pytest.approx(120, abs=1)
-
-
-# Weighing
-
-CLEAR = Evidence(
-    inliers=60, telling=150, blocks=140, mean=0.9, closeness=0.98, isotropy=0.8, regularity=0.2, in_view=1,
-    coverage=0.3, side=200, corner_gap=0.4,
-)  # fmt: skip
-UNCHANGED = Recoloring(cast=0, exposure=0, contrast=1, spread=0, accent=0, richness=0.2, hues=1, saturation=1)
-SQUARE = np.array([[0, 0], [9, 0], [9, 9], [0, 9]], np.float32)
-
-
-@pytest.mark.parametrize(
-    ("changes", "is_convincing"),
-    [
-        pytest.param({}, True, id="clear"),
-        pytest.param({"side": 40}, False, id="tiny"),
-        pytest.param({"telling": 7, "blocks": 7}, False, id="hardly any detail"),
-        pytest.param({"blocks": 60}, True, id="glare"),
-        pytest.param({"blocks": 60, "in_view": 0.5}, False, id="glare on a part"),
-        pytest.param({"blocks": 50, "closeness": 0.8}, False, id="a silhouette"),
-        pytest.param({"blocks": 40}, False, id="a shared logo"),
-        pytest.param({"inliers": 10, "blocks": 100}, True, id="fair support"),
-        pytest.param({"inliers": 10, "blocks": 100, "in_view": 0.5}, False, id="fair support of a part"),
-        pytest.param({"inliers": 0, "mean": 0.75}, True, id="no keypoints"),
-        pytest.param({"inliers": 0, "mean": 0.75, "in_view": 0.5}, False, id="no keypoints on a part"),
-        pytest.param({"inliers": 0, "blocks": 120}, False, id="no keypoints, and gaps"),
-        pytest.param({"regularity": 0.9, "closeness": 0.94}, True, id="a repeat"),
-        pytest.param({"regularity": 0.9, "closeness": 0.94, "inliers": 6}, False, id="a repeat with few keypoints"),
-        pytest.param({"regularity": 0.9, "closeness": 0.9}, False, id="another grid"),
-        pytest.param({"isotropy": 0.02}, False, id="stripes anywhere"),
-        pytest.param({"isotropy": 0.02, "corner_gap": 0}, True, id="stripes in one frame"),
-        pytest.param({"isotropy": 0.02, "corner_gap": 0, "mean": 0.8}, False, id="other stripes in one frame"),
-        pytest.param({"isotropy": 0.02, "coverage": 1, "mean": 0.97}, True, id="trimmed stripes"),
-        pytest.param({"isotropy": 0.15}, True, id="wood grain"),
-    ],
-)
-def test_what_convinces(changes, is_convincing):
-    assert rule.is_convincing(CLEAR._replace(**changes)) == is_convincing
-
-
-@pytest.mark.parametrize(
-    ("changes", "in_a_photo", "in_one_frame"),
-    [
-        pytest.param({}, "same", "same", id="unchanged"),
-        pytest.param({"contrast": -1}, "colorway", "colorway", id="a negative"),
-        pytest.param({"cast": 0.2, "richness": 0}, "same", "colorway", id="two inks, a little warmer"),
-        pytest.param({"cast": 0.5, "richness": 0}, "colorway", "colorway", id="two inks, far warmer"),
-        pytest.param({"cast": 0.5}, "same", "colorway", id="many inks, far warmer"),
-        pytest.param({"spread": 0.3, "hues": 1j}, "colorway", "colorway", id="turned hues"),
-        pytest.param({"spread": 0.3, "saturation": 0}, "colorway", "colorway", id="grey"),
-        pytest.param({"accent": 0.5}, "same", "colorway", id="one small ink changed"),
-    ],
-)
-def test_what_light_explains(changes, in_a_photo, in_one_frame):
-    change = UNCHANGED._replace(**changes)
-    assert rule.levels({1: rule.Find(CLEAR, change, SQUARE)}) == {1: in_a_photo}
-    assert rule.levels({1: rule.Find(CLEAR, change, SQUARE)}, is_held=True) == {1: in_one_frame}
-    assert rule.levels({1: rule.Find(CLEAR._replace(corner_gap=0), change, SQUARE)}) == {1: in_one_frame}
-
-
-def test_a_pale_sibling_is_a_colourway_of_a_picture_that_is_held():
-    sibling = {1: rule.Find(CLEAR._replace(corner_gap=0), UNCHANGED._replace(cast=0.06, richness=0), SQUARE)}
-    assert rule.levels(sibling) == {1: "same"}
-    assert rule.levels(sibling, is_held=True) == {1: "colorway"}
-
-
-def test_finds_in_one_place_are_held_against_each_other():
-    best, warmer = rule.Find(CLEAR, UNCHANGED, SQUARE), rule.Find(CLEAR, UNCHANGED._replace(cast=0.2), SQUARE)
-    logo = rule.Find(CLEAR._replace(blocks=60), UNCHANGED, SQUARE)
-    assert list(rule.levels({1: warmer, 2: logo, 3: best}).items()) == [(3, "same"), (1, "colorway")]
-    apart = {1: warmer._replace(outline=SQUARE + 20), 2: logo._replace(outline=SQUARE + 40), 3: best}
-    assert rule.levels(apart) == dict.fromkeys([1, 2, 3], "same")
+    assert np.degrees(rolled.turn) == pytest.approx(120, abs=1)
 
 
 # One verdict

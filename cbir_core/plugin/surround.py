@@ -6,17 +6,17 @@ import numpy as np
 from cbir_core.arrays import Array
 
 _TOLERANCE = 6  # grey levels: enough for JPEG's noise, and too few to run into an ivory rug on white
-_PLAIN_SIDE = 0.97
 _SMALLEST_CONTENT = 0.01
 
 
-def surround(rgb: Array) -> Array:
+def surround(rgb: Array, share: float = 0.97) -> Array:
     """Return a (height, width) mask of the plain surround of a (height, width, 3) picture. Most pictures have none.
 
-    A surround has one colour, fills two opposite edges, and is all that can be reached from them in that colour.
+    A surround has one colour, fills this `share` of two opposite edges, and is all that can be reached from the
+    edges in that colour.
     """
     nothing = np.zeros(rgb.shape[:2], bool)
-    colors = [_plain_color(ends) for ends in (rgb[[0, -1]], rgb[:, [0, -1]])]
+    colors = [_plain_color(ends, share) for ends in (rgb[[0, -1]], rgb[:, [0, -1]])]
     if (color := next((each for each in colors if each is not None), None)) is None:
         return nothing
     plain = cv2.inRange(rgb, color - _TOLERANCE, color + _TOLERANCE)
@@ -26,10 +26,10 @@ def surround(rgb: Array) -> Array:
     return nothing if 1 - mask.mean() < _SMALLEST_CONTENT or _is_striped(rgb) else mask
 
 
-def _plain_color(edges: Array) -> Array | None:
+def _plain_color(edges: Array, share: float) -> Array | None:
     pixels = edges.reshape(-1, 3)
     color = np.sort(pixels, axis=0)[len(pixels) // 2].astype(np.float64)
-    return color if np.mean(np.abs(pixels - color).max(axis=1) <= _TOLERANCE) >= _PLAIN_SIDE else None
+    return color if np.mean(np.abs(pixels - color).max(axis=1) <= _TOLERANCE) >= share else None
 
 
 def _is_striped(rgb: Array) -> bool:

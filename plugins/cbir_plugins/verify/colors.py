@@ -8,67 +8,101 @@ import numpy as np
 from cbir_core import Array
 
 _VEIL = 32.0  # grey levels added before ratios are taken, which dark noise would otherwise rule
-_OPPONENTS = np.exp(2j * np.pi * np.arange(3) / 3).astype(np.complex64) * (2 / 3) ** 0.5
+_OPPONENTS = (np.exp(2j * np.pi * (np.arange(3) / 3 - 1 / 12)) * (2 / 3) ** 0.5).astype(np.complex64)
+"""These turn log RGB into a complex chroma: from blue to orange along the real axis, as light varies."""
+_SATURATIONS = 0.6, 1.4  # the factors by which a camera or an edit may scale the chroma
 
 
 class Recoloring(NamedTuple):
-    """How one picture's colours differ from another's. Lightness and chroma are taken from log(RGB + 32)."""
+    """How one picture's colours differ from another's. Lightness and chroma are taken from log(RGB + 32).
 
-    cast: float
+    Light multiplies each channel, so it shifts all of these logarithms alike. Other inks shift each by itself.
+    """
+
+    cast: float = 0
     """The length of the mean change in chroma."""
-    exposure: float
+    tint: float = 0
+    """Its part between green and magenta, which neither the warmth of the light nor saturation explains."""
+    colorfulness: float = 0
+    """The lengths of the two pictures' mean chromas, added."""
+    exposure: float = 0
     """The mean change in lightness."""
-    contrast: float
+    contrast: float = 1
     """The slope of the one lightness against the other: negative for a negative."""
-    spread: float
+    imbalance: float = 0
+    """How much that slope differs among the channels, as a share of it."""
+    disorder: float = 0
+    """The share of the variation in lightness that no tone curve explains."""
+    spread: float = 0
     """The RMS change in chroma around the cast."""
-    accent: float
+    hues: float = 1
+    """The correlation of the two chromas, each around its mean."""
+    turn: float = 0
+    """The angle by which the hues have turned, apart from those that follow from lightness, in radians."""
+    accent: float = 0
     """The change in chroma where it is nearly largest, leaving out the cast and any fading."""
-    richness: float
+    richness: float = 0
     """The RMS of the stored chroma that its lightness does not predict: near 0 for two inks, 0.2 for a photo."""
-    hues: complex
-    """The correlation of that part with the query's: its angle is the turn of the hues."""
-    saturation: float
-    """The factor by which that part has grown."""
+    span: float = 0
+    """The share of the range that every channel of one picture spans. Automatic levels bring it near 1."""
 
     @property
     def gap(self) -> float:
         """The whole change as one number: 0 for the same pixels, and up to about 0.2 in other light."""
-        stretch = abs(np.log(max(self.contrast, 0.05)))
-        return self.cast + self.spread + 0.25 * abs(self.exposure) + 0.15 * float(stretch)
+        return self.cast + self.spread + 0.25 * abs(self.exposure) + 0.15 * self.stretch
+
+    @property
+    def stretch(self) -> float:
+        return float(abs(np.log(max(self.contrast, 0.05))))
 
 
 def recoloring(thumbnail: Array, seen: Array, where: Array) -> Recoloring:
     """Compare two aligned (height, width, 3) pictures over a (height, width) mask."""
     rows, columns = np.nonzero(where[::2, ::2])
-    ours, theirs = (
-        np.log(cv2.GaussianBlur(each, (7, 7), 1.5)[2 * rows, 2 * columns] + np.float32(_VEIL))
-        for each in (thumbnail, seen)
-    )
+    pixels = [cv2.GaussianBlur(each, (7, 7), 1.5)[2 * rows, 2 * columns] for each in (thumbnail, seen)]
+    ours, theirs = (np.log(each + _VEIL) for each in pixels)
     light, lit, chroma, tinted = ours.mean(axis=1), theirs.mean(axis=1), ours @ _OPPONENTS, theirs @ _OPPONENTS
-    change = tinted - chroma
-    smooth = np.column_stack([np.ones(len(rows)), rows / 80, columns / 80])
-    shade, shaded = _residual(smooth, np.column_stack([light, lit])).T
-    own, kept = _residual(np.column_stack([smooth, light, light * light]), np.column_stack([chroma, tinted])).T
-    # The small constants say "unchanged" where there is nothing to compare.
-    agreement = complex(np.vdot(own, kept)) / len(rows)
+    before, after, change = complex(chroma.mean()), complex(tinted.mean()), tinted - chroma
+    shading = np.column_stack([np.ones(len(rows)), rows / 80, columns / 80])
+    shade, shaded = _residual(shading, np.column_stack([light, lit])).T
+    own, kept = _residual(np.column_stack([shading, light, light * light]), np.column_stack([chroma, tinted])).T
+    beyond_curves = [_residual(np.column_stack([shading, x, x * x]), y) for x, y in zip(ours.T, theirs.T, strict=True)]
+    slopes = [_slope(x - x.mean(), y - y.mean()) for x, y in zip(ours.T, theirs.T, strict=True)]
     # A watermark fades the colours under it, and so does glare. Another ink lies off that line.
     balanced = tinted - complex(np.median(change.real), np.median(change.imag))
-    left = balanced - np.clip((balanced * chroma.conj()).real / (np.abs(chroma) ** 2 + 1e-6), 0, 1.5) * chroma
     return Recoloring(
-        cast=float(abs(change.mean())),
+        cast=abs(after - before),
+        tint=float(abs(_beside(np.array(after), np.array(before), *_SATURATIONS).imag)),
+        colorfulness=abs(before) + abs(after),
         exposure=float((lit - light).mean()),
-        contrast=float((np.mean(shade * shaded) + 2e-5) / (np.mean(shade * shade) + 2e-5)),
+        contrast=_slope(shade, shaded),
+        imbalance=float(np.std(slopes) / (abs(np.mean(slopes)) + 0.2)),
+        disorder=_rms(np.mean(beyond_curves, axis=0)) / (float(lit.std()) + 0.01),
         spread=float(change.std()),
-        accent=float(np.quantile(np.abs(left), 0.998)),
+        hues=_correlation(chroma - before, tinted - after).real,
+        turn=float(abs(np.angle(_correlation(own, kept)))),
+        accent=float(np.quantile(np.abs(_beside(balanced, chroma, 0, 1.5)), 0.998)),
         richness=_rms(own),
-        hues=agreement / (_rms(own) * _rms(kept) + 1e-6),
-        saturation=abs(agreement) / (_rms(own) ** 2 + 1e-6),
+        span=max(int(np.ptp(each, axis=0).min()) for each in pixels) / 255,
     )
+
+
+def _beside(chroma: Array, other: Array, least: float, most: float) -> Array:
+    """Return what is left of each complex chroma after the nearest multiple of the other, within these factors."""
+    return chroma - np.clip((chroma * other.conj()).real / (np.abs(other) ** 2 + 1e-6), least, most) * other
+
+
+def _slope(ours: Array, theirs: Array) -> float:
+    """The small constant says "unchanged" where there is nothing to compare."""
+    return float((np.mean(ours * theirs) + 5e-5) / (np.mean(ours * ours) + 5e-5))
+
+
+def _correlation(ours: Array, theirs: Array) -> complex:
+    return complex(np.vdot(ours, theirs)) / len(ours) / (_rms(ours) * _rms(theirs) + 1e-4)
 
 
 def _residual(terms: Array, values: Array) -> Array:
-    return values - terms @ np.linalg.solve(terms.T @ terms + 1e-6 * np.eye(terms.shape[1]), terms.T @ values)
+    return values - terms @ np.linalg.solve(terms.T @ terms + 1e-4 * np.eye(terms.shape[1]), terms.T @ values)
 
 
 def _rms(values: Array) -> float:

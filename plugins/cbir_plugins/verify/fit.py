@@ -9,11 +9,24 @@ import numpy as np
 from cbir_core import Array, cached_property
 from cbir_plugins.verify.colors import Recoloring, recoloring
 from cbir_plugins.verify.geometry import is_plausible, project
-from cbir_plugins.verify.pixels import BLOCK, Agreement, Overlay, agreement, details, drift, overlay, regularity
+from cbir_plugins.verify.pixels import (
+    BLOCK,
+    Agreement,
+    Overlay,
+    agreement,
+    details,
+    drift,
+    edge_agreement,
+    isotropy,
+    overlay,
+    variety,
+)
+from cbir_plugins.verify.reference import Reference
 from cbir_plugins.verify.scene import Scene
 
 _WORTH_REFINING = 0.15, 0.93  # a mean correlation below is hopeless, and one above has nothing to gain
 _LEAST_GAIN = 0.03
+_AGREES, _EDGES_AGREE = 0.55, 0.35  # the correlations from which a block counts as agreeing
 
 
 class Evidence(NamedTuple):
@@ -23,33 +36,33 @@ class Evidence(NamedTuple):
     """The keypoint matches that support the alignment. It is 0 for one that was proposed without keypoints."""
     telling: int
     """The blocks in which either picture has detail."""
-    blocks: int
-    """Those of them that agree."""
+    share: float
+    """The share of them that agree, in brightness or in their edges."""
     mean: float
-    """The mean correlation of the telling blocks."""
+    """Their mean correlation in brightness."""
     closeness: float
     """The correlation that the best quarter of them reach."""
+    edges: float
+    """Their mean correlation in the direction of edges."""
     isotropy: float
     """It is 0 if the agreeing detail all runs one way, and 1 if it runs every way."""
-    regularity: float
-    """It is near 1 for a repeating pattern, and near 0 for a photo."""
+    variety: float
+    """The independent samples in the simpler picture's detail: about 10 for a grid, and 1,000 for a photo."""
     in_view: float
-    """The share of the stored picture that the query shows."""
+    """The share of the stored subject that the query shows."""
     coverage: float
-    """The share of the query that the stored picture fills."""
+    """The share of the query's subject that it fills."""
     side: float
     """The root of that area, in the query's pixels before any enlargement."""
     corner_gap: float
-    """How far the stored picture's farthest corner is from a corner of the query, as a share of its long side."""
-
-    @property
-    def share(self) -> float:
-        return self.blocks / max(self.telling, 1)
+    """How far its farthest corner is from a corner of the query's subject, as a share of that one's diagonal."""
+    is_page: bool
+    """Whether the stored picture is mostly plain ground, with no one subject on it."""
 
     @property
     def strength(self) -> float:
-        """For choosing among fits: the mean correlation, with a little for its extent and for the inliers."""
-        return self.mean * min(self.telling / 100, 1) ** 0.25 + 0.05 * float(np.log1p(self.inliers))
+        """For choosing among fits: the correlations, with a little for their extent and for the inliers."""
+        return (self.mean + self.edges) / 2 * min(self.telling / 100, 1) ** 0.25 + 0.05 * float(np.log1p(self.inliers))
 
 
 @dataclass
@@ -57,7 +70,7 @@ class Fit:
     """A stored thumbnail, laid over a scene."""
 
     scene: Scene
-    thumbnail: Array
+    reference: Reference
     homography: Array
     """The (3, 3) map from the thumbnail's pixels to the scene's."""
     inliers: int
@@ -66,13 +79,15 @@ class Fit:
     agreement: Agreement
 
     @classmethod
-    def of(cls, scene: Scene, thumbnail: Array, homography: Array, inliers: int, fewest_pixels: int) -> "Fit | None":
+    def of(
+        cls, scene: Scene, reference: Reference, homography: Array, inliers: int, fewest_pixels: int
+    ) -> "Fit | None":
         """Lay the scene over the thumbnail. The result is None if it reaches fewer of its pixels than this."""
-        seen = overlay(scene.levels, homography, thumbnail.shape)
+        seen = overlay(scene.levels, homography, reference.inside)
         if np.count_nonzero(seen.visible) < fewest_pixels:
             return None
-        planes = details(thumbnail, seen)
-        return cls(scene, thumbnail, homography, inliers, seen, planes, agreement(*planes, seen.visible))
+        planes = details(reference.rgb, seen)
+        return cls(scene, reference, homography, inliers, seen, planes, agreement(*planes, seen.visible))
 
     def refined(self, fewest_pixels: int) -> "Fit":
         """Improve the alignment by optical flow. Keypoints bunch together, so the far side is often a little out."""
@@ -84,54 +99,74 @@ class Fit:
             step = cv2.findHomography(starts, ends, cv2.RANSAC, 1.5, maxIters=60)[0] if len(starts) >= 6 else None
             if step is None or not is_plausible(step, starts):
                 break
-            before, fit = best, Fit.of(self.scene, self.thumbnail, best.homography @ step, self.inliers, fewest_pixels)
+            before, fit = best, Fit.of(self.scene, self.reference, best.homography @ step, self.inliers, fewest_pixels)
             best = fit if fit and fit.agreement.mean > best.agreement.mean else best
             if best.agreement.mean < before.agreement.mean + _LEAST_GAIN:
                 break
         return best
 
     @cached_property
+    def edges(self) -> Agreement:
+        return edge_agreement(self.reference.rgb, self.seen, self.agreement.telling)
+
+    @cached_property
+    def agreeing(self) -> Array:
+        """For each block, whether it has detail that agrees."""
+        return self.agreement.telling & (
+            (self.agreement.correlations > _AGREES) | (self.edges.correlations > _EDGES_AGREE)
+        )
+
+    @cached_property
     def evidence(self) -> Evidence:
-        found, width, height = self.agreement, self.scene.picture.width, self.scene.picture.height
-        area = abs(cv2.contourArea(self.outline))
-        corners = project(self.homography, _corners(0, 0, *self.thumbnail.shape[1::-1]))
+        found, reference = self.agreement, self.reference
+        corners = project(self.homography, _corners(0, 0, reference.width, reference.height))
+        frame = project(self.scene.from_unit, np.array([0, 1, 1 + 1j, 1j]))
+        diagonal = frame[2] - frame[0]
         return Evidence(
             inliers=self.inliers,
             telling=int(found.telling.sum()),
-            blocks=found.blocks,
+            share=float(self.agreeing.sum() / max(found.telling.sum(), 1)),
             mean=found.mean,
             closeness=found.closeness,
-            isotropy=found.isotropy,
-            regularity=max(map(regularity, self.details)),
-            in_view=float(self.seen.visible.mean()),
-            coverage=area / (width * height),
-            side=area**0.5 / self.scene.enlarged,
-            corner_gap=np.abs(corners[:, None] - _corners(0, 0, width, height)).min(axis=1).max() / max(width, height),
+            edges=self.edges.mean,
+            isotropy=isotropy(self.details[0], self.agreeing),
+            variety=min(variety(each, self.seen.visible) for each in self.details),
+            in_view=float(self.seen.visible.sum() / reference.inside.sum()),
+            coverage=self.area / (diagonal.real * diagonal.imag),
+            side=self.area**0.5 / self.scene.enlarged,
+            corner_gap=float(np.abs(corners[:, None] - frame).min(axis=1).max() / abs(diagonal)),
+            is_page=reference.is_page,
         )
 
     @cached_property
     def recoloring(self) -> Recoloring:
-        """The change of colours over the agreeing blocks and the plain ones beside them, away from any watermark."""
-        found = self.agreement
-        beside = cv2.dilate(found.agreeing.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
-        marked = cv2.dilate((found.telling & ~found.agreeing).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
-        blocks = found.agreeing | (beside & ~found.telling)
+        return recoloring(self.reference.rgb, self.seen.rgb, self.comparable)
+
+    @cached_property
+    def comparable(self) -> Array:
+        """A mask of the agreeing blocks and the plain ones beside them, away from any watermark."""
+        agreeing, telling = self.agreeing, self.agreement.telling
+        beside = cv2.dilate(agreeing.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+        marked = cv2.dilate((telling & ~agreeing).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+        blocks = agreeing | (beside & ~telling)
         blocks &= ~marked if (blocks & ~marked).sum() > 0.6 * blocks.sum() else True
         where = np.zeros_like(self.seen.visible)
         height, width = (min(count * BLOCK, size) for count, size in zip(blocks.shape, where.shape, strict=True))
         where[:height, :width] = blocks.repeat(BLOCK, 0).repeat(BLOCK, 1)[:height, :width]
         inside = cv2.erode(self.seen.visible.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
-        return recoloring(
-            self.thumbnail, self.seen.rgb, where & inside if (where & inside)[::2, ::2].any() else self.seen.visible
-        )
+        return where & inside if (where & inside)[::2, ::2].any() else self.seen.visible
 
     @cached_property
     def outline(self) -> Array:
         """The (4, 2) corners of what is in view, in the scene's pixels, clockwise from the stored top left."""
-        left, top, width, height = cv2.boundingRect(self.seen.visible.astype(np.uint8))
+        left, top, width, height = cv2.boundingRect(self.seen.reached.astype(np.uint8))
         corners = project(self.homography, _corners(left, top, width, height)) + (0.5 + 0.5j)
         places = np.nan_to_num(np.column_stack([corners.real, corners.imag]))
         return places.clip(0, (self.scene.picture.width, self.scene.picture.height)).astype(np.float32)
+
+    @property
+    def area(self) -> float:
+        return abs(cv2.contourArea(self.outline))
 
 
 def _corners(left: int, top: int, width: int, height: int) -> Array:

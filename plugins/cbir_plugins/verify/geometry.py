@@ -125,3 +125,24 @@ def is_plausible(homography: Array, places: Array) -> bool:
     there, across, down = project(homography, middle + np.array([0, 1, 1j]))
     turning, mirroring = (abs(across - there + (down - there) * sign) for sign in (-1j, 1j))
     return bool(mirroring < 0.45 * turning)
+
+
+def scaling(factor: float) -> Array:
+    """Return the (3, 3) map from a picture's pixel centres to those of one `factor` times as large."""
+    return np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
+
+
+def shifting(across: float, down: float) -> Array:
+    return np.array([[1, 0, across], [0, 1, down], [0, 0, 1]])
+
+
+def onto_box(left: float, top: float, width: float, height: float) -> Array:
+    """Return the (3, 3) map from the unit square to the pixel centres of a box."""
+    return np.array([[width, 0, left - 0.5], [0, height, top - 0.5], [0, 0, 1]])
+
+
+def stretches(homography: Array, place: complex) -> tuple[float, float]:
+    """Return the most and the least by which a homography scales lengths at this place."""
+    there, across, down = np.nan_to_num(project(homography, place + np.array([0, 1, 1j])), posinf=0, neginf=0)
+    turning, mirroring = (abs(across - there + (down - there) * sign) / 2 for sign in (-1j, 1j))
+    return turning + mirroring, abs(turning - mirroring)

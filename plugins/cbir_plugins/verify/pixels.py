@@ -6,10 +6,13 @@ import cv2
 import numpy as np
 
 from cbir_core import Array
+from cbir_plugins.verify.edges import directions
+from cbir_plugins.verify.geometry import scaling, stretches
 
 BLOCK = 10
 _FLAT = 1.5  # grey levels: σ of the band-passed picture below which a block says nothing
-_AGREES = 0.55  # the correlation from which a block counts as agreeing
+_SLANTED = 1.5
+_BLANK = 128  # the alpha of a plain surround
 
 
 class Overlay(NamedTuple):
@@ -18,7 +21,9 @@ class Overlay(NamedTuple):
     rgb: Array
     """(height, width, 3) uint8."""
     visible: Array
-    """(height, width) bool: where the query reaches."""
+    """(height, width) bool: where both pictures show their subjects."""
+    reached: Array
+    """(height, width) bool: where the query reaches, though it may be blank there."""
 
 
 class Agreement(NamedTuple):
@@ -28,20 +33,6 @@ class Agreement(NamedTuple):
     """The (rows, columns) correlations, from −1 to 1."""
     telling: Array
     """For each block, whether either picture has detail there."""
-    isotropy: float
-    """It is 0 if the agreeing detail all runs one way, as stripes do, and 1 if it runs every way."""
-
-    @property
-    def agreeing(self) -> Array:
-        return self.telling & (self.correlations > _AGREES)
-
-    @property
-    def blocks(self) -> int:
-        return int(np.count_nonzero(self.agreeing))
-
-    @property
-    def share(self) -> float:
-        return float(self.blocks / max(self.telling.sum(), 1))
 
     @property
     def mean(self) -> float:
@@ -53,38 +44,47 @@ class Agreement(NamedTuple):
         return float(np.quantile(self.correlations[self.telling], 0.75)) if self.telling.any() else 0
 
 
-def regularity(detail: Array) -> float:
-    """Return the highest autocorrelation more than 5 px from no shift: near 1 for a repeat, near 0 for a photo."""
-    power = cv2.mulSpectrums(spectrum := cv2.dft(detail), spectrum, 0, conjB=True)
-    lags = cv2.idft(power, flags=cv2.DFT_REAL_OUTPUT)
-    energy = float(lags[0, 0]) + 1e-6
-    near = np.arange(-5, 6)
-    lags[np.ix_(near % lags.shape[0], near % lags.shape[1])] = 0
-    return float(lags.max()) / energy
+def variety(detail: Array, visible: Array) -> float:
+    """Return how many independent samples a plane of detail holds: about 10 for a grid, and 1,000 for a photo.
+
+    Simple patterns correlate by chance. Bartlett's formula (1935) says how much, from the power spectrum.
+    """
+    power = np.square(np.abs(np.fft.rfft2(_evened(detail) - np.float32(128))))
+    return float(2 * power.sum() ** 2 / (np.square(power, dtype=np.float64).sum() + 1e-6) * visible.mean())
 
 
-def pyramid(rgb: Array) -> list[Array]:
-    """Return the picture halved again and again, with an alpha channel that says where it is."""
+def isotropy(detail: Array, blocks: Array) -> float:
+    """Return 0 if the detail in these blocks all runs one way, as stripes do, and 1 if it runs every way."""
+    across, down = (cv2.Sobel(detail, cv2.CV_32F, dx, 1 - dx) for dx in (1, 0))
+    xx, yy, xy = (block_means(each)[blocks].sum() for each in (across * across, down * down, across * down))
+    return 1 - float(np.hypot(xx - yy, 2 * xy) / (xx + yy + 1e-6))
+
+
+def pyramid(rgb: Array, blank: Array) -> list[Array]:
+    """Return the picture halved again and again, with an alpha channel that says where it is and where `blank`."""
     levels = [cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)]
+    if blank.any():
+        levels[0][..., 3] = cv2.resize(
+            np.where(blank, _BLANK, 255).astype(np.uint8), rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
+        )
     while min(levels[-1].shape[:2]) >= 32:
         height, width = levels[-1].shape[:2]
         levels.append(cv2.resize(levels[-1][: height // 2 * 2, : width // 2 * 2], (width // 2, height // 2)))
     return levels
 
 
-def scaling(factor: float) -> Array:
-    """Return the (3, 3) map from a picture's pixel centres to those of one `factor` times as large."""
-    return np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
-
-
-def overlay(levels: list[Array], homography: Array, shape: tuple[int, ...]) -> Overlay:
-    """Warp the query into the thumbnail's frame. `homography` leads from the thumbnail's pixels to the query's."""
-    depth = homography[2] @ (shape[1] / 2, shape[0] / 2, 1)
-    scale = abs(np.linalg.det(homography) / (depth**3 or 1)) ** 0.5
-    level = int(np.clip(np.floor(np.log2(scale + 1e-9) + 0.4), 0, len(levels) - 1))
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    seen = cv2.warpPerspective(levels[level], scaling(0.5**level) @ homography, (shape[1], shape[0]), flags=flags)
-    return Overlay(cv2.cvtColor(seen, cv2.COLOR_RGBA2RGB), seen[..., 3] == 255)
+def overlay(levels: list[Array], homography: Array, inside: Array) -> Overlay:
+    """Warp the query into the frame of a thumbnail's mask. `homography` leads from that to the query's pixels."""
+    height, width = inside.shape
+    longest, shortest = stretches(homography, complex(width, height) / 2)
+    # At a slant no one level suits both directions, so a finer one is sampled twice as densely.
+    density = 2 if longest > _SLANTED * shortest else 1
+    level = int(np.clip(np.floor(np.log2(longest / density + 1e-9) + 0.4), 0, len(levels) - 1))
+    warp, flags = scaling(0.5**level) @ homography @ scaling(1 / density), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    seen = cv2.resize(
+        cv2.warpPerspective(levels[level], warp, (density * width, density * height), flags=flags), (width, height)
+    )
+    return Overlay(cv2.cvtColor(seen, cv2.COLOR_RGBA2RGB), (seen[..., 3] == 255) & inside, seen[..., 3] >= _BLANK)
 
 
 def band_passed(rgb: Array, visible: Array) -> Array:
@@ -122,7 +122,7 @@ def agreement(ours: Array, theirs: Array, visible: Array) -> Agreement:
     inside = block_means(visible.astype(np.float32)) > 0.7
     one, other, both = map(block_means, (ours * ours, theirs * theirs, ours * theirs))
     if not inside.any():
-        return Agreement(both, inside, 0)
+        return Agreement(both, inside)
     floors = [max(0.06 * np.mean(each[inside]), 0.25) for each in (one, other)]
     telling = inside & ((one > max(floors[0], _FLAT**2 / 2)) | (other > 8 * floors[1]))
     correlations = both / np.sqrt((one + floors[0] / 8) * (other + floors[1] / 8))
@@ -130,10 +130,14 @@ def agreement(ours: Array, theirs: Array, visible: Array) -> Agreement:
     # In a colourway one ink may have become lighter than the ground while another has not.
     if telling.any() and unsigned.mean() > max(0.72, correlations[telling].mean() + 0.25):
         correlations = np.abs(correlations)
-    agreeing = telling & (correlations > _AGREES)
-    across, down = (cv2.Sobel(ours, cv2.CV_32F, dx, 1 - dx) for dx in (1, 0))
-    xx, yy, xy = (block_means(each)[agreeing].sum() for each in (across * across, down * down, across * down))
-    return Agreement(correlations, telling, 1 - float(np.hypot(xx - yy, 2 * xy) / (xx + yy + 1e-6)))
+    return Agreement(correlations, telling)
+
+
+def edge_agreement(thumbnail: Array, seen: Overlay, telling: Array) -> Agreement:
+    """Return how the edges of two aligned pictures agree in direction, whatever their inks."""
+    ours, theirs = (directions(each, seen.visible) for each in (thumbnail, seen.rgb))
+    one, other, both = (block_means(each).sum(axis=2) for each in (ours * ours, theirs * theirs, ours * theirs))
+    return Agreement(both / np.sqrt((one + 0.01) * (other + 0.01)), telling)
 
 
 def drift(ours: Array, theirs: Array, telling: Array) -> tuple[Array, Array]:

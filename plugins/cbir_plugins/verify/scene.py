@@ -6,12 +6,17 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cbir_core import Array, Picture, cached_property
+from cbir_core import THUMBNAIL_SIZE, Array, Picture, cached_property
+from cbir_plugins.verify.frames import Miniature
+from cbir_plugins.verify.geometry import onto_box
 from cbir_plugins.verify.pixels import pyramid
 from cbir_plugins.verify.points import STORED_SIDE, Points, as_points, even_gray, fits_a_patch, orb, unpack
+from cbir_plugins.verify.slants import Slant, straightened
+from cbir_plugins.verify.subject import subject
 
 SIDE = 800
 _POINTS, _LEVELS, _THRESHOLD = 2000, 12, 18
+_SLANTED_POINTS = 1200
 _ALTERED_SHARE = 3
 _MOST_ENLARGED = 2
 
@@ -31,7 +36,13 @@ class Scene:
         side = min(SIDE, max(own, min(_MOST_ENLARGED * own, 480))) if not stored else STORED_SIDE
         self.picture = picture.resized(side)
         self.enlarged = max(self.picture.width, self.picture.height) / own
-        self.levels, self._stored = pyramid(self.picture.rgb), stored
+        small = picture.resized(THUMBNAIL_SIZE)
+        (left, top, width, height), _, blank, _ = subject(small.rgb)
+        self.levels, self._stored = pyramid(self.picture.rgb, blank), stored
+        self.miniature = Miniature(small.rgb[top : top + height, left : left + width])
+        zoom = self.picture.width / small.width, self.picture.height / small.height
+        self.from_unit = onto_box(*np.tile(zoom, 2) * (left, top, width, height))
+        """The (3, 3) map from the unit square to the subject's box."""
 
     @cached_property
     def appearances(self) -> list[Appearance]:
@@ -39,12 +50,9 @@ class Scene:
         mirror = np.array([[-1.0, 0, last], [0, 1, 0], [0, 0, 1]])
         if self._stored:
             return list(map(Appearance, map(unpack, self._stored), [np.eye(3), mirror]))
-        # Equalised locally, so that a dark thing on a bright desk gets its share of the points.
-        gray = cv2.createCLAHE(3, (6, 6)).apply(even_gray(self.picture.rgb))
-        if not fits_a_patch(gray):
+        if not fits_a_patch(gray := self._gray):
             return []
-        levels = int(np.clip(np.log(min(gray.shape) / 32) / np.log(1.2) + 1, 1, _LEVELS))
-        detector = orb(_POINTS, levels, _THRESHOLD)
+        detector = _detector(gray, _POINTS)
         keypoints, descriptors = detector.detectAndCompute(gray, None)
         step = -(-len(keypoints) // (_POINTS + 200)) or 1  # ties among equal corners can be many
         plain = as_points(keypoints, descriptors).pick(slice(None, None, step))
@@ -57,6 +65,23 @@ class Scene:
             Appearance(as_points(*detector.compute(cv2.flip(gray, 1), mirrored)), mirror),
             Appearance(as_points(*detector.compute(255 - gray, negative)), np.eye(3)),
         ]
+
+    def straightened(self, slant: Slant) -> Appearance | None:
+        """Return how things on such a floor or wall appear, or None if the picture is too narrow to show one."""
+        gray, mask, to_scene = straightened(self._gray, slant)
+        if not fits_a_patch(gray):
+            return None
+        points = as_points(*_detector(gray, _SLANTED_POINTS).detectAndCompute(gray, mask))
+        return Appearance(points.pick(slice(None, None, len(points.places) // (2 * _SLANTED_POINTS) + 1)), to_scene)
+
+    @cached_property
+    def _gray(self) -> Array:
+        # Equalised locally, so that a dark thing on a bright desk gets its share of the points.
+        return cv2.createCLAHE(3, (6, 6)).apply(even_gray(self.picture.rgb))
+
+
+def _detector(gray: Array, count: int) -> cv2.ORB:
+    return orb(count, int(np.clip(np.log(min(gray.shape) / 32) / np.log(1.2) + 1, 1, _LEVELS)), _THRESHOLD)
 
 
 def _moved(point: cv2.KeyPoint, x: float, angle: float) -> cv2.KeyPoint:

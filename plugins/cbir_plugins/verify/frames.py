@@ -1,0 +1,57 @@
+"""Proposes alignments without keypoints, by laying one whole subject on another, turned or mirrored."""
+
+import itertools
+
+import cv2
+import numpy as np
+
+from cbir_core import Array, cached_property
+from cbir_plugins.verify.edges import directions
+
+_SIDE = 40
+_EDGE_WEIGHT = 1.7  # edges correlate less than brightness does, in true pairs and by chance
+_TURNS = list(itertools.product((False, True), ((1, 1), (-1, -1), (-1, 1), (1, -1))))
+"""Whether a picture is transposed, and its steps across and down."""
+
+
+class Miniature:
+    """A picture at 40 × 40 pixels, whatever its shape."""
+
+    def __init__(self, rgb: Array) -> None:
+        self._rgb, self._aspect = rgb, np.log(rgb.shape[1] / rgb.shape[0])
+
+    def nearest_turn(self, other: "Miniature", slack: float) -> tuple[float, Array]:
+        """Return the best correlation with another, among the turns whose aspects differ by less than this share.
+
+        With it comes that turn, as the (3, 3) map from the other's unit square to this one's.
+        """
+        fitting = np.abs(np.repeat([self._aspect, -self._aspect], 4) - other._aspect) < slack
+        if not fitting.any():
+            return 0, np.eye(3)
+        (details, edges), (detail, edge) = self._turned, other._planes
+        likeness = np.maximum(np.abs(details @ detail.ravel()), _EDGE_WEIGHT * (edges @ edge.ravel().conj()).real)
+        likeness = likeness.round(2) * fitting  # rounded, so that a symmetrical picture is not called turned
+        transposed, (across, down) = _TURNS[likeness.argmax()]
+        flip = np.array([[across, 0, across < 0], [0, down, down < 0], [0, 0, 1]])
+        return float(likeness.max()), flip[:, [1, 0, 2]] if transposed else flip
+
+    @cached_property
+    def _planes(self) -> list[Array]:
+        """The detail along the main axis of colour, and the complex `directions` of the edges. Each has length 1."""
+        double = cv2.resize(self._rgb, (2 * _SIDE, 2 * _SIDE), interpolation=cv2.INTER_AREA)
+        small = cv2.resize(double, (_SIDE, _SIDE)).astype(np.float32)
+        detail = (small - cv2.blur(small, (9, 9))).reshape(-1, 3)
+        plane = (detail @ np.linalg.eigh(detail.T @ detail)[1][:, -1]).reshape(_SIDE, _SIDE)
+        edges = cv2.pyrDown(directions(double)).view(np.complex64)[..., 0]
+        return [each / (np.linalg.norm(each) + 1e-3) for each in (plane, edges)]
+
+    @cached_property
+    def _turned(self) -> tuple[Array, Array]:
+        """Both planes under every turn, as (8, 1600)."""
+        details, edges = [], []
+        for transposed, (across, down) in _TURNS:
+            detail, edge = (each[::down, ::across] for each in self._planes)
+            edge = edge if across == down else edge.conj()
+            details.append((detail.T if transposed else detail).ravel())
+            edges.append((-edge.T.conj() if transposed else edge).ravel())
+        return np.array(details), np.array(edges)

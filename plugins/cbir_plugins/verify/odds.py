@@ -1,0 +1,120 @@
+"""The two logistic models that weigh a fit: whether it shows the stored design, and whether in the stored colours.
+
+Each is a weight for each named cue. `python -m benchmarks.verdicts fit` fits the weights, and prints these tables.
+"""
+
+from collections.abc import Mapping
+from math import atanh, log
+from typing import NamedTuple
+
+from cbir_plugins.verify.colors import Recoloring
+from cbir_plugins.verify.fit import Evidence
+
+Cues = Mapping[str, float]
+
+DESIGN = {
+    "bias": -18.7,
+    "variety": 2.52,
+    "extent": 1.1,
+    "closeness": 2.63,
+    "edges": 3.17,
+    "inliers": 1.06,
+    "framed": 2.56,
+    "gap": -2.07,
+}
+
+
+class ColorModel(NamedTuple):
+    """Between its two limits, which are log-odds, the pictures cannot settle the colours."""
+
+    weights: Cues
+    colorway_below: float
+    same_from: float
+
+    def log_odds(self, change: Recoloring) -> float:
+        """Return the log-odds that light or an edit made this change, and not other inks."""
+        return log_odds(self.weights, color_cues(change))
+
+    def level(self, odds: float) -> str:
+        return "same" if odds >= self.same_from else "colorway" if odds < self.colorway_below else "design"
+
+
+PHOTOGRAPHED = ColorModel(
+    {
+        "bias": -10.53,
+        "hues": 2.21,
+        "turn": -0.98,
+        "cast": -1.09,
+        "tint": -0.8,
+        "accent": -0.34,
+        "imbalance": -0.86,
+        "disorder": -0.66,
+        "stretch": -1.42,
+        "richness": 9.13,
+        "span": 3.69,
+    },
+    -3,
+    2,
+)
+"""For a thing inside a photo, or a part of a picture."""
+IN_ONE_FRAME = ColorModel(
+    {
+        "bias": -10.7,
+        "hues": 0.99,
+        "turn": -1.02,
+        "cast": -1.95,
+        "tint": -1.6,
+        "accent": 1.08,
+        "imbalance": -0.78,
+        "disorder": -1.72,
+        "stretch": -0.17,
+        "richness": -1.97,
+        "span": -0.05,
+    },
+    -1,
+    2,
+)
+"""For two pictures of the whole thing, which no room's light comes between."""
+
+
+def log_odds(weights: Cues, cues: Cues) -> float:
+    return sum(weight * cues[name] for name, weight in weights.items())
+
+
+def design_cues(evidence: Evidence, change: Recoloring) -> Cues:
+    """Most cues are logarithms, so they multiply: no amount of detail makes up for having no correlation."""
+    return {
+        "bias": 1,
+        "variety": log(1 + min(evidence.variety, 500)),
+        "extent": log(evidence.telling),
+        "closeness": _sureness(evidence.closeness),
+        "edges": _sureness(evidence.edges),
+        "inliers": log(4 + evidence.inliers),
+        # One frame laid on another had no freedom to find a chance agreement.
+        "framed": evidence.inliers == 0,
+        # All grids are alike, so a simple pattern needs its colours to vouch for it.
+        "gap": log(0.05 + min(change.gap, 0.5)),
+    }
+
+
+def color_cues(change: Recoloring) -> Cues:
+    """Each logarithm has a floor, near the change that noise alone would make."""
+    strength = change.colorfulness + 0.05  # the paler the colours, the more a small shift means
+    inks = min(change.richness / 0.05, 1)  # two inks have no hues to turn
+    return {
+        "bias": 1,
+        "hues": atanh(0.97 * change.hues),
+        "turn": log(0.05 + inks * change.turn),
+        "cast": log(0.06 + change.cast / strength),
+        "tint": log(0.02 + change.tint / strength),
+        "accent": log(0.03 + change.accent),
+        "imbalance": log(0.015 + change.imbalance),
+        "disorder": log(0.1 + change.disorder),
+        "stretch": min(change.stretch, 1.5),
+        "richness": min(change.richness, 0.2),
+        "span": change.span,
+    }
+
+
+def _sureness(correlation: float) -> float:
+    return log(0.1 + atanh(min(max(correlation, 0), 0.99)))

@@ -1,0 +1,90 @@
+"""Holds the finds of one query against each other: which are one design, and which has the query's colours."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cbir_plugins.verify import rule
+from cbir_plugins.verify.colors import recoloring
+from cbir_plugins.verify.fit import Fit
+from cbir_plugins.verify.odds import IN_ONE_FRAME, PHOTOGRAPHED, ColorModel
+from cbir_plugins.verify.pixels import overlay, pyramid
+
+HELD = 0, 0
+"""The design group and colourway group of images that are the whole query, as an identical file or a copy is."""
+_MOST_COMPARED = 3
+"""A find may join the first colourway group of its design, or one of the last few, whose odds are nearest."""
+
+
+class Verdict(NamedTuple):
+    level: str
+    design_group: int
+    colorway_group: int
+
+
+def verdicts(fits: Mapping[int, Fit], is_held: bool = False) -> dict[int, Verdict]:
+    """Return a verdict for each image, nearest in colour first, leaving out those that a rival outdoes.
+
+    If the query itself `is_held`, its colours are a colourway of the catalog, and the other finds are its rivals.
+    """
+    kept = {image: fit for image, fit in fits.items() if not any(rule.outdoes(each, fit) for each in fits.values())}
+    odds = {image: _model(fit).log_odds(fit.recoloring) for image, fit in kept.items()}
+    ranked = {image: kept[image] for image in sorted(kept, key=lambda image: (-odds[image], image))}
+    groups, found = _groups(ranked, odds, is_held), {}
+    for image, fit in ranked.items():
+        design, colorway = groups[image]
+        rivals = [odds[each] for each in ranked if groups[each][1] != colorway and rule.in_one_place(fit, kept[each])]
+        if is_held and groups[image][0] == HELD[0]:
+            rivals = [] if groups[image] == HELD else [np.inf]
+        # The query has this find's colours, or its nearest rival's, or those of none.
+        chance = odds[image] - np.logaddexp(0, max(rivals, default=-np.inf))
+        found[image] = Verdict(_model(fit).level(float(chance)), design, colorway)
+    return found
+
+
+def _model(fit: Fit) -> ColorModel:
+    return IN_ONE_FRAME if fit.evidence.corner_gap < rule.LIKE_FRAME else PHOTOGRAPHED
+
+
+def _groups(ranked: Mapping[int, Fit], odds: Mapping[int, float], is_held: bool) -> dict[int, tuple[int, int]]:
+    """Number the designs and the colourways in the order in which they come."""
+    groups: dict[int, tuple[int, int]] = {}
+    leaders: dict[tuple[int, int], Fit] = {}
+    for image, fit in ranked.items():
+        known = [*groups.values(), *[HELD] * is_held]
+        new_design, new_colorway = (max((each[at] for each in known), default=-1) + 1 for at in (0, 1))
+        if is_held and fit.evidence.coverage > rule.SAME_PLACE:
+            design = HELD[0]
+        else:
+            design = next((groups[each][0] for each in groups if _are_one_design(fit, ranked[each])), new_design)
+        if is_held and design == HELD[0] and odds[image] > 0:
+            groups[image] = HELD
+            continue
+        siblings = [group for group in leaders if group[0] == design]
+        nearest = dict.fromkeys([*siblings[:1], *siblings[1 - _MOST_COMPARED :]])
+        groups[image] = next(
+            (each for each in nearest if _are_one_colorway(fit, leaders[each])), (design, new_colorway)
+        )
+        leaders.setdefault(groups[image], fit)
+    return groups
+
+
+def _are_one_design(one: Fit, other: Fit) -> bool:
+    """They lie on each other, or are drawn alike and were found at different repeats."""
+    likeness = one.reference.miniature.nearest_turn(other.reference.miniature, rule.CUT_OUT_ASPECT_TOLERANCE)[0]
+    return likeness > rule.SURELY_LIKE_MINIATURES or rule.shared_area(one, other) > rule.SAME_PLACE * min(
+        one.area, other.area
+    )
+
+
+def _are_one_colorway(one: Fit, other: Fit) -> bool:
+    """Compare the stored pictures with each other, where the query's light has no part."""
+    ours, theirs = one.reference, other.reference
+    seen = overlay(pyramid(theirs.rgb, ~theirs.inside), np.linalg.inv(other.homography) @ one.homography, ours.inside)
+    where = cv2.erode(seen.visible.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+    if np.count_nonzero(where) < rule.FEWEST_PIXELS:
+        return all(_model(each).log_odds(each.recoloring) > 0 for each in (one, other))
+    is_one_frame = rule.shared_area(one, other) > (1 - 2 * rule.LIKE_FRAME) * max(one.area, other.area)
+    return (IN_ONE_FRAME if is_one_frame else PHOTOGRAPHED).log_odds(recoloring(ours.rgb, seen.rgb, where)) > 0
