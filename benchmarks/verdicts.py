@@ -160,7 +160,7 @@ def fit(kinds):
             for path, evidence, change, is_kept in weighed:
                 if is_kept and path in trial.right | trial.siblings:
                     example = Example(kind, trial.half, odds.color_cues(change), path in trial.right)
-                    colors[evidence.corner_gap < rule.LIKE_FRAME].append(example)
+                    colors[evidence.is_one_frame].append(example)
     fit_one("DESIGN", designs, rule.CONVINCING, rule.CONVINCING)
     fit_one("PHOTOGRAPHED", colors[False], *odds.PHOTOGRAPHED[1:])
     fit_one("IN_ONE_FRAME", colors[True], *odds.IN_ONE_FRAME[1:])

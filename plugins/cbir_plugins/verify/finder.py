@@ -22,24 +22,22 @@ def by_keypoints(scene: Scene, reference: Reference, appearance: Appearance) -> 
 
 def by_frame(scene: Scene, reference: Reference) -> Fit | None:
     """Try the scene's subject as the whole picture, turned or mirrored. This needs no keypoints."""
-    return _first(scene, reference, _framed(reference, scene.miniature, scene.from_unit, 0))
+    return _first(scene, reference, _framed(reference, scene.miniature, scene.from_unit))
 
 
 def like(model: Fit, reference: Reference) -> Fit | None:
     """Try the picture just where another was found, since colourways are drawn alike."""
     other = model.reference
     place = model.homography @ onto_box(0, 0, other.width, other.height)
-    return _first(model.scene, reference, _framed(reference, other.miniature, place, model.inliers // 2))
+    return _first(model.scene, reference, _framed(reference, other.miniature, place))
 
 
 def by_way_of(model: Fit, reference: Reference) -> Fit | None:
     """Align the picture with one that was found. Two flat pictures match better than either does with a photo."""
     other = model.reference
-    appearance = Appearance(other.points, model.homography @ np.linalg.inv(other.to_points))
-    proposals = (
-        (homography, min(inliers, model.inliers or inliers)) for homography, inliers in _aligned(reference, appearance)
+    return by_keypoints(
+        model.scene, reference, Appearance(other.points, model.homography @ np.linalg.inv(other.to_points))
     )
-    return _first(model.scene, reference, proposals)
 
 
 def _aligned(reference: Reference, appearance: Appearance) -> Iterator[Proposal]:
@@ -48,11 +46,11 @@ def _aligned(reference: Reference, appearance: Appearance) -> Iterator[Proposal]
             yield appearance.to_scene @ homography @ reference.to_points, inliers
 
 
-def _framed(reference: Reference, miniature: Miniature, from_unit: Array, inliers: int) -> Iterator[Proposal]:
+def _framed(reference: Reference, miniature: Miniature, from_unit: Array) -> Iterator[Proposal]:
     tolerance = rule.CUT_OUT_ASPECT_TOLERANCE if reference.is_cut_out else rule.ASPECT_TOLERANCE
     likeness, turn = miniature.nearest_turn(reference.miniature, tolerance + 1 / min(reference.width, reference.height))
     if likeness > rule.LIKE_MINIATURES:
-        yield from_unit @ turn @ np.linalg.inv(onto_box(0, 0, reference.width, reference.height)), inliers
+        yield from_unit @ turn @ np.linalg.inv(onto_box(0, 0, reference.width, reference.height)), 0
 
 
 def _first(scene: Scene, reference: Reference, proposals: Iterable[Proposal]) -> Fit | None:

@@ -27,6 +27,8 @@ from cbir_plugins.verify.scene import Scene
 _WORTH_REFINING = 0.15, 0.93  # a mean correlation below is hopeless, and one above has nothing to gain
 _LEAST_GAIN = 0.03
 _AGREES, _EDGES_AGREE = 0.55, 0.35  # the correlations from which a block counts as agreeing
+ONE_FRAME = 0.05
+"""Two pictures have one frame if their corners lie within this share of the diagonal."""
 
 
 class Evidence(NamedTuple):
@@ -60,9 +62,14 @@ class Evidence(NamedTuple):
     """Whether the stored picture is mostly plain ground, with no one subject on it."""
 
     @property
+    def is_one_frame(self) -> bool:
+        """Whether both are pictures of the whole thing, though it may be cut out a little differently."""
+        return self.corner_gap < ONE_FRAME
+
+    @property
     def strength(self) -> float:
-        """For choosing among fits: the correlations, with a little for their extent and for the inliers."""
-        return (self.mean + self.edges) / 2 * min(self.telling / 100, 1) ** 0.25 + 0.05 * float(np.log1p(self.inliers))
+        """For choosing among fits: the correlations, with a little for their extent."""
+        return (self.mean + self.edges) / 2 * min(self.telling / 100, 1) ** 0.25
 
 
 @dataclass

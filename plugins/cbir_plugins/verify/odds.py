@@ -13,14 +13,14 @@ from cbir_plugins.verify.fit import Evidence
 Cues = Mapping[str, float]
 
 DESIGN = {
-    "bias": -18.7,
-    "variety": 2.52,
-    "extent": 1.1,
-    "closeness": 2.63,
-    "edges": 3.17,
-    "inliers": 1.06,
-    "framed": 2.56,
-    "gap": -2.07,
+    "bias": -26.79,
+    "variety": 3.38,
+    "extent": 2.16,
+    "closeness": 2.7,
+    "edges": 4.16,
+    "one_frame": 1.87,
+    "page": -3.26,
+    "gap": -1.55,
 }
 
 
@@ -85,13 +85,14 @@ def design_cues(evidence: Evidence, change: Recoloring) -> Cues:
     """Most cues are logarithms, so they multiply: no amount of detail makes up for having no correlation."""
     return {
         "bias": 1,
-        "variety": log(1 + min(evidence.variety, 500)),
+        "variety": log(1 + min(evidence.variety, 200)),
         "extent": log(evidence.telling),
-        "closeness": _sureness(evidence.closeness),
-        "edges": _sureness(evidence.edges),
-        "inliers": log(4 + evidence.inliers),
+        "closeness": atanh(min(max(evidence.closeness, 0), 0.99)),
+        "edges": log(0.1 + atanh(min(max(evidence.edges, 0), 0.99))),
         # One frame laid on another had no freedom to find a chance agreement.
-        "framed": evidence.inliers == 0,
+        "one_frame": evidence.is_one_frame,
+        # On a plain ground most detail is outline, which like things share.
+        "page": evidence.is_page,
         # All grids are alike, so a simple pattern needs its colours to vouch for it.
         "gap": log(0.05 + min(change.gap, 0.5)),
     }
@@ -114,7 +115,3 @@ def color_cues(change: Recoloring) -> Cues:
         "richness": min(change.richness, 0.2),
         "span": change.span,
     }
-
-
-def _sureness(correlation: float) -> float:
-    return log(0.1 + atanh(min(max(correlation, 0), 0.99)))

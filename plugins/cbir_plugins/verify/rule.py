@@ -24,13 +24,9 @@ LEAST_SHARE = 0.3
 """Glare may hide most of a thing, but this share of its blocks must agree."""
 WHOLE_IN_VIEW, SHARE_OF_PART = 0.7, 0.6
 """With less of the stored picture in view, more must agree. It may be only a logo that is shared."""
-CONVINCING = 1.5
+CONVINCING = 1.0
 """The log-odds of one design from which a fit is confirmed."""
 
-FULL_FRAME = 0.02
-"""Two pictures have one frame if their corners lie within this share of the diagonal."""
-LIKE_FRAME = 0.05
-"""Within this share they are still two pictures of the whole thing, cut out a little differently."""
 PAGE_SHARE = 0.9
 """Pages in one frame may share only their layout, so this share of their blocks must agree."""
 
@@ -38,6 +34,8 @@ STRIPED = 0.25
 """Below this isotropy the detail runs one way. Any stripes, or lines of text, can be laid on any others."""
 STRIPE_MEAN, STRIPE_CLOSENESS = 0.85, 0.975
 """So stripes must agree this well, and also be a full frame, trimmed or grained."""
+FULL_FRAME = 0.02
+"""A full frame has its corners within this share of the diagonal from the query's."""
 WHOLE_BLOCKS = 60
 """For the last two, the whole stored picture must be in view, with so many blocks of detail."""
 TRIMMED_COVERAGE, TRIMMED_MEAN = 0.95, 0.95
@@ -67,7 +65,7 @@ def is_worth_weighing(fit: Fit) -> bool:
     evidence = fit.evidence
     if evidence.in_view < WHOLE_IN_VIEW and evidence.share < SHARE_OF_PART:
         return False
-    if evidence.is_page and evidence.corner_gap < FULL_FRAME and evidence.share < PAGE_SHARE:
+    if evidence.is_page and evidence.is_one_frame and evidence.share < PAGE_SHARE:
         return False
     return evidence.side >= SMALLEST_SIDE and (evidence.isotropy >= STRIPED or _are_same_stripes(evidence))
 

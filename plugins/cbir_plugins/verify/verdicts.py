@@ -8,7 +8,7 @@ import numpy as np
 
 from cbir_plugins.verify import rule
 from cbir_plugins.verify.colors import recoloring
-from cbir_plugins.verify.fit import Fit
+from cbir_plugins.verify.fit import ONE_FRAME, Fit
 from cbir_plugins.verify.odds import IN_ONE_FRAME, PHOTOGRAPHED, ColorModel
 from cbir_plugins.verify.pixels import overlay, pyramid
 
@@ -45,7 +45,7 @@ def verdicts(fits: Mapping[int, Fit], is_held: bool = False) -> dict[int, Verdic
 
 
 def _model(fit: Fit) -> ColorModel:
-    return IN_ONE_FRAME if fit.evidence.corner_gap < rule.LIKE_FRAME else PHOTOGRAPHED
+    return IN_ONE_FRAME if fit.evidence.is_one_frame else PHOTOGRAPHED
 
 
 def _groups(ranked: Mapping[int, Fit], odds: Mapping[int, float], is_held: bool) -> dict[int, tuple[int, int]]:
@@ -86,5 +86,5 @@ def _are_one_colorway(one: Fit, other: Fit) -> bool:
     where = cv2.erode(seen.visible.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
     if np.count_nonzero(where) < rule.FEWEST_PIXELS:
         return all(_model(each).log_odds(each.recoloring) > 0 for each in (one, other))
-    is_one_frame = rule.shared_area(one, other) > (1 - 2 * rule.LIKE_FRAME) * max(one.area, other.area)
+    is_one_frame = rule.shared_area(one, other) > (1 - 2 * ONE_FRAME) * max(one.area, other.area)
     return (IN_ONE_FRAME if is_one_frame else PHOTOGRAPHED).log_odds(recoloring(ours.rgb, seen.rgb, where)) > 0
