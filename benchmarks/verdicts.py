@@ -17,6 +17,8 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from benchmarks.common import table
 from benchmarks.verdict_trials import HOME, KINDS, Trial, catalog
@@ -30,6 +32,10 @@ _HITS = 20
 _LEVELS = "same", "design", "colorway"
 _UNLABELLED = "covers", "cloths"
 """These catalogs have colourways and second photos that nobody has listed, which their own pictures would find."""
+_RIDGE, _NOISE = 0.5, 0.02
+"""About this share of the labels cannot be told from the pictures, and must not pull the weights about."""
+_IN_FAVOR = {"variety", "extent", "closeness", "edges", "one_frame", "hues", "colorfulness", "span"}
+"""These cues may only count for a match, and the others only against it, so that the models hold beyond the data."""
 
 
 class Weighed(NamedTuple):
@@ -117,18 +123,23 @@ class Example(NamedTuple):
     label: bool
 
 
-def logistic(examples, ridge=1.0):
-    """Newton's method. The labels weigh the same, and within a label each kind weighs as the root of its size."""
+def logistic(examples):
+    """The two labels weigh the same, and within a label each kind weighs as the root of its size."""
     cues = np.array([[*each.cues.values()] for each in examples], float)
     labels, sizes = np.array([each.label for each in examples]), Counter((each.kind, each.label) for each in examples)
     weights = np.array([sizes[each.kind, each.label] ** -0.5 for each in examples])
     weights *= len(labels) / 2 / np.where(labels, weights[labels].sum(), weights[~labels].sum())
-    penalty, fitted = ridge * cues.var(axis=0) + 1e-6, np.zeros(cues.shape[1])
-    for _ in range(50):
-        chances = (1 + np.tanh(cues @ fitted / 2)) / 2
-        curvature = (cues.T * weights * chances * (1 - chances)) @ cues + np.diag(penalty)
-        fitted += 0.5 * np.linalg.solve(curvature, cues.T @ (weights * (labels - chances)) - penalty * fitted)
-    return dict(zip(examples[0].cues, fitted.round(2).tolist(), strict=True))
+    signed, penalty = cues * np.where(labels, 1, -1)[:, None], _RIDGE * cues.var(axis=0)
+
+    def loss(fitted):
+        chances = expit(signed @ fitted)
+        slopes = weights * chances * (1 - chances) / (chances + _NOISE)
+        return penalty @ fitted**2 - weights @ np.log(chances + _NOISE), 2 * penalty * fitted - slopes @ signed
+
+    names = [*examples[0].cues]
+    bounds = [(None, None) if name == "bias" else (0, None) if name in _IN_FAVOR else (None, 0) for name in names]
+    fitted = minimize(loss, np.zeros(len(names)), jac=True, bounds=bounds, options={"ftol": 1e-12}).x
+    return dict(zip(names, (fitted.round(2) + 0).tolist(), strict=True))
 
 
 def fit_one(name, examples, low, high):

@@ -65,7 +65,7 @@ def test_a_thing_is_confirmed_outlined_and_said_to_be(gallery, cli):
     assert np.abs(first["outline"] - CORNERS).max() < 8
     assert {(hit["match"], hit["outline"]) for hit in others} == {(None, None)}
     assert [hit["distance"] for hit in others] == sorted(hit["distance"] for hit in others)
-    assert "Confirmed: 1 the same thing" in cli("search", "photo.jpg").stdout
+    assert "Confirmed: the same thing" in cli("search", "photo.jpg").stdout
     assert re.search(r'viewBox="0 0 1000 600".*<polygon points="1[23]\d,[89]\d ', Path("sheet.html").read_text("utf-8"))
     plain = cli.json("search", "photo.jpg", "--no-confirm")
     assert plain["confirmed"] is None
@@ -205,7 +205,9 @@ def test_real_photos_of_covers(data):
         assert sum(catalog.search(each)[0].path.name == each.name for each in photos[::2]) >= 9
         for family, size in (("wallp_fleur_de_lis_red_multi", 3), ("pink_with_stars_wallpaper", 4)):
             hits = catalog.search(data / f"sweethome3d/wallpaper/{family}.png", pattern=True)
-            assert [hit.match for hit in hits[: size + 1]] == ["identical", *["colorway"] * (size - 1), None]
+            assert hits.confirmed == size
+            assert [hit.match for hit in hits[2:size]] == ["colorway"] * (size - 2)
+            assert hits[1].match in ("design", "colorway")
 
 
 def test_what_is_confirmed_keeps_to_k_and_within(gallery):

@@ -38,11 +38,10 @@ class Miniature:
     @cached_property
     def _planes(self) -> list[Array]:
         """The detail along the main axis of colour, and the complex `directions` of the edges. Each has length 1."""
-        double = cv2.resize(self._rgb, (2 * _SIDE, 2 * _SIDE), interpolation=cv2.INTER_AREA)
-        small = cv2.resize(double, (_SIDE, _SIDE)).astype(np.float32)
+        small = cv2.resize(self._rgb, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
         detail = (small - cv2.blur(small, (9, 9))).reshape(-1, 3)
         plane = (detail @ np.linalg.eigh(detail.T @ detail)[1][:, -1]).reshape(_SIDE, _SIDE)
-        edges = cv2.pyrDown(directions(double)).view(np.complex64)[..., 0]
+        edges = cv2.resize(cv2.pyrDown(directions(self._rgb)), (_SIDE, _SIDE)).view(np.complex64)[..., 0]
         return [each / (np.linalg.norm(each) + 1e-3) for each in (plane, edges)]
 
     @cached_property

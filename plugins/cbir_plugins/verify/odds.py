@@ -13,14 +13,14 @@ from cbir_plugins.verify.fit import Evidence
 Cues = Mapping[str, float]
 
 DESIGN = {
-    "bias": -26.79,
-    "variety": 3.38,
-    "extent": 2.16,
-    "closeness": 2.7,
-    "edges": 4.16,
-    "one_frame": 1.87,
-    "page": -3.26,
-    "gap": -1.55,
+    "bias": -38.71,
+    "variety": 5.38,
+    "extent": 2.63,
+    "closeness": 3.13,
+    "edges": 5.73,
+    "one_frame": 2.18,
+    "page": -4.18,
+    "gap": -2.01,
 }
 
 
@@ -41,17 +41,17 @@ class ColorModel(NamedTuple):
 
 PHOTOGRAPHED = ColorModel(
     {
-        "bias": -10.53,
-        "hues": 2.21,
-        "turn": -0.98,
-        "cast": -1.09,
-        "tint": -0.8,
-        "accent": -0.34,
-        "imbalance": -0.86,
-        "disorder": -0.66,
-        "stretch": -1.42,
-        "richness": 9.13,
-        "span": 3.69,
+        "bias": -12.58,
+        "hues": 2.64,
+        "turn": -1.35,
+        "cast": -1.2,
+        "tint": -0.92,
+        "accent": -0.49,
+        "imbalance": -1.38,
+        "disorder": -0.42,
+        "stretch": -3.5,
+        "colorfulness": 3.74,
+        "span": 10.72,
     },
     -3,
     2,
@@ -59,17 +59,17 @@ PHOTOGRAPHED = ColorModel(
 """For a thing inside a photo, or a part of a picture."""
 IN_ONE_FRAME = ColorModel(
     {
-        "bias": -10.7,
-        "hues": 0.99,
-        "turn": -1.02,
-        "cast": -1.95,
-        "tint": -1.6,
-        "accent": 1.08,
-        "imbalance": -0.78,
-        "disorder": -1.72,
-        "stretch": -0.17,
-        "richness": -1.97,
-        "span": -0.05,
+        "bias": -17.18,
+        "hues": 0.77,
+        "turn": -1.32,
+        "cast": -1.47,
+        "tint": -1.64,
+        "accent": 0.0,
+        "imbalance": -1.53,
+        "disorder": -1.68,
+        "stretch": -1.05,
+        "colorfulness": 9.53,
+        "span": 1.17,
     },
     -1,
     2,
@@ -85,7 +85,7 @@ def design_cues(evidence: Evidence, change: Recoloring) -> Cues:
     """Most cues are logarithms, so they multiply: no amount of detail makes up for having no correlation."""
     return {
         "bias": 1,
-        "variety": log(1 + min(evidence.variety, 200)),
+        "variety": log(15 + min(evidence.variety, 200)),
         "extent": log(evidence.telling),
         "closeness": atanh(min(max(evidence.closeness, 0), 0.99)),
         "edges": log(0.1 + atanh(min(max(evidence.edges, 0), 0.99))),
@@ -111,7 +111,8 @@ def color_cues(change: Recoloring) -> Cues:
         "accent": log(0.03 + change.accent),
         "imbalance": log(0.015 + change.imbalance),
         "disorder": log(0.1 + change.disorder),
-        "stretch": min(change.stretch, 1.5),
-        "richness": min(change.richness, 0.2),
-        "span": change.span,
+        "stretch": min(change.stretch, 1.5) * (1 - change.span),
+        # Strong colours, and a range from black to white, would hardly agree by chance.
+        "colorfulness": min(change.colorfulness, 0.6),
+        "span": max(change.span - 0.5, 0),
     }

@@ -13,7 +13,7 @@ class Reference:
     """The subject of a stored thumbnail. `rgb` and the mask `inside` are cropped to its box."""
 
     def __init__(self, thumbnail: Array, stored_points: Array) -> None:
-        (left, top, self.width, self.height), inside, _, self.is_page = subject(thumbnail)
+        (left, top, self.width, self.height), inside, self._blank, self.is_page = subject(thumbnail)
         crop = np.s_[top : top + self.height, left : left + self.width]
         self.rgb, self.inside = np.ascontiguousarray(thumbnail[crop]), inside[crop]
         self.miniature = Miniature(self.rgb)
@@ -22,15 +22,12 @@ class Reference:
         """The (3, 3) map from the whole stored picture, as a unit square, to the pixels of `rgb`."""
         self.to_points = scaling(STORED_SIDE / max(thumbnail.shape)) @ shifting(left, top)
         """The (3, 3) map from the pixels of `rgb` to those that `points` were found in."""
-        self._stored_points, self._whole_inside = stored_points, inside
+        self._stored_points = stored_points
 
     @cached_property
     def points(self) -> Points:
-        """The stored keypoints, without those on the outline and beyond it."""
-        points, inside = unpack(self._stored_points), self._whole_inside
-        places = points.places * (max(inside.shape) / STORED_SIDE)
-        rows, columns = (
-            part.astype(int).clip(0, size - 1)
-            for part, size in zip((places.imag, places.real), inside.shape, strict=True)
-        )
-        return points.pick(inside[rows, columns])
+        """The stored keypoints, without those on the subject's outline."""
+        points, (height, width) = unpack(self._stored_points), self._blank.shape
+        places = points.places * (max(width, height) / STORED_SIDE)
+        rows, columns = places.imag.astype(int).clip(0, height - 1), places.real.astype(int).clip(0, width - 1)
+        return points.pick(~self._blank[rows, columns])
