@@ -27,7 +27,7 @@ WHOLE_IN_VIEW, SHARE_OF_PART = 0.7, 0.6
 CONVINCING = 1.0
 """The log-odds of one design from which a fit is confirmed."""
 
-PAGE_SHARE = 0.9
+PAGE_SHARE = 0.8
 """Pages in one frame may share only their layout, so this share of their blocks must agree."""
 
 STRIPED = 0.25

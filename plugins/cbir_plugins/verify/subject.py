@@ -10,8 +10,8 @@ from cbir_core import Array, surround
 
 _PAGE_EDGES = 0.7
 """The share of two opposite edges that a ground must fill. A page's header and footer may take the rest."""
-_SMOOTH = 0.5
-"""The share of a ground that a median filter leaves as it is. A faint weave is no ground."""
+_EVEN = 0.5
+"""This share of a ground lies within a grey level of its median. A faint weave is no ground."""
 _PAGE = 0.3
 """A picture with this share of plain ground may be a page."""
 _THINNEST = 9
@@ -40,10 +40,10 @@ class Subject(NamedTuple):
 def subject(rgb: Array) -> Subject:
     """Find the subject of a (height, width, 3) picture of about a thumbnail's size."""
     # A JPEG rings beside every edge, and its chroma bleeds far.
-    gray = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    calm = cv2.cvtColor(cv2.medianBlur(gray, 3), cv2.COLOR_GRAY2RGB)
+    calm = cv2.cvtColor(cv2.medianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 3), cv2.COLOR_GRAY2RGB)
     ground = surround(calm, _PAGE_EDGES)
-    ground &= np.count_nonzero(ground & (gray == calm[..., 0])) > _SMOOTH * np.count_nonzero(ground)
+    if ground.any():
+        ground &= np.mean(np.abs(calm[ground, 0] - np.median(calm[ground, 0])) <= 1) > _EVEN
     body = _body(~ground) if ground.any() else None
     if body is not None and (body[[0, -1]].any() or body[:, [0, -1]].any()) and not surround(calm).any():
         body = None  # only between true bars may a subject reach the edges
