@@ -41,7 +41,7 @@ def test_the_verdict_and_the_pose_are_said_in_words(cli, alter, verdict, pose, b
     artwork(1).save("a.png")
     alter(artwork(1)).save("b.png")
     lines = cli("compare", "a.png", "b.png").stdout.splitlines()
-    assert lines[0].startswith(f"{verdict}: ")
+    assert lines[0].startswith(f"Confirmed as {verdict}. ")
     assert lines[1] == f"Against a.png, b.png is {pose}."
     assert re.fullmatch(r"\d+% of the detail in view agrees\.", lines[2])
     assert cli("compare", "b.png", "a.png").stdout.splitlines()[1].endswith(f"{back}.")

@@ -30,7 +30,7 @@ def sentences(comparison: Comparison) -> list[str]:
     if (find := comparison.find) is None:
         return ["Not confirmed. Neither picture was found in the other."]
     level = find.hit.match or ""
-    lines = [f"{level}: {_VERDICTS.get(level, 'They match.')}"]
+    lines = [f"Confirmed as {level}. {_VERDICTS.get(level, '')}".strip()]
     if level != "identical":
         lines += [_posed(comparison.pose, names_of(comparison))] if comparison.pose else []
         lines += [] if find.agreement is None else [f"{find.agreement:.0%} of the detail in view agrees."]
@@ -58,5 +58,5 @@ def write_comparison(path: str, comparison: Comparison) -> None:
         if find.straightened:
             seen = figure(find.straightened.jpeg(), names[at], "straightened", colors=comparison.palettes[at])
             cards = [seen, cards[1 - at]]
-    body = [*map(paragraph, sentences(comparison)), side_by_side(photo, grid(cards, "two"))]
+    body = [paragraph(" ".join(sentences(comparison))), side_by_side(photo, grid(cards, "two"))]
     write_page(path, " and ".join(names), body)

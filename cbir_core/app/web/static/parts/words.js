@@ -5,7 +5,7 @@ export const STANDINGS = {
   identical: { name: "identical", help: "The very same file" },
   copy: { name: "copy", help: "The same picture, resized or saved again" },
   same: { name: "same", help: "The same thing, photographed or altered" },
-  design: { name: "same design", help: "The same design. The photo cannot settle which colours" },
+  design: { name: "same design", help: "The photo cannot settle its colours" },
   colorway: { name: "colourway", help: "The same design in other colours" },
   likely: { name: "probably this one", help: "Not confirmed, but far clear of the rest" },
 };

@@ -39,7 +39,7 @@ function words({ hits: [first], confirmed, designs, other_colorways }, hasParts)
 /** @param {Catalog} catalog @param {Answers["search"]} answer @param {Part[]} parts @param {string} note */
 export function verdict(catalog, answer, parts, note) {
   const [query, [first], [title, text]] = [queryImage(), answer.hits, words(answer, parts.length > 1)];
-  const beside = query && parts.length > 0 && pair(query, parts[0]);
+  const beside = query && parts.length === 1 && pair(query, parts[0]);
   const untried = switches(catalog).filter(({ needs_picture, isOn }) => needs_picture && !isOn && !answer.confirmed);
   const offers = untried.map((each) =>
     button(`Try “${each.label}”`, () => setSwitch(each, true), { title: each.help }),
