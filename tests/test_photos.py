@@ -181,6 +181,12 @@ def test_the_verdict_counts_colourways_and_not_files(catalog):
     assert "3 other colourways" in hits.verdict
 
 
+def test_a_confirmed_hit_has_one_distance_however_many_are_asked_for():
+    with Catalog.open(shutil.copy(REPOSITORY / "catalog.h5.example", "catalog.h5")) as catalog:
+        few, every = (catalog.search(REPOSITORY / "examples/snapshot.jpg", k) for k in (4, 52))
+    assert facts(few) == facts(every[:4])
+
+
 def test_the_default_says_when_best_would_do_better(cloths):
     assert not cloths.search(cloth("plaid/red-2")).notes
     (note,) = cloths.search(furnished()).notes

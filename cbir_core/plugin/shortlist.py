@@ -34,6 +34,7 @@ class Shortlist:
         """A re-ranker that attaches `match` sets this, so that hits without one count as checked and not confirmed."""
         self._queries, self._search, self._depth, self._within = queries, search, depth, within
         self._promoted: list[int] = []
+        self._ranked_by: Array | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -86,7 +87,7 @@ class Shortlist:
 
         A candidate that was promoted, or is not measured, keeps its distance.
         """
-        tiles = self.data.tiles
+        tiles, self._ranked_by = self.data.tiles, distances
         table = np.where(self.eligible().repeat(tiles), distances, np.inf)
         is_promoted = np.isin(self.images, self._promoted)
         is_kept = is_promoted | np.isinf(table[self.rows])
@@ -108,7 +109,10 @@ class Shortlist:
         images = [int(image) for image in images if eligible[image]]
         new = np.setdiff1d(images, self.images).astype(int)
         if len(new):
-            tiles = self.distances_to(self.data.rows_of(new)).reshape(len(new), -1)
+            distances = self.distances_to(rows := self.data.rows_of(new))
+            if self._ranked_by is not None:
+                distances = np.where(np.isinf(self._ranked_by[rows]), distances, self._ranked_by[rows])
+            tiles = distances.reshape(len(new), -1)
             self.rows = np.concatenate([self.rows, new * self.data.tiles + tiles.argmin(axis=1)])
             self.distances = np.concatenate([self.distances, tiles.min(axis=1)])
         if by_distance:

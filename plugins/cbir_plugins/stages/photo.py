@@ -19,9 +19,11 @@ _CLEARLY_BETTER = 0.9
 _MISLED = 0.7
 """A surround has misled the search if, without it, an image is nearer by this factor than the first hits are."""
 _TYPICAL_HITS, _TYPICAL_IMAGES = 5, 20
-_ALL_OVER, _FLAT_QUERY = 0.78, 0.8
-"""Pictures are flat designs if half have this evenness, and a query is one if it has the second."""
-_CLEAR, _NEAR = 0.75, 0.2
+_ALL_OVER = 0.78
+"""Pictures are flat designs if half of them have this evenness."""
+_GOOD_ANSWER, _SURELY_FLAT = 0.65, 0.9
+"""A query that has no hit as near as the first may be cloth in folds, unless it has this evenness."""
+_CLEAR = 0.22
 """Set so that nine in ten likely hits are right, when half of the queries show nothing that is held."""
 _SAME_PART = 0.5
 """Two windows are one part if they share this much of the smaller."""
@@ -97,7 +99,9 @@ def _parts_win(scorer: Scorer, scores: Scores, studied: Parts, shortlist: Shortl
         return True
     # Among flat designs, a query that is no flat design itself must be showing one in use. Among photos it need not.
     hits = _thumbnails(shortlist, scorer.nearest(scores.distances)[:_TYPICAL_HITS])
-    if studied.windows[0].evenness >= _FLAT_QUERY and not (studied.is_cut_out or any(map(is_cut_out, hits))):
+    is_answered = shortlist.distances[:1].min(initial=1) < _GOOD_ANSWER
+    is_flat = studied.windows[0].evenness >= (_ALL_OVER if is_answered else _SURELY_FLAT)
+    if is_flat and not (studied.is_cut_out or any(map(is_cut_out, hits))):
         return False
     return _are_designs(hits) or _are_designs(_thumbnails(shortlist, sample(scorer.rows, _TYPICAL_IMAGES)))
 
@@ -112,7 +116,7 @@ def _are_designs(pictures: list[Picture]) -> bool:
 
 def _stands_clear(first: float, rival: float) -> bool:
     """Say whether a first hit is likely, given its distance and its rival's. A very near one needs less lead."""
-    return first < _CLEAR * rival or first**3 < _NEAR * rival**2
+    return first * (first / rival) ** 2 < _CLEAR
 
 
 def _attach_parts(question: Question, shortlist: Shortlist, found: list[Window], scores: Scores) -> None:
