@@ -113,7 +113,7 @@ def test_a_plain_surround_counts_for_nothing(catalog, color):
 
 
 def test_a_first_hit_that_stands_clear_is_likely_however_many_files_show_it(cloths):
-    query = room((cloth("stripes/sage-2"), CUSHION))
+    query = room((cloth("stripes/sage-1"), CUSHION))
     for _ in range(2):
         hits = cloths.search(query)
         assert (kind(hits[0]), hits.confirmed) == ("stripes/sage", 0)
@@ -125,7 +125,7 @@ def test_a_first_hit_that_stands_clear_is_likely_however_many_files_show_it(clot
 
 def test_match_names_a_likely_image_and_does_not_call_it_new(cloths):
     Path("delivery").mkdir()
-    room((cloth("stripes/sage-2"), CUSHION)).save("delivery/held.png")
+    room((cloth("stripes/sage-1"), CUSHION)).save("delivery/held.png")
     artwork(3).save("delivery/other.png")
     held, other = found = cloths.match("delivery")
     assert (held.match, held.likely, held.path) == (None, True, SWATCHES / "stripes/sage-1.jpg")
@@ -134,13 +134,14 @@ def test_match_names_a_likely_image_and_does_not_call_it_new(cloths):
 
 
 def test_a_likely_hit_must_stand_clear_of_every_catalog(cloths):
-    query = room((cloth("stripes/sage-2"), CUSHION))
-    for name, is_likely in (("dots/red-3", True), ("stripes/sage-3", False)):
+    query = room((cloth("stripes/sage-1"), CUSHION))
+    for name, is_likely in (("dots/red-3", True), ("stripes/sage-1", False)):
         with Catalog.create(path := Path(name).stem + ".h5") as other:
-            other.add(SWATCHES / f"{name}.jpg")
+            cloth(name).save(file := Path(name).stem + ".png")
+            other.add(file)
         with Catalogs([cloths.path, path]) as both:
             hits = both.search(query)
-        assert kind(hits[0]) == "stripes/sage"
+        assert hits[0].path.stem == "sage-1"
         assert [hit.likely for hit in hits] == [is_likely] + [False] * 9
 
 
@@ -167,7 +168,7 @@ def test_once_a_thing_is_found_the_look_alikes_are_of_that_thing(catalog):
     found, *alike = catalog.search(query, 3)
     assert found.path == navy
     assert found.match
-    assert all(hit.path.name.startswith("navy-") and hit.part == found.outline for hit in alike)
+    assert [(hit.path.name[:5], hit.part) for hit in alike] == [("navy-", found.outline)] * 2
     assert all(hit.path.parent.name == "rooms" for hit in catalog.search(query, 3, photo=False)[1:])
 
 
