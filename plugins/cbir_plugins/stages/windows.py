@@ -12,6 +12,7 @@ from cbir_core import Array, Picture
 from cbir_plugins.cutouts import content_box, trimmed
 
 _SIDE = 256
+_UNIT = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 _SMALLEST = 40
 """A square with a shorter side than this, in pixels, shows too little."""
 _SQUARES = {0.7: (6, 3), 0.42: (12, 6), 0.26: (12, 8), 0.16: (8, 10)}
@@ -60,7 +61,7 @@ class Window(NamedTuple):
             return photo.derive(np.tile(square.rgb, (self.repeats, self.repeats, 1)))
         corners = self.corners * np.array([photo.width, photo.height], np.float32)
         side = 2 * _SIDE  # so that the near end is not aliased
-        homography = cv2.getPerspectiveTransform(corners, _box(0, 0, side, side))
+        homography = cv2.getPerspectiveTransform(corners, side * _UNIT)
         seen = cv2.warpPerspective(photo.rgb, homography, (side, side), borderMode=cv2.BORDER_REPLICATE)
         return photo.derive(seen).resized(_SIDE)
 
@@ -81,13 +82,13 @@ def windows(photo: Picture, few: bool = False) -> list[Window]:
         side = size * min(content.width, content.height)
         if side >= _SMALLEST:
             across, down = side / content.width, side / content.height
-            places = itertools.product(_starts(across), _starts(down))
-            squares = [detail.window(_box(x, y, across, down), size) for x, y in places]
+            places = np.array(list(itertools.product(_starts(across), _starts(down))))
+            squares = detail.windows((places[:, None] + _UNIT * (across, down)).astype(np.float32), size)
             squares.sort(key=lambda each: -each.evenness * each.detail**0.5)
             parts += itertools.islice(_spread_out(squares) if few else squares, counts[few])
     if min(content.width, content.height) >= 4 * _SMALLEST:
-        parts += [detail.window(_floor(*each), _FLOOR_SIZE) for each in _FLOORS[few:]]
-    found = [detail.window(_box(0, 0, 1, 1), 1), *(each for each in parts if each.detail >= _FAINTEST)]
+        parts += detail.windows(np.array([_floor(*each) for each in _FLOORS[few:]]), _FLOOR_SIZE)
+    found = detail.windows(_UNIT[None], 1) + [each for each in parts if each.detail >= _FAINTEST]
     if not few:
         best = {each.size: each for each in reversed(found) if each.size >= _SMALLEST_REPEATED and not each.is_floor}
         found += [each._replace(repeats=2) for each in best.values()]
@@ -96,7 +97,7 @@ def windows(photo: Picture, few: bool = False) -> list[Window]:
 
 def evenness(picture: Picture) -> float:
     """Return a whole picture's evenness without its surround: about 0.9 for an all-over design, and 0.5 for a photo."""
-    return _DetailMap(trimmed(picture)).window(_box(0, 0, 1, 1), 1).evenness
+    return _DetailMap(trimmed(picture)).windows(_UNIT[None], 1)[0].evenness
 
 
 def shows_a_design(picture: Picture) -> bool:
@@ -123,20 +124,18 @@ class _DetailMap:
         self._sums = cv2.integral(np.sqrt(np.maximum.reduce(cv2.split(slopes))), sdepth=cv2.CV_64F)
         self._size = np.array(small.shape[1::-1])
 
-    def window(self, corners: Array, size: float) -> Window:
-        start, stop = corners[0], np.array([corners[1, 0], corners[2, 1]])
-        x, y = np.rint((start + (stop - start) * np.arange(4)[:, None] / 3) * self._size).astype(int).T
-        sums = np.diff(np.diff(self._sums[y[:, None], x], axis=0), axis=1)
-        cells = sums / np.maximum(np.outer(np.diff(y), np.diff(x)), 1)
-        return Window(corners, size, float(cells.mean()), float(cells.min() / (cells.max() + 1e-6)))
+    def windows(self, corners: Array, size: float) -> list[Window]:
+        """Measure n windows by their (n, 4, 2) corners. A trapezoid is measured below its top edge."""
+        start, stop = corners[:, None, 0], corners[:, None, [1, 2], [0, 1]]
+        lines = np.rint((start + (stop - start) * np.arange(4)[:, None] / 3) * self._size).astype(int)
+        x, y = lines[:, None, :, 0], lines[:, :, None, 1]
+        cells = np.diff(np.diff(self._sums[y, x], axis=1), axis=2) / np.maximum(np.diff(y, axis=1) * np.diff(x), 1)
+        details, evenness = cells.mean(axis=(1, 2)), cells.min(axis=(1, 2)) / (cells.max(axis=(1, 2)) + 1e-6)
+        return list(map(Window, corners, itertools.repeat(size), details.tolist(), evenness.tolist()))
 
 
 def _starts(side: float) -> list[float]:
     return np.linspace(0, 1 - side, min(1 + round((1 - side) / (_STEP * side) + 0.3), _MOST_STEPS)).tolist()
-
-
-def _box(left: float, top: float, width: float, height: float) -> Array:
-    return (np.array([[0, 0], [width, 0], [width, height], [0, height]]) + np.array([left, top])).astype(np.float32)
 
 
 def _floor(top: float, bottom: float, near: float) -> Array:
