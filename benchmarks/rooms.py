@@ -105,7 +105,7 @@ def likely(folder):
 
 
 def likely_best(folder):
-    report_likely(folder, "best", KINDS[:3])
+    report_likely(folder, "best", (*KINDS[:3], "batik300"))
 
 
 def ordinary(folder):
@@ -113,7 +113,7 @@ def ordinary(folder):
 
 
 def ordinary_best(folder):
-    report_ordinary(folder, "best", 2)
+    report_ordinary(folder, "best", 3)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ _ALL_OVER = 0.78
 """Pictures are flat designs if half of them have this evenness."""
 _GOOD_ANSWER, _SURELY_FLAT = 0.65, 0.9
 """A query that has no hit as near as the first may be cloth in folds, unless it has this evenness."""
-_CLEAR = 0.22
+_CLEAR, _NEURAL_CLEAR = 0.22, 0.8
 """Set so that nine in ten likely hits are right, when half of the queries show nothing that is held."""
 _SAME_PART = 0.5
 """Two windows are one part if they share this much of the smaller."""
@@ -76,7 +76,7 @@ class Photo(Reranker):
             _weights(question) == part_weights(question.features)  # the margins hold for these features alone
             and min(question.frame[2:]) >= SMALLEST_SIDE
             and shows_a_design(studied.pictures[scores.parts[first]])
-            and _stands_clear(*scorer.clearance(distances))
+            and _stands_clear(*scorer.clearance(distances), scorer.is_neural)
         )
         is_wanted = question.asks_for(self.name) or (is_likely and first not in shortlist.rows[:1])
         if is_wanted or _parts_win(scorer, scores, studied, shortlist):
@@ -114,9 +114,12 @@ def _are_designs(pictures: list[Picture]) -> bool:
     return bool(np.median([evenness(each) for each in pictures]) > _ALL_OVER)
 
 
-def _stands_clear(first: float, rival: float) -> bool:
-    """Say whether a first hit is likely, given its distance and its rival's. A very near one needs less lead."""
-    return first * (first / rival) ** 2 < _CLEAR
+def _stands_clear(first: float, rival: float, is_neural: bool) -> bool:
+    """Say whether a first hit is likely, given its distance and its rival's. A very near one needs less lead.
+
+    SigLIP puts any room far from any swatch, so there the lead alone is enough.
+    """
+    return first * (first / rival) ** 2 < _CLEAR or (is_neural and first < _NEURAL_CLEAR * rival)
 
 
 def _attach_parts(question: Question, shortlist: Shortlist, found: list[Window], scores: Scores) -> None:

@@ -48,6 +48,7 @@ class Scorer:
         neural = (weight for name, weight in weights.items() if data.features[name].extractor == _SIGLIP)
         # Handicaps and the whole's share make up for the weakness of histograms. SigLIP does better without them.
         self._support = 1 - sum(neural)
+        self.is_neural = self._support < 1
         self.has = np.logical_and.reduce([data.covered, *map(data.has, weights)])
         """A mask of the images that have these features."""
         self.rows = data.rows_of(np.flatnonzero(self.has & shortlist.eligible()))
