@@ -30,6 +30,7 @@ FOLDERS = {
     "batik": ["batik300"],
     "edited": ["edited"],
     "dinosaurs": ["corel1k/dinosaurs"],
+    "greys": [HOME / "greys"],
     "layouts": [HOME / "layouts"],
 }
 
@@ -146,6 +147,28 @@ def reinkings():
     return [Trial("covers", generated("reinked", each, reinked), frozenset(), frozenset([each])) for each in sources]
 
 
+def greys():
+    """Designs in grey, where only the tones can tell a colourway. Each is edited, and printed in other tones."""
+
+    def maybe_photographed(image, rng):
+        return phone_photo(np.asarray(image), rng) if rng.random() < 0.5 else image
+
+    def retoned(image, rng):
+        tones = rng.permutation(np.linspace(30, 230, 4))
+        while (np.diff(tones) > 0).all():
+            tones = rng.permutation(tones)
+        table = np.interp(np.arange(256), np.quantile(np.asarray(image), [0.05, 0.35, 0.65, 0.95]), tones)
+        return maybe_photographed(Image.fromarray(np.uint8(table)[np.asarray(image)]), rng)
+
+    sources = [*images("in-use/folded/flat")[::2], *images("in-use/furnishing/flat")[3::8]]
+    sources = [generated("greys", each, lambda image, _: image.convert("L")) for each in sources]
+    others = [Trial("greys", generated("retoned", each, retoned), frozenset(), frozenset([each])) for each in sources]
+    return [
+        *others,
+        *altered("grey edits", lambda image, rng: maybe_photographed(edited(image, rng), rng), greys=sources),
+    ]
+
+
 def on_a_wall(image, rng):
     """A room with the picture on its left or right wall, which is seen 55° to 70° from head-on."""
     room = np.array(Image.open(rng.choice(images("corel1k"))).convert("RGB").resize((1000, 750)))
@@ -217,6 +240,7 @@ KINDS = {
         "edits", edited, covers=images("corel1k")[::16], cloths=images("sweethome3d")[::8], **_flats(2)
     ),
     "reinked": reinkings,
+    "greys": greys,
     "watermarked": lambda: altered(
         "watermarked", lambda image, _: DELIVERED["watermarked"](image), cloths=images("sweethome3d")[3::12]
     ),

@@ -30,7 +30,7 @@ from cbir_plugins.verify.hunt import Hunt
 
 _HITS = 20
 _LEVELS = "same", "design", "colorway"
-_UNLABELLED = "covers", "cloths"
+_UNLABELLED = "covers", "cloths", "greys"
 """These catalogs have colourways and second photos that nobody has listed, which their own pictures would find."""
 _RIDGE, _NOISE = 0.5, 0.02
 """About this share of the labels cannot be told from the pictures, and must not pull the weights about."""

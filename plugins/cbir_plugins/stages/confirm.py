@@ -59,7 +59,7 @@ class Confirm(Reranker):
             if not has_patterns or (image is not None and not data.has("pattern")[image]):
                 return []
             pattern = question.values("pattern") if image is None else data.values("pattern", np.array([image]))[0]
-            return shortlist.nearest({"pattern": pattern}, effort.look_alikes + 1).tolist()
+            return shortlist.nearest({"pattern": pattern}, effort.of_like_pattern).tolist()
 
         hunt = Hunt(studied, data, feature, eligible, effort, enough=2 * max(len(shortlist), 20))
         # Keypoints miss a colourway whose inks have changed their order of light and dark.

@@ -31,6 +31,8 @@ class Recoloring(NamedTuple):
     """The slope of the one lightness against the other: negative for a negative."""
     imbalance: float = 0
     """How much that slope differs among the channels, as a share of it."""
+    order: float = 1
+    """The correlation of the two lightnesses. It falls if the inks change their order of light and dark."""
     disorder: float = 0
     """The share of the variation in lightness that no tone curve explains."""
     spread: float = 0
@@ -59,8 +61,9 @@ class Recoloring(NamedTuple):
 def recoloring(thumbnail: Array, seen: Array, where: Array) -> Recoloring:
     """Compare two aligned (height, width, 3) pictures over a (height, width) mask."""
     rows, columns = np.nonzero(where[::2, ::2])
-    pixels = [cv2.GaussianBlur(each, (7, 7), 1.5)[2 * rows, 2 * columns] for each in (thumbnail, seen)]
-    ours, theirs = (np.log(each + _VEIL) for each in pixels)
+    ours, theirs = (
+        np.log(cv2.GaussianBlur(each, (7, 7), 1.5)[2 * rows, 2 * columns] + _VEIL) for each in (thumbnail, seen)
+    )
     light, lit, chroma, tinted = ours.mean(axis=1), theirs.mean(axis=1), ours @ _OPPONENTS, theirs @ _OPPONENTS
     before, after, change = complex(chroma.mean()), complex(tinted.mean()), tinted - chroma
     shading = np.column_stack([np.ones(len(rows)), rows / 80, columns / 80])
@@ -77,13 +80,14 @@ def recoloring(thumbnail: Array, seen: Array, where: Array) -> Recoloring:
         exposure=float((lit - light).mean()),
         contrast=_slope(shade, shaded),
         imbalance=float(np.std(slopes) / (abs(np.mean(slopes)) + 0.2)),
+        order=_correlation(shade, shaded).real,
         disorder=_rms(np.mean(beyond_curves, axis=0)) / (float(lit.std()) + 0.01),
         spread=float(change.std()),
         hues=_correlation(chroma - before, tinted - after).real,
         turn=float(abs(np.angle(_correlation(own, kept)))),
         accent=float(np.quantile(np.abs(_beside(balanced, chroma, 0, 1.5)), 0.998)),
         richness=_rms(own),
-        span=max(int(np.ptp(each, axis=0).min()) for each in pixels) / 255,
+        span=max(int(np.ptp(each[2 * rows, 2 * columns], axis=0).min()) for each in (thumbnail, seen)) / 255,
     )
 
 

@@ -17,6 +17,7 @@ from cbir_plugins.verify.pixels import (
     details,
     drift,
     edge_agreement,
+    fineness,
     isotropy,
     overlay,
     variety,
@@ -50,6 +51,8 @@ class Evidence(NamedTuple):
     """It is 0 if the agreeing detail all runs one way, and 1 if it runs every way."""
     variety: float
     """The independent samples in the simpler picture's detail: about 10 for a grid, and 1,000 for a photo."""
+    sharpness: float
+    """How fine the query's detail is, as a share of the stored picture's."""
     in_view: float
     """The share of the stored subject that the query shows."""
     coverage: float
@@ -138,6 +141,8 @@ class Fit:
             edges=self.edges.mean,
             isotropy=isotropy(self.details[0], self.agreeing),
             variety=min(variety(each, self.seen.visible) for each in self.details),
+            sharpness=fineness(self.details[1], self.seen.visible)
+            / (fineness(self.details[0], self.seen.visible) + 1e-6),
             in_view=float(self.seen.visible.sum() / reference.inside.sum()),
             coverage=self.area / (diagonal.real * diagonal.imag),
             side=self.area**0.5 / self.scene.enlarged,

@@ -23,8 +23,10 @@ class Effort(NamedTuple):
 
     look_alikes: int
     """How many are tried as whole pictures."""
+    of_like_pattern: int
+    """How many more are, by their pattern alone. As many are tried as the siblings of a find."""
     by_keypoints: int
-    """How many of those are also tried by their keypoints, head-on and at each slant."""
+    """How many look-alikes are also tried by their keypoints, head-on and at each slant."""
     misses: tuple[int, ...]
     """For each of the scene's appearances."""
     slants: Sequence[Slant]
@@ -32,8 +34,18 @@ class Effort(NamedTuple):
     sibling_misses: int
 
 
-THOROUGH = Effort(look_alikes=20, by_keypoints=3, misses=(16, 3, 3), slants=SLANTS, slanted_misses=5, sibling_misses=3)
-QUICK = Effort(look_alikes=6, by_keypoints=0, misses=(2, 1), slants=(), slanted_misses=0, sibling_misses=0)
+THOROUGH = Effort(
+    look_alikes=20,
+    of_like_pattern=16,
+    by_keypoints=3,
+    misses=(14, 3, 3),
+    slants=SLANTS,
+    slanted_misses=4,
+    sibling_misses=3,
+)
+QUICK = Effort(
+    look_alikes=6, of_like_pattern=7, by_keypoints=0, misses=(2, 1), slants=(), slanted_misses=0, sibling_misses=0
+)
 
 
 class Hunt:
@@ -48,9 +60,9 @@ class Hunt:
     def run(self, look_alikes: list[int], of_like_pattern: Callable[[int], list[int]]) -> dict[int, Fit]:
         """Return the convincing fits by image. `of_like_pattern` gives an image's likeliest colourways."""
         effort, foremost = self._effort, look_alikes[: self._effort.by_keypoints]
-        self._meet(look_alikes)
+        self._meet(look_alikes, as_whole=True)
         for at, appearance in enumerate(self._scene.appearances):
-            self._look(appearance, [] if at else [*foremost, *self._unindexed()], effort.misses[at])
+            self._look(appearance, [] if at else [*foremost, *self._unindexed()], effort.misses[at], as_whole=True)
         for slant in effort.slants:
             if not self._fits and (straightened := self._scene.straightened(slant)):
                 self._look(straightened, foremost, effort.slanted_misses)
@@ -58,11 +70,12 @@ class Hunt:
             self._gather_siblings(self._fits[image], of_like_pattern(image) if effort.sibling_misses else [])
         return self._fits
 
-    def _look(self, appearance: Appearance, favorites: list[int], misses: int) -> None:
+    def _look(self, appearance: Appearance, favorites: list[int], misses: int, as_whole: bool = False) -> None:
         self._try_each(
             [*favorites, *self._voted(appearance.points)],
             misses + len(favorites),
             lambda reference: finder.by_keypoints(self._scene, reference, appearance),
+            as_whole,
         )
 
     def _gather_siblings(self, model: Fit, of_like_pattern: list[int]) -> None:
@@ -70,7 +83,8 @@ class Hunt:
         misses = self._effort.sibling_misses
         self._meet(of_like_pattern)
         for image, reference in self._references.items():
-            if (known := self._fits.get(image)) is not model and (fit := finder.like(model, reference)):
+            known = self._fits.get(image)
+            if not (known and rule.is_settled_at(known, model)) and (fit := finder.like(model, reference)):
                 self._fits[image] = rule.better(fit, known) if known else fit
         if misses:
             self._try_each(
@@ -79,25 +93,27 @@ class Hunt:
                 lambda reference: finder.like(model, reference) or finder.by_way_of(model, reference),
             )
 
-    def _try_each(self, images: Iterable[int], misses: int, find: Callable[[Reference], Fit | None]) -> None:
+    def _try_each(
+        self, images: Iterable[int], misses: int, find: Callable[[Reference], Fit | None], as_whole: bool = False
+    ) -> None:
         for image in dict.fromkeys(images):
             if misses <= 0 or len(self._fits) >= self._enough:
                 break
-            self._meet([image])
+            self._meet([image], as_whole)
             if self._eligible[image] and image not in self._fits:
                 if fit := find(self._references[image]):
                     self._fits[image] = fit
                 else:
                     misses -= 1
 
-    def _meet(self, images: Iterable[int]) -> None:
-        """Read those of the images that are new to this hunt, and try each as the whole scene."""
+    def _meet(self, images: Iterable[int], as_whole: bool = False) -> None:
+        """Read those of the images that are new to this hunt, and perhaps try each as the whole scene."""
         for image in images:
             if image not in self._references and self._eligible[image]:
                 one = np.array([image])
                 (thumbnail,), (points,) = self._data.thumbnails(one), self._data.values(self._feature, one)
                 self._references[image] = Reference(thumbnail, points)
-                if fit := finder.by_frame(self._scene, self._references[image]):
+                if as_whole and (fit := finder.by_frame(self._scene, self._references[image])):
                     self._fits[image] = fit
 
     def _voted(self, points: Points) -> list[int]:

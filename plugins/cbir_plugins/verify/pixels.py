@@ -53,6 +53,12 @@ def variety(detail: Array, visible: Array) -> float:
     return float(2 * power.sum() ** 2 / (np.square(power, dtype=np.float64).sum() + 1e-6) * visible.mean())
 
 
+def fineness(detail: Array, visible: Array) -> float:
+    """Return the mean frequency of a plane of detail, in no particular unit. Blur lowers it, and contrast does not."""
+    inner = cv2.erode(visible.astype(np.uint8), np.ones((9, 9), np.uint8), borderValue=0)
+    return float(cv2.norm(cv2.Laplacian(detail, cv2.CV_32F), mask=inner) / (cv2.norm(detail, mask=inner) + 1e-6))
+
+
 def isotropy(detail: Array, blocks: Array) -> float:
     """Return 0 if the detail in these blocks all runs one way, as stripes do, and 1 if it runs every way."""
     across, down = (cv2.Sobel(detail, cv2.CV_32F, dx, 1 - dx) for dx in (1, 0))

@@ -24,6 +24,8 @@ LEAST_SHARE = 0.3
 """Glare may hide most of a thing, but this share of its blocks must agree."""
 WHOLE_IN_VIEW, SHARE_OF_PART = 0.7, 0.6
 """With less of the stored picture in view, more must agree. It may be only a logo that is shared."""
+LEAST_SHARPNESS = 0.42
+"""A query with less is blurred by over 2 px of the thumbnail, and has lost the detail that tells designs apart."""
 CONVINCING = 1.0
 """The log-odds of one design from which a fit is confirmed."""
 
@@ -47,6 +49,8 @@ SAME_PLACE = 0.5
 """Fits are rivals if they share this much of the larger one's outline."""
 OUTDONE_SHARE = 0.7
 """A fit with less than this part of a rival's share of agreeing blocks has only a logo or a grid in common."""
+SETTLED_SHARE = 0.95
+"""A fit in which this share of the blocks agree cannot be much improved."""
 MOVING_BONUS = 0.05
 """A repeat fits in many places. A colourway moves to its sibling's unless it fits this much better elsewhere."""
 
@@ -67,13 +71,20 @@ def is_worth_weighing(fit: Fit) -> bool:
         return False
     if evidence.is_page and evidence.is_one_frame and evidence.share < PAGE_SHARE:
         return False
-    return evidence.side >= SMALLEST_SIDE and (evidence.isotropy >= STRIPED or _are_same_stripes(evidence))
+    if evidence.side < SMALLEST_SIDE or evidence.sharpness < LEAST_SHARPNESS:
+        return False
+    return evidence.isotropy >= STRIPED or _are_same_stripes(evidence)
 
 
 def better(moved: Fit, known: Fit) -> Fit:
     """Choose between a picture's fit at a sibling's place, and one that it has already."""
     ours, theirs = (each.evidence.strength - each.recoloring.gap for each in (moved, known))
     return moved if ours + MOVING_BONUS * (not in_one_place(moved, known)) > theirs else known
+
+
+def is_settled_at(known: Fit, model: Fit) -> bool:
+    """Say whether a fit lies where its sibling does, and agrees too well to gain from being laid there anew."""
+    return known is model or (known.evidence.share > SETTLED_SHARE and in_one_place(known, model))
 
 
 def outdoes(rival: Fit, own: Fit) -> bool:
