@@ -115,6 +115,16 @@ def test_lettering_on_its_own_plain_ground_is_confirmed(catalog):
     assert found(catalog.search(in_a_room(cover("The Joy of\nWeaving\nby A. Loom"), HEAD_ON))) == {"one": "same"}
 
 
+def test_a_solid_logo_is_confirmed_by_its_outline(catalog):
+    def logo(seed):
+        reach = np.random.default_rng(seed).uniform(70, 145, 28) * np.exp(2j * np.pi * np.arange(28) / 28)
+        page = Image.new("RGB", (400, 300), "white")
+        ImageDraw.Draw(page).polygon([(200 + each.real, 150 + each.imag) for each in reach], "navy")
+        return page
+
+    assert found(holding(catalog, one=logo(1), other=logo(2)).search(in_a_room(logo(1), HEAD_ON))) == {"one": "same"}
+
+
 def test_inks_that_change_their_order_of_light_and_dark_are_a_colourway(catalog):
     greys = [f"#{level:02x}{level:02x}{level:02x}" for level in (120, 20, 70, 170, 210, 250)]
     shuffled = [greys[at] for at in (0, 4, 1, 5, 2, 3)]

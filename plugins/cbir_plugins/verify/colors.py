@@ -19,33 +19,29 @@ class Recoloring(NamedTuple):
     Light multiplies each channel, so it shifts all of these logarithms alike. Other inks shift each by itself.
     """
 
-    cast: float = 0
+    cast: float
     """The length of the mean change in chroma."""
-    tint: float = 0
+    tint: float
     """Its part between green and magenta, which neither the warmth of the light nor saturation explains."""
-    colorfulness: float = 0
+    colorfulness: float
     """The lengths of the two pictures' mean chromas, added."""
-    exposure: float = 0
+    exposure: float
     """The mean change in lightness."""
-    contrast: float = 1
+    contrast: float
     """The slope of the one lightness against the other: negative for a negative."""
-    imbalance: float = 0
+    imbalance: float
     """How much that slope differs among the channels, as a share of it."""
-    order: float = 1
-    """The correlation of the two lightnesses. It falls if the inks change their order of light and dark."""
-    disorder: float = 0
+    disorder: float
     """The share of the variation in lightness that no tone curve explains."""
-    spread: float = 0
+    spread: float
     """The RMS change in chroma around the cast."""
-    hues: float = 1
+    hues: float
     """The correlation of the two chromas, each around its mean."""
-    turn: float = 0
+    turn: float
     """The angle by which the hues have turned, apart from those that follow from lightness, in radians."""
-    accent: float = 0
-    """The change in chroma where it is nearly largest, leaving out the cast and any fading."""
-    richness: float = 0
+    richness: float
     """The RMS of the stored chroma that its lightness does not predict: near 0 for two inks, 0.2 for a photo."""
-    span: float = 0
+    span: float
     """The share of the range that every channel of one picture spans. Automatic levels bring it near 1."""
 
     @property
@@ -65,35 +61,27 @@ def recoloring(thumbnail: Array, seen: Array, where: Array) -> Recoloring:
         np.log(cv2.GaussianBlur(each, (7, 7), 1.5)[2 * rows, 2 * columns] + _VEIL) for each in (thumbnail, seen)
     )
     light, lit, chroma, tinted = ours.mean(axis=1), theirs.mean(axis=1), ours @ _OPPONENTS, theirs @ _OPPONENTS
-    before, after, change = complex(chroma.mean()), complex(tinted.mean()), tinted - chroma
+    before, after = complex(chroma.mean()), complex(tinted.mean())
     shading = np.column_stack([np.ones(len(rows)), rows / 80, columns / 80])
     shade, shaded = _residual(shading, np.column_stack([light, lit])).T
     own, kept = _residual(np.column_stack([shading, light, light * light]), np.column_stack([chroma, tinted])).T
     beyond_curves = [_residual(np.column_stack([shading, x, x * x]), y) for x, y in zip(ours.T, theirs.T, strict=True)]
     slopes = [_slope(x - x.mean(), y - y.mean()) for x, y in zip(ours.T, theirs.T, strict=True)]
-    # A watermark fades the colours under it, and so does glare. Another ink lies off that line.
-    balanced = tinted - complex(np.median(change.real), np.median(change.imag))
+    saturation = float(np.clip((after * before.conjugate()).real / (abs(before) ** 2 + 1e-6), *_SATURATIONS))
     return Recoloring(
         cast=abs(after - before),
-        tint=float(abs(_beside(np.array(after), np.array(before), *_SATURATIONS).imag)),
+        tint=abs((after - saturation * before).imag),
         colorfulness=abs(before) + abs(after),
         exposure=float((lit - light).mean()),
         contrast=_slope(shade, shaded),
         imbalance=float(np.std(slopes) / (abs(np.mean(slopes)) + 0.2)),
-        order=_correlation(shade, shaded).real,
         disorder=_rms(np.mean(beyond_curves, axis=0)) / (float(lit.std()) + 0.01),
-        spread=float(change.std()),
+        spread=float(np.std(tinted - chroma)),
         hues=_correlation(chroma - before, tinted - after).real,
         turn=float(abs(np.angle(_correlation(own, kept)))),
-        accent=float(np.quantile(np.abs(_beside(balanced, chroma, 0, 1.5)), 0.998)),
         richness=_rms(own),
         span=max(int(np.ptp(each[2 * rows, 2 * columns], axis=0).min()) for each in (thumbnail, seen)) / 255,
     )
-
-
-def _beside(chroma: Array, other: Array, least: float, most: float) -> Array:
-    """Return what is left of each complex chroma after the nearest multiple of the other, within these factors."""
-    return chroma - np.clip((chroma * other.conj()).real / (np.abs(other) ** 2 + 1e-6), least, most) * other
 
 
 def _slope(ours: Array, theirs: Array) -> float:

@@ -7,9 +7,12 @@ import numpy as np
 
 from cbir_core import Array, cached_property
 from cbir_plugins.verify.edges import directions
+from cbir_plugins.verify.geometry import shifting
 
 _SIDE = 40
 _EDGE_WEIGHT = 1.7  # edges correlate less than brightness does, in true pairs and by chance
+_SHIFTS, _SHIFTED_WEIGHT = np.arange(-4, 5), 0.8
+"""The colourways of a repeat are not always cut at one place. Trying many shifts gives chance more room, though."""
 _TURNS = list(itertools.product((False, True), ((1, 1), (-1, -1), (-1, 1), (1, -1))))
 """Whether a picture is transposed, and its steps across and down."""
 
@@ -23,17 +26,22 @@ class Miniature:
     def nearest_turn(self, other: "Miniature", slack: float) -> tuple[float, Array]:
         """Return the best correlation with another, among the turns whose aspects differ by less than this share.
 
-        With it comes that turn, as the (3, 3) map from the other's unit square to this one's.
+        With it comes that turn, and perhaps a small shift, as the (3, 3) map from the other's unit square to ours.
         """
         fitting = np.abs(np.repeat([self._aspect, -self._aspect], 4) - other._aspect) < slack
         if not fitting.any():
             return 0, np.eye(3)
-        (details, edges), (detail, edge) = self._turned, other._planes
-        likeness = np.maximum(np.abs(details @ detail.ravel()), _EDGE_WEIGHT * (edges @ edge.ravel().conj()).real)
-        likeness = likeness.round(2) * fitting  # rounded, so that a symmetrical picture is not called turned
-        transposed, (across, down) = _TURNS[likeness.argmax()]
+        (details, spectra), (detail, edges) = self._turned, other._planes
+        crossed = _EDGE_WEIGHT * spectra * np.fft.fft2(edges).conj()
+        by_shift = np.fft.ifft2(crossed).real[:, _SHIFTS[:, None], _SHIFTS].reshape(len(_TURNS), -1)
+        unshifted = np.maximum(np.abs(details @ detail.ravel()), by_shift[:, by_shift.shape[1] // 2])
+        shifted = _SHIFTED_WEIGHT * by_shift.max(axis=1)
+        # Rounded, so that a symmetrical picture is not called turned.
+        likeness = np.maximum(unshifted, shifted).round(2) * fitting
+        transposed, (across, down) = _TURNS[at := likeness.argmax()]
         flip = np.array([[across, 0, across < 0], [0, down, down < 0], [0, 0, 1]])
-        return float(likeness.max()), flip[:, [1, 0, 2]] if transposed else flip
+        shift = _peak(crossed[at]) if shifted[at] > unshifted[at] else np.eye(3)
+        return float(likeness[at]), (flip[:, [1, 0, 2]] if transposed else flip) @ shift
 
     @cached_property
     def _planes(self) -> list[Array]:
@@ -46,11 +54,19 @@ class Miniature:
 
     @cached_property
     def _turned(self) -> tuple[Array, Array]:
-        """Both planes under every turn, as (8, 1600)."""
+        """Under every turn, the detail as (8, 1600), and the spectrum of the edges as (8, 40, 40)."""
         details, edges = [], []
         for transposed, (across, down) in _TURNS:
             detail, edge = (each[::down, ::across] for each in self._planes)
             edge = edge if across == down else edge.conj()
             details.append((detail.T if transposed else detail).ravel())
-            edges.append((-edge.T.conj() if transposed else edge).ravel())
-        return np.array(details), np.array(edges)
+            edges.append(-edge.T.conj() if transposed else edge)
+        return np.array(details), np.fft.fft2(edges)
+
+
+def _peak(crossed: Array) -> Array:
+    """Return the small shift at which a (40, 40) cross spectrum correlates best, as a (3, 3) map of the unit square."""
+    shifts = np.linspace(_SHIFTS[0], _SHIFTS[-1], 8 * len(_SHIFTS) - 7) / _SIDE
+    waves = np.exp(2j * np.pi * shifts[:, None] * np.fft.fftfreq(_SIDE, 1 / _SIDE))
+    down, across = divmod(int((waves @ crossed @ waves.T).real.argmax()), len(shifts))
+    return shifting(shifts[across], shifts[down])

@@ -13,19 +13,22 @@ from cbir_plugins.verify.fit import Evidence
 Cues = Mapping[str, float]
 
 DESIGN = {
-    "bias": -38.71,
-    "variety": 5.38,
-    "extent": 2.63,
-    "closeness": 3.13,
-    "edges": 5.73,
-    "one_frame": 2.18,
-    "page": -4.18,
-    "gap": -2.01,
+    "bias": -43.62,
+    "variety": 6.23,
+    "extent": 2.68,
+    "closeness": 3.6,
+    "edges": 6.8,
+    "one_frame": 2.61,
+    "page": -5.03,
+    "gap": -2.58,
 }
 
 
 class ColorModel(NamedTuple):
-    """Between its two limits, which are log-odds, the pictures cannot settle the colours."""
+    """Between its two limits, which are log-odds, the pictures cannot settle the colours.
+
+    The limits are set so that each of the other verdicts is wrong for about 3% of the hardest kind of pairs.
+    """
 
     weights: Cues
     colorway_below: float
@@ -41,42 +44,40 @@ class ColorModel(NamedTuple):
 
 PHOTOGRAPHED = ColorModel(
     {
-        "bias": -12.58,
-        "hues": 2.64,
-        "turn": -1.35,
-        "cast": -1.2,
-        "tint": -0.92,
-        "accent": -0.49,
-        "imbalance": -1.38,
-        "reordering": min(1 - change.order, 1),
-        "disorder": -0.42,
-        "exposure": max(abs(change.exposure) - 0.2, 0),
-        "stretch": -3.5,
-        "colorfulness": 3.74,
-        "span": 10.72,
+        "bias": -7.63,
+        "hues": 1.76,
+        "turn": -1.54,
+        "cast": -1.51,
+        "tint": -0.81,
+        "imbalance": -16.94,
+        "stretch": -5.09,
+        "fading": 0.0,
+        "negative": -5.43,
+        "disorder": -1.31,
+        "colorfulness": 2.73,
+        "span": 12.51,
     },
-    -3,
-    2,
+    colorway_below=-4,
+    same_from=1.6,
 )
 """For a thing inside a photo, or a part of a picture."""
 IN_ONE_FRAME = ColorModel(
     {
-        "bias": -17.18,
-        "hues": 0.77,
-        "turn": -1.32,
-        "cast": -1.47,
-        "tint": -1.64,
-        "accent": 0.0,
-        "imbalance": -1.53,
-        "reordering": min(1 - change.order, 1),
-        "disorder": -1.68,
-        "exposure": max(abs(change.exposure) - 0.2, 0),
-        "stretch": -1.05,
-        "colorfulness": 9.53,
-        "span": 1.17,
+        "bias": -13.64,
+        "hues": 0.91,
+        "turn": -0.84,
+        "cast": -1.27,
+        "tint": -1.92,
+        "imbalance": -5.74,
+        "stretch": -0.93,
+        "fading": -1.6,
+        "negative": -1.22,
+        "disorder": -2.16,
+        "colorfulness": 8.95,
+        "span": 15.56,
     },
-    -1,
-    2,
+    colorway_below=-1.5,
+    same_from=1.6,
 )
 """For two pictures of the whole thing, which no room's light comes between."""
 
@@ -106,19 +107,19 @@ def color_cues(change: Recoloring) -> Cues:
     """Each logarithm has a floor, near the change that noise alone would make."""
     strength = change.colorfulness + 0.05  # the paler the colours, the more a small shift means
     inks = min(change.richness / 0.05, 1)  # two inks have no hues to turn
+    unlevelled = 1 - change.span  # automatic levels may stretch each channel by any factor
     return {
         "bias": 1,
         "hues": atanh(0.97 * change.hues),
         "turn": log(0.05 + inks * change.turn),
         "cast": log(0.06 + change.cast / strength),
         "tint": log(0.02 + change.tint / strength),
-        "accent": log(0.03 + change.accent),
-        "imbalance": log(0.015 + change.imbalance),
-        "reordering": min(1 - change.order, 1),
+        "imbalance": min(change.imbalance, 1) * unlevelled,
+        "stretch": min(change.stretch, 1.5) * unlevelled,
+        "fading": change.stretch * (change.contrast < 1),
+        "negative": change.contrast < 0,
         "disorder": log(0.1 + change.disorder),
-        "exposure": max(abs(change.exposure) - 0.2, 0),
-        "stretch": min(change.stretch, 1.5) * (1 - change.span),
         # Strong colours, and a range from black to white, would hardly agree by chance.
         "colorfulness": min(change.colorfulness, 0.6),
-        "span": max(change.span - 0.5, 0),
+        "span": max(change.span - 0.8, 0),
     }

@@ -10,8 +10,8 @@ from cbir_core import Array, surround
 
 _PAGE_EDGES = 0.7
 """The share of two opposite edges that a ground must fill. A page's header and footer may take the rest."""
-_EVEN = 0.5
-"""This share of a ground lies within a grey level of its median. A faint weave is no ground."""
+_EVEN_GROUND, _EVEN_LOGO = 0.5, 0.95
+"""A faint weave is less even than a ground, and a plain garment less than a logo, whose outline is its design."""
 _PAGE = 0.3
 """A picture with this share of plain ground may be a page."""
 _THINNEST = 9
@@ -20,8 +20,8 @@ _SMALLEST, _MOST_PIECES = 0.07, 3
 """Pieces with less than this share of the picture, or more of them than this, are the motifs of a design."""
 _RECTANGULAR, _ALONE = 0.92, 0.8
 """A subject fills this share of its box, as a swatch does, or is this share of all the content, as a garment is."""
-_RIM = 3
-"""So many pixels on each side of an outline are blurred by it."""
+_RIM = np.ones((7, 7), np.uint8)
+"""Three pixels on each side of an outline are blurred by it."""
 
 
 class Subject(NamedTuple):
@@ -40,22 +40,18 @@ class Subject(NamedTuple):
 def subject(rgb: Array) -> Subject:
     """Find the subject of a (height, width, 3) picture of about a thumbnail's size."""
     # A JPEG rings beside every edge, and its chroma bleeds far.
-    calm = cv2.cvtColor(cv2.medianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 3), cv2.COLOR_GRAY2RGB)
-    ground = surround(calm, _PAGE_EDGES)
-    if ground.any():
-        ground &= np.mean(np.abs(calm[ground, 0] - np.median(calm[ground, 0])) <= 1) > _EVEN
-    body = _body(~ground) if ground.any() else None
-    if body is not None and (body[[0, -1]].any() or body[:, [0, -1]].any()) and not surround(calm).any():
-        body = None  # only between true bars may a subject reach the edges
+    calm = cv2.medianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 3)
+    ground = surround(cv2.cvtColor(calm, cv2.COLOR_GRAY2RGB), _PAGE_EDGES)
+    ground &= _evenness(calm[ground]) > _EVEN_GROUND
+    body = _body(~ground, calm) if ground.any() else None
     if body is None:
-        return Subject((0, 0, *rgb.shape[1::-1]), np.ones_like(ground), np.zeros_like(ground), ground.mean() > _PAGE)
-    rim = np.ones((2 * _RIM + 1, 2 * _RIM + 1), np.uint8)
-    inside, around = cv2.erode(body, rim) > 0, cv2.dilate(body, rim) > 0
-    others = cv2.dilate((~ground & ~around).astype(np.uint8), rim) > 0
+        return Subject((0, 0, *calm.shape[::-1]), np.ones_like(ground), np.zeros_like(ground), ground.mean() > _PAGE)
+    inside, around = cv2.erode(body, _RIM) > 0, cv2.dilate(body, _RIM) > 0
+    others = cv2.dilate((~ground & ~around).astype(np.uint8), _RIM) > 0
     return Subject(cv2.boundingRect(body), inside, ~inside & (around | ~others))
 
 
-def _body(content: Array) -> Array | None:
+def _body(content: Array, gray: Array) -> Array | None:
     """Return a uint8 mask of the few large, solid pieces of the content, if they are what the picture shows."""
     solid = cv2.morphologyEx(content.astype(np.uint8), cv2.MORPH_OPEN, np.ones((_THINNEST, _THINNEST), np.uint8))
     _, labels, facts, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
@@ -69,4 +65,12 @@ def _body(content: Array) -> Array | None:
     are_panels = (areas[large] >= _RECTANGULAR * boxes[large, 2:].prod(axis=1)).all()
     if not are_panels and areas[large].sum() < _ALONE * np.count_nonzero(content):
         return None
-    return np.isin(labels, large + 1).astype(np.uint8)
+    body = np.isin(labels, large + 1).astype(np.uint8)
+    if (at_start | at_end)[large].any() and not surround(cv2.cvtColor(gray, cv2.COLOR_GRAY2RGB)).any():
+        return None  # only between true bars may a subject reach the edges
+    return body if are_panels or _evenness(gray[cv2.erode(body, _RIM) > 0]) < _EVEN_LOGO else None
+
+
+def _evenness(levels: Array) -> float:
+    """Return the share of these grey levels that are within one of their median."""
+    return float(np.mean(np.abs(levels - np.median(levels)) <= 1)) if levels.size else 0

@@ -36,8 +36,10 @@ def verdicts(fits: Mapping[int, Fit], is_held: bool = False) -> dict[int, Verdic
     for image, fit in ranked.items():
         design, colorway = groups[image]
         rivals = [odds[each] for each in ranked if groups[each][1] != colorway and rule.in_one_place(fit, kept[each])]
-        if is_held and groups[image][0] == HELD[0]:
-            rivals = [] if groups[image] == HELD else [np.inf]
+        if is_held and colorway == HELD[1]:
+            rivals = []
+        elif is_held and fit.evidence.is_one_frame:
+            rivals = [np.inf]
         # The query has this find's colours, or its nearest rival's, or those of none.
         chance = odds[image] - np.logaddexp(0, max(rivals, default=-np.inf))
         found[image] = Verdict(_model(fit).level(float(chance)), design, colorway)
@@ -74,9 +76,8 @@ def _groups(ranked: Mapping[int, Fit], odds: Mapping[int, float], is_held: bool)
 def _are_one_design(one: Fit, other: Fit) -> bool:
     """They lie on each other, or are drawn alike and were found at different repeats."""
     likeness = one.reference.miniature.nearest_turn(other.reference.miniature, rule.CUT_OUT_ASPECT_TOLERANCE)[0]
-    return likeness > rule.SURELY_LIKE_MINIATURES or rule.shared_area(one, other) > rule.SAME_PLACE * min(
-        one.area, other.area
-    )
+    overlap = rule.shared_area(one, other) / min(one.area, other.area)
+    return likeness > rule.SURELY_LIKE_MINIATURES or overlap > rule.SAME_PLACE
 
 
 def _are_one_colorway(one: Fit, other: Fit) -> bool:
