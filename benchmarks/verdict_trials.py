@@ -143,7 +143,7 @@ def reinkings():
         with Image.open(path) as image:
             return np.mean(np.ptp(np.asarray(image.convert("RGB").resize((32, 32))), axis=2)) > 35
 
-    sources = [each for each in (*images(COVERS)[::2], *images("corel1k")[7::16]) if is_colorful(each)]
+    sources = filter(is_colorful, [*images(COVERS)[::2], *images("corel1k")[7::16], *images("sweethome3d")[1::3]])
     return [Trial("covers", generated("reinked", each, reinked), frozenset(), frozenset([each])) for each in sources]
 
 

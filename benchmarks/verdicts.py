@@ -34,7 +34,7 @@ _UNLABELLED = "covers", "cloths", "greys"
 """These catalogs have colourways and second photos that nobody has listed, which their own pictures would find."""
 _RIDGE, _NOISE = 0.5, 0.02
 """About this share of the labels cannot be told from the pictures, and must not pull the weights about."""
-_IN_FAVOR = {"variety", "extent", "closeness", "edges", "one_frame", "hues", "colorfulness", "span"}
+_IN_FAVOR = {"variety", "extent", "closeness", "edges", "one_frame", "hues", "kept_color", "span"}
 """These cues may only count for a match, and the others only against it, so that the models hold beyond the data."""
 
 

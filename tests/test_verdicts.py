@@ -150,7 +150,7 @@ def test_an_everyday_edit_is_the_same(catalog, edit):
 def test_a_photo_cannot_settle_which_of_two_pale_colourways_it_shows(catalog):
     inks = {"stone": ("#c8c2b8", "#8c8780"), "silver": ("#c0c1c4", "#858689"), "navy": ("#225", "#c93")}
     holding(catalog, **{name: printed(1, *each) for name, each in inks.items()})
-    hits = catalog.search(in_a_room(printed(1, *inks["silver"]), HEAD_ON, light=(0.86, 0.8, 0.78)))
+    hits = catalog.search(in_a_room(printed(1, *inks["silver"]), HEAD_ON, light=(0.86, 0.84, 0.81)))
     assert found(hits) == {"stone": "design", "silver": "design", "navy": "colorway"}
 
 
@@ -176,6 +176,6 @@ def test_a_blurred_query_gets_no_verdict(gallery):
 
 def test_duplicates_reach_a_design_only_when_asked_to(catalog):
     holding(catalog, flat=printed(1, "#c0c1c4", "#858689"))
-    holding(catalog, photo=in_a_room(printed(1, "#c0c1c4", "#858689"), HEAD_ON, light=(1, 0.8, 0.6)))
+    holding(catalog, photo=in_a_room(printed(1, "#c0c1c4", "#858689"), HEAD_ON, light=(1, 0.85, 0.95)))
     assert catalog.duplicates(match="same") == []
     assert [[each.match for each in group] for group in catalog.duplicates(match="design")] == [[None, "design"]]

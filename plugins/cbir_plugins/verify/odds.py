@@ -13,14 +13,14 @@ from cbir_plugins.verify.fit import Evidence
 Cues = Mapping[str, float]
 
 DESIGN = {
-    "bias": -43.62,
-    "variety": 6.23,
-    "extent": 2.68,
-    "closeness": 3.6,
-    "edges": 6.8,
-    "one_frame": 2.61,
-    "page": -5.03,
-    "gap": -2.58,
+    "bias": -43.53,
+    "variety": 6.27,
+    "extent": 2.58,
+    "closeness": 3.79,
+    "edges": 6.68,
+    "one_frame": 2.67,
+    "page": -5.07,
+    "gap": -2.49,
 }
 
 
@@ -44,18 +44,18 @@ class ColorModel(NamedTuple):
 
 PHOTOGRAPHED = ColorModel(
     {
-        "bias": -7.63,
-        "hues": 1.76,
-        "turn": -1.54,
-        "cast": -1.51,
-        "tint": -0.81,
-        "imbalance": -16.94,
-        "stretch": -5.09,
+        "bias": -6.76,
+        "hues": 1.89,
+        "turn": -1.42,
+        "cast": -1.03,
+        "tint": -0.77,
+        "imbalance": -16.1,
+        "stretch": -4.93,
         "fading": 0.0,
-        "negative": -5.43,
-        "disorder": -1.31,
-        "colorfulness": 2.73,
-        "span": 12.51,
+        "negative": -5.63,
+        "disorder": -1.34,
+        "kept_color": 5.03,
+        "span": 13.28,
     },
     colorway_below=-4,
     same_from=1.6,
@@ -63,18 +63,18 @@ PHOTOGRAPHED = ColorModel(
 """For a thing inside a photo, or a part of a picture."""
 IN_ONE_FRAME = ColorModel(
     {
-        "bias": -13.64,
-        "hues": 0.91,
-        "turn": -0.84,
-        "cast": -1.27,
-        "tint": -1.92,
-        "imbalance": -5.74,
-        "stretch": -0.93,
-        "fading": -1.6,
-        "negative": -1.22,
-        "disorder": -2.16,
-        "colorfulness": 8.95,
-        "span": 15.56,
+        "bias": -12.09,
+        "hues": 1.26,
+        "turn": -0.77,
+        "cast": -0.17,
+        "tint": -1.86,
+        "imbalance": -9.78,
+        "stretch": -1.04,
+        "fading": -1.23,
+        "negative": -1.12,
+        "disorder": -2.83,
+        "kept_color": 15.03,
+        "span": 15.79,
     },
     colorway_below=-1.5,
     same_from=1.6,
@@ -120,6 +120,6 @@ def color_cues(change: Recoloring) -> Cues:
         "negative": change.contrast < 0,
         "disorder": log(0.1 + change.disorder),
         # Strong colours, and a range from black to white, would hardly agree by chance.
-        "colorfulness": min(change.colorfulness, 0.6),
+        "kept_color": min(max(change.colorfulness - 2 * change.cast, 0), 0.6),
         "span": max(change.span - 0.8, 0),
     }

@@ -42,7 +42,9 @@ def verdicts(fits: Mapping[int, Fit], is_held: bool = False) -> dict[int, Verdic
             rivals = [np.inf]
         # The query has this find's colours, or its nearest rival's, or those of none.
         chance = odds[image] - np.logaddexp(0, max(rivals, default=-np.inf))
-        found[image] = Verdict(_model(fit).level(float(chance)), design, colorway)
+        alone, beside = (_model(fit).level(float(each)) for each in (odds[image], chance))
+        # A rival may only be another edit of this colourway, so it cannot turn one verdict into its opposite.
+        found[image] = Verdict("design" if (alone, beside) == ("same", "colorway") else beside, design, colorway)
     return found
 
 
@@ -88,4 +90,5 @@ def _are_one_colorway(one: Fit, other: Fit) -> bool:
     if np.count_nonzero(where) < rule.FEWEST_PIXELS:
         return all(_model(each).log_odds(each.recoloring) > 0 for each in (one, other))
     is_one_frame = rule.shared_area(one, other) > (1 - 2 * ONE_FRAME) * max(one.area, other.area)
-    return (IN_ONE_FRAME if is_one_frame else PHOTOGRAPHED).log_odds(recoloring(ours.rgb, seen.rgb, where)) > 0
+    model = IN_ONE_FRAME if is_one_frame else PHOTOGRAPHED
+    return model.log_odds(recoloring(ours.rgb, seen.rgb, where)) >= model.same_from
