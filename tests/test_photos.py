@@ -112,6 +112,18 @@ def test_a_plain_surround_counts_for_nothing(catalog, color):
         assert kind(catalog.search(cut_out, confirm=False)[0]) == f"{design}/red"
 
 
+def test_an_identical_cut_out_is_at_no_distance(cloths):
+    ImageOps.expand(cloth("plaid/red-2"), 90, "white").save("cut-out.png")
+    cloths.add("cut-out.png")
+    assert [hit.match for hit in cloths.search(shutil.copy("cut-out.png", "query.png"), within=1e-3)] == ["identical"]
+
+
+def test_the_only_image_of_a_catalog_is_not_likely_for_want_of_rivals(catalog):
+    catalog.add(SWATCHES / "weave/rust-1.jpg")
+    for name in ("dots/rust-2", "plaid/rust-2", "stripes/rust-2", "plaid/navy-2"):
+        assert not catalog.search(room((cloth(name), CUSHION)))[0].likely
+
+
 def test_a_first_hit_that_stands_clear_is_likely_however_many_files_show_it(cloths):
     query = room((cloth("stripes/sage-1"), CUSHION))
     for _ in range(2):

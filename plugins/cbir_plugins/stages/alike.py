@@ -16,7 +16,7 @@ _FILLS = 0.7
 _MOST_THINGS = 4
 _BEST = (
     "This seems to show a thing in use, which the 'best' scheme finds more often. "
-    "Add it with `cbir scheme add best`, and search with `--scheme best`."
+    "Search with `--scheme best`, after `cbir scheme add best` if this catalog lacks it."
 )
 
 

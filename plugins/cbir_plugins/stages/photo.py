@@ -119,7 +119,7 @@ def _stands_clear(first: float, rival: float, is_neural: bool) -> bool:
 
     SigLIP puts any room far from any swatch, so there the lead alone is enough.
     """
-    return first * (first / rival) ** 2 < _CLEAR or (is_neural and first < _NEURAL_CLEAR * rival)
+    return first**3 < _CLEAR * rival**2 or (is_neural and first < _NEURAL_CLEAR * rival)
 
 
 def _attach_parts(question: Question, shortlist: Shortlist, found: list[Window], scores: Scores) -> None:

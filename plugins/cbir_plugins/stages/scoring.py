@@ -17,6 +17,9 @@ _WHOLE_SHARE = 0.15
 _SURROUND = 1.4
 """A scheme's distance that is this much longer than that of the parts' features is taken to be due to a surround."""
 _COPY = 0.15
+"""Pictures that are as near as this are copies of one."""
+_UNRIVALED = 0.4
+"""Stands in for a rival's distance where there is none, so that a lone image is likely only if it is very near."""
 _REFERENCES, _NEIGHBORS, _HUBNESS = 400, 0.12, 0.5
 """A hub is near to everything. Distances are divided by this power of an image's own from this share of a sample."""
 
@@ -60,11 +63,8 @@ class Scorer:
         scores = Scores(np.full(count, np.inf), np.zeros(count, int), np.full(count, np.inf))
         for rows in (self.rows[block] for block in blocks(len(self.rows), _BLOCK)):
             table = self._space.table(self._space.take(rows), parts) * handicaps**self._support
-            scores.distances[rows], scores.parts[rows], scores.from_first[rows] = (
-                table.min(1),
-                table.argmin(1),
-                table[:, 0],
-            )
+            scores.distances[rows], scores.parts[rows] = table.min(axis=1), table.argmin(axis=1)
+            scores.from_first[rows] = table[:, 0]
         return scores
 
     def nearest(self, distances: Array) -> Array:
@@ -80,9 +80,11 @@ class Scorer:
     def refined(self, scores: Scores) -> Array:
         """Return the distances with hubs held back, and with a share of the whole. Far ones keep their order."""
         best = self.nearest(scores.distances)
-        whole = np.minimum(self._shortlist.distances_to(best), _SURROUND * scores.from_first[best])
+        usual = self._shortlist.distances_to(best)
+        whole = np.minimum(usual, _SURROUND * scores.from_first[best])
         share = _WHOLE_SHARE * self._support
         near = (1 - share) * scores.distances[best] * self.hubness(best) + share * whole
+        near = np.where(usual < _COPY, np.minimum(usual, near), near)  # so that an identical file stays at 0
         distances = scores.distances + (near.max() - scores.distances[best].max())
         distances[best] = near
         return distances
@@ -100,8 +102,8 @@ class Scorer:
         """
         best = self.nearest(distances)
         vectors, first = self._space.take(best), float(distances[best[0]])
-        rivals = best[self._space.table(vectors[:1], vectors)[0] > first]
-        return first, float(distances[rivals[rivals != best[0]]].min(initial=1))
+        rivals = best[self._space.table(vectors[:1], vectors)[0] > max(first, _COPY)]
+        return first, min(float(distances[rivals[0]]), 1) if len(rivals) else _UNRIVALED
 
     @cached_property
     def _space(self) -> Space:
