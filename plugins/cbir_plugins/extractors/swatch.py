@@ -21,6 +21,7 @@ class Swatch(Extractor):
     """Inks, colour contrasts, texture and pattern without any plain surround, made to survive shade and folds."""
 
     name = "swatch"
+    metric = "roots"
     stored_as = np.uint8
 
     def extract(self, picture: Picture) -> Array:

@@ -18,6 +18,15 @@ class L2(Metric):
     euclidean = True
 
 
+class Roots(L2):
+    """Euclidean distance between histograms that are stored as square roots: the Hellinger distance."""
+
+    name = "roots"
+
+    def typical_distance(self, vectors: Array) -> float:
+        return 0.65 * super().typical_distance(vectors)  # unrelated histograms overlap, and are nearer than zero is
+
+
 class L1(Metric):
     """The sum of absolute differences."""
 
