@@ -45,7 +45,7 @@ class Trial(NamedTuple):
 
     @property
     def half(self):
-        """0 if its design is among those that the settings were chosen on, and otherwise 1."""
+        """0 or 1, and the same for all of a design's colourways."""
         return zlib.crc32(min(each.name for each in self.right | self.siblings).encode()) % 2
 
 

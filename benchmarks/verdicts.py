@@ -4,8 +4,8 @@ python -m benchmarks.verdicts measure [KIND…]    searches, and scores the verd
 python -m benchmarks.verdicts absent [KIND…]     the same with the right colourway left out, and then the whole design
 python -m benchmarks.verdicts fit                fits the weights in verify/odds.py to what `measure` last saw
 
-The settings were chosen on the designs of half 0. The weights are fitted on both halves, and `fit` scores each half by
-weights from the other.
+The designs are dealt into two halves, and `fit` scores each half by weights from the other. The weights in the source
+are fitted on both, and the cues and limits were chosen by those scores, so no figure here is of unseen designs.
 """
 
 import pickle

@@ -1,4 +1,4 @@
-"""Decides whether a fit shows the stored design. Every threshold of that is here, and the weights are in `odds`."""
+"""Decides whether a fit shows the stored design, and which of two fits is the better. The weights are in `odds`."""
 
 import cv2
 
@@ -39,7 +39,7 @@ STRIPE_MEAN, STRIPE_CLOSENESS = 0.85, 0.975
 FULL_FRAME = 0.02
 """A full frame has its corners within this share of the diagonal from the query's."""
 WHOLE_BLOCKS = 60
-"""For the last two, the whole stored picture must be in view, with so many blocks of detail."""
+"""Trimmed or grained stripes must be wholly in view, with so many blocks of detail."""
 TRIMMED_COVERAGE, TRIMMED_MEAN = 0.95, 0.95
 """Trimmed stripes fill this share of the query, with this mean correlation."""
 GRAIN_ISOTROPY, GRAIN_INLIERS = 0.08, 40
