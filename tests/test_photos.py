@@ -180,6 +180,7 @@ def test_once_a_thing_is_found_the_look_alikes_are_of_that_thing(catalog):
     found, *alike = catalog.search(query, 3)
     assert found.path == navy
     assert found.match
+    assert catalog.search(query).confirmed == 1  # a shaded backdrop is no evidence
     assert [(hit.path.name[:5], hit.part) for hit in alike] == [("navy-", found.outline)] * 2
     assert all(hit.path.parent.name == "rooms" for hit in catalog.search(query, 3, photo=False)[1:])
 

@@ -140,7 +140,7 @@ class Hits(list[Hit]):
     @property
     def designs(self) -> int:
         """How many different designs were confirmed, however many files show each."""
-        # The whole query is one design with whatever else fills it, so those files count only if they are all there is.
+        # A judge need not group its finds.
         return self._groups("design_group", LEVELS) or int(any(hit.match for hit in self))
 
     @property

@@ -12,6 +12,8 @@ _PAGE_EDGES = 0.7
 """The share of two opposite edges that a ground must fill. A page's header and footer may take the rest."""
 _EVEN_GROUND, _EVEN_LOGO = 0.5, 0.95
 """A faint weave is less even than a ground, and a plain garment less than a logo, whose outline is its design."""
+_SHADED, _SMOOTH = 4, 2
+"""A shaded backdrop varies by the first number of grey levels, and keeps within the second of a smooth surface."""
 _PAGE = 0.3
 """A picture with this share of plain ground may be a page."""
 _THINNEST = 9
@@ -40,7 +42,7 @@ class Subject(NamedTuple):
 def subject(rgb: Array) -> Subject:
     """Find the subject of a (height, width, 3) picture of about a thumbnail's size."""
     # A JPEG rings beside every edge, and its chroma bleeds far.
-    calm = cv2.medianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 3)
+    calm = _evenly_lit(cv2.medianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 3))
     ground = surround(cv2.cvtColor(calm, cv2.COLOR_GRAY2RGB), _PAGE_EDGES)
     ground &= _evenness(calm[ground]) > _EVEN_GROUND
     body = _body(~ground, calm) if ground.any() else None
@@ -49,6 +51,18 @@ def subject(rgb: Array) -> Subject:
     inside, around = cv2.erode(body, _RIM) > 0, cv2.dilate(body, _RIM) > 0
     others = cv2.dilate((~ground & ~around).astype(np.uint8), _RIM) > 0
     return Subject(cv2.boundingRect(body), inside, ~inside & (around | ~others))
+
+
+def _evenly_lit(gray: Array) -> Array:
+    """Take out the shading of a backdrop, if one smooth surface fits all four edges of a uint8 plane."""
+    if np.abs(np.diff(np.append(gray[0], gray[:, -1]).astype(int))).mean() > _SMOOTH:
+        return gray  # as most pictures do, at little cost
+    y, x = np.mgrid[-1 : 1 : gray.shape[0] * 1j, -1 : 1 : gray.shape[1] * 1j]
+    terms, edges = np.dstack([np.ones_like(x), x, y, x * x, x * y, y * y]), np.maximum(abs(x), abs(y)) > 0.97
+    shading = terms @ np.linalg.lstsq(terms[edges], gray[edges])[0]
+    if np.ptp(shading) < _SHADED or np.quantile(np.abs(gray - shading)[edges], 0.95) > _SMOOTH:
+        return gray
+    return np.rint(gray - shading + shading.mean()).clip(0, 255).astype(np.uint8)
 
 
 def _body(content: Array, gray: Array) -> Array | None:
