@@ -31,6 +31,14 @@ def furnished():
     return room((cloth("stripes/sage-2"), CURTAIN), (cloth("weave/rust-2"), CUSHION))
 
 
+def draped():
+    """Stripes in folds, which cannot be confirmed."""
+    y, x = np.mgrid[:330, :330].astype(np.float32)
+    folds = x + 3 * np.sin(y / 23), y + 3 * np.sin(x / 23)
+    seen = cv2.remap(np.asarray(cloth("stripes/sage-1")), *folds, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    return room((Image.fromarray(seen), CUSHION))
+
+
 def kind(hit):
     return f"{hit.path.parent.name}/{hit.path.stem.partition('-')[0]}"
 
@@ -125,7 +133,7 @@ def test_the_only_image_of_a_catalog_is_not_likely_for_want_of_rivals(catalog):
 
 
 def test_a_first_hit_that_stands_clear_is_likely_however_many_files_show_it(cloths):
-    query = room((cloth("stripes/sage-1"), CUSHION))
+    query = draped()
     for _ in range(2):
         hits = cloths.search(query)
         assert (kind(hits[0]), hits.confirmed) == ("stripes/sage", 0)
@@ -137,7 +145,7 @@ def test_a_first_hit_that_stands_clear_is_likely_however_many_files_show_it(clot
 
 def test_match_names_a_likely_image_and_does_not_call_it_new(cloths):
     Path("delivery").mkdir()
-    room((cloth("stripes/sage-1"), CUSHION)).save("delivery/held.png")
+    draped().save("delivery/held.png")
     artwork(3).save("delivery/other.png")
     held, other = found = cloths.match("delivery")
     assert (held.match, held.likely, held.path) == (None, True, SWATCHES / "stripes/sage-1.jpg")
@@ -146,7 +154,7 @@ def test_match_names_a_likely_image_and_does_not_call_it_new(cloths):
 
 
 def test_a_likely_hit_must_stand_clear_of_every_catalog(cloths):
-    query = room((cloth("stripes/sage-1"), CUSHION))
+    query = draped()
     for name, is_likely in (("dots/red-3", True), ("stripes/sage-1", False)):
         with Catalog.create(path := Path(name).stem + ".h5") as other:
             cloth(name).save(file := Path(name).stem + ".png")

@@ -14,8 +14,8 @@ from cbir_plugins.verify.rule import SMALLEST_SIDE
 _DETAIL, _NEURAL_DETAIL = 800, 1200
 _PLAIN_ANSWER = 0.25
 """If an image is as near as this to the whole query, no parts are tried."""
-_CLEARLY_BETTER = 0.9
-"""The parts win if one has a hit that is nearer by this factor than any is to the whole."""
+_CLEARLY_BETTER, _NEURAL_BETTER = 0.9, 0.75
+"""The parts win if one has a hit that is so much nearer than any is to the whole. SigLIP's have less handicap."""
 _MISLED = 0.7
 """A surround has misled the search if, without it, an image is nearer by this factor than the first hits are."""
 _TYPICAL_HITS, _TYPICAL_IMAGES = 5, 20
@@ -93,14 +93,14 @@ def _weights(question: Question) -> Mapping[str, float]:
 def _parts_win(scorer: Scorer, scores: Scores, studied: Parts, shortlist: Shortlist) -> bool:
     """Say whether the parts give a clearly better answer than the whole query does, as it is."""
     of_whole, usual = scorer.least(scores.from_first), scores.from_first[shortlist.rows[:_TYPICAL_HITS]]
-    nearest = shortlist.distances[:1].min(initial=1)
-    if scorer.least(scores.distances) < min(_CLEARLY_BETTER * of_whole, nearest):
+    if scorer.least(scores.distances) < (_NEURAL_BETTER if scorer.is_neural else _CLEARLY_BETTER) * of_whole:
         return True
     if studied.is_cut_out and (not len(usual) or of_whole < _MISLED * usual.mean()):
         return True
     # Among flat designs, a query that is no flat design itself must be showing one in use. Among photos it need not.
     hits = _thumbnails(shortlist, scorer.nearest(scores.distances)[:_TYPICAL_HITS])
-    is_flat = studied.windows[0].evenness >= (_ALL_OVER if nearest < _GOOD_ANSWER else _SURELY_FLAT)
+    is_answered = shortlist.distances[:1].min(initial=1) < _GOOD_ANSWER
+    is_flat = studied.windows[0].evenness >= (_ALL_OVER if is_answered else _SURELY_FLAT)
     if is_flat and not (studied.is_cut_out or any(map(is_cut_out, hits))):
         return False
     return _are_designs(hits) or _are_designs(_thumbnails(shortlist, sample(scorer.rows, _TYPICAL_IMAGES)))
