@@ -155,10 +155,11 @@ def test_match_names_a_likely_image_and_does_not_call_it_new(cloths):
 
 def test_a_likely_hit_must_stand_clear_of_every_catalog(cloths):
     query = draped()
-    for name, is_likely in (("dots/red-3", True), ("stripes/sage-1", False)):
+    for name, is_likely in (("dots/red-3", True), ("stripes/sage-1", True), ("stripes/sage-3", False)):
         with Catalog.create(path := Path(name).stem + ".h5") as other:
             cloth(name).save(file := Path(name).stem + ".png")
-            other.add(file)
+            cloth("plaid/navy-3").save("plaid.png")
+            other.add([file, "plaid.png"])
         with Catalogs([cloths.path, path]) as both:
             hits = both.search(query)
         assert hits[0].path.stem == "sage-1"
@@ -191,6 +192,16 @@ def test_once_a_thing_is_found_the_look_alikes_are_of_that_thing(catalog):
     assert catalog.search(query).confirmed == 1  # a shaded backdrop is no evidence
     assert [(hit.path.name[:5], hit.part) for hit in alike] == [("navy-", found.outline)] * 2
     assert all(hit.path.parent.name == "rooms" for hit in catalog.search(query, 3, photo=False)[1:])
+
+
+def test_marks_and_other_stages_keep_their_say_over_the_look_alikes():
+    with Catalog.open(shutil.copy(REPOSITORY / "catalog.h5.example", "catalog.h5")) as catalog:
+        query = REPOSITORY / "examples/snapshot.jpg"
+        usual, expanded = catalog.search(query), catalog.search(query, expand=True)
+        marked, unchecked = (catalog.search(query, unlike=[usual[-1]], confirm=each) for each in (None, False))
+    assert [hit.distance for hit in expanded[4:]] != [hit.distance for hit in usual[4:]]
+    assert facts(marked[:4]) == facts(usual[:4])
+    assert facts(marked[4:]) == facts([hit for hit in unchecked if hit.path.parent.name != "prints"][:6])
 
 
 def test_the_verdict_counts_colourways_and_not_files(catalog):

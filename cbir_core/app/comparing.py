@@ -1,4 +1,4 @@
-"""Compares two files without a catalog. Each is searched for in the other, so the verdict is that of any search."""
+"""Compares two files without a catalog. Each is searched for in the other, so there is still only one verifier."""
 
 import math
 import os
@@ -144,7 +144,7 @@ def _pose(find: Find, first: File) -> Pose | None:
 
 def _matching_pixels(file: File, find: Find | None) -> Array:
     """Return as (n, 3) the file's pixels that the other file shows too, or else all. A plain surround is left out."""
-    if find and (seen := find.straightened):
+    if find and find.hit.match not in ("identical", "copy") and (seen := find.straightened):
         sought = cv2.resize(find.sought.pixels.rgb, seen.rgb.shape[1::-1], interpolation=cv2.INTER_AREA)
         if (shared := seen.in_view & ~surround(sought)).any():
             return (seen.rgb if file is find.photo else sought)[shared]

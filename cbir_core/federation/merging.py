@@ -11,6 +11,8 @@ from cbir_core.search.request import Request
 
 _CLEAR = 0.75
 """A hit stays likely only if its distance is below this share of every other catalog's best."""
+_COPY = 0.9
+"""Another catalog's likely hit at so nearly the same distance is taken for another file of the thing."""
 
 
 def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -> Hits | ImageError:
@@ -35,8 +37,9 @@ def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -
         found.setdefault(hit.path if isinstance(hit.path, Path) else (hit.catalog, hit.path), hit)
         lists = [each for each in lists if each]
     merged = Hits(found.values())
-    for hit in (hit for hit in merged if hit.likely):
+    for hit in [hit for hit in merged if hit.likely]:
         rivals = [hits[0] for hits in answers.values() if hits and hits[0].path != hit.path]
+        rivals = [each for each in rivals if not (each.likely and hit.distance > _COPY * each.distance)]
         hit.likely = hit is merged[0] and all(hit.distance < _CLEAR * rival.distance for rival in rivals)
     merged.compared = sum(hits.compared for hits in answers.values())
     merged.uncovered = sum(hits.uncovered for hits in answers.values())

@@ -32,6 +32,8 @@ class Shortlist:
         """The JSON values that have been attached to each image."""
         self.judged = False
         """A re-ranker that attaches `match` sets this, so that hits without one count as checked and not confirmed."""
+        self.is_scaled = False
+        """Whether a re-ranker has called `scale`, whose work a later `rank_by` would undo."""
         self._queries, self._search, self._depth, self._within = queries, search, depth, within
         self._promoted: list[int] = []
         self._ranked_by: Array | None = None
@@ -78,7 +80,7 @@ class Shortlist:
 
     def scale(self, factors: Array) -> None:
         """Multiply the distances of the first `len(factors)` candidates, and sort again."""
-        self.distances = self.distances.astype(np.float64)
+        self.distances, self.is_scaled = self.distances.astype(np.float64), True
         self.distances[: len(factors)] *= factors
         self._sort()
 

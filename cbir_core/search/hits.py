@@ -157,18 +157,18 @@ class Hits(list[Hit]):
         """What was found, in a sentence or two. It is empty if the search did not check, and no hit is likely."""
         if self and self[0].likely:
             return "Not confirmed, but it is probably the first." + " The rest are look-alikes." * (len(self) > 1)
+        if self.confirmed is None:
+            return ""
         if not self.confirmed:
-            return (
-                "" if self.confirmed is None else "Nothing was confirmed." + " These are only look-alikes." * bool(self)
-            )
+            return "Nothing was confirmed." + " These are only look-alikes." * bool(self)
         levels, others = {hit.match for hit in self}, self.other_colorways
         found = [words for level, words in LEVELS.items() if level in levels - {"colorway"}][:1]
         found += [f"{others} other colourway{'s' * (others > 1)}"] * bool(others)
         among = f", among {self.designs} designs" * (self.designs > 1)
-        unsettled = " The photo cannot settle its colours, so the nearest come first." * (self[0].match == "design")
-        return f"Confirmed: {' and '.join(found) or 'a match'}{among}.{unsettled}" + " The rest are look-alikes." * (
-            None in levels
-        )
+        sentences = [f"Confirmed: {' and '.join(found) or 'a match'}{among}."]
+        if "design" in levels:
+            sentences.append("The photo cannot settle the colours of those marked 'design', and the nearest is first.")
+        return " ".join(sentences + ["The rest are look-alikes."] * (None in levels))
 
     def to_json(self) -> dict[str, Any]:
         counts = {"compared": self.compared, "uncovered": self.uncovered, "remembered": self.remembered}
@@ -195,13 +195,15 @@ class Ranking(NamedTuple):
     """The images' ids, which only `Catalog.rank` fills in."""
 
     def after(self, verdict: "Ranking", tiles: int, most: int | None) -> "Ranking":
-        """Return the hits that another ranking confirmed, and then the rest of these."""
+        """Return the hits that another ranking confirmed, and then the rest of these. It also says what is likely."""
         images = verdict.rows // tiles
         confirmed = np.array(["match" in verdict.evidence.get(image, ()) for image in images.tolist()], bool)
         rest = ~np.isin(self.rows // tiles, images[confirmed])
         rows = np.append(verdict.rows[confirmed], self.rows[rest])[:most]
         distances = np.append(verdict.distances[confirmed], self.distances[rest])[:most]
-        evidence = {**self.evidence, **verdict.evidence}
+        evidence = {image: {**known, "likely": False} for image, known in self.evidence.items()}
+        for image, known in verdict.evidence.items():
+            evidence[image] = known if "match" in known else evidence.get(image, {}) | {"likely": "likely" in known}
         return Ranking(rows, distances, self.compared + verdict.compared, evidence, verdict.judged)
 
 

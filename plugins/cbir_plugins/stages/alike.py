@@ -34,15 +34,14 @@ class Alike(Reranker):
         known = {image: shortlist.evidence.get(image, {}) for image in shortlist.images.tolist()}
         found = {image: each for image, each in known.items() if each.get("match")}
         weights, first = part_weights(question.features), next(iter(known.values()), {})
-        if first.get("part") and not (found or first.get("likely")) and len(weights) == 1:
+        had_parts, scorer = any(each.get("part") for each in known.values()), Scorer(shortlist, weights)
+        if had_parts and shortlist.judged and not (found or first.get("likely") or scorer.is_neural):
             question.note(_BEST)
-        had_parts = any(each.get("part") for each in known.values())
         for each in found.values():
             each["part"] = _unless_whole(each.get("outline"), question)
-        scorer = Scorer(shortlist, weights)
         things = _one_of_each_design({image: each for image, each in found.items() if scorer.has[image]})
         parts = [found[image]["part"] for image in things]
-        if not things or not (had_parts or any(parts)) or len(question.liked) > 1:
+        if not things or not (had_parts or any(parts)) or shortlist.is_scaled:
             return
         vectors = {name: np.array(shortlist.data.values(name, np.array(things))) for name in weights}
         scores = scorer.scores(vectors, np.ones(len(things)))
