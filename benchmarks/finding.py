@@ -31,11 +31,11 @@ def percent(flags):
     return f"{100 * np.mean(flags):.1f}"
 
 
-def outcomes(catalog, trials, **options):
+def outcomes(catalog, trials):
     """For each (query, source): whether the source is first, confirmed, and `same`."""
     rows = []
     for query, source in trials:
-        hits = catalog.search(query, **options)
+        hits = catalog.search(query)
         level = next((hit.match for hit in hits if hit.path == source), None)
         rows.append((hits[0].path == source, bool(level), level == "same"))
     return np.array(rows)
@@ -75,11 +75,11 @@ def scenes(folder):
 
     with catalog_of(folder / "cloths.h5", "sweethome3d") as catalog:
         found = {
-            kind.name: outcomes(catalog, [(scene, source(scene)) for scene in sorted(kind.iterdir())], photo=True)
+            kind.name: outcomes(catalog, [(scene, source(scene)) for scene in sorted(kind.iterdir())])
             for kind in sorted((DATA / "scenes").iterdir())
         }
     found |= {"all": np.vstack([*found.values()]), "held out": np.vstack([each[1::2] for each in found.values()])}
-    table(["--photo", "first, %", "confirmed", "as same"], [(k, *map(percent, v.T)) for k, v in found.items()])
+    table(["scenes", "first, %", "confirmed", "as same"], [(k, *map(percent, v.T)) for k, v in found.items()])
 
 
 def families(folder):
@@ -117,7 +117,7 @@ def many(folder):
         table(
             ["a confirming query at 2,000, ms", "at 20,000", "ratio"], [(*(100 * t for t in warm), warm[1] / warm[0])]
         )
-    commands = [("--no-confirm",), (), ("--photo",)]
+    commands = [("--no-confirm", "--no-photo"), ("--no-photo",), ()]
     times = medians(
         *(
             lambda o=options: [run(CBIR, "search", p, "-c", large.path, *o) for p in photos[::3]]
@@ -126,7 +126,7 @@ def many(folder):
         repeats=3,
     )
     table(
-        ["cbir search --no-confirm, s", "confirming", "--photo"],
+        ["cbir search --no-confirm --no-photo, s", "confirming", "with parts too"],
         [(times[0] / 4, times[1] / times[0], times[2] / times[0])],
     )
 

@@ -93,7 +93,7 @@ def report_ordinary(folder, scheme, step):
 
 
 def default(folder):
-    report_ranks(folder, "default", (*KINDS, "scenes"))
+    report_ranks(folder, "default", KINDS)
 
 
 def best(folder):
