@@ -71,6 +71,8 @@ class Confirm(Reranker):
             place = _place(fits[image], question.frame)
             shortlist.attach(image, match=level, **place, design_group=design, colorway_group=colorway)
         shortlist.promote(list(found))
+        # Where the colour model cannot choose among colourways, the distance chooses better than its odds do.
+        shortlist.promote([image for image in found if found[image].level == "design"], by_distance=True)
 
 
 def _place(fit: Fit, frame: tuple[int, int, int, int]) -> dict[str, Any]:

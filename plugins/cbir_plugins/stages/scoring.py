@@ -12,7 +12,7 @@ _PART_WEIGHTS = {"swatch": 1, _SIGLIP: 3}
 """The extractors that parts are compared by, where a scheme has them."""
 _BLOCK = 2048
 _REFINED = 300
-_WHOLE_SHARE = 0.15
+_WHOLE_SHARE = 0.2
 """The share of a distance that is the whole photo's. A room is often furnished in the colours of its fabrics."""
 _SURROUND = 1.4
 """A scheme's distance that is this much longer than that of the parts' features is taken to be due to a surround."""
