@@ -82,7 +82,7 @@ class Scorer:
         best = self.nearest(scores.distances)
         usual = self._shortlist.distances_to(best)
         whole = np.minimum(usual, _SURROUND * scores.from_first[best])
-        share = _WHOLE_SHARE * self._support
+        share = 0 if self.is_neural else _WHOLE_SHARE
         near = (1 - share) * scores.distances[best] * self.hubness(best) + share * whole
         near = np.where(usual < _COPY, np.minimum(usual, near), near)  # so that an identical file stays at 0
         distances = scores.distances + (near.max() - scores.distances[best].max())
