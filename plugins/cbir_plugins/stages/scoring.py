@@ -12,7 +12,7 @@ _PART_WEIGHTS = {"swatch": 1, _SIGLIP: 3}
 """The extractors that parts are compared by, where a scheme has them."""
 _BLOCK = 2048
 _REFINED = 300
-_WHOLE_SHARE = 0.2
+_WHOLE_SHARE, _NEURAL_WHOLE_SHARE = 0.2, 0.04
 """The share of a distance that is the whole photo's. A room is often furnished in the colours of its fabrics."""
 _SURROUND = 1.4
 """A scheme's distance that is this much longer than that of the parts' features is taken to be due to a surround."""
@@ -49,7 +49,7 @@ class Scorer:
     def __init__(self, shortlist: Shortlist, weights: Mapping[str, float]) -> None:
         self._shortlist, self._weights, data = shortlist, weights, shortlist.data
         neural = (weight for name, weight in weights.items() if data.features[name].extractor == _SIGLIP)
-        # Handicaps and the whole's share make up for the weakness of histograms. SigLIP does better without them.
+        # Handicaps make up for the weakness of histograms, and SigLIP does better without them.
         self._support = 1 - sum(neural)
         self.is_neural = self._support < 1
         self.has = np.logical_and.reduce([data.covered, *map(data.has, weights)])
@@ -82,7 +82,7 @@ class Scorer:
         best = self.nearest(scores.distances)
         usual = self._shortlist.distances_to(best)
         whole = np.minimum(usual, _SURROUND * scores.from_first[best])
-        share = 0 if self.is_neural else _WHOLE_SHARE
+        share = _NEURAL_WHOLE_SHARE if self.is_neural else _WHOLE_SHARE
         near = (1 - share) * scores.distances[best] * self.hubness(best) + share * whole
         near = np.where(usual < _COPY, np.minimum(usual, near), near)  # so that an identical file stays at 0
         distances = scores.distances + (near.max() - scores.distances[best].max())
