@@ -18,6 +18,8 @@ _SURROUND = 1.4
 """A scheme's distance that is this much longer than that of the parts' features is taken to be due to a surround."""
 _COPY = 0.15
 """Pictures that are as near as this are copies of one."""
+_NEURAL_SAME_THING = 0.4
+"""Under SigLIP even other colourways are nearer to each other than a room is, so files farther apart are rivals."""
 _UNRIVALED = 0.4
 """Stands in for a rival's distance where there is none, so that a lone image is likely only if it is very near."""
 _REFERENCES, _NEIGHBORS, _HUBNESS = 400, 0.12, 0.5
@@ -102,7 +104,8 @@ class Scorer:
         """
         best = self.nearest(distances)
         vectors, first = self._space.take(best), float(distances[best[0]])
-        rivals = best[self._space.table(vectors[:1], vectors)[0] > max(first, _COPY)]
+        reach = np.clip(first, _COPY, _NEURAL_SAME_THING if self.is_neural else None)
+        rivals = best[self._space.table(vectors[:1], vectors)[0] > reach]
         return first, min(float(distances[rivals[0]]), 1) if len(rivals) else _UNRIVALED
 
     @cached_property
