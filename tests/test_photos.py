@@ -214,6 +214,12 @@ def test_the_verdict_counts_colourways_and_not_files(catalog):
     assert "3 other colourways" in hits.verdict
 
 
+def test_the_files_of_a_held_repeat_are_one_design(swatches):
+    hits = swatches.search(SWATCHES / "plaid/navy-2.jpg", 20, confirm=True)
+    assert hits.confirmed > 3
+    assert hits.designs == 1
+
+
 def test_a_confirmed_hit_has_one_distance_however_many_are_asked_for():
     with Catalog.open(shutil.copy(REPOSITORY / "catalog.h5.example", "catalog.h5")) as catalog:
         few, every = (catalog.search(REPOSITORY / "examples/snapshot.jpg", k) for k in (4, 52))

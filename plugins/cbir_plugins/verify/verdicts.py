@@ -56,10 +56,11 @@ def _groups(ranked: Mapping[int, Fit], odds: Mapping[int, float], is_held: bool)
     """Number the designs and the colourways in the order in which they come."""
     groups: dict[int, tuple[int, int]] = {}
     leaders: dict[tuple[int, int], Fit] = {}
+    filling = [fit for fit in ranked.values() if is_held and fit.evidence.coverage > rule.SAME_PLACE]
     for image, fit in ranked.items():
         known = [*groups.values(), *[HELD] * is_held]
         new_design, new_colorway = (max((each[at] for each in known), default=-1) + 1 for at in (0, 1))
-        if is_held and fit.evidence.coverage > rule.SAME_PLACE:
+        if any(_are_one_design(fit, each) for each in filling):  # a repeat may fit only a stretch of the query
             design = HELD[0]
         else:
             design = next((groups[each][0] for each in groups if _are_one_design(fit, ranked[each])), new_design)
