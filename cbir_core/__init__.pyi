@@ -76,10 +76,12 @@ from .plugin.picture import (
     PREVIEW_QUALITY as PREVIEW_QUALITY,
     PREVIEW_SIZE as PREVIEW_SIZE,
     THUMBNAIL_SIZE as THUMBNAIL_SIZE,
+    WHOLE as WHOLE,
     Box as Box,
     Channel as Channel,
     ColorSpace as ColorSpace,
     Picture as Picture,
+    overlap as overlap,
 )
 from .plugin.registry import Registry as Registry, load_registry as load_registry
 from .plugin.scaffold import write_package as write_package

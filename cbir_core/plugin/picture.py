@@ -149,6 +149,12 @@ def resize(pixels: Array, long_side: int) -> Array:
     return pixels
 
 
+def overlap(one: ArrayLike, other: ArrayLike) -> float:
+    """Return the share of the smaller of two quadrilaterals that lies in the other. Each is (4, 2), in pixels."""
+    ours, theirs = (cv2.convexHull(np.array(each, np.float32)) for each in (one, other))
+    return cv2.intersectConvexConvex(ours, theirs)[0] / max(min(map(cv2.contourArea, (ours, theirs))), 1)
+
+
 def pixel_box(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
     """Turn a box of shares into left, top, width and height in pixels. It is at least one pixel each way."""
     left, top = min(round(box[0] * width), width - 1), min(round(box[1] * height), height - 1)

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from cbir_core import Array, Picture, surround
+from cbir_core import WHOLE, Array, Box, Picture, surround
 
-WHOLE = 0.0, 0.0, 1.0, 1.0
 _SIDE = 256
 _SOLID = 0.6
 """A cut-out fills this share of its box. What fills less is a motif, and the plain ground belongs to its design."""
 
 
-def content_box(picture: Picture) -> tuple[float, float, float, float]:
+def content_box(picture: Picture) -> Box:
     """Return the left, top, width and height of a cut-out's body as shares of the picture, or else `WHOLE`."""
     content = ~surround(picture.shrunk(_SIDE).rgb)
     if content.all():

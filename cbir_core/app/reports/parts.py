@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cbir_core import Array, Hit
+from cbir_core import Array, Hit, overlap
 
 Corners = Sequence[Sequence[int]]
 """Four points, x and y, in the upright query's pixels."""
@@ -76,10 +76,4 @@ def _is_one_thing(first: Hit, other: Hit) -> bool:
             return False
         if other.match == "colorway":  # which is nowhere in the query itself
             return True
-    return not (first.outline and other.outline) or _overlap(first.outline, other.outline) >= _SAME_SPOT
-
-
-def _overlap(one: Corners, other: Corners) -> float:
-    """Return how much of the smaller outline lies inside the larger, from 0 to 1."""
-    first, second = (cv2.convexHull(np.array(each, np.float32)) for each in (one, other))
-    return cv2.intersectConvexConvex(first, second)[0] / max(min(map(cv2.contourArea, (first, second))), 1)
+    return not (first.outline and other.outline) or overlap(first.outline, other.outline) >= _SAME_SPOT

@@ -6,10 +6,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cbir_core import Question, Reranker, Shortlist
+from cbir_core import Question, Reranker, Shortlist, overlap
 from cbir_plugins.stages.photo import Photo
 from cbir_plugins.stages.scoring import Scorer, part_weights
-from cbir_plugins.stages.windows import overlap
 
 _FILLS = 0.7
 """A thing that covers this share of the query is the whole of it."""

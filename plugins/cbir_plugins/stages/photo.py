@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core import Array, Picture, Question, Reranker, Shortlist, sample
+from cbir_core import Array, Picture, Question, Reranker, Shortlist, overlap, sample
 from cbir_plugins.cutouts import is_cut_out
 from cbir_plugins.stages.scoring import Scorer, Scores, part_weights
-from cbir_plugins.stages.windows import Window, evenness, overlap, shows_a_design, windows
+from cbir_plugins.stages.windows import Window, evenness, shows_a_design, windows
 from cbir_plugins.verify.rule import SMALLEST_SIDE
 
 _DETAIL, _NEURAL_DETAIL = 800, 1200

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
-from cbir_core import Array, Picture
+from cbir_core import Array, Picture, overlap
 from cbir_plugins.cutouts import content_box, trimmed
 
 _SIDE = 256
@@ -64,12 +63,6 @@ class Window(NamedTuple):
         homography = cv2.getPerspectiveTransform(corners, side * _UNIT)
         seen = cv2.warpPerspective(photo.rgb, homography, (side, side), borderMode=cv2.BORDER_REPLICATE)
         return photo.derive(seen).resized(_SIDE)
-
-
-def overlap(one: ArrayLike, other: ArrayLike) -> float:
-    """Return the share of the smaller of two quadrilaterals that lies in the other. Each is (4, 2), in pixels."""
-    ours, theirs = (cv2.convexHull(np.array(each, np.float32)) for each in (one, other))
-    return cv2.intersectConvexConvex(ours, theirs)[0] / max(min(map(cv2.contourArea, (ours, theirs))), 1)
 
 
 def windows(photo: Picture, few: bool = False) -> list[Window]:
