@@ -16,7 +16,7 @@ from cbir_plugins.extractors.color import ColorFeature
 from cbir_plugins.extractors.texture import Texture
 
 PART = 10_000
-QUERIES = 500
+QUERIES = 1000
 COLOR_WIDTH = 232
 
 
@@ -42,7 +42,7 @@ def crops(count, seed, held_out=False):
 
 
 def _part(seed, count=PART, held_out=False):
-    file = CACHE / f"crops-{'queries' if held_out else seed}.npy"
+    file = CACHE / f"crops-{'queries-' * held_out}{seed}.npy"
     if not file.exists():
         cv2.setNumThreads(1)
         color, texture = ColorFeature(), Texture()
@@ -59,8 +59,8 @@ def parts(count):
     return (np.load(file)[: count - at * PART] for at, file in enumerate(files))
 
 
-def queries():
-    return np.load(_part(0, QUERIES, held_out=True))
+def queries(seed=0):
+    return np.load(_part(seed, QUERIES, held_out=True))
 
 
 def plain(rows):

@@ -61,11 +61,12 @@ from .plugin.decoder import Decoder as Decoder, Facts as Facts, Raster as Raster
 from .plugin.extractor import Extractor as Extractor, Model as Model, Palette as Palette
 from .plugin.hooks import hookimpl as hookimpl
 from .plugin.index import (
-    BatchBounds as BatchBounds,
     Bounds as Bounds,
+    Candidates as Candidates,
     Clusters as Clusters,
     Index as Index,
     Node as Node,
+    Pairs as Pairs,
     QueryBounds as QueryBounds,
     Term as Term,
 )
@@ -88,7 +89,7 @@ from .plugin.scaffold import write_package as write_package
 from .plugin.scheme import STAGE_KINDS as STAGE_KINDS
 from .plugin.shortlist import Description as Description, Shortlist as Shortlist
 from .plugin.stages import Question as Question, Reranker as Reranker, Stage as Stage, Variant as Variant
-from .plugin.strategy import Batch as Batch, Found as Found, Pairs as Pairs, Strategy as Strategy
+from .plugin.strategy import Batch as Batch, Found as Found, Strategy as Strategy
 from .plugin.surround import surround as surround
 from .plugin.view import Query as Query, View as View
 from .search.clusters import Cluster as Cluster

@@ -237,6 +237,12 @@ def swatches(swatch_file):
         yield opened
 
 
+@pytest.fixture
+def bounds_at_any_size(monkeypatch):
+    """`exact` would not trouble with its bounds in catalogs as small as the tests'."""
+    monkeypatch.setattr("cbir_plugins.strategies.complete._FEW_VALUES", 0)
+
+
 def clustered_vectors(count, width=24, seed=0):
     rng = np.random.default_rng(seed)
     centers = np.random.default_rng(99).normal(size=(30, width)) * 3

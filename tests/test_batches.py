@@ -1,5 +1,6 @@
 import inspect
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 from cbir_core import Catalog, Catalogs, ImageError, UsageError
 from cbir_plugins.strategies.complete import Exact
 from conftest import SWATCHES, clustered_vectors, vector_catalog
+
+pytestmark = pytest.mark.usefixtures("bounds_at_any_size")
 
 
 @pytest.fixture
@@ -50,6 +53,25 @@ def test_wide_batches_have_the_hits_of_single_searches_and_keep_their_recall():
             assert found == [catalog.search(query, strategy=strategy) for query in queries], strategy
     assert np.mean([len({hit.id for hit in hits} & {*best}) for hits, best in zip(found, truth, strict=True)]) >= 9.5
     assert all(10 <= hits.compared < 1000 for hits in found)
+
+
+def test_a_small_cache_gives_the_same_hits():
+    vectors, queries = clustered_vectors(3000, 60), clustered_vectors(30, 60, seed=1)
+    with vector_catalog(vectors) as catalog, Catalog.open(catalog.path, cache=100_000) as cramped:
+        for strategy in ("exact", "wide"):
+            expected = catalog.search_many(queries, strategy=strategy)
+            assert cramped.search_many(queries, strategy=strategy) == expected
+            assert [cramped.search(query, strategy=strategy) for query in queries] == expected
+
+
+def test_the_hits_of_a_large_batch_keep_their_names_when_the_catalog_changes():
+    names = [f"é{'x' * (at % 40)}{at}" for at in range(300)]
+    with Catalog.create("c.h5", "vector:dim=8") as catalog:
+        catalog.add_vectors(names, clustered_vectors(300, 8))
+        found = catalog.search_many(list(range(300)), 2)
+        catalog.remove(names[:200])
+        catalog.compact()
+    assert [hits[0].path for hits in pickle.loads(pickle.dumps(found))] == names
 
 
 def test_a_batch_is_checked_as_single_queries_are():

@@ -1,11 +1,16 @@
-"""`exact` against `exhaustive` where the bounds have work to do: rows outside the mothers that it searches first."""
+"""The lower bounds: `exact` against `exhaustive` where they have work to do, and the recall of `wide`."""
+
+import os
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
-from cbir_core import Catalog, Variant
+from cbir_core import Catalog, Found, Strategy, Variant
 from cbir_core.writer import Writer
 from conftest import clustered_vectors, vector_catalog, write_images
+
+pytestmark = pytest.mark.usefixtures("bounds_at_any_size")
 
 ROWS = 1200
 
@@ -74,3 +79,77 @@ def test_a_filter_holds_for_images_that_are_in_no_index_yet(catalog, monkeypatch
     for strategy in ("exact", "wide", "narrow"):
         assert catalog.search(late, 1, strategy=strategy)[0].path == late
         assert catalog.search(late, 1, strategy=strategy, under="old")[0].path != late
+
+
+@pytest.mark.parametrize("kind", ["diffuse", "outliers", "near-duplicates", "wide"])
+def test_no_bound_exceeds_its_distance(kind):
+    class Audit(Strategy):
+        name = "audit"
+
+        def search(self, query, view):
+            rows, bounds = view.candidates(np.arange(len(view.mother_sizes)))
+            distances = view.distances(rows)
+            assert sorted(rows) == list(range(view.count))
+            assert (bounds <= distances).all()
+            assert set(rows[distances <= np.median(distances)]) <= set(view.survivors(np.median(distances))[0])
+            tightness.append(np.median(bounds / (distances + 1e-30)))
+            return Found(view.promising(20)[0], 20)
+
+    rng, tightness = np.random.default_rng(0), []
+    vectors = diffuse(640, 1100 if kind == "wide" else 70)
+    if kind == "outliers":
+        vectors[::40] *= 10.0 ** rng.integers(1, 9, (16, 1))
+    elif kind == "near-duplicates":
+        vectors = vectors[:32].repeat(20, axis=0) + 1e-4 * vectors
+    with Catalog.create("c.h5", f"vector:dim={vectors.shape[1]},metric=l2", plugins=[Audit]) as catalog:
+        catalog.add_vectors(map(str, range(500)), vectors[:500])
+        catalog.add_vectors(map(str, range(500, 600)), vectors[500:600] * 3)  # beyond the codes' range
+        for query in [*vectors[::40], *vectors[501::20] * 3.001]:
+            catalog.search(query, strategy="audit")
+    assert kind == "outliers" or np.median(tightness) > 0.6
+
+
+def near_duplicates(rng, groups, copies, width=100):
+    """Vectors in tight groups, and strangers that are like none of them."""
+    originals = rng.normal(size=(groups + 300, width)) / (1 + np.arange(width)) ** 0.25
+    vectors = originals[rng.integers(groups, size=groups * copies)]
+    return vectors + 0.003 * rng.normal(size=vectors.shape), originals[groups:]
+
+
+@pytest.mark.parametrize("kind", ["flat spectrum", "few copies", "many copies", "clusters"])
+def test_wide_delivers_the_recall_that_it_is_asked_for(kind):
+    rng = np.random.default_rng(1)
+    vectors, strangers = {
+        "flat spectrum": lambda: np.split(rng.normal(size=(4300, 150)), [4000]),
+        "few copies": lambda: near_duplicates(rng, 1000, 4),
+        "many copies": lambda: near_duplicates(rng, 200, 20),
+        "clusters": lambda: np.split(clustered_vectors(4300, 40), [4000]),
+    }[kind]()
+
+    def recall(queries, k, strategy, among=slice(None), **options):
+        reach = np.sort(cdist(queries, vectors[among]))[:, k - 1] * 1.00001
+        found = catalog.search_many(queries, k, strategy=strategy, **options)
+        distances = [
+            np.linalg.norm(vectors[[hit.id for hit in hits]] - query, axis=1)
+            for hits, query in zip(found, queries, strict=True)
+        ]
+        return np.mean(distances <= reach[:, None])
+
+    with vector_catalog(vectors) as catalog:
+        catalog.set_fields(range(0, 4000, 20), {"rare": "yes"})
+        for queries in (strangers, vectors[:300] + 0.003 * rng.normal(size=vectors[:300].shape)):
+            assert min(recall(queries, k, "wide") for k in (1, 10, 50)) >= 0.95
+            assert recall(queries, 10, "wide", slice(0, None, 20), where="rare=yes") >= 0.95
+            assert recall(queries, 10, "wide:recall=0.99") >= 0.98  # 300 queries cannot show more
+        assert 0.5 <= recall(strangers, 10, "wide:recall=0.5") < recall(strangers, 10, "wide")
+
+
+def test_codes_are_as_wide_as_the_spectrum_calls_for():
+    def compared(vectors, path):
+        with vector_catalog(vectors[:3000], path=path) as catalog:
+            return np.mean([hits.compared for hits in catalog.search_many(vectors[3000:])]), os.path.getsize(path)
+
+    flat = np.random.default_rng(0).normal(size=(3020, 300))
+    (of_flat, large), (of_steep, small) = compared(flat, "flat.h5"), compared(flat * 0.7 ** np.arange(300), "steep.h5")
+    assert max(of_flat, of_steep) < 1000
+    assert large - small > 3000 * 200

@@ -16,6 +16,8 @@ from cbir_core.plugin.registry import load_registry
 from cbir_core.writer import Writer
 from conftest import SWATCHES, clustered_vectors, vector_catalog
 
+pytestmark = pytest.mark.usefixtures("bounds_at_any_size")
+
 LINKAGES = ("single", "complete", "average", "centroid", "median", "ward")
 EVERYTHING = 10**6
 

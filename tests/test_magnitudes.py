@@ -6,7 +6,7 @@ import pytest
 from cbir_core import Catalog
 from conftest import clustered_vectors
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = [pytest.mark.filterwarnings("error::RuntimeWarning"), pytest.mark.usefixtures("bounds_at_any_size")]
 STORED, QUERIES, WIDTH = 500, 8, 50
 SHAPE = (STORED + QUERIES, WIDTH)
 IS_QUERY = np.arange(SHAPE[0])[:, None] >= STORED

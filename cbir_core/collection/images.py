@@ -7,9 +7,9 @@ import bisect
 import enum
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -81,6 +81,24 @@ class Entry(_Entry):
     @property
     def fields(self) -> Fields:
         return self.lookup(self.id) if self.lookup else {}
+
+
+class Locations:
+    """The paths of some images, copied out of a snapshot. Each is made into text only when it is asked for."""
+
+    def __init__(self, prefixes: Mapping[int, str], roots: Array, rests: Any) -> None:
+        self._prefixes, self._roots, self._rests = prefixes, roots, rests
+
+    def text(self, at: int) -> str:
+        return _joined(self._prefixes[int(self._roots[at])], self._rests[at])
+
+    def is_file(self, at: int) -> bool:
+        return bool(self._roots[at] != NO_ROOT)
+
+
+def _joined(root: str, rest: bytes) -> str:
+    """Return a path from its root, which ends in a slash or is empty for a named vector, and the rest as stored."""
+    return root + native(decoded(rest)) if root else decoded(rest)
 
 
 class Images:
@@ -191,15 +209,12 @@ class Images:
         """With forward slashes."""
         return list(map(decoded, self._paths.get(rows)))
 
-    def locations(self, rows: Array) -> tuple[list[str], list[bytes]]:
-        """Each image's root, which ends in a slash or is empty for a named vector; and the rest of its path."""
-        roots, rests = [self._prefixes[root] for root in self.root[rows].tolist()], self._paths.get(rows)
-        if os.sep != "/":
-            rests = [rest.replace(b"/", b"\\") if root else rest for root, rest in zip(roots, rests, strict=True)]
-        return roots, rests
+    def locations(self, rows: Array) -> "Locations":
+        return Locations(self._prefixes, self.root[rows], self._paths.get_lazily(rows))
 
     def paths(self, rows: Array) -> list[str]:
-        return [root + decoded(rest) for root, rest in zip(*self.locations(rows), strict=True)]
+        roots = map(self._prefixes.__getitem__, self.root[rows].tolist())
+        return list(map(_joined, roots, self._paths.get(rows)))
 
     def last_paths(self, rows: Array) -> list[str]:
         """`paths`, also of forgotten images, whose root may have gone."""
@@ -208,10 +223,8 @@ class Images:
 
     def shown_paths(self, rows: Array) -> list[Path | str]:
         """As programs get them: a `Path` for a file, and text for a named vector."""
-        return [
-            Path(root + decoded(rest)) if root else decoded(rest)
-            for root, rest in zip(*self.locations(rows), strict=True)
-        ]
+        are_files = (self.root[rows] != NO_ROOT).tolist()
+        return [Path(path) if is_file else path for path, is_file in zip(self.paths(rows), are_files, strict=True)]
 
     def entries(self, rows: Array) -> list[Entry]:
         widths, heights = self.get("size", rows).T.tolist()

@@ -18,10 +18,11 @@ from cbir_core.index.statistics import FeatureStatistics, fit_statistics
 from cbir_core.lazy import cached_property
 from cbir_core.plugin.dataset import Backlog, FeatureInfo
 from cbir_core.plugin.extractor import Extractor
-from cbir_core.plugin.index import Bounds, Clusters, Index
+from cbir_core.plugin.index import Clusters, Index
 from cbir_core.plugin.metric import Metric, Space
 from cbir_core.plugin.registry import Registry, blame
 from cbir_core.plugin.scheme import Scheme
+from cbir_core.store.cache import Memo
 from cbir_core.store.column import Column
 from cbir_core.store.manifest import IndexRecord
 from cbir_core.store.store import Store
@@ -195,13 +196,12 @@ class SchemeData:
         return Space({name: self.prepared(name) for name in self.weights}, self.weights, self.tiles)
 
     def load(self, features: Collection[str]) -> None:
-        """Bring into memory as much as fits of what searches read: vectors, then bounds, names and clusters."""
+        """Bring into memory as much as fits of what searches read: vectors, then names and clusters."""
         self.loaded.update(features)
         room = self.store.cache.budget
-        room = room - self._bytes_of(features) if self.load_vectors(features) else room // 3
+        room = room - self._bytes_of(features) if self.load_vectors(features) else room // 8
         offers = {index.offers: name for name in self.record["indexes"] if (index := self.built(name))}
-        bounds, clusters = (f"{self.group}/{offers.get(kind)}/" for kind in (Bounds, Clusters))
-        for prefix in (bounds, "images/id", "images/root", "images/path/", clusters):
+        for prefix in ("images/id", "images/root", "images/path/", f"{self.group}/{offers.get(Clusters)}/"):
             columns = [self.store[name] for name in self.store.names(prefix)]
             if (room := room - sum(column.page_count * column.page_bytes for column in columns)) < 0:
                 break
@@ -274,6 +274,9 @@ class IndexStorage:
 
     def put(self, name: str, values: Array) -> None:
         self._store.put(self._writable(name), values)
+
+    def memo(self) -> Memo:
+        return Memo(self._store.cache)
 
     def progress(self, share: float) -> None:
         if self._progress:

@@ -1,6 +1,6 @@
 """What indexes, strategies and re-rankers may read of a catalog, and where an index keeps its arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import DTypeLike
@@ -40,6 +40,10 @@ class Dataset(Protocol):
     @property
     def covered(self) -> Array:
         """A mask of the images that are present and have every weighted feature."""
+
+    @property
+    def count(self) -> int:
+        """How many images are `covered`."""
 
     @property
     def space(self) -> Space:
@@ -106,6 +110,13 @@ class StoredArray(Protocol):
         """Set scattered rows to one value. Pages whose rows already have it are not written."""
 
 
+class Memo(Protocol):
+    """Keeps what an index derives from its arrays in memory, within the catalog's cache, which may drop it."""
+
+    def each(self, name: str, keys: list[int], make: Callable[[int], Any]) -> list[Any]:
+        """Return `make(key)` for each key, from memory if it was kept under this name. A value must have `nbytes`."""
+
+
 class Storage(Protocol):
     """An index's own arrays. They are committed, checksummed and verified with the rest of the catalog."""
 
@@ -121,6 +132,9 @@ class Storage(Protocol):
 
     def put(self, name: str, values: Array) -> None:
         """Store an array that will only ever be read and written whole."""
+
+    def memo(self) -> Memo:
+        """Return an empty memo. Make it in `open`, so that it lasts as long as the snapshot."""
 
     def progress(self, share: float) -> None:
         """Say how much of a long build is done, from 0 to 1."""

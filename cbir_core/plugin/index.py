@@ -1,10 +1,12 @@
 """Indexes: arrays derived from a scheme's features that make searching fast."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from cbir_core.arrays import Array
+import numpy as np
+
+from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.plugin.base import Plugin
 from cbir_core.plugin.dataset import Backlog, Dataset, Storage
 from cbir_core.plugin.metric import Prepared
@@ -96,48 +98,78 @@ class Term(NamedTuple):
     factor: float
 
 
-class QueryBounds(ABC):
-    """Gives lower bounds on one query's distances. A mother goes by its position in `Clusters.numbers`.
+class Pairs(NamedTuple):
+    """Three arrays of one length: a query's place in its batch, a row, and their distance or a lower bound on it."""
 
-    Every method but `to_centroids` returns (n,) int64 rows and their (n,) float32 bounds.
+    queries: Array = NO_ROWS
+    rows: Array = NO_ROWS
+    distances: Array = np.empty(0, np.float32)
+
+    def where(self, chosen: Array) -> "Pairs":
+        """Return the pairs that a mask chooses."""
+        return Pairs(*(each[chosen] for each in self))
+
+    def joined(self, other: "Pairs") -> "Pairs":
+        """Return these pairs followed by the others."""
+        return Pairs(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def kth(self, k: int, count: int) -> Array:
+        """Return the k-th least distance of each of `count` queries, or infinity. None may be negative."""
+        # Such floats sort as their bits do, and one sort of integers is far quicker than a lexsort.
+        keys = self.queries.astype(np.int64) << 32 | self.distances.astype(np.float32).view(np.int32)
+        keys.sort()
+        counts, found = np.bincount(self.queries, minlength=count), np.full(count, np.inf, np.float32)
+        found[counts >= k] = keys[(counts.cumsum() - counts)[counts >= k] + k - 1].astype(np.int32).view(np.float32)
+        return found
+
+
+class Candidates(ABC):
+    """The allowed rows of the mothers that q queries visit, with lower bounds. Each pair is handed out only once."""
+
+    @abstractmethod
+    def lowest(self, count: int) -> Pairs:
+        """Return the `count` pairs of each query that have the lowest bounds, and any that tie with them."""
+
+    @abstractmethod
+    def within(self, cutoffs: Array) -> Pairs:
+        """Return the pairs whose bounds are at most their query's cutoff."""
+
+
+class QueryBounds(ABC):
+    """Gives lower bounds on the distances of q queries. A mother goes by its position in `Clusters.numbers`.
+
+    A *visit* is one query at one mother, and visits are given as two arrays: their queries, and their mothers.
+    `allowed` is a mask of the rows that may be returned, or None if all may.
     """
 
     @abstractmethod
-    def of_mothers(self, mothers: Array) -> tuple[Array, Array]:
-        """Return all the rows of these mothers."""
+    def to_mothers(self, ordering_only: bool) -> Array | None:
+        """Estimate the (q, m) distances to the mothers, or only values that order them. None says that it cannot."""
 
     @abstractmethod
-    def within(self, cutoff: float, searched: Array) -> tuple[Array, Array]:
-        """Return at least every row outside the `searched` mothers whose distance is at most `cutoff`."""
+    def likely_mothers(self, recall: float, depth: float) -> tuple[Array, Array] | None:
+        """Return visits that are expected to find this share of each query's `depth` nearest rows, nearest first."""
 
     @abstractmethod
-    def lowest(self, count: int) -> tuple[Array, Array]:
-        """Return about `count` rows that have low bounds."""
+    def haste(self, recall: float) -> float:
+        """Return the haste that keeps this recall, from 0 to 1.
 
-    @abstractmethod
-    def to_centroids(self, ordering_only: bool) -> Array | None:
-        """Estimate the (m,) distances to the mothers' centroids, or return None if they are better measured."""
-
-
-class BatchBounds(ABC):
-    """Gives lower bounds on the distances of q queries. A row that is not allowed has an infinite bound."""
-
-    @abstractmethod
-    def to_centroids(self) -> Array:
-        """Return (q, m) values that order the mothers by their distance from each query."""
-
-    @abstractmethod
-    def of_mothers(self, mothers: Array) -> tuple[Array, Callable[[Array], Array]]:
-        """Return the (q, n) bounds of the rows in each query's p mothers, which are given as (q, p).
-
-        Shorter lists are padded with infinity. The second result is a function from flat places in that table to rows.
+        A hasty search assumes that every distance exceeds its bound by this share of the usual excess.
         """
 
     @abstractmethod
-    def within(self, cutoffs: Array, searched: Array) -> tuple[Array, Array] | None:
-        """Return queries and rows, pair by pair, that may be within the (q,) `cutoffs`.
+    def of_mothers(self, mothers: Array) -> tuple[Array, Array]:
+        """For a single query, return all the (n,) rows of these mothers, and their (n,) float32 bounds."""
 
-        The rows of each query's `searched` mothers are left out. The result is None if the pairs are too many to hold.
+    @abstractmethod
+    def of_visits(self, queries: Array, mothers: Array, allowed: Array | None) -> Candidates:
+        """Return the candidates of these visits. Each query must make at least one."""
+
+    @abstractmethod
+    def within(self, cutoffs: Array, searched: tuple[Array, Array], allowed: Array | None) -> Pairs | None:
+        """Return at least every pair outside the `searched` visits whose distance is at most its query's cutoff.
+
+        For several queries, the result is None if the pairs are too many to hold.
         """
 
 
@@ -145,9 +177,8 @@ class Bounds(ABC):
     """An index that can rule rows out without comparing them."""
 
     @abstractmethod
-    def of(self, terms: Sequence[Term]) -> QueryBounds | None:
-        """Return the bounds for one query, or None if the index bounds none of its features."""
+    def of(self, terms: Sequence[Term], count: int) -> QueryBounds | None:
+        """Return the bounds for `count` queries, or None if the index cannot give any.
 
-    def of_many(self, terms: Sequence[Term], allowed: Array | None) -> BatchBounds | None:
-        """Optional. Return the bounds for q queries. Each `vector` is then (q, width), and `allowed` masks the rows."""
-        return None
+        For several, each term's `vector` has a row for each query, and every term must be bounded.
+        """

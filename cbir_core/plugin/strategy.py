@@ -4,30 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core.arrays import NO_ROWS, Array, blocks, squared_norms
+from cbir_core.arrays import Array, blocks, squared_norms
 from cbir_core.lazy import cached_property
 from cbir_core.plugin.base import Plugin
 from cbir_core.plugin.dataset import Dataset
-from cbir_core.plugin.index import BatchBounds, Bounds, Term
+from cbir_core.plugin.index import Bounds, Pairs, QueryBounds, Term
 from cbir_core.plugin.view import Query, View
 
 _BLOCK = 256  # pairs whose differences still fit in the processor's cache
-
-
-class Pairs(NamedTuple):
-    """Three arrays of one length: a query's place in its batch, a row, and their distance."""
-
-    queries: Array = NO_ROWS
-    rows: Array = NO_ROWS
-    distances: Array = np.empty(0, np.float32)
-
-    def where(self, chosen: Array) -> "Pairs":
-        """Return the pairs that a mask chooses."""
-        return Pairs(*(each[chosen] for each in self))
-
-    def joined(self, other: "Pairs") -> "Pairs":
-        """Return these pairs followed by the others."""
-        return Pairs(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 class Batch:
@@ -52,14 +36,13 @@ class Batch:
         return len(self._terms[0].vector)
 
     @cached_property
-    def bounds(self) -> BatchBounds | None:
+    def bounds(self) -> QueryBounds | None:
         """Lower bounds for all the queries. They are None unless every feature is Euclidean and every row indexed."""
         euclidean = all(term.feature.metric.euclidean for term in self._terms)
         bounds: Bounds | None = self._data.offering(Bounds)
         if not (bounds and euclidean and self.first.clustered) or any(map(len, self._data.backlog)):
             return None
-        allowed = self.query.allowed
-        return bounds.of_many(self._terms, None if allowed is None else allowed.repeat(self._data.tiles))
+        return bounds.of(self._terms, len(self))
 
     def compare(self, queries: Array, rows: Array) -> Pairs:
         """Measure the distance from each query to the row at the same place. Call it only if there are `bounds`."""

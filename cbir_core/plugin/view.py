@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array, blocks, euclidean_table, smallest
+from cbir_core.lazy import cached_property
 from cbir_core.plugin.dataset import Dataset
 from cbir_core.plugin.index import Bounds, Clusters, Node, QueryBounds, Term
 
 _BLOCK = 512  # rows whose differences still fit in the processor's cache
+_PROMISING_MOTHERS = 4
 
 
 class Query(NamedTuple):
@@ -40,17 +42,26 @@ class View:
         for name, weight in query.weights.items():
             prepared = data.prepared(name)
             self._terms.append(Term(name, prepared, query.vectors[name], weight / prepared.scale))
+        self.count: int = data.count * data.tiles
+        """How many rows the scheme has."""
         self._extra = query.weights.keys() - data.weights.keys()
         self._clusters: Clusters = data.offering(Clusters)
-        bounds: Bounds | None = data.offering(Bounds)
-        self._bounds: QueryBounds | None = bounds.of(self._terms) if bounds else None
-        self.bounded = self._bounds is not None
-        """Whether an index gives lower bounds on this query's distances, which needs a Euclidean feature."""
         self.clustered = self._clusters is not None and not self._extra
         """False if the query uses a feature that the clusters do not."""
         if self.clustered:
             self.mother_sizes = self._clusters.sizes
             self.suggested_mothers = self._clusters.suggested
+
+    @cached_property
+    def bounds(self) -> QueryBounds | None:
+        """Lower bounds on this query's distances, if an index gives any. That needs a Euclidean feature."""
+        bounds: Bounds | None = self._data.offering(Bounds)
+        return bounds.of(self._terms, 1) if bounds else None
+
+    @property
+    def bounded(self) -> bool:
+        """Whether there are `bounds`."""
+        return self.bounds is not None
 
     def index(self, name: str) -> Any:
         """Return what the `open` method of this index gives, or None if the scheme does not have it ready."""
@@ -97,23 +108,27 @@ class View:
 
     def candidates(self, mothers: Array) -> tuple[Array, Array]:
         """Return the (n,) allowed rows of these mothers, and an (n,) float32 lower bound on their distances."""
-        if self._bounds and len(mothers):
-            return self._only_allowed(*self._bounds.of_mothers(mothers))
+        if self.bounds and len(mothers):
+            return self._only_allowed(*self.bounds.of_mothers(mothers))
         rows = np.concatenate([NO_ROWS, *(self._clusters.members(self.root(mother)) for mother in mothers.tolist())])
         return self._only_allowed(rows, np.zeros(len(rows), np.float32))
 
     def promising(self, count: int) -> tuple[Array, Array]:
         """Return the allowed ones of about `count` rows with low bounds, and those bounds. It needs `bounded`."""
-        assert self._bounds
-        return self._only_allowed(*self._bounds.lowest(count))
+        mothers = 1 + _PROMISING_MOTHERS * count // int(self._clusters.sizes.mean())
+        rows, bounds = self.candidates(self.nearest_mothers(mothers))
+        lowest = smallest(bounds, count)
+        return rows[lowest], bounds[lowest]
 
     def survivors(self, cutoff: float, searched: Array = NO_ROWS) -> tuple[Array, Array]:
         """Return the allowed rows that may be within `cutoff`, and their bounds. It needs `bounded`.
 
         The rows of the mothers that have been `searched` are left out.
         """
-        assert self._bounds
-        return self._only_allowed(*self._bounds.within(cutoff, searched))
+        assert self.bounds
+        pairs = self.bounds.within(np.array([cutoff]), (np.zeros_like(searched), searched), None)
+        assert pairs
+        return self._only_allowed(pairs.rows, pairs.distances)
 
     def root(self, mother: int) -> Node:
         """Return the root node of a mother's binary tree."""
@@ -146,12 +161,15 @@ class View:
         return rows[allowed], bounds[allowed]
 
     def _to_mothers(self, ordering_only: bool) -> Array:
-        estimates = self._bounds.to_centroids(ordering_only) if self._bounds else None
-        return self._to_centroids(self._clusters.centroids) if estimates is None else estimates
+        estimates = self.bounds.to_mothers(ordering_only) if self.bounds else None
+        return self._to_centroids(self._clusters.centroids) if estimates is None else estimates[0]
 
     def _to_centroids(self, centroids: Array) -> Array:
         columns = self._data.space.columns
-        return _total([_from(term, centroids[:, columns[term.name]]) * term.factor for term in self._terms])
+        parts = [
+            _from(term, centroids[:, columns[term.name]]) * term.factor for term in self._terms if term.name in columns
+        ]
+        return _total(parts) if parts else np.zeros(len(centroids))
 
 
 def _total(parts: list[Array]) -> Array:

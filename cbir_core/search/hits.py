@@ -9,12 +9,11 @@ import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array
 from cbir_core.collection.features import Status
-from cbir_core.collection.images import Fields, Images
+from cbir_core.collection.images import Fields, Images, Locations
 from cbir_core.collection.references import Held
 from cbir_core.fields.lookup import Lookup
 from cbir_core.images.decode import Region
 from cbir_core.index.dataset import SchemeData
-from cbir_core.paths import decoded
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import pixel_box
 
@@ -51,12 +50,11 @@ class Hit:
     """The catalog that holds it, if several were searched."""
     _palette: tuple[Extractor, Array] | None = None
 
-    def __init__(self, id: int, distance: float, root: str, name: bytes, lookup: Callable[[int], Fields]) -> None:
+    def __init__(self, id: int, distance: float, at: int, shared: tuple[Locations, Callable[[int], Fields]]) -> None:
         self.id = id
         self.distance = distance
-        self._root = root
-        self._name = name
-        self._lookup = lookup
+        self._at = at
+        self._shared = shared
 
     @property
     def key(self) -> int | Held:
@@ -66,11 +64,11 @@ class Hit:
     @property
     def path(self) -> Path | str:
         """The absolute path, or the name that a vector was added under."""
-        return Path(self._text) if self._root else self._text
+        return Path(self._text) if self._shared[0].is_file(self._at) else self._text
 
     @property
     def _text(self) -> str:
-        return self._root + decoded(self._name)
+        return self._shared[0].text(self._at)
 
     @property
     def colors(self) -> list[Color]:
@@ -80,7 +78,7 @@ class Hit:
 
     @property
     def fields(self) -> Fields:
-        return self._lookup(self.id)
+        return self._shared[1](self.id)
 
     @property
     def match(self) -> str | None:
@@ -215,7 +213,8 @@ def make_hits(data: SchemeData, rankings: Sequence[Ranking]) -> list[Hits]:
     images, tiled = Images.of(data.store), np.concatenate([each.rows for each in rankings])
     rows, distances = tiled // data.tiles, np.concatenate([each.distances for each in rankings])
     ids = images.id[rows]
-    every = list(map(Hit, ids.tolist(), distances.tolist(), *images.locations(rows), repeat(Lookup(data.store, ids))))
+    shared = images.locations(rows), Lookup(data.store, ids)
+    every = list(map(Hit, ids.tolist(), distances.tolist(), range(len(ids)), repeat(shared)))
     if data.tiles > 1:
         for hit, row, size in zip(every, tiled.tolist(), images.get("size", rows).tolist(), strict=True):
             left, top, width, height = data.boxes[row % data.tiles]

@@ -10,6 +10,7 @@ from cbir_core.arrays import Array
 from cbir_core.errors import PluginError
 from cbir_core.index.dataset import SchemeData
 from cbir_core.index.yardstick import Yardstick
+from cbir_core.plugin.index import Pairs
 from cbir_core.plugin.registry import blame
 from cbir_core.plugin.shortlist import Description, Shortlist
 from cbir_core.plugin.strategy import Batch, Strategy
@@ -121,17 +122,14 @@ class Retriever:
         if count < _SMALLEST_BATCH or query.k > _DEEPEST_BATCH or not Batch.can_hold(self._data, query):
             return [None] * count
         with blame(self._strategy.name):
-            queries, rows, distances = self._strategy.search_many(Batch(self._data, query))
+            queries, rows, distances = pairs = Pairs(*self._strategy.search_many(Batch(self._data, query)))
         if not len(rows) or not math.isfinite(distances.sum()):
             return [None] * count
         k, counts = query.k, np.bincount(queries, minlength=count)
-        # Floats that are not negative sort as their bits do, and one sort of integers is far quicker than a lexsort.
-        keys = queries.astype(np.int64) << 32 | distances.astype(np.float32).view(np.uint32)
-        firsts = np.minimum(np.cumsum(counts) - counts, len(keys) - 1)
-        near = np.flatnonzero(keys <= np.sort(keys)[np.minimum(firsts + k - 1, len(keys) - 1)][queries])
-        near = near[np.lexsort((rows[near], keys[near]))]
-        places = np.searchsorted(queries[near], np.arange(count))[:, None] + np.arange(k)
-        best = near[np.minimum(places, len(near) - 1)]
+        queries, rows, distances = pairs.where(distances.astype(np.float32) <= pairs.kth(k, count)[queries])
+        order = np.lexsort((rows, queries.astype(np.int64) << 32 | distances.astype(np.float32).view(np.int32)))
+        places = np.searchsorted(queries[order], np.arange(count))[:, None] + np.arange(k)
+        best = order[np.minimum(places, len(order) - 1)]
         rankings = map(Ranking, rows[best], distances[best], counts.tolist())
         return [each if each.compared >= k else None for each in rankings]
 

@@ -2,8 +2,9 @@
 
 import threading
 import weakref
+from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 DEFAULT_BUDGET = 4 << 30
 _MOST_PIECEMEAL = 64 << 20
@@ -50,3 +51,31 @@ class Cache:
                 if excess > 0 and other is not holder and (held := other.held_bytes):
                     other.release()
                     excess -= held - other.held_bytes
+
+
+class Memo:
+    """Values that are quick to make again. It keeps them while they take less than a fifth of the budget."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache, self.used_at, self.held_bytes = cache, 0, 0
+        self._kept: dict[str, dict[int, Any]] = {}
+        cache.admit(self)
+
+    def each(self, name: str, keys: list[int], make: Callable[[int], Any]) -> list[Any]:
+        self.used_at = self._cache.clock
+        try:
+            return list(map(self._kept[name].__getitem__, keys))
+        except KeyError:
+            pass
+        with self._cache.lock:
+            known = self._kept.get(name, {})
+            made = {key: make(key) for key in keys if key not in known}
+            size = sum(value.nbytes for value in made.values())
+            if self.held_bytes + size <= self._cache.budget // 5:
+                self._cache.make_room(self, size)
+                self._kept.setdefault(name, {}).update(made)
+                self.held_bytes += size
+            return [made[key] if key in made else known[key] for key in keys]
+
+    def release(self) -> None:
+        self._kept, self.held_bytes = {}, 0

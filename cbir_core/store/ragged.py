@@ -8,6 +8,8 @@ from numpy.typing import DTypeLike
 from cbir_core.arrays import Array
 from cbir_core.store.store import Store
 
+_MANY, _SHORT = 200, 512
+
 
 class Ragged:
     def __init__(self, store: Store, name: str) -> None:
@@ -37,6 +39,16 @@ class Ragged:
         self.spans[targets] = self.spans[sources]
 
 
+class _Padded:
+    """Byte strings in the rows of one table, each cut out when it is asked for."""
+
+    def __init__(self, table: Array, starts: Array, stops: Array) -> None:
+        self._table, self._starts, self._stops = table, starts, stops
+
+    def __getitem__(self, at: int) -> bytes:
+        return self._table[at, self._starts[at] : self._stops[at]].tobytes()
+
+
 class Blobs(Ragged):
     """Byte strings. HDF5's own variable-length types would have no checksums."""
 
@@ -47,6 +59,16 @@ class Blobs(Ragged):
             return [self.values[start:stop].tobytes() for start, stop in spans]
         view = whole.data
         return [view[start:stop].tobytes() for start, stop in spans]
+
+    def get_lazily(self, rows: Array) -> list[bytes] | _Padded:
+        """Return what `get` does. Many short strings are copied in one go, for a caller that will want few of them."""
+        if len(rows) < _MANY or (whole := self.values.if_in_memory()) is None:
+            return self.get(rows)
+        starts, stops = self.spans[rows].T
+        if (width := int((stops - starts).max())) > _SHORT:
+            return self.get(rows)
+        firsts = np.minimum(starts, len(whole) - width)
+        return _Padded(np.lib.stride_tricks.sliding_window_view(whole, width)[firsts], starts - firsts, stops - firsts)
 
     def put(self, rows: Array, values: Sequence[bytes]) -> None:
         if len(rows):

@@ -7,13 +7,10 @@ import numpy as np
 from cbir_core import Array, StoredArray
 
 
-def reserve(runs: Array, number: int, count: int, columns: Sequence[StoredArray], unit: int = 1) -> Array:
-    """A run for `count` entries, in place of `runs[number]`. Each is a first slot, a size and the room.
-
-    First slots and rooms are multiples of `unit`.
-    """
+def reserve(runs: Array, number: int, count: int, columns: Sequence[StoredArray]) -> Array:
+    """A run for `count` entries, in place of `runs[number]`. Each is a first slot, a size and the room."""
     start, _, room = runs[number].tolist()
-    wanted = -(-(count + count // (4 if room else 8)) // unit) * unit
+    wanted = count + count // (4 if room else 8)
     if count <= room:
         return np.array([start, count, min(room, wanted)])
     start = len(columns[0])

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from cbir_core import Question, Reranker, Shortlist, overlap
-from cbir_plugins.stages.photo import Photo
+from cbir_plugins.stages.photo import Photo, is_photo
 from cbir_plugins.stages.scoring import Scorer, part_weights
 
 _FILLS = 0.7
@@ -27,7 +27,7 @@ class Alike(Reranker):
 
     def volunteers(self, question: Question) -> bool:
         is_named = question.asks_for(Photo.name) and not question.reweighted and bool(part_weights(question.features))
-        return is_named or (not question.declines(Photo.name) and Photo().volunteers(question))
+        return is_named or (not question.declines(Photo.name) and is_photo(question))
 
     def rerank(self, question: Question, shortlist: Shortlist, studied: None) -> None:
         known = {image: shortlist.evidence.get(image, {}) for image in shortlist.images.tolist()}

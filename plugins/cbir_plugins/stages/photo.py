@@ -38,6 +38,12 @@ class Parts(NamedTuple):
     is_cut_out: bool
 
 
+def is_photo(question: Question) -> bool:
+    """Say whether the query is a picture from outside the catalog that can be searched by its parts."""
+    is_from_outside = question.has_picture and not (question.in_bulk or question.is_catalogued)
+    return is_from_outside and not question.reweighted and bool(part_weights(question.features))
+
+
 class Photo(Reranker):
     """Searches the parts of a photo too, and marks a first hit that stands far clear as likely."""
 
@@ -47,8 +53,7 @@ class Photo(Reranker):
     order = 5
 
     def volunteers(self, question: Question) -> bool:
-        is_from_outside = question.has_picture and not (question.in_bulk or question.is_catalogued)
-        return is_from_outside and not question.reweighted and bool(part_weights(question.features))
+        return is_photo(question)
 
     def depth(self, wanted: int) -> int:
         return max(wanted, _TYPICAL_HITS)

@@ -4,43 +4,68 @@ from typing import Annotated
 
 import numpy as np
 
-from cbir_core import Batch, Found, Node, Pairs, Query, Range, Strategy, View
-from cbir_plugins.strategies.complete import Exact, few_are_allowed
-from cbir_plugins.strategies.nearest import Nearest, best_in, fits, nearest_mothers
+from cbir_core import Array, Batch, Found, Node, Pairs, Query, QueryBounds, Range, Strategy, View
+from cbir_plugins.indexes.tree.trials import NEIGHBORS, deepened
+from cbir_plugins.strategies.complete import Exact, depth, few_are_allowed
+from cbir_plugins.strategies.nearest import Nearest, best_in
 
+_USUAL_RECALL = 0.95
 _FEW_ROWS = 500
 
 
 class Wide(Strategy):
-    """Ranks the images of the nearest few mother clusters: by default, enough for recall@10 ≥ 0.95."""
+    """Ranks the images of the nearest few mother clusters: by default, enough to find 95% of the true hits."""
 
     name = "wide"
     clusters: Annotated[int | None, Range(1)] = None
+    """Search so many mothers, instead of as many as `recall` calls for."""
+    recall: Annotated[float, Range(0.5, 0.995)] = _USUAL_RECALL
+    """The share of the true hits to find, on average."""
 
     def search(self, query: Query, view: View) -> Found:
         if not view.clustered or few_are_allowed(query):
             return Exact().search(query, view)
-        count, every = self.clusters or view.suggested_mothers, len(view.mother_sizes)
-        rows, bounds = view.candidates(view.nearest_mothers(count))
-        while len(rows) < query.least and count < every:
-            count += 1 + count // 4
-            rows, bounds = view.candidates(view.nearest_mothers(count))
-        best = Nearest(query, view)
-        best.offer(rows, bounds, _is_hasty(count, view))
+        likely = view.bounds.likely_mothers(self.recall, depth(query)) if view.bounds and not self.clusters else None
+        mothers = likely[1] if likely else view.nearest_mothers(self.clusters or self._suggested(query, view))
+        rows, bounds = view.candidates(mothers)
+        while len(rows) < query.least and len(mothers) < len(view.mother_sizes):
+            rows, bounds = view.candidates(mothers := view.nearest_mothers(len(mothers) + 1 + len(mothers) // 4))
+        best = Nearest(query, view, _sought(query))
+        best.offer(rows, bounds, view.bounds.haste(self.recall) if view.bounds and self._is_hasty(view) else 0)
         return best.found()
 
     def search_many(self, batch: Batch) -> Pairs:
         if not batch.bounds or few_are_allowed(batch.query):
             return Pairs()
-        count = self.clusters or batch.first.suggested_mothers
-        hasty = _is_hasty(count, batch.first)
-        return best_in(batch, nearest_mothers(batch, count), hasty)[0] if fits(batch, count) else Pairs()
+        if self.clusters:
+            visits = _nearest_mothers(batch.bounds, self.clusters)
+        else:
+            visits = batch.bounds.likely_mothers(self.recall, depth(batch.query))
+        haste = batch.bounds.haste(self.recall) if self._is_hasty(batch.first) else 0
+        return best_in(batch, visits, _sought(batch.query), haste) if visits else Pairs()
+
+    def _suggested(self, query: Query, view: View) -> int:
+        """Without bounds, only the usual recall is calibrated. Halving the misses takes about twice the mothers."""
+        return round(deepened(view.suggested_mothers, depth(query)) * (1 - _USUAL_RECALL) / (1 - self.recall)) or 1
+
+    def _is_hasty(self, view: View) -> bool:
+        """Say whether haste saves any time. A given number of mothers that are few, or all, are searched in full."""
+        every = len(view.mother_sizes)
+        return not self.clusters or (self.clusters < every and self.clusters * view.count > _FEW_ROWS * every)
 
 
-def _is_hasty(mothers: int, view: View) -> bool:
-    """Say whether so many mothers are only some, and hold rows enough for haste to save time."""
-    every = len(view.mother_sizes)
-    return mothers < every and mothers * int(view.mother_sizes.sum()) > _FEW_ROWS * every
+def _sought(query: Query) -> int:
+    """Haste is calibrated on NEIGHBORS hits, and would lose more of fewer."""
+    return max(query.k, NEIGHBORS)
+
+
+def _nearest_mothers(bounds: QueryBounds, count: int) -> tuple[Array, Array] | None:
+    """Return each query's visits to its `count` nearest mothers, nearest first."""
+    if (table := bounds.to_mothers(ordering_only=True)) is None:
+        return None
+    mothers = table.argpartition(min(count, table.shape[1]) - 1)[:, :count]
+    mothers = np.take_along_axis(mothers, np.take_along_axis(table, mothers, 1).argsort(), 1)
+    return np.arange(len(table)).repeat(mothers.shape[1]), mothers.ravel()
 
 
 class Narrow(Strategy):

@@ -3,13 +3,20 @@
 import numpy as np
 
 from cbir_core import Batch, Found, Pairs, Query, Strategy, View
-from cbir_plugins.strategies.nearest import Nearest, best_in, fits, kth_distances, nearest_mothers
+from cbir_plugins.indexes.tree.trials import NEIGHBORS
+from cbir_plugins.strategies.nearest import Nearest, best_in, cutoffs
 
-_FIRST_MOTHERS = 6
-_FIRST_ROWS = 400
+_FIRST_RECALL, _FIRST_MOTHERS = 0.9, 6
+"""The first cutoff comes from the mothers that are likely to give this recall, or else from so many of the nearest."""
+_FEW_VALUES, _VALUES_A_ROW = 800_000, 60
+"""Using the bounds at all costs as much as comparing so many values. Each row costs as if it had a few more."""
 _THINNEST = 200
-_MOTHERS_A_QUERY = 40
-"""A batch passes over all the mothers, which costs as much as one query for every so many of them."""
+
+
+def depth(query: Query) -> float:
+    """Return how many of the nearest rows a search must find, if those that a filter rules out count too."""
+    share = 1 if query.allowed is None else max(int(np.count_nonzero(query.allowed)), 1) / len(query.allowed)
+    return max(query.least, NEIGHBORS) / share
 
 
 def few_are_allowed(query: Query) -> bool:
@@ -35,32 +42,25 @@ class Exact(Strategy):
     complete = True
 
     def search(self, query: Query, view: View) -> Found:
-        if not view.bounded or (view.clustered and query.least >= view.mother_sizes.sum()) or few_are_allowed(query):
+        if few_are_allowed(query) or _is_little_work(query, view) or not view.bounds:
             return Exhaustive().search(query, view)
-        best = Nearest(query, view)
-        if view.clustered:
-            nearest = view.nearest_mothers(_first_mothers(query, view))
-            best.offer(*view.candidates(nearest))
-            best.offer(*view.survivors(best.cutoff(), nearest))
-        else:
-            first, bounds = view.promising(_FIRST_ROWS + 2 * query.least)
-            best.offer(first, bounds)
-            rows, bounds = view.survivors(best.cutoff())
-            others = ~np.isin(rows, first)
-            best.offer(rows[others], bounds[others])
+        best, likely = Nearest(query, view, query.k), view.bounds.likely_mothers(_FIRST_RECALL, depth(query))
+        first = view.nearest_mothers(_FIRST_MOTHERS) if likely is None else likely[1]
+        best.offer(*view.candidates(first))
+        best.offer(*view.survivors(best.cutoff(), first))
         return best.found()
 
     def search_many(self, batch: Batch) -> Pairs:
         if not batch.bounds or few_are_allowed(batch.query):
             return Pairs()
-        count = _first_mothers(batch.query, batch.first)
-        if len(batch) * _MOTHERS_A_QUERY < len(batch.first.mother_sizes) or not fits(batch, count):
+        if (visits := batch.bounds.likely_mothers(_FIRST_RECALL, depth(batch.query))) is None:
             return Pairs()
-        mothers = nearest_mothers(batch, count)
-        pairs, reach = best_in(batch, mothers, hasty=False)
-        others = batch.bounds.within(kth_distances(pairs, reach, batch.query.k), mothers)
-        return pairs.joined(batch.compare(*others)) if others else Pairs()
+        pairs = best_in(batch, visits, batch.query.k, haste=0)
+        others = batch.bounds.within(cutoffs(batch, pairs, batch.query.k), visits, batch.query.allowed)
+        return pairs.joined(batch.compare(others.queries, others.rows)) if others else Pairs()
 
 
-def _first_mothers(query: Query, view: View) -> int:
-    return _FIRST_MOTHERS + 2 * query.least // int(view.mother_sizes.mean())
+def _is_little_work(query: Query, view: View) -> bool:
+    """Say whether comparing every row takes less time than the bounds' fixed costs, or is needed anyway."""
+    values = sum(vector.size for vector in query.vectors.values())
+    return view.count * (values + _VALUES_A_ROW) < _FEW_VALUES or query.least >= view.count // 4

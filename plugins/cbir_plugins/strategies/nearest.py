@@ -3,41 +3,45 @@
 import numpy as np
 
 from cbir_core import Array, Batch, Found, Pairs, Query, View
+from cbir_plugins.indexes.bounds.effort import FIRST_ROUND
 
 SLACK = 1.00001
 _FLOAT32_LIMIT = 3e38
+_MOST_BOUNDS = 40_000_000
 
 
 class Nearest:
     """Collects the nearest rows of one query. The functions below take the same steps for a batch."""
 
-    def __init__(self, query: Query, view: View) -> None:
-        self._k, self._view = query.k, view
+    def __init__(self, query: Query, view: View, k: int) -> None:
+        self._k, self._view = k, view
         self._within = query.within if query.within < _FLOAT32_LIMIT else np.inf
         self._rows: Array = np.empty(0, int)
         self._distances: Array = np.empty(0)
         self._compare(view.unclustered())
 
-    def offer(self, rows: Array, bounds: Array, hasty: bool = False) -> None:
+    def offer(self, rows: Array, bounds: Array, haste: float = 0) -> None:
         """Compare the most promising rows first, in growing rounds: each tightens the cutoff for the rest.
 
-        `hasty` assumes that no bound is much tighter than the tightest of the first round, and so may miss a hit.
-        `best_in` drops the very same rows, so that a batch has the hits of single searches.
+        With `haste`, the first round also shows by how much distances exceed their bounds, and the cutoff is drawn in
+        by that share of it. `best_in` compares the very same rows, so that a batch has the hits of single searches.
         """
-        step, cutoff = self._k + _FIRST_ROUND, self.cutoff()
+        step, cutoff = self._k + FIRST_ROUND, self.cutoff()
         while True:
             if cutoff < np.inf:
                 alive = (bounds <= cutoff).nonzero()[0]
                 rows, bounds = rows[alive], bounds[alive]
-            if len(rows) <= (step if hasty else 2 * step) or not self._view.bounded:
+            if len(rows) <= step or not self._view.bounded:
                 return self._compare(rows)
-            promising = bounds.argpartition(step)[:step]
+            promising = (bounds <= np.partition(bounds, step - 1)[step - 1]).nonzero()[0]
             self._compare(rows[promising])
             cutoff = self.cutoff()
-            if hasty:
-                cutoff *= float(_haste(bounds[promising], self._distances[-step:]))
+            if haste:
+                cutoff -= (
+                    haste * sum((self._distances[-len(promising) :] - bounds[promising]).tolist()) / len(promising)
+                )
             bounds[promising] = np.nan  # which fails every test against the cutoff
-            step, hasty = 8 * step, False
+            step = len(rows) if haste else 8 * step
 
     def cutoff(self) -> float:
         """Return the distance beyond which no row can be a hit. It has slack, as bounds and distances round apart."""
@@ -58,66 +62,22 @@ class Nearest:
             self._rows, self._distances = rows, self._view.distances(rows)
 
 
-_FIRST_ROUND = 14
-"""The first round compares k rows and this many more."""
-_MOST_BOUNDS = 40_000_000
-
-
-def fits(batch: Batch, mothers: int) -> bool:
-    """Say whether the bounds of so many mothers for each query fit in memory."""
-    return len(batch) * int(np.sort(batch.first.mother_sizes)[-mothers:].sum()) <= _MOST_BOUNDS
-
-
-def nearest_mothers(batch: Batch, count: int) -> Array:
-    """Return each query's nearest mothers as (queries, count), in no order."""
+def best_in(batch: Batch, visits: tuple[Array, Array], k: int, haste: float) -> Pairs:
+    """Return pairs that include each query's k best in the mothers that it visits, if their bounds fit in memory."""
     assert batch.bounds
-    table = batch.bounds.to_centroids()
-    return _smallest(table, min(count, table.shape[1])) % table.shape[1]
+    if batch.first.mother_sizes[visits[1]].sum() > _MOST_BOUNDS:
+        return Pairs()
+    candidates = batch.bounds.of_visits(*visits, batch.query.allowed)
+    lowest = candidates.lowest(k + FIRST_ROUND)
+    first = batch.compare(lowest.queries, lowest.rows)
+    excesses, counts = (
+        np.bincount(first.queries, each, len(batch)) for each in (first.distances - lowest.distances, None)
+    )
+    others = candidates.within(cutoffs(batch, first, k) - haste * excesses / np.maximum(counts, 1))
+    return first.joined(batch.compare(others.queries, others.rows))
 
 
-def best_in(batch: Batch, mothers: Array, hasty: bool) -> tuple[Pairs, Array]:
-    """Return pairs that include each query's best in its mothers, and a distance that none of its hits exceeds.
-
-    A query whose mothers hold too few allowed rows gets no pairs, and a distance of −1.
-    """
-    assert batch.bounds
-    k, (bounds, rows_at) = batch.query.k, batch.bounds.of_mothers(mothers)
-    step, reach = k + _FIRST_ROUND, np.full(len(batch), -1, np.float32)
-    if bounds.shape[1] < step:
-        return Pairs(), reach
-    places = _smallest(bounds, step)
-    lowest = bounds.take(places)
-    able = np.flatnonzero(lowest.max(axis=1) < np.inf)
-    first = batch.compare(able.repeat(step), rows_at(places[able].ravel()))
-    distances = first.distances.reshape(-1, step)
-    reach[able] = np.partition(distances, k - 1, axis=1)[:, k - 1] * SLACK
-    limits = reach.copy()
-    if hasty:
-        limits[able] *= _haste(lowest[able], distances)
-    bounds.put(places, np.inf)
-    alive = np.flatnonzero(bounds <= limits[:, None])
-    return first.joined(batch.compare(alive // bounds.shape[1], rows_at(alive))), reach
-
-
-def kth_distances(pairs: Pairs, reach: Array, k: int) -> Array:
-    """Return each query's `reach`, drawn in to the distance of its k-th nearest pair."""
-    near = pairs.where(pairs.distances <= reach[pairs.queries])
-    ordered, counts = near.distances[np.lexsort((near.distances, near.queries))], np.bincount(near.queries)
-    able = np.flatnonzero(counts)
-    drawn = reach.copy()
-    drawn[able] = ordered[(np.cumsum(counts) - counts)[able] + k - 1] * SLACK
-    return drawn
-
-
-def _haste(bounds: Array, distances: Array) -> Array:
-    """Return the factor by which a hasty search draws in its cutoff: the root of the largest bound over distance."""
-    return np.sqrt((bounds / (distances + 1e-30)).max(axis=-1, initial=0))
-
-
-def _smallest(table: Array, count: int) -> Array:
-    """Return the (rows, count) flat places of each row's smallest values. This is quicker than `argpartition`."""
-    places = np.flatnonzero(table <= np.partition(table, count - 1, axis=1)[:, count - 1, None])
-    if len(places) == count * len(table):
-        return places.reshape(-1, count)
-    places = places[np.lexsort((table.take(places), places // table.shape[1]))]  # some have ties
-    return places[np.searchsorted(places // table.shape[1], np.arange(len(table)))[:, None] + np.arange(count)]
+def cutoffs(batch: Batch, pairs: Pairs, k: int) -> Array:
+    """Return for each query the distance beyond which no row is a hit. It is −∞ if it has fewer than k pairs."""
+    kth = pairs.kth(k, len(batch))
+    return np.where(kth < np.inf, kth * SLACK, -np.inf)

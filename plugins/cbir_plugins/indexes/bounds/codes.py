@@ -1,110 +1,110 @@
-"""The stored codes, and what is derived from them."""
+"""The stored codes, and the distances from queries' codes to them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
+import numkong
 import numpy as np
 
-from cbir_core import Array, Storage, StoredArray, Term, cached_property, squared_norms
-from cbir_plugins.indexes.bounds.projection import Multipliers, Projection
+from cbir_core import Array, Storage, Term, cached_property
+from cbir_plugins.indexes.bounds.projection import Projection
 from cbir_plugins.indexes.tree.arrays import Tree
 
-CELL = 8
-"""So many neighbours in the tree share a ball, by which one test rules them all out."""
+LEVELS = "long", "short"
 NO_ROW = -1
-FEW_MOTHERS = 256
-"""Up to so many centroids are compared in full. Among more, their codes choose the nearest."""
-_TAME = 1e15  # float32 must hold the squares of a term's distances
+_TAME = 1e15  # float32 must hold the ratio of two features' steps
+_OWN_SPREAD, _USUAL_SPREAD = 0.5, 0.2
+_TILE = 8
+"""The kernels are up to four times as quick on a multiple of so many codes, so a mother's are padded in memory."""
 
 
-class FeatureCodes(NamedTuple):
-    projection: Projection
-    long: StoredArray
-    """By slot."""
-    short: StoredArray
-    """By cell, as are the next two."""
-    centers: StoredArray
-    radii: StoredArray
-    """−∞ for a cell that is empty."""
-
-
-class CodedTerm:
-    """One term of a query, or of a batch, as multipliers of its feature's codes."""
-
-    def __init__(self, codes: FeatureCodes, name: str, factor: float, vectors: Array) -> None:
-        self.codes, self.name, self.factor = codes, name, factor
-        long, self._short = codes.projection.points(vectors)
-        self.long = codes.projection.long.multipliers(long, factor)
-
-    @cached_property
-    def short(self) -> Multipliers:
-        return self.codes.projection.short.multipliers(self._short, self.factor)
-
-
-class Codes:
-    """Valid for one snapshot. Each mother has a run of slots, which begins a cell."""
+class Runs:
+    """Where each mother's rows and codes lie. A mother goes by its position in the tree's `numbers`."""
 
     def __init__(self, storage: Storage, tree: Tree) -> None:
-        self.tree, self.runs, self.rows = tree, storage["runs"], storage["rows"]
-        self._storage, self._features = storage, dict[str, FeatureCodes]()
-        self.names: list[str] = storage.notes["features"]
-
-    def __getitem__(self, name: str) -> FeatureCodes:
-        if name not in self._features:
-            projection = Projection(*(self._storage[f"{part}/{name}"].whole() for part in ("origin", "basis", "edges")))
-            columns = (self._storage[f"{part}/{name}"] for part in FeatureCodes._fields[1:])
-            self._features[name] = FeatureCodes(projection, *columns)
-        return self._features[name]
-
-    def coded(self, terms: Sequence[Term]) -> list[CodedTerm]:
-        """For those of the terms that it can bound."""
-        found = []
-        for name, _, vector, factor in terms:
-            projection = self[name].projection if name in self.names else None
-            if projection and 1 / _TAME < (factor := factor * projection.unit) < _TAME:
-                found.append(CodedTerm(self[name], name, factor, vector if vector.ndim == 2 else vector[None]))
-        return found
-
-    @cached_property
-    def starts(self) -> Array:
-        """Each mother's first slot, in the order of the tree's `numbers`."""
-        return self.runs[self.tree.numbers][:, 0]
+        self.numbers, self.sizes, self.memo = tree.numbers, tree.sizes, storage.memo()
+        self.padded_sizes = self.sizes + -self.sizes % _TILE
+        self.mean_size = float(self.sizes.sum()) / max(len(self.sizes), 1)
+        self.table, self.rows = storage["runs"], storage["rows"]
 
     @cached_property
     def slots(self) -> list[slice]:
-        return [*map(slice, self.starts.tolist(), (self.starts + self.tree.sizes).tolist())]
+        starts = self.table[self.numbers][:, 0]
+        return [*map(slice, starts.tolist(), (starts + self.sizes).tolist())]
+
+    def rows_of(self, mothers: list[int]) -> Array:
+        """Return the rows of these mothers, one after another, each padded with NO_ROW."""
+        return np.concatenate(self.memo.each("rows", mothers, self._padded_rows))
+
+    def _padded_rows(self, mother: int) -> Array:
+        rows = self.rows[self.slots[mother]]
+        return np.concatenate([rows, np.full(-len(rows) % _TILE, NO_ROW)])
+
+
+class Level:
+    """One feature's codes of one width, in one snapshot."""
+
+    def __init__(self, storage: Storage, runs: Runs, feature: str, level: str) -> None:
+        self._runs, self._name = runs, f"{level}/{feature}"
+        origin, axes = storage[f"origin/{feature}"].whole(), storage[f"axes/{self._name}"].whole()
+        self.projection = Projection(origin, axes, *storage.notes["features"][feature][level])
+        self.codes = storage[f"codes/{self._name}"]
+        self.centers = storage[f"centers/{self._name}"]
+        """For each mother, the mean of its members' codes."""
+        self.extents = storage[f"extents/{self._name}"]
+        """For each mother, the largest and the root-mean-square distance from there to its members' codes."""
 
     @cached_property
-    def cells(self) -> list[slice]:
-        return [*map(cells_of, self.slots)]
+    def radii(self) -> Array:
+        return self.extents[self._runs.numbers][:, 0].copy()
 
     @cached_property
-    def of_centroids(self) -> dict[str, Array]:
-        """Long codes, as float32."""
-        codes = {}
-        for name in self.tree.space.columns.keys() & self.names:
-            projection = self[name].projection
-            points = projection.points(self.tree.centroids[:, self.tree.space.columns[name]])[0]
-            codes[name] = np.asfortranarray(projection.long.encode(points), np.float32)
-        return codes
+    def spreads(self) -> Array:
+        """The (m,) distances that count as lying at right angles to those from the centres.
+
+        The members of a loose cluster lie farther off than its centre. No cluster counts as a mere point, since
+        distances are compared by their ratios.
+        """
+        squares = self.extents[self._runs.numbers][:, 1] ** 2
+        return np.sqrt(_OWN_SPREAD * squares + _USUAL_SPREAD * squares.mean() + 1)
+
+    def to_centers(self, queries: Array) -> Array:
+        """Return the (q, m) float32 distances from q codes to the mothers' centres."""
+        return np.asarray(numkong.euclideans_packed(queries, self._packed_centers))[:, : len(self._runs.sizes)]
+
+    def to_members(self, queries: list[Array], mothers: list[int]) -> Array:
+        """Return the distances from each matrix of codes to its mother's padded members, as one flat float32 array."""
+        packed = self._runs.memo.each(self._name, mothers, self._packed_members)
+        return np.frombuffer(bytearray().join(map(numkong.euclideans_packed, queries, packed)), np.float32)
 
     @cached_property
-    def balls_of_mothers(self) -> dict[str, tuple[Array, Array]]:
-        """Centres, as short codes, and radii."""
-        balls = {}
-        for name in self.of_centroids:
-            grid, runs = self[name].projection.short, self[name].short.runs(self.cells)
-            points = (grid.decode(run.reshape(1, -1, grid.width)) for run in runs)
-            centers, radii = map(np.concatenate, zip(*map(enclosing_balls, points), strict=True))
-            balls[name] = grid.unrounded(centers), radii.astype(np.float32)
-        return balls
+    def _packed_centers(self) -> Any:
+        return _packed(self.centers[self._runs.numbers])
+
+    def _packed_members(self, mother: int) -> Any:
+        return _packed(self.codes[self._runs.slots[mother]])
 
 
-def cells_of(slots: slice) -> slice:
-    return slice(slots.start // CELL, -(-slots.stop // CELL))
+def _packed(codes: Array) -> Any:
+    """Lay codes out for the kernels, with the last repeated as padding. The layout depends on the processor."""
+    return numkong.dots_pack(codes.take(np.arange(len(codes) + -len(codes) % _TILE), 0, mode="clip"), dtype="int8")
 
 
-def enclosing_balls(points: Array) -> tuple[Array, Array]:
-    """Centres (n, width) and radii (n,), for n sets of points (n, members, width)."""
-    centers = points.mean(axis=1)
-    return centers, np.sqrt(squared_norms(points - centers[:, None]).max(axis=1))
+class Codes:
+    """All the codes of one snapshot."""
+
+    def __init__(self, storage: Storage, tree: Tree) -> None:
+        self.tree, self.runs, self._storage = tree, Runs(storage, tree), storage
+        self.features: dict[str, dict[str, list[float]]] = storage.notes["features"]
+        self._levels: dict[str, list[Level]] = {}
+
+    def can_bound(self, term: Term) -> bool:
+        if term.name not in self.features:
+            return False
+        return 1 / _TAME < term.factor * self.levels(term.name)[0].projection.step < _TAME
+
+    def levels(self, feature: str) -> list[Level]:
+        """Return the feature's long codes, and then its short ones if it has any."""
+        if feature not in self._levels:
+            names = [level for level in LEVELS if level in self.features[feature]]
+            self._levels[feature] = [Level(self._storage, self.runs, feature, level) for level in names]
+        return self._levels[feature]

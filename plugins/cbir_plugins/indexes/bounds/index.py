@@ -1,24 +1,39 @@
 """Stores the codes of every Euclidean feature, mother by mother, so that a cluster's lie together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cbir_core import NO_ROWS, Array, Backlog, Bounds, Dataset, Index, Storage, blocks, sample
-from cbir_plugins.indexes.bounds.codes import CELL, NO_ROW, Codes, FeatureCodes, cells_of, enclosing_balls
-from cbir_plugins.indexes.bounds.projection import Projection
-from cbir_plugins.indexes.bounds.scan import CodeBounds
+from cbir_core import NO_ROWS, Array, Backlog, Bounds, Dataset, Index, Storage, Term, blocks, sample, squared_norms
+from cbir_plugins.indexes.bounds.calibration import effort_needed
+from cbir_plugins.indexes.bounds.codes import LEVELS, Codes, Level
+from cbir_plugins.indexes.bounds.effort import UNCALIBRATED, Effort
+from cbir_plugins.indexes.bounds.projection import fit
+from cbir_plugins.indexes.bounds.scan import Scan
 from cbir_plugins.indexes.runs import reserve
+from cbir_plugins.indexes.tree.arrays import Tree
 
 _SAMPLE_ROWS = 8000
 _BLOCK = 4096
+
+
+class CodeBounds(Codes, Bounds):
+    def __init__(self, storage: Storage, tree: Tree) -> None:
+        super().__init__(storage, tree)
+        self._effort = Effort(*storage.notes.get("effort", UNCALIBRATED))
+
+    def of(self, terms: Sequence[Term], count: int) -> Scan | None:
+        coded = list(filter(self.can_bound, terms))
+        if not coded or (count > 1 and len(coded) < len(terms)):
+            return None
+        return Scan(self, coded, count, len(coded) == len(terms), self._effort)
 
 
 class LowerBounds(Index):
     """Principal components of each Euclidean feature in 8 bits, which rule rows out without comparing them."""
 
     name = "bounds"
-    revision = 2
+    revision = 3
     automatic = True
     follows = ("tree",)
     offers = Bounds
@@ -27,29 +42,24 @@ class LowerBounds(Index):
         return bool(_euclidean(data))
 
     def build(self, data: Dataset, storage: Storage, images: Array) -> None:
-        storage.notes["features"] = _euclidean(data)
+        storage.notes.clear()
+        storage.notes["features"] = {name: _add_feature(data, storage, name) for name in _euclidean(data)}
         storage.add("runs", np.int64, (3,))
         storage.add("rows", np.int64)
-        for name in storage.notes["features"]:
-            some = sample(data.rows_of(np.flatnonzero(data.has(name))), _SAMPLE_ROWS)
-            projection = Projection.fit(data.prepared(name).take(some, data.tiles))
-            for part in ("origin", "basis", "edges"):
-                storage.put(f"{part}/{name}", getattr(projection, part))
-            storage.add(f"long/{name}", np.int8, (projection.long.width,))
-            storage.add(f"short/{name}", np.int8, (CELL, projection.short.width))
-            storage.add(f"centers/{name}", np.float32, (projection.short.width,))
-            storage.add(f"radii/{name}", np.float32)
         codes = self.open(data, storage)
         for done, mother in enumerate(codes.tree.numbers.tolist()):
             _write_run(data, codes, mother, NO_ROWS)
             storage.progress(done / len(codes.tree.numbers))
+        self._calibrate(data, storage)
 
     def update(self, data: Dataset, storage: Storage, change: Backlog) -> None:
-        if storage.notes["features"] != _euclidean(data):
+        if storage.notes["features"].keys() != set(_euclidean(data)):
             return self.build(data, storage, np.flatnonzero(data.covered))
         codes, edited = self.open(data, storage), data.rows_of(np.intersect1d(*change))
         for mother in codes.tree.changed:
             _write_run(data, codes, mother, edited)
+        if storage.notes["calibrated_at"] != codes.tree.calibrated_at:
+            self._calibrate(data, storage)
         return None
 
     def open(self, data: Dataset, storage: Storage) -> CodeBounds:
@@ -57,9 +67,15 @@ class LowerBounds(Index):
 
     def problems(self, data: Dataset, storage: Storage, images: Array) -> Iterator[str]:
         codes = self.open(data, storage)
-        for mother, slots in zip(codes.tree.numbers.tolist(), codes.slots, strict=True):
-            if not np.array_equal(np.sort(codes.rows[slots]), np.sort(codes.tree.members(codes.tree.root(mother)))):
+        for mother, slots in zip(codes.tree.numbers.tolist(), codes.runs.slots, strict=True):
+            if not np.array_equal(
+                np.sort(codes.runs.rows[slots]), np.sort(codes.tree.members(codes.tree.root(mother)))
+            ):
                 yield f"does not hold the rows of cluster {mother}"
+
+    def _calibrate(self, data: Dataset, storage: Storage) -> None:
+        codes = self.open(data, storage)
+        storage.notes |= {"effort": effort_needed(data, codes), "calibrated_at": codes.tree.calibrated_at}
 
 
 def _euclidean(data: Dataset) -> list[str]:
@@ -67,63 +83,59 @@ def _euclidean(data: Dataset) -> list[str]:
     return [name for name in comparable if data.prepared(name).metric.euclidean]
 
 
+def _add_feature(data: Dataset, storage: Storage, name: str) -> dict[str, list[float]]:
+    """Fit a feature's projections and make its empty arrays. Return the step and the remainder of each level."""
+    rows = data.rows_of(np.flatnonzero(data.has(name)))
+    projections = dict(
+        zip(LEVELS, fit(data.prepared(name).take(sample(rows, _SAMPLE_ROWS), data.tiles), len(rows)), strict=False)
+    )
+    storage.put(f"origin/{name}", projections["long"].origin)
+    for level, projection in projections.items():
+        storage.put(f"axes/{level}/{name}", projection.axes)
+        storage.add(f"codes/{level}/{name}", np.int8, (projection.width,))
+        storage.add(f"centers/{level}/{name}", np.int8, (projection.width,))
+        storage.add(f"extents/{level}/{name}", np.float32, (2,))
+    return {level: [each.step, each.remainder] for level, each in projections.items()}
+
+
 def _write_run(data: Dataset, codes: Codes, mother: int, edited: Array) -> None:
-    """Write one mother's codes, computing only those of the rows that are new to it or `edited`.
-
-    Rows that only join go at the end, which leaves the rest unwritten. Any other change restores the tree's order.
-    """
-    codes.runs.extend_to(mother + 1)
-    start, size, room = codes.runs[mother].tolist()
-    rows, old = codes.tree.members(codes.tree.root(mother)), codes.rows[start : start + size]
-    origins = _places(rows, old)
-    origins[np.isin(rows, edited) if len(edited) else NO_ROWS] = NO_ROW
-    if np.count_nonzero(origins != NO_ROW) == size and len(rows) <= room:
-        run, unwritten = np.array([start, len(rows), room]), size // CELL * CELL
-        origins, rows = np.r_[np.arange(size), origins[origins == NO_ROW]], np.r_[old, rows[origins == NO_ROW]]
-    else:
-        columns = [codes.rows, *(codes[name].long for name in codes.names)]
-        run, unwritten = reserve(codes.runs.whole(), mother, len(rows), columns, CELL), 0
-    rows, origins = rows[unwritten:], origins[unwritten:]
-    source, slots = slice(start + unwritten, start + size), slice(run[0] + unwritten, run[0] + run[1])
-    for name in codes.names:
-        feature = codes[name]
-        long, short = _encoded(data, name, feature, rows, origins - unwritten, source)
-        _write_cells(feature, source, slots, short, len(codes.rows) // CELL)
-        feature.long[slots] = long
-    codes.runs[mother] = run
-    codes.rows[slots.start : cells_of(slots).stop * CELL] = np.r_[rows, np.full(-len(rows) % CELL, NO_ROW)]
+    """Write one mother's codes. Those of the rows that stay, and are not `edited`, are kept and come first."""
+    runs, members = codes.runs, codes.tree.members(codes.tree.root(mother))
+    runs.table.extend_to(mother + 1)
+    start, size, _ = runs.table[mother].tolist()
+    old = runs.rows[start : start + size]
+    stays = np.isin(old, members) & ~np.isin(old, edited)
+    new = members[~np.isin(members, old[stays])]
+    rows = np.concatenate([old[stays], new])
+    columns = [level.codes for name in codes.features for level in codes.levels(name)]
+    run = reserve(runs.table.whole(), mother, len(rows), [runs.rows, *columns])
+    unchanged = size if run[0] == start and stays.all() else 0
+    slots = slice(run[0] + unchanged, run[0] + len(rows))
+    for name in codes.features:
+        levels = codes.levels(name)
+        for level, added in zip(levels, _encoded(data, name, levels, new), strict=True):
+            theirs = np.concatenate([level.codes[start : start + size][stays], added])
+            level.codes[slots] = theirs[unchanged:]
+            _write_ball(level, mother, theirs)
+    runs.table[mother], runs.rows[slots] = run, rows[unchanged:]
 
 
-def _places(rows: Array, among: Array) -> Array:
-    if not len(among):
-        return np.full(len(rows), NO_ROW)
-    order = among.argsort()
-    places = order[np.minimum(among[order].searchsorted(rows), len(among) - 1)]
-    return np.where(among[places] == rows, places, NO_ROW)
+def _encoded(data: Dataset, name: str, levels: list[Level], rows: Array) -> list[Array]:
+    """Return these rows' codes at each level. A row that lacks the feature gets zeros, and is never a candidate."""
+    codes = [np.zeros((len(rows), level.projection.width), np.int8) for level in levels]
+    having = np.flatnonzero(data.has(name)[rows // data.tiles])
+    for some in (having[block] for block in blocks(len(having), _BLOCK)):
+        vectors = data.prepared(name).take(rows[some], data.tiles)
+        for level, each in zip(levels, codes, strict=True):
+            each[some] = level.projection.encode(vectors)[0]
+    return codes
 
 
-def _encoded(
-    data: Dataset, name: str, feature: FeatureCodes, rows: Array, origins: Array, source: slice
-) -> tuple[Array, Array]:
-    """Long and short codes: copied from the `source` slots where a row has an origin there."""
-    projection, kept = feature.projection, origins >= 0
-    long, short = (np.zeros((len(rows), grid.width), np.int8) for grid in (projection.long, projection.short))
-    long[kept] = feature.long[source][origins[kept]]
-    short[kept] = feature.short[cells_of(source)].reshape(-1, short.shape[1])[origins[kept]]
-    new = np.flatnonzero(~kept & data.has(name)[rows // data.tiles])  # a row that lacks it is never a candidate
-    for some in (new[block] for block in blocks(len(new), _BLOCK)):
-        points = projection.points(data.prepared(name).take(rows[some], data.tiles))
-        long[some], short[some] = projection.long.encode(points[0]), projection.short.encode(points[1])
-    return long, short
-
-
-def _write_cells(feature: FeatureCodes, source: slice, slots: slice, short: Array, count: int) -> None:
-    """The last row's code fills up its cell."""
-    grid, cells = feature.projection.short, cells_of(slots)
-    feature.short.extend_to(count)
-    feature.centers.extend_to(count)
-    feature.radii.append(np.full(count - len(feature.radii), -np.inf))
-    feature.radii[cells_of(source)] = -np.inf
-    filled = np.concatenate([short, short[-1:].repeat(-len(short) % CELL, axis=0)]).reshape(-1, CELL, grid.width)
-    centers, radii = enclosing_balls(grid.decode(filled))
-    feature.short[cells], feature.centers[cells], feature.radii[cells] = filled, grid.unrounded(centers), radii
+def _write_ball(level: Level, mother: int, codes: Array) -> None:
+    level.centers.extend_to(mother + 1)
+    level.extents.extend_to(mother + 1)
+    if len(codes):
+        offsets = codes.astype(np.float32)
+        level.centers[mother] = center = np.rint(offsets.mean(axis=0))
+        squares = squared_norms(np.subtract(offsets, center, out=offsets))
+        level.extents[mother] = np.sqrt([squares.max(), squares.mean()])

@@ -1,106 +1,100 @@
-"""Bounds one query's distances: by the cells' balls, then by short codes, then by long ones."""
+"""Bounds the distances of any number of queries: by the mothers' balls, then by short codes, then by long ones."""
 
-import functools
-import operator
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cbir_core import NO_ROWS, Array, Bounds, QueryBounds, Term, blocks, smallest
-from cbir_plugins.indexes.bounds.batch import BatchScan
-from cbir_plugins.indexes.bounds.codes import CELL, FEW_MOTHERS, NO_ROW, CodedTerm, Codes
-from cbir_plugins.indexes.bounds.projection import Multipliers
+from cbir_core import Array, Pairs, QueryBounds, Term, cached_property, euclidean_table
+from cbir_plugins.indexes.bounds.codes import NO_ROW, Codes
+from cbir_plugins.indexes.bounds.effort import Effort, within_breadth
+from cbir_plugins.indexes.bounds.gaps import Coded, changes
+from cbir_plugins.indexes.bounds.visits import Visits
 
-_FAR = float(np.finfo(np.float32).max)  # beyond any row, yet short of the empty cells
-_BLOCK_VALUES = 1 << 17  # as float32 they stay in the processor's cache
-
-
-class CodeBounds(Codes, Bounds):
-    def of_many(self, terms: Sequence[Term], allowed: Array | None) -> BatchScan | None:
-        coded = self.coded(terms)
-        return BatchScan(self, terms, coded, allowed) if len(coded) == len(terms) else None
-
-    def of(self, terms: Sequence[Term]) -> "_Scan | None":
-        coded = self.coded(terms)
-        return _Scan(self, coded, len(coded) == len(terms)) if coded else None
+_FEW_MOTHERS = 256
+"""Up to so many centroids are compared in full. Among more, their codes choose the nearest."""
+_ROWS_A_HIT = 6
+"""A query visits at least as many mothers as usually hold so many rows for each hit."""
+_AT_ONCE = 1 << 19  # gaps that stay in the processor's cache
+_MOST_PAIRS = 10_000_000
 
 
-class _Scan(QueryBounds):
-    def __init__(self, codes: Codes, terms: list[CodedTerm], bounds_every_term: bool) -> None:
-        self._codes, self._terms, self._bounds_every_term = codes, terms, bounds_every_term
-        self._of_all: tuple[Array, Array] | None = None
+class Scan(QueryBounds):
+    def __init__(self, codes: Codes, terms: Sequence[Term], count: int, is_complete: bool, effort: Effort) -> None:
+        self._codes, self._terms, self._is_complete, self._effort = codes, terms, is_complete, effort
+        self.long = Coded(codes.runs, [codes.levels(term.name)[0] for term in terms], terms, count)
+
+    def to_mothers(self, ordering_only: bool) -> Array | None:
+        if not self._is_complete:
+            return None
+        if self._has_few_centroids:
+            return self._to_centroids()
+        return self.long.squares() if ordering_only else self.long.to_centers() * self.long.unit
+
+    def likely_mothers(self, recall: float, depth: float) -> tuple[Array, Array] | None:
+        if not self._is_complete:
+            return None
+        least = 1 + int(_ROWS_A_HIT * depth / self._codes.runs.mean_size)
+        return within_breadth(self.long.squares(), self._effort.breadth(recall, depth), least)
+
+    def haste(self, recall: float) -> float:
+        return self._effort.haste(recall) if self._is_complete else 0
 
     def of_mothers(self, mothers: Array) -> tuple[Array, Array]:
-        slots = [self._codes.slots[mother] for mother in mothers.tolist()]
-        bounds = _total(_bounds(term.codes.long.runs(slots), term.long) for term in self._terms)
-        return np.concatenate(self._codes.rows.runs(slots)), bounds
+        rows = self._codes.runs.rows_of(mothers.tolist())
+        gaps = self.long.to_members(mothers, mothers)[real := rows != NO_ROW]
+        gaps -= self.long.margins
+        gaps *= self.long.unit
+        return rows[real], gaps
 
-    def within(self, cutoff: float, searched: Array) -> tuple[Array, Array]:
-        cutoff = min(cutoff, _FAR)
-        if self._of_all and not len(searched):
-            cells, bounds = self._of_all
-        else:
-            possible = self._to_balls() <= cutoff
-            for mother in searched.tolist():
-                possible[self._codes.cells[mother]] = False
-            cells = np.flatnonzero(possible)
-            bounds = self._of_cells(cells)
-        return self._at(cells, np.flatnonzero(bounds <= cutoff))
+    def of_visits(self, queries: Array, mothers: Array, allowed: Array | None) -> Visits:
+        return Visits(self.long, queries, mothers, allowed)
 
-    def lowest(self, count: int) -> tuple[Array, Array]:
-        cells = np.flatnonzero(self._terms[0].codes.radii.whole() >= 0)
-        self._of_all = cells, self._of_cells(cells)
-        return self._at(cells, smallest(self._of_all[1], count))
+    def within(self, cutoffs: Array, searched: tuple[Array, Array], allowed: Array | None) -> Pairs | None:
+        coarse = self._short or self.long
+        reachable = coarse.to_balls() <= coarse.limits(cutoffs)[:, None]
+        reachable[searched] = False
+        mothers, queries = np.nonzero(reachable.T)
+        if self._short:
+            near = np.concatenate([mothers[:0] > 0, *self._have_near_members(self._short, queries, mothers, cutoffs)])
+            queries, mothers = queries[near], mothers[near]
+        found, count = [Pairs()], 0
+        for some in _parts(self._codes.runs.padded_sizes[mothers]):
+            found.append(Visits(self.long, queries[some], mothers[some], None).within(cutoffs))
+            if (count := count + len(found[-1].rows)) > _MOST_PAIRS and len(cutoffs) > 1:
+                return None
+        pairs = Pairs(*map(np.concatenate, zip(*found, strict=True)))
+        return pairs if allowed is None else pairs.where(allowed[pairs.rows])
 
-    def to_centroids(self, ordering_only: bool) -> Array | None:
-        if len(self._codes.slots) <= FEW_MOTHERS or not self._bounds_every_term:
-            return None
-        if ordering_only and len(self._terms) == 1:
-            return _products([self._codes.of_centroids[self._terms[0].name]], self._terms[0].long)
-        return _total(_bounds([self._codes.of_centroids[term.name]], term.long) for term in self._terms)
+    def _have_near_members(self, coded: Coded, queries: Array, mothers: Array, cutoffs: Array) -> Iterator[Array]:
+        sizes, limits = self._codes.runs.padded_sizes[mothers], coded.limits(cutoffs)
+        for some in _parts(sizes):
+            gaps = coded.to_members(queries[some], mothers[some])
+            # Floats that are not negative order as their bits do, and integers need no test for NaN.
+            least = np.minimum.reduceat(gaps.view(np.int32), np.cumsum(sizes[some]) - sizes[some])
+            yield least.view(np.float32) <= limits[queries[some]]
 
-    def _to_balls(self) -> Array:
-        """For each cell. That of an empty one is infinite."""
-        parts = []
-        for term in self._terms:
-            centers = term.codes.centers.whole()
-            runs = (centers[block] for block in blocks(len(centers), _BLOCK_VALUES // len(term.short.matrix)))
-            parts.append(_bounds(runs, term.short))
-            parts[-1] -= term.codes.radii.whole() * np.float32(term.factor)
-        return parts[0] if len(parts) == 1 else _total(np.maximum(part, 0, out=part) for part in parts)
+    @cached_property
+    def _short(self) -> Coded | None:
+        """The short codes of the features that have them. Leaving the others out only lowers the bounds."""
+        terms = [term for term in self._terms if len(self._codes.levels(term.name)) > 1]
+        levels = [self._codes.levels(term.name)[1] for term in terms]
+        return Coded(self._codes.runs, levels, terms, self.long.count) if terms else None
 
-    def _of_cells(self, cells: Array) -> Array:
-        """For each of their slots."""
-        parts = []
-        for term in self._terms:
-            width, short = term.codes.short.shape[1], term.codes.short
-            some = blocks(len(cells), _BLOCK_VALUES // (CELL * width))
-            parts.append(_bounds((short[cells[block]].reshape(-1, width) for block in some), term.short))
-        return _total(parts)
+    @cached_property
+    def _has_few_centroids(self) -> bool:
+        tree = self._codes.tree
+        return len(tree.sizes) <= _FEW_MOTHERS and all(term.name in tree.space.columns for term in self._terms)
 
-    def _at(self, cells: Array, places: Array) -> tuple[Array, Array]:
-        slots = cells[places // CELL] * CELL + places % CELL
-        rows = self._codes.rows[slots] if len(slots) else NO_ROWS
-        slots, rows = slots[rows != NO_ROW], rows[rows != NO_ROW]
-        some = [slots[block] for block in blocks(len(slots), _BLOCK_VALUES // 64)]
-        return rows, _total(_bounds(map(term.codes.long.__getitem__, some), term.long) for term in self._terms)
+    def _to_centroids(self) -> Array:
+        tree, tables = self._codes.tree, []
+        for name, _, vector, factor in self._terms:
+            table = euclidean_table(np.atleast_2d(vector), tree.centroids[:, tree.space.columns[name]]) * factor
+            tables.append(table if len(table) == self.long.count else table.min(axis=0, keepdims=True))
+        return sum(tables[1:], tables[0])
 
 
-def _total(parts: Iterable[Array]) -> Array:
-    """Overwrites the first."""
-    return functools.reduce(operator.iadd, parts)
-
-
-def _products(runs: Iterable[Array], query: Multipliers) -> Array:
-    """(n,) for all the codes in these runs: with the nearest of the query's alternatives."""
-    multipliers = query.matrix
-    if len(multipliers) == 1:
-        only = multipliers[0]
-        parts = [run.astype(np.float32, copy=False).dot(only) for run in runs]
-    else:
-        parts = [(multipliers @ run.astype(np.float32, copy=False).T).min(axis=0) for run in runs]
-    return parts[0] if len(parts) == 1 else np.concatenate([multipliers[0, :0], *parts])
-
-
-def _bounds(runs: Iterable[Array], query: Multipliers) -> Array:
-    return query.bounds(_products(runs, query))
+def _parts(sizes: Array) -> Iterator[slice]:
+    """Cut a list of visits, given how many rows each meets, into runs that are worked on at once."""
+    firsts = changes(sizes.cumsum() // _AT_ONCE) if len(sizes) else []
+    return itertools.starmap(slice, itertools.pairwise([*firsts, len(sizes)]))

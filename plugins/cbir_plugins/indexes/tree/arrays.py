@@ -22,6 +22,7 @@ class Tree(Clusters):
         self.sizes = sizes[self.numbers]
         # Among many near-duplicates, a catalog's own rows say too little about a stranger's neighbours.
         self.suggested = max(storage.notes.get("breadth", 0), round(len(self.numbers) ** 0.5 / 3))
+        self.calibrated_at: int | None = storage.notes.get("calibrated_at")
         self.changed: list[int] = storage.notes.get("changed", [])
         """The mothers whose members the last update changed."""
         self._fork_cache: dict[int, dict[tuple[int, int], tuple[int, int]]] = {}

@@ -1,0 +1,54 @@
+"""Searches for some of a catalog's own rows by brute force, to calibrate approximate searches on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_core import Array, blocks, sample
+from cbir_plugins.indexes.tree.arrays import Tree
+
+NEIGHBORS = 10
+_DEEPENING = 0.7
+_BLOCK = 2048
+
+
+class Trials(NamedTuple):
+    """Each of q rows is tried twice. As a *member* it leaves only itself out, like a query that the catalog holds.
+
+    As a *stranger* it leaves out its whole mother, near-duplicates and all, like a query from outside.
+    """
+
+    rows: Array
+    of_members: Array
+    """The (q, NEIGHBORS) rows that are nearest to each as a member."""
+    of_strangers: Array
+
+
+def can_try(tree: Tree) -> bool:
+    return len(tree.sizes) >= 4 and tree.sizes.sum() >= max(10 * NEIGHBORS, tree.sizes.max() + NEIGHBORS)
+
+
+def trials(tree: Tree, rows: Array, count: int) -> Trials:
+    """Try `count` of the tree's rows."""
+    tried = sample(rows, count, seed=2)
+    queries, own = tree.space.take(tried), tree.mother_of(tried)[:, None]
+    distances, found = (
+        np.full((2, len(tried), NEIGHBORS), np.inf, np.float32),
+        np.zeros((2, len(tried), NEIGHBORS), int),
+    )
+    for some in (rows[block] for block in blocks(len(rows), _BLOCK)):
+        table = tree.space.table(queries, tree.space.take(some))
+        for kind, left_out in enumerate([some == tried[:, None], tree.mother_of(some) == own]):
+            table[left_out] = np.inf
+            gaining = np.flatnonzero(table.min(axis=1) < distances[kind].max(axis=1))
+            both = np.c_[distances[kind, gaining], table[gaining]]
+            nearest = both.argpartition(NEIGHBORS, axis=1)[:, :NEIGHBORS]
+            held = np.take_along_axis(found[kind, gaining], np.minimum(nearest, NEIGHBORS - 1), 1)
+            found[kind, gaining] = np.where(nearest < NEIGHBORS, held, some[np.maximum(nearest - NEIGHBORS, 0)])
+            distances[kind, gaining] = np.take_along_axis(both, nearest, 1)
+    return Trials(tried, *found)
+
+
+def deepened(breadth: float, depth: float) -> float:
+    """Scale a breadth that serves the NEIGHBORS nearest rows to one that serves the `depth` nearest."""
+    return breadth * max(depth / NEIGHBORS, 1) ** _DEEPENING
