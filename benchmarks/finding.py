@@ -4,8 +4,10 @@ python -m benchmarks.finding [covers scenes families many costs]
 """
 
 import csv
+import json
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import cv2
@@ -106,28 +108,31 @@ def distractors(count):
     return [CACHE / "distractors" / f"{part:04}" for part in range(count // 100)]
 
 
-def many(folder):
-    report_covers(COVERS, *COLLECTIONS, *distractors(17_800))
-    photos = images(*PHOTOS)[5::20]
-    with (
-        catalog_of(folder / "small.h5", COVERS, *distractors(1900)) as small,
-        catalog_of(folder / "large.h5", COVERS, *COLLECTIONS, *distractors(17_800)) as large,
-    ):
-        warm = medians(*(lambda each=each: each.search_many(photos) for each in (small, large)), repeats=3)
-        table(
-            ["a confirming query at 2,000, ms", "at 20,000", "ratio"], [(*(100 * t for t in warm), warm[1] / warm[0])]
-        )
-    commands = [("--no-confirm", "--no-photo"), ("--no-photo",), ()]
-    times = medians(
-        *(
-            lambda o=options: [run(CBIR, "search", p, "-c", large.path, *o) for p in photos[::3]]
-            for options in commands
-        ),
-        repeats=3,
-    )
+def crowd(count):
+    """The path of a catalog of about so many images, made once: the covers, the collections if they fit, and crops."""
+    if not (path := CACHE / f"crowd-{count}.h5").exists():
+        folders = [COVERS, *COLLECTIONS * (count >= 10_000)]
+        rest = distractors(count - len(images(*folders)) + 99)
+        catalog_of(partial := path.with_suffix(".part"), *folders, *rest).close()
+        partial.rename(path)
+    with Catalog.open(path) as catalog:
+        catalog.sync()  # the indexes may be an earlier version's
+    return path
+
+
+def many(_):
+    """Every fourth photo of a cover, each searched for by a whole command in both catalogs in turn."""
+    paths, photos = [crowd(20_000), crowd(200_000)], images(*PHOTOS)[3::4]
+
+    def search(photo, path):
+        start = time.perf_counter()
+        first = json.loads(run(CBIR, "search", photo, "-c", path, "--json"))["hits"][0]
+        is_right = first["path"] == str(DATA / COVERS / photo.name)
+        return 100 * is_right, 100 * (is_right and bool(first["match"])), time.perf_counter() - start
+
+    means = np.mean([[search(photo, path) for path in paths] for photo in photos], axis=0).tolist()
     table(
-        ["cbir search --no-confirm --no-photo, s", "confirming", "with parts too"],
-        [(times[0] / 4, times[1] / times[0], times[2] / times[0])],
+        ["catalog", "first, %", "confirmed", "seconds"], [(p.stem, *row) for p, row in zip(paths, means, strict=True)]
     )
 
 

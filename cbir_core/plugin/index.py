@@ -182,3 +182,7 @@ class Bounds(ABC):
 
         For several, each term's `vector` has a row for each query, and every term must be bounded.
         """
+
+    def estimates(self, terms: Sequence[Term]) -> Iterable[tuple[Array, Array]] | None:
+        """Optional. Yield all the rows in blocks: (n,) rows, and (n, q) estimates of their distances from q queries."""
+        return None

@@ -34,7 +34,9 @@ class Shortlist:
         """A re-ranker that attaches `match` sets this, so that hits without one count as checked and not confirmed."""
         self.is_scaled = False
         """Whether a re-ranker has called `scale`, whose work a later `rank_by` would undo."""
-        self._queries, self._search, self._depth, self._within = queries, search, depth, within
+        self.depth = depth
+        """The most candidates that `rank_by` keeps, or None for all that are within reach."""
+        self._queries, self._search, self._within = queries, search, within
         self._promoted: list[int] = []
         self._ranked_by: Array | None = None
 
@@ -97,7 +99,7 @@ class Shortlist:
         table[self.rows[is_kept]] = self.distances[is_kept]
         rows = np.arange(0, len(table), tiles) + table.reshape(-1, tiles).argmin(axis=1)
         rows = rows[np.isfinite(table[rows]) & (table[rows] <= self._within)]
-        rows = rows[np.argsort(table[rows], kind="stable")[: self._depth]]
+        rows = rows[np.argsort(table[rows], kind="stable")[: self.depth]]
         self.rows = np.union1d(rows, self.rows[is_promoted])
         self.distances = table[self.rows]
         self._sort()

@@ -1,5 +1,6 @@
 """The stages of a search that come before and after its strategy: query variants and re-rankers."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
@@ -86,8 +87,11 @@ class Question(Protocol):
     def values(self, feature: str) -> Array:
         """Return the query's raw values of any feature. They are extracted unless the catalog has them."""
 
-    def nearest(self, descriptions: Sequence[Description]) -> list[float]:
-        """Return the distance from each description to the nearest image that this search may return."""
+    def nearest(self, descriptions: Sequence[Description], within: float = math.inf) -> list[float]:
+        """Return the distance from each description to the nearest image that this search may return.
+
+        It is infinite if there is none `within` reach. A short reach makes this quicker.
+        """
 
     def note(self, text: str) -> None:
         """Tell the user something about this search. The text goes into `Hits.notes`."""

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cbir_core.arrays import Array, sample
+from cbir_core.arrays import Array
 from cbir_core.collection.images import Images
 from cbir_core.errors import UsageError
 from cbir_core.fields.conditions import Where, select
 from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.index import Clusters, Node
 
-_CANDIDATES = 256
+_CANDIDATES, _FEWEST_CANDIDATES, _ALL_CANDIDATES = 256, 8, 8000
+"""The central image is chosen among so many of a cluster's, and among fewer if that would read too many in all."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ def list_clusters(
     """Return a node and its two children. Without an id, return None and all the mothers, largest first."""
     tree = _Tree(data, where)
     if id is None:
-        mothers = (tree.describe(mother, representatives) for mother in tree.mothers())
+        roots = tree.mothers()
+        candidates = int(np.clip(_ALL_CANDIDATES // max(len(roots), 1), _FEWEST_CANDIDATES, _CANDIDATES))
+        mothers = (tree.describe(root, representatives, candidates) for root in roots)
         return None, sorted((each for each in mothers if each.size), key=lambda each: -each.size)
     node = tree.find(id)
     return tree.describe(node, representatives), [tree.describe(child, representatives) for child in tree.fork(node)]
@@ -74,15 +77,14 @@ class _Tree:
             (node,) = branches
         return []
 
-    def describe(self, node: Node, count: int) -> Cluster:
+    def describe(self, node: Node, count: int, candidates: int = _CANDIDATES) -> Cluster:
         data, members = self._data, self._rows(node)
-        rows = sample(members, max(count, _CANDIDATES) if count > 1 else 32)
-        rows = rows[data.present[rows // data.tiles]]
+        rows = members[data.present[members // data.tiles]]
         if len(rows):
-            vectors = data.space.take(rows)
-            central = data.space.distances(data.space.center(vectors), vectors).argmin()
+            vectors = data.space.take(some := _spaced(rows, candidates))
+            central = some[data.space.distances(data.space.center(vectors), vectors).argmin()]
             # After the central one, an even walk along the leaves shows the whole range of the cluster.
-            rows = rows[np.r_[central, np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]]
+            rows = np.append(central, _spaced(rows, count))
         images, shown = Images.of(data.store), np.array(list(dict.fromkeys((rows // data.tiles).tolist()))[:count], int)
         name = str(node.mother) if node == self._tree.root(node.mother) else f"{node.mother}.{node.start}-{node.stop}"
         return Cluster(name, len(members), images.id[shown].tolist(), images.shown_paths(shown))
@@ -91,3 +93,8 @@ class _Tree:
         rows = self._tree.members(node)
         rows = rows[rows % self._data.tiles == 0]
         return rows[self._selection.mask[rows // self._data.tiles]] if self._selection else rows
+
+
+def _spaced(rows: Array, count: int) -> Array:
+    """Return at most `count` of the rows, evenly spaced from the first to the last."""
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]

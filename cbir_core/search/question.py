@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import itertools
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -222,9 +223,9 @@ class Search:
         (values,) = extract_images(extractor, [[self.picture(extractor.picture_size)]], self.features[feature].width)
         return values if extractor.ragged else values[0]
 
-    def nearest(self, descriptions: Sequence[Description]) -> list[float]:
+    def nearest(self, descriptions: Sequence[Description], within: float = math.inf) -> list[float]:
         with self.plan.store:
-            rankings = self.retriever().retrieve([[each] for each in descriptions], 1)
+            rankings = self.retriever().retrieve([[each] for each in descriptions], 1, within)
         return [float(each.distances.min(initial=np.inf)) for each in rankings]
 
     def note(self, text: str) -> None:

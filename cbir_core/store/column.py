@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from cbir_core.arrays import Array, reserved
 from cbir_core.store.cache import Cache
-from cbir_core.store.pages import Pages
+from cbir_core.store.pages import Chunks, Pages
 
 Rows = int | slice | Array
 PAGE_BYTES = 16384
@@ -33,7 +33,7 @@ class Column:
         dtype: DTypeLike,
         shape: tuple[int, ...],
         page_rows: int,
-        dataset: Callable[[str], Any],
+        chunks: Callable[[str], Chunks],
         cache: Cache,
     ) -> None:
         self.name, self.dtype, self.shape = name, np.dtype(dtype), shape
@@ -42,7 +42,7 @@ class Column:
         self.page_bytes = self.page_rows * row_bytes
         self.dirty: set[int] = set()
         self.used_at = 0
-        self._cache, self._source = cache, Pages(name, self.page_bytes, dataset, cache.folder)
+        self._cache, self._source = cache, Pages(name, self.page_bytes, chunks, cache.folder)
         self._pages_at_once = max(cache.piecemeal_bytes // self.page_bytes, 1)
         self._was_whole = self._is_loading = False
         self._unannounced = 0

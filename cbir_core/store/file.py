@@ -29,6 +29,8 @@ class CatalogFile:
         self._content: int | None = None
         self._reading = False
         self._source: io.FileIO | None = None
+        self.as_read: io.RawIOBase
+        """The bytes that `open_hdf5` last gave to HDF5."""
         self._writer: int | None = None
         self._held = contextlib.ExitStack()
         self._writable: io.FileIO | None = None
@@ -89,10 +91,10 @@ class CatalogFile:
             fd = self._source.fileno()
             if not os.path.sameopenfile(fd, self._reader.fileno()):
                 raise self._moved()
-            source = journal.Applied(fd, header) if journal.is_pending(header) else self._source
+            self.as_read = journal.Applied(fd, header) if journal.is_pending(header) else self._source
         except OSError as error:
             raise self._unreadable(error) from error
-        return hdf5.open_to_read(source)
+        return hdf5.open_to_read(self.as_read)
 
     @contextlib.contextmanager
     def sole_writer(self) -> Iterator[None]:

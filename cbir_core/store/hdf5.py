@@ -102,7 +102,7 @@ def write_column(h5: h5py.File, column: Column, is_new: bool) -> Array:
         digest = checksum(page)
         # HDF5 reads a chunk that was never written as zeros, so those take no room.
         if digest != zeros or (not is_new and number < len(column.checksums) and checksums[number] != zeros):
-            with phil:  # see Pages._read_chunk
+            with phil:  # see Chunks.read
                 dataset.write_direct_chunk((number * column.page_rows, *corner), page.data)
         checksums[number] = digest
     _write_small(h5, f"checksums/{column.name}", checksums)

@@ -21,6 +21,7 @@ from cbir_core.store.file import CatalogFile
 from cbir_core.store.locks import signals_deferred
 from cbir_core.store.manifest import Manifest, empty_manifest
 from cbir_core.store.migration import migrate
+from cbir_core.store.pages import Chunks
 from cbir_core.store.turns import Turns
 
 Derived = TypeVar("Derived")
@@ -50,7 +51,7 @@ class Store:
         self._current: set[str] = set()
         self._dropped: dict[str, int] = {}
         self._h5: h5py.File | None = None
-        self._datasets: dict[str, Any] = {}
+        self._datasets: dict[str, Chunks] = {}
 
     @contextlib.contextmanager
     def creation(self, manifest: Manifest) -> Iterator[None]:
@@ -156,7 +157,7 @@ class Store:
         dtype, shape, page_rows, checksums = hdf5.read_shape(self._hdf5(), name)
         column = self._columns.get(name)
         if column is None or (column.dtype, column.shape, column.page_rows) != (dtype, shape[1:], page_rows):
-            column = self._columns[name] = Column(name, dtype, shape[1:], page_rows, self._dataset, self.cache)
+            column = self._columns[name] = Column(name, dtype, shape[1:], page_rows, self._chunks, self.cache)
         column.follow(shape[0], checksums)
         self._current.add(name)
 
@@ -197,7 +198,7 @@ class Store:
     def _new(self, name: str, dtype: DTypeLike, shape: tuple[int, ...], page_rows: int, table: str | None) -> Column:
         if name in self:
             self._drop(name)
-        self._columns[name] = Column(name, dtype, shape, page_rows, self._dataset, self.cache)
+        self._columns[name] = Column(name, dtype, shape, page_rows, self._chunks, self.cache)
         self.manifest["columns"][name] = table
         self._current.add(name)
         return self._columns[name]
@@ -281,9 +282,9 @@ class Store:
             self._h5 = self.file.open_hdf5(self._header)
         return self._h5
 
-    def _dataset(self, name: str) -> Any:
+    def _chunks(self, name: str) -> Chunks:
         if name not in self._datasets:
-            self._datasets[name] = hdf5.open_dataset(self._hdf5(), name)
+            self._datasets[name] = Chunks(hdf5.open_dataset(self._hdf5(), name), self.file.as_read)
         return self._datasets[name]
 
     def _close_hdf5(self) -> None:

@@ -63,7 +63,7 @@ class Photo(Reranker):
         is_neural = any(question.extractor(name).heavy for name in pictured)
         photo = question.picture(_NEURAL_DETAIL if is_neural else _DETAIL)
         found = windows(photo, few=is_neural)
-        if not question.asks_for(self.name) and question.nearest(question.liked[:1])[0] < _PLAIN_ANSWER:
+        if not question.asks_for(self.name) and question.nearest(question.liked[:1], _PLAIN_ANSWER)[0] < _PLAIN_ANSWER:
             found = found[:1]
         pictures = [window.cut(photo) for window in found]
         vectors = {name: question.describe(name, pictures, as_parts=True) for name in pictured}

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_core import Array, FeatureInfo, Shortlist, Space, blocks, cached_property, sample, smallest
+from cbir_core import Array, Bounds, FeatureInfo, Shortlist, Space, Term, blocks, cached_property, sample, smallest
 
 _SIGLIP = "siglip-swatch"
 _PART_WEIGHTS = {"swatch": 1, _SIGLIP: 3}
 """The extractors that parts are compared by, where a scheme has them."""
 _BLOCK = 2048
 _REFINED = 300
+_HOPEFUL, _MANY = 1200, 8
+"""So many rows are measured, if there are many times more."""
 _WHOLE_SHARE, _NEURAL_WHOLE_SHARE = 0.2, 0.04
 """The share of a distance that is the whole photo's. A room is often furnished in the colours of its fabrics."""
 _SURROUND = 1.4
@@ -27,7 +29,7 @@ _REFERENCES, _NEIGHBORS, _HUBNESS = 400, 0.12, 0.5
 
 
 class Scores(NamedTuple):
-    """Each is (rows,), for all the rows of the catalog. A distance is infinite for one that cannot be a hit."""
+    """Each is (rows,), for all the rows of the catalog. A distance is infinite for one that cannot be a hit, or is far off."""
 
     distances: Array
     """From the nearest part, with its handicap."""
@@ -46,7 +48,7 @@ def part_weights(features: Mapping[str, FeatureInfo]) -> dict[str, float]:
 
 
 class Scorer:
-    """Compares by features that need no index, since one matrix product serves all the parts."""
+    """Compares by the features for parts. One matrix product serves all the parts."""
 
     def __init__(self, shortlist: Shortlist, weights: Mapping[str, float]) -> None:
         self._shortlist, self._weights, data = shortlist, weights, shortlist.data
@@ -60,14 +62,29 @@ class Scorer:
 
     def scores(self, vectors: Mapping[str, Array], handicaps: Array) -> Scores:
         """Compare with n parts, given their (n, width) raw vectors by feature and the factors of their distances."""
-        parts = np.hstack([feature.prepare(vectors[name]) for name, feature in self._space.features.items()])
-        count = len(self.has) * self._space.tiles
+        prepared = {name: feature.prepare(vectors[name]) for name, feature in self._space.features.items()}
+        parts, handicaps = np.hstack([*prepared.values()]), (handicaps**self._support).astype(np.float32)
+        count, hopeful = len(self.has) * self._space.tiles, self._hopeful(prepared, handicaps)
         scores = Scores(np.full(count, np.inf), np.zeros(count, int), np.full(count, np.inf))
-        for rows in (self.rows[block] for block in blocks(len(self.rows), _BLOCK)):
-            table = self._space.table(self._space.take(rows), parts) * handicaps**self._support
+        for rows in (hopeful[block] for block in blocks(len(hopeful), _BLOCK)):
+            table = self._space.table(self._space.take(rows), parts) * handicaps
             scores.distances[rows], scores.parts[rows] = table.min(axis=1), table.argmin(axis=1)
             scores.from_first[rows] = table[:, 0]
         return scores
+
+    def _hopeful(self, parts: Mapping[str, Array], handicaps: Array) -> Array:
+        """Return the rows that are worth measuring. Among many, an index's estimates choose them."""
+        shortlist, data, space = self._shortlist, self._shortlist.data, self._space
+        count, bounds = _HOPEFUL + 2 * (shortlist.depth or len(self.rows)), data.offering(Bounds)
+        terms = [Term(name, space.features[name], vectors, space.factors[name]) for name, vectors in parts.items()]
+        if len(self.rows) < _MANY * count or not bounds or (estimates := bounds.estimates(terms)) is None:
+            return self.rows
+        least, first = np.zeros((2, len(self.has) * space.tiles), np.float32)
+        for rows, table in estimates:
+            first[rows], least[rows] = table[:, 0], np.multiply(table, handicaps).min(axis=1, initial=np.inf)
+        chosen = [self.rows[smallest(each[self.rows], most)] for each, most in ((least, count), (first, count // 2))]
+        others = np.intersect1d(np.append(shortlist.rows, data.rows_of(data.backlog.joining)), self.rows)
+        return np.unique(np.concatenate([*chosen, others]))
 
     def nearest(self, distances: Array) -> Array:
         """Return the few hundred rows with the least of these distances, nearest first."""

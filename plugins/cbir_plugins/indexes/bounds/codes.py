@@ -1,5 +1,6 @@
 """The stored codes, and the distances from queries' codes to them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numkong
@@ -75,6 +76,19 @@ class Level:
         """Return the distances from each matrix of codes to its mother's padded members, as one flat float32 array."""
         packed = self._runs.memo.each(self._name, mothers, self._packed_members)
         return np.frombuffer(bytearray().join(map(numkong.euclideans_packed, queries, packed)), np.float32)
+
+    def from_slots(self, vectors: Array, factor: float) -> Callable[[slice, Array], Array]:
+        """Return a function from some slots, and a mask of them, to their (n, q) weighted distances from q vectors.
+
+        It packs the queries and not the rows, which is quicker for one pass with many queries.
+        """
+        queries, factor = _packed(self.projection.encode(vectors)[0]), factor * self.projection.step
+
+        def distances(slots: slice, mask: Array) -> Array:
+            table = np.asarray(numkong.euclideans_packed(self.codes[slots], queries))[mask, : len(vectors)]
+            return np.multiply(table, factor, out=table)
+
+        return distances
 
     @cached_property
     def _packed_centers(self) -> Any:

@@ -1,5 +1,7 @@
 """Stores the codes of every Euclidean feature, mother by mother, so that a cluster's lie together."""
 
+import functools
+import operator
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -27,6 +29,18 @@ class CodeBounds(Codes, Bounds):
         if not coded or (count > 1 and len(coded) < len(terms)):
             return None
         return Scan(self, coded, count, len(coded) == len(terms), self._effort)
+
+    def estimates(self, terms: Sequence[Term]) -> Iterator[tuple[Array, Array]] | None:
+        return self._estimates(terms) if all(map(self.can_bound, terms)) else None
+
+    def _estimates(self, terms: Sequence[Term]) -> Iterator[tuple[Array, Array]]:
+        levels, is_used = [self.levels(term.name)[0] for term in terms], np.zeros(len(self.runs.rows), bool)
+        for slots in self.runs.slots:
+            is_used[slots] = True
+        parts = [level.from_slots(term.vector, term.factor) for level, term in zip(levels, terms, strict=True)]
+        for block in blocks(len(is_used), _BLOCK):
+            used = is_used[block]
+            yield self.runs.rows[block][used], functools.reduce(operator.iadd, (part(block, used) for part in parts))
 
 
 class LowerBounds(Index):

@@ -13,7 +13,7 @@ _WORDS_A_POINT = 14
 _FARTHEST, _SOFTNESS = 24, 18.0  # bits of a 64-bit signature
 _TURNS = 16
 _LONGEST_LIST = 24  # times the mean: a few words are in everything, and say nothing
-_HELD_POSTINGS = 40_000_000
+_HELD_POSTINGS = 80_000_000
 """Up to here a query touches most pages, so they are read whole."""
 NAMES = "words", "signatures", "entries"
 _RUN = 2_000_000
