@@ -1,6 +1,6 @@
 """The neural presets. Needs the `reference` extra.
 
-python -m benchmarks.deep [quality colorways adding searching siglip]
+python -m benchmarks.deep [quality colorways adding adding_best searching siglip]
 """
 
 import itertools
@@ -14,6 +14,7 @@ from PIL import Image
 from benchmarks.common import CBIR, DATA, images, main, run, table
 from cbir_core import Catalog
 from cbir_core.evaluation import evaluate
+from cbir_plugins.deep.checkpoint import DINOV2, SIGLIP
 
 SCHEMES = ["dinov2", "best"]
 HUE_TURNS = (0, 35, 120, 240)
@@ -28,6 +29,22 @@ for start in range(0, len(paths), 16):
     with torch.inference_mode():
         rows.append(model(**processor(images=batch, return_tensors="pt")).pooler_output.numpy().copy())
 numpy.savez(sys.argv[1], paths=paths, vector=numpy.concatenate(rows))
+"""
+BARE_LOOP_OF_BOTH = f"""
+import sys, torch, transformers
+from PIL import Image
+kinds = {{
+    "{DINOV2}": (transformers.BitImageProcessorPil, transformers.AutoModel),
+    "{SIGLIP}": (transformers.SiglipImageProcessorPil, transformers.SiglipVisionModel),
+}}
+towers = [[each.from_pretrained(name) for each in pair] for name, pair in kinds.items()]
+for start in range(2, len(sys.argv), 16):
+    batch = [Image.open(path).convert("RGB") for path in sys.argv[start : start + 16]]
+    middles = [each.crop([side * share // 4 for share in (1, 3) for side in each.size]) for each in batch]
+    passes = [(towers[0], batch), (towers[1], batch), (towers[1], middles)]
+    with torch.inference_mode():
+        for (processor, model), pictures in passes[: int(sys.argv[1])]:
+            model(**processor(images=pictures, return_tensors="pt"))
 """
 
 
@@ -88,6 +105,20 @@ def adding(folder):
     table(["MAP of the bare loop's vectors"], [maps(DATA / "corel1k", [spec], vectors=float32)])
 
 
+def adding_best(folder):
+    """`best` runs DINOv2 once and SigLIP twice on each image. The bare loop is timed with and without the second pass."""
+    paths = images("corel1k")[::12]
+    run(CBIR, "add", paths[0], "--scheme", "best", "-c", folder / "first.h5")
+    costs = {
+        f"bare, {passes} passes": cost(sys.executable, "-c", BARE_LOOP_OF_BOTH, passes, *paths) for passes in (2, 3)
+    }
+    costs["best"] = cost(CBIR, "add", *paths, "--scheme", "best", "-c", folder / "best.h5")
+    table(
+        ["ms an image", "processor", "clock"],
+        [(k, *(1000 * each / len(paths) for each in v)) for k, v in costs.items()],
+    )
+
+
 def searching(folder):
     """Whole commands, with a file from outside the catalog. Medians of seven, taken in turns."""
     schemes, query = ["default", *SCHEMES], images("caltech20")[0]
@@ -110,4 +141,4 @@ def siglip(folder):
 
 
 if __name__ == "__main__":
-    main(quality, colorways, adding, searching, siglip)
+    main(quality, colorways, adding, adding_best, searching, siglip)

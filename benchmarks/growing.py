@@ -38,18 +38,18 @@ def to_a_million(folder, count=1_000_000):
 
 
 def write_batches(folder, count):
-    """Each crop's 64 leading components of colour, beside those of texture from ten crops of the same photo."""
-    rows = np.vstack([*crops.parts(min(count, 1_000_000)), crops.queries()])
+    """The 64 leading components of a crop's colour, beside those of the texture of another crop of the same photo."""
+    rows = np.vstack([*crops.parts(200_000), crops.queries()])
     sources, halves = rows[: -crops.QUERIES, 0], []
     for values in np.hsplit(crops.plain(rows), [crops.COLOR_WIDTH]):
         halves.append(values @ np.linalg.eigh(np.cov(values[::20].T))[1][:, -WIDTH // 2 :].astype(np.float32))
     (colors, textures), rng = halves, np.random.default_rng(0)
     np.save(folder / "queries.npy", np.c_[colors, textures][len(sources) :])
-    for first in range(0, count, len(sources)):
-        partners = np.empty(len(sources), int)
-        partners[sources.argsort()] = np.lexsort((rng.random(len(sources)), sources))
-        for start in range(0, len(sources), BATCH):
-            np.save(folder / f"{first + start}.npy", np.c_[colors[: len(sources)], textures[partners]][start:][:BATCH])
+    order, sizes = sources.argsort(), np.bincount(sources := sources.astype(int))
+    for first in range(0, count, BATCH):
+        photos = sources[ones := rng.integers(len(sources), size=BATCH)]
+        partners = order[(sizes.cumsum() - sizes)[photos] + rng.integers(sizes[photos])]
+        np.save(folder / f"{first}.npy", np.c_[colors[ones], textures[partners]])
 
 
 def add_batches(folder, count):

@@ -8,13 +8,14 @@ Each job's time is the median of three runs, or that of one if it takes long or 
 
 import itertools
 import json
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 
-from benchmarks.common import CBIR, DATA, REPOSITORY, images, main, seconds, table
-from benchmarks.finding import crowd
+from benchmarks.common import CBIR, REPOSITORY, images, main, seconds, table
+from benchmarks.finding import COVERS, crowd
 from cbir_core import Catalog
 
 sys.path.append(str(REPOSITORY / "tests"))
@@ -39,6 +40,8 @@ def report(title, folder, jobs, unit=1):
             rows = (f"{entry.path},A{entry.id},{entry.id % 997}" for entry in catalog.entries())
             (folder / "stock.csv").write_text("\n".join(["file,code,price", *rows]))
             catalog.import_fields(folder / "stock.csv")
+        with open(path, "r+b") as file:
+            os.fsync(file.fileno())  # or the first commit would pay for the copy
         columns.append({name: f"{unit * took:.3g}" for name, took in jobs(path)})
     table(
         [title, *(f"{size:,} images" for size in SIZES)],
@@ -49,14 +52,14 @@ def report(title, folder, jobs, unit=1):
 def commands(folder):
     def jobs(path):
         photos, new, numbers = itertools.cycle(PHOTOS), iter(NEW), itertools.count()
-        held = DATA / "covers/reference/001.jpg"
+        held = images(COVERS)[0]
 
         def cbir(*arguments):
             given = [each() if callable(each) else each for each in arguments]
             subprocess.run([CBIR, *map(str, given), "-c", path], check=True, capture_output=True)
 
-        def fresh(suffix):
-            return lambda: folder / f"{next(numbers)}{suffix}"
+        def fresh(name):
+            return lambda: (folder / name).unlink(missing_ok=True) or folder / name
 
         for name, *arguments in [
             ("search`, a catalogued image", "search", held),
@@ -65,7 +68,7 @@ def commands(folder):
             ("search --colors`", "search", "--colors", "navy:70,gold:30"),
             ("match`, ten new photos", "match", *PHOTOS[-10:]),
             ("add`, one image", "add", new.__next__),
-            ("remove`, one image", "remove", iter(NEW).__next__),
+            ("remove`, one image", "remove", iter(images(COVERS)[1:]).__next__),
             ("sync`, with no change", "sync"),
             ("list`", "list"),
             ("list --where`", "list", "--where", "price<10"),
@@ -77,9 +80,9 @@ def commands(folder):
             ("info`", "info"),
             ("clusters`", "clusters"),
             ("duplicates`", "duplicates"),
-            ("export`", "export", fresh(".npz")),
+            ("export`", "export", fresh("out.npz")),
             ("verify`", "verify"),
-            ("backup`", "backup", fresh(".h5")),
+            ("backup`", "backup", fresh("out.h5")),
             ("reindex`", "reindex"),
             ("compact`", "compact"),
         ]:

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image, ImageFilter, ImageOps
 
 from cbir_core import Catalog, Catalogs
+from cbir_plugins.stages import scoring
 from conftest import REPOSITORY, SWATCHES, artwork
 
 WALL = 225, 215, 200
@@ -68,6 +69,19 @@ def test_each_fabric_of_a_room_has_its_hits_and_its_part(cloths):
     whole = cloths.search(furnished(), confirm=False, photo=False)
     assert not any(hit.part or hit.likely for hit in whole)
     assert hits[0].distance < 0.8 * whole[0].distance
+
+
+@pytest.mark.parametrize("under", [None, SWATCHES / "weave"])
+def test_among_many_images_the_codes_choose_those_that_are_measured(swatches, monkeypatch, under):
+    monkeypatch.setattr(scoring, "_REFINED", 8)
+    swatches.remove(SWATCHES / "stripes/sage-2.jpg")
+    of_all = swatches.search(furnished(), 3, confirm=False, under=under)
+    monkeypatch.setattr(scoring, "_HOPEFUL", 0)
+    monkeypatch.setattr(scoring, "_MANY", 1)
+    measured, scores = [], scoring.Scorer.scores
+    monkeypatch.setattr(scoring.Scorer, "scores", lambda *given: measured.append(scores(*given)) or measured[-1])
+    assert facts(swatches.search(furnished(), 3, confirm=False, under=under)) == facts(of_all)
+    assert np.isfinite(measured[0].distances).sum() <= 20
 
 
 def test_a_part_of_a_region_is_in_the_pixels_of_the_whole_query(cloths):

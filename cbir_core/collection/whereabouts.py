@@ -137,6 +137,7 @@ class Whereabouts:
         return here.convincing or (None if here == there or not here.different else False)
 
 
+@functools.lru_cache(4096)  # every commit asks again for each root
 def _relative(path: str, home: str) -> str | None:
     """None for a path on another Windows drive."""
     try:

@@ -53,12 +53,15 @@ class Blobs(Ragged):
     """Byte strings. HDF5's own variable-length types would have no checksums."""
 
     def get(self, rows: Array) -> list[bytes]:
-        spans = zip(*self.spans[rows].T.tolist(), strict=True)
-        whole = self.values.whole() if len(rows) > len(self.spans) // 4 else self.values.if_in_memory()
-        if whole is None:
-            return [self.values[start:stop].tobytes() for start, stop in spans]
-        view = whole.data
-        return [view[start:stop].tobytes() for start, stop in spans]
+        starts, stops = self.spans[rows].T
+        if len(rows) > len(self.spans) // 4:
+            self.values.whole()
+        held = self.values.if_in_memory()
+        if held is None and len(rows) and stops.max() - starts.min() <= 2 * (stops - starts).sum():  # they lie together
+            held = self.values[(first := int(starts.min())) : int(stops.max())]
+            starts, stops = starts - first, stops - first
+        source = self.values if held is None else held.data
+        return [source[start:stop].tobytes() for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)]
 
     def get_lazily(self, rows: Array) -> list[bytes] | _Padded:
         """Return what `get` does. Many short strings are copied in one go, for a caller that will want few of them."""

@@ -29,7 +29,7 @@ _REFERENCES, _NEIGHBORS, _HUBNESS = 400, 0.12, 0.5
 
 
 class Scores(NamedTuple):
-    """Each is (rows,), for all the rows of the catalog. A distance is infinite for one that cannot be a hit, or is far off."""
+    """Each is (rows,), for all the rows of the catalog. A distance is infinite for one that was not measured."""
 
     distances: Array
     """From the nearest part, with its handicap."""
