@@ -1,5 +1,6 @@
 """The verifier: what it measures, how it weighs that, and that every command gets its verdict from it."""
 
+import itertools
 import os
 
 import numpy as np
@@ -12,7 +13,7 @@ from cbir_core import Catalog, Catalogs, Extractor, Picture, Reranker
 from cbir_plugins.verify import rule
 from cbir_plugins.verify.colors import recoloring
 from cbir_plugins.verify.fit import Fit
-from cbir_plugins.verify.geometry import project
+from cbir_plugins.verify.geometry import hamming_table, project
 from cbir_plugins.verify.reference import Reference
 from cbir_plugins.verify.scene import Scene
 from conftest import artwork
@@ -233,3 +234,10 @@ def test_hits_come_by_level_whatever_order_the_judge_leaves(swatch_file):
             "colorway",
             None,
         ]
+
+
+def test_hamming_distances_are_exact_for_any_number_of_points():
+    rng = np.random.default_rng(0)
+    for counts in itertools.product((0, 1, 7, 33, 390), repeat=2):
+        left, right = (rng.integers(0, 256, (2 * count, 32), np.uint8)[::2] for count in counts)
+        assert np.array_equal(hamming_table(left, right), np.bitwise_count(left[:, None] ^ right).sum(axis=2))

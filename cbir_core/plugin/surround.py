@@ -28,8 +28,9 @@ def surround(rgb: Array, share: float = 0.97) -> Array:
 
 def _plain_color(edges: Array, share: float) -> Array | None:
     pixels = edges.reshape(-1, 3)
-    color = np.sort(pixels, axis=0)[len(pixels) // 2].astype(np.float64)
-    return color if np.mean(np.abs(pixels - color).max(axis=1) <= _TOLERANCE) >= share else None
+    color = np.sort(pixels.T, kind="stable")[:, len(pixels) // 2].astype(np.float64)
+    plain = cv2.inRange(pixels[None], color - _TOLERANCE, color + _TOLERANCE)
+    return color if np.count_nonzero(plain) / len(pixels) >= share else None
 
 
 def _is_striped(rgb: Array) -> bool:

@@ -10,7 +10,7 @@ from cbir_plugins.indexes.inverted.index import keypoint_feature
 from cbir_plugins.verify.fit import Fit
 from cbir_plugins.verify.hunt import QUICK, THOROUGH, Hunt
 from cbir_plugins.verify.rule import SMALLEST_SIDE
-from cbir_plugins.verify.scene import SIDE, Scene
+from cbir_plugins.verify.scene import SIDE, Scene, Sketch
 from cbir_plugins.verify.verdicts import HELD, verdicts
 
 
@@ -37,8 +37,7 @@ class Confirm(Reranker):
             return None
         if not question.in_bulk:
             return Scene(picture)
-        feature, mirrored = keypoint_feature(question.features) or "", picture.derive(picture.rgb[:, ::-1])
-        return Scene(picture, [question.values(feature), np.asarray(question.extractor(feature).extract(mirrored))])
+        return Sketch(picture, question.values(keypoint_feature(question.features) or ""))
 
     def rerank(self, question: Question, shortlist: Shortlist, studied: Scene | None) -> None:
         data, eligible = shortlist.data, shortlist.eligible()
@@ -62,8 +61,7 @@ class Confirm(Reranker):
             return shortlist.nearest({"pattern": pattern}, effort.of_like_pattern).tolist()
 
         hunt = Hunt(studied, data, feature, eligible, effort, enough=2 * max(len(shortlist), 20))
-        # Keypoints miss a colourway whose inks have changed their order of light and dark.
-        fits = hunt.run([*look_alikes, *of_like_pattern(None)], of_like_pattern)
+        fits = hunt.run(look_alikes, of_like_pattern)
         found = verdicts(fits, is_held=bool(settled))
         for image in settled:
             shortlist.attach(image, design_group=HELD[0], colorway_group=HELD[1])

@@ -56,17 +56,16 @@ class Recoloring(NamedTuple):
 
 def recoloring(thumbnail: Array, seen: Array, where: Array) -> Recoloring:
     """Compare two aligned (height, width, 3) pictures over a (height, width) mask."""
-    rows, columns = np.nonzero(where[::2, ::2])
-    ours, theirs = (
-        np.log(cv2.GaussianBlur(each, (7, 7), 1.5)[2 * rows, 2 * columns] + _VEIL) for each in (thumbnail, seen)
-    )
-    light, lit, chroma, tinted = ours.mean(axis=1), theirs.mean(axis=1), ours @ _OPPONENTS, theirs @ _OPPONENTS
+    rows, columns = (2 * each for each in np.nonzero(where[::2, ::2]))
+    at = rows * where.shape[1] + columns
+    ours, theirs = (np.log(_channels(cv2.GaussianBlur(each, (7, 7), 1.5), at) + _VEIL) for each in (thumbnail, seen))
+    light, lit, chroma, tinted = ours.mean(axis=0), theirs.mean(axis=0), _OPPONENTS @ ours, _OPPONENTS @ theirs
     before, after = complex(chroma.mean()), complex(tinted.mean())
-    shading = np.column_stack([np.ones(len(rows)), rows / 80, columns / 80])
-    shade, shaded = _residual(shading, np.column_stack([light, lit])).T
-    own, kept = _residual(np.column_stack([shading, light, light * light]), np.column_stack([chroma, tinted])).T
-    beyond_curves = [_residual(np.column_stack([shading, x, x * x]), y) for x, y in zip(ours.T, theirs.T, strict=True)]
-    slopes = [_slope(x - x.mean(), y - y.mean()) for x, y in zip(ours.T, theirs.T, strict=True)]
+    shading = [np.ones(len(at)), rows / 160, columns / 160]
+    shade, shaded = _residual(shading, np.array([light, lit]))
+    own, kept = _residual([*shading, light, light * light], np.array([chroma, tinted]))
+    beyond_curves = [_residual([*shading, x, x * x], y) for x, y in zip(ours, theirs, strict=True)]
+    slopes = [_slope(x - x.mean(), y - y.mean()) for x, y in zip(ours, theirs, strict=True)]
     saturation = float(np.clip((after * before.conjugate()).real / (abs(before) ** 2 + 1e-6), *_SATURATIONS))
     return Recoloring(
         cast=abs(after - before),
@@ -80,22 +79,29 @@ def recoloring(thumbnail: Array, seen: Array, where: Array) -> Recoloring:
         hues=_correlation(chroma - before, tinted - after).real,
         turn=float(abs(np.angle(_correlation(own, kept)))),
         richness=_rms(own),
-        span=max(int(np.ptp(each[2 * rows, 2 * columns], axis=0).min()) for each in (thumbnail, seen)) / 255,
+        span=max(int(np.ptp(_channels(each, at), axis=1).min()) for each in (thumbnail, seen)) / 255,
     )
+
+
+def _channels(rgb: Array, at: Array) -> Array:
+    """Return the (3, n) values at these flat positions. Sums along such rows are several times as quick."""
+    return np.ascontiguousarray(rgb.reshape(-1, 3).take(at, axis=0).T)
 
 
 def _slope(ours: Array, theirs: Array) -> float:
     """The small constant says "unchanged" where there is nothing to compare."""
-    return float((np.mean(ours * theirs) + 5e-5) / (np.mean(ours * ours) + 5e-5))
+    return float((ours @ theirs / len(ours) + 5e-5) / (ours @ ours / len(ours) + 5e-5))
 
 
 def _correlation(ours: Array, theirs: Array) -> complex:
     return complex(np.vdot(ours, theirs)) / len(ours) / (_rms(ours) * _rms(theirs) + 1e-4)
 
 
-def _residual(terms: Array, values: Array) -> Array:
-    return values - terms @ np.linalg.solve(terms.T @ terms + 1e-4 * np.eye(terms.shape[1]), terms.T @ values)
+def _residual(terms: list[Array], values: Array) -> Array:
+    """Return what a least-squares fit by the (n,) terms leaves of each row of values."""
+    basis = np.array(terms)
+    return values - values @ basis.T @ np.linalg.inv(basis @ basis.T + 1e-4 * np.eye(len(basis))) @ basis
 
 
 def _rms(values: Array) -> float:
-    return float(np.sqrt(np.mean(np.abs(values) ** 2)))
+    return float(np.sqrt(np.vdot(values, values).real / len(values)))

@@ -15,6 +15,12 @@ _SHIFTS, _SHIFTED_WEIGHT = np.arange(-4, 5), 0.8
 """The colourways of a repeat are not always cut at one place. Trying many shifts gives chance more room, though."""
 _TURNS = list(itertools.product((False, True), ((1, 1), (-1, -1), (-1, 1), (1, -1))))
 """Whether a picture is transposed, and its steps across and down."""
+_FINE_SHIFTS = np.linspace(_SHIFTS[0], _SHIFTS[-1], 8 * len(_SHIFTS) - 7)
+_FOURIER, _BY_SHIFT, _BY_FINE_SHIFT = (
+    np.exp(2j * np.pi * np.outer(shifts, np.fft.fftfreq(_SIDE))).astype(np.complex64)
+    for shifts in (-np.arange(_SIDE), _SHIFTS, _FINE_SHIFTS)
+)
+"""Fourier transforms as matrices, which at this size beat an FFT. The last two lead back to a few shifts."""
 
 
 class Miniature:
@@ -32,8 +38,8 @@ class Miniature:
         if not fitting.any():
             return 0, np.eye(3)
         (details, spectra), (detail, edges) = self._turned, other._planes
-        crossed = _EDGE_WEIGHT * spectra * np.fft.fft2(edges).conj()
-        by_shift = np.fft.ifft2(crossed).real[:, _SHIFTS[:, None], _SHIFTS].reshape(len(_TURNS), -1)
+        crossed = spectra * (_EDGE_WEIGHT / _SIDE**2 * _spectrum(edges).conj())
+        by_shift = (_BY_SHIFT @ crossed @ _BY_SHIFT.T).real.reshape(len(_TURNS), -1)
         unshifted = np.maximum(np.abs(details @ detail.ravel()), by_shift[:, by_shift.shape[1] // 2])
         shifted = _SHIFTED_WEIGHT * by_shift.max(axis=1)
         # Rounded, so that a symmetrical picture is not called turned.
@@ -61,12 +67,14 @@ class Miniature:
             edge = edge if across == down else edge.conj()
             details.append((detail.T if transposed else detail).ravel())
             edges.append(-edge.T.conj() if transposed else edge)
-        return np.array(details), np.fft.fft2(edges)
+        return np.array(details), _spectrum(np.array(edges))
+
+
+def _spectrum(planes: Array) -> Array:
+    return _FOURIER.T @ planes @ _FOURIER
 
 
 def _peak(crossed: Array) -> Array:
     """Return the small shift at which a (40, 40) cross spectrum correlates best, as a (3, 3) map of the unit square."""
-    shifts = np.linspace(_SHIFTS[0], _SHIFTS[-1], 8 * len(_SHIFTS) - 7) / _SIDE
-    waves = np.exp(2j * np.pi * shifts[:, None] * np.fft.fftfreq(_SIDE, 1 / _SIDE))
-    down, across = divmod(int((waves @ crossed @ waves.T).real.argmax()), len(shifts))
-    return shifting(shifts[across], shifts[down])
+    down, across = divmod(int((_BY_FINE_SHIFT @ crossed @ _BY_FINE_SHIFT.T).real.argmax()), len(_FINE_SHIFTS))
+    return shifting(_FINE_SHIFTS[across] / _SIDE, _FINE_SHIFTS[down] / _SIDE)

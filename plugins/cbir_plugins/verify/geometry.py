@@ -7,15 +7,17 @@ from its own scale and angle, and the proposal with most support is grown while 
 from typing import NamedTuple
 
 import cv2
+import numkong
 import numpy as np
 
-from cbir_core import Array, blocks, smallest
+from cbir_core import Array, smallest
 from cbir_plugins.verify.points import Points
 
 _FARTHEST = 66  # bits of 256
 _NEAR_BEST = 14
 _MOST_MATCHES = 1200
 _PROPOSALS = 64
+_LEAST_SUPPORT = 6  # places: a proposal with fewer does not grow into a fit
 _CELL = 8  # px: inliers nearer to each other than this count as one
 _TOLERANCE = 4.0  # px of the stored picture
 
@@ -37,13 +39,11 @@ class Correspondences(NamedTuple):
 
 
 def hamming_table(left: Array, right: Array) -> Array:
-    """Return the (n, m) uint8 Hamming distances between (n, 32) and (m, 32) packed bits."""
-    ours, theirs = (np.ascontiguousarray(np.ascontiguousarray(each).view(np.uint64).T) for each in (left, right))
-    table = np.zeros((len(left), len(right)), np.uint8)
-    for block in blocks(len(left), 32):  # which stay in the processor's cache
-        for one, other in zip(ours[:, block], theirs, strict=True):
-            table[block] += np.bitwise_count(one[:, None] ^ other)
-    return table
+    """Return the (n, m) Hamming distances between (n, 32) and (m, 32) packed bits."""
+    if not (len(left) and len(right)):
+        return np.zeros((len(left), len(right)), np.uint32)
+    packed = numkong.hammings_pack(np.ascontiguousarray(right), dtype="uint1")
+    return np.asarray(numkong.hammings_packed(np.ascontiguousarray(left), packed))
 
 
 def match(stored: Points, query: Points) -> Correspondences:
@@ -63,13 +63,13 @@ def align(matches: Correspondences, most: int) -> list[Alignment]:
     stored, query, turns = matches
     cells = (stored.real // _CELL * 1024 + stored.imag // _CELL).astype(int)
     seeds = np.sort(np.unique(cells, return_index=True)[1])[:_PROPOSALS, None]
-    offsets = stored - stored[seeds]
-    errors = np.abs((query - query[seeds]) / turns[seeds] - offsets)
+    offsets, back = stored - stored[seeds], 1 / turns[seeds]
+    errors = np.abs((query - query[seeds]) * back - offsets)
     # A proposal is rough: it errs more the farther it reaches.
-    support = (errors < 6 + 0.25 * np.abs(offsets)) & (np.abs(turns / turns[seeds] - 1) < 0.55)
+    support = (errors < 6 + 0.25 * np.abs(offsets)) & (np.abs(turns * back - 1) < 0.55)
     votes, found = support.sum(axis=1), []
     for _ in range(most):
-        if votes[at := int(votes.argmax())] < 4:
+        if votes[at := int(votes.argmax())] < _LEAST_SUPPORT:
             break
         alignment, inliers = _grown(matches, cells, support[at])
         found += [alignment] if alignment else []
@@ -78,6 +78,8 @@ def align(matches: Correspondences, most: int) -> list[Alignment]:
 
 
 def _grown(matches: Correspondences, cells: Array, inliers: Array) -> tuple[Alignment | None, Array]:
+    if _places(matches, cells, inliers) < _LEAST_SUPPORT:
+        return None, inliers
     stored, query = (np.column_stack([each.real, each.imag]) for each in matches[:2])
     scale = float(np.median(np.abs(matches.turns[inliers])))
     affine = cv2.estimateAffine2D(
@@ -88,7 +90,7 @@ def _grown(matches: Correspondences, cells: Array, inliers: Array) -> tuple[Alig
     homography, best = np.vstack([affine, [0, 0, 1]]), None
     for _ in range(4):
         errors = _errors(homography, matches)
-        count = min(len(np.unique(cells[errors < _TOLERANCE])), len(np.unique(matches.query[errors < _TOLERANCE])))
+        count = _places(matches, cells, errors < _TOLERANCE)
         if not is_plausible(homography, stored[inliers]) or (best and count <= best.inliers):
             break
         best, inliers = Alignment(homography, count), errors < 3 * _TOLERANCE
@@ -98,6 +100,11 @@ def _grown(matches: Correspondences, cells: Array, inliers: Array) -> tuple[Alig
         if homography is None:
             break
     return best, inliers
+
+
+def _places(matches: Correspondences, cells: Array, chosen: Array) -> int:
+    """Count the chosen matches. Those at one place in either picture count once."""
+    return min(len(set(each[chosen].tolist())) for each in (cells, matches.query))
 
 
 def _errors(homography: Array, matches: Correspondences) -> Array:

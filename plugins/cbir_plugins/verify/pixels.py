@@ -95,12 +95,11 @@ def overlay(levels: list[Array], homography: Array, inside: Array) -> Overlay:
 
 def band_passed(rgb: Array, visible: Array) -> Array:
     """Return (height, width, 4) float32: the detail between about 1 and 4 px, and 0 where it is not `visible`."""
-    planes = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA).astype(np.float32)
-    planes[~visible] = 0
-    fine, coarse = cv2.GaussianBlur(planes, (5, 5), 0.9), cv2.blur(planes, (9, 9))
-    detail = 255 * (fine / (fine[..., 3:] + 1e-3) - coarse / (coarse[..., 3:] + 1e-3))
-    detail[~visible] = 0
-    return detail
+    mask = visible.astype(np.uint8)
+    planes = cv2.copyTo(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), mask).astype(np.float32)
+    blurred = cv2.GaussianBlur(planes, (5, 5), 0.9), cv2.blur(planes, (9, 9))
+    fine, coarse = (each * cv2.merge([255 / (each[..., 3] + 1e-3)] * 4) for each in blurred)
+    return cv2.copyTo(fine - coarse, mask)
 
 
 def details(thumbnail: Array, seen: Overlay) -> tuple[Array, Array]:

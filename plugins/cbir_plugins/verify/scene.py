@@ -1,6 +1,6 @@
 """A query picture, made ready to have stored ones found in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
@@ -8,7 +8,7 @@ import numpy as np
 
 from cbir_core import THUMBNAIL_SIZE, Array, Picture, cached_property
 from cbir_plugins.verify.frames import Miniature
-from cbir_plugins.verify.geometry import onto_box
+from cbir_plugins.verify.geometry import onto_box, scaling
 from cbir_plugins.verify.pixels import pyramid
 from cbir_plugins.verify.points import STORED_SIDE, Points, as_points, even_gray, fits_a_patch, orb, unpack
 from cbir_plugins.verify.slants import Slant, straightened
@@ -17,6 +17,7 @@ from cbir_plugins.verify.subject import subject
 SIDE = 800
 _POINTS, _LEVELS, _THRESHOLD = 2000, 12, 18
 _SLANTED_POINTS = 1200
+_SKETCH_SIDE, _SKETCH_POINTS, _SKETCH_LEVELS = 200, 200, 4
 _ALTERED_SHARE = 3
 _MOST_ENLARGED = 2
 
@@ -30,41 +31,39 @@ class Appearance(NamedTuple):
 
 
 class Scene:
-    def __init__(self, picture: Picture, stored: Sequence[Array] = ()) -> None:
-        """Given the `stored` keypoints of the picture and of its mirror image, it finds none of its own."""
+    def __init__(self, picture: Picture, side: int | None = None) -> None:
         own = max(picture.width, picture.height)
-        side = min(SIDE, max(own, min(_MOST_ENLARGED * own, 480))) if not stored else STORED_SIDE
-        self.picture = picture.resized(side)
+        self.picture = picture.resized(side or min(SIDE, max(own, min(_MOST_ENLARGED * own, 480))))
         self.enlarged = max(self.picture.width, self.picture.height) / own
-        small = picture.resized(THUMBNAIL_SIZE)
-        (left, top, width, height), _, blank, _ = subject(small.rgb)
-        self.levels, self._stored = pyramid(self.picture.rgb, blank), stored
+        self._small = small = picture.resized(THUMBNAIL_SIZE)
+        (left, top, width, height), _, self._blank, _ = subject(small.rgb)
         self.miniature = Miniature(small.rgb[top : top + height, left : left + width])
         zoom = self.picture.width / small.width, self.picture.height / small.height
         self.from_unit = onto_box(*np.tile(zoom, 2) * (left, top, width, height))
         """The (3, 3) map from the unit square to the subject's box."""
 
     @cached_property
-    def appearances(self) -> list[Appearance]:
-        last = self.picture.width - 1
-        mirror = np.array([[-1.0, 0, last], [0, 1, 0], [0, 0, 1]])
-        if self._stored:
-            return list(map(Appearance, map(unpack, self._stored), [np.eye(3), mirror]))
+    def levels(self) -> list[Array]:
+        return pyramid(self.picture.rgb, self._blank)
+
+    def appearances(self) -> Iterator[Appearance]:
+        """Yield the scene as it is, mirrored, and as a negative. Each is worked out only when it is asked for."""
         if not fits_a_patch(gray := self._gray):
-            return []
+            return
         detector = _detector(gray, _POINTS)
         keypoints, descriptors = detector.detectAndCompute(gray, None)
         step = -(-len(keypoints) // (_POINTS + 200)) or 1  # ties among equal corners can be many
-        plain = as_points(keypoints, descriptors).pick(slice(None, None, step))
+        yield Appearance(as_points(keypoints, descriptors).pick(slice(None, None, step)), np.eye(3))
         # Mirror images and negatives are made on a computer, so fewer points find them.
         some = keypoints[:: step * _ALTERED_SHARE if len(keypoints) > 600 else 1]
-        mirrored = [_moved(each, last - each.pt[0], 180 - each.angle) for each in some]
+        mirrored = [_moved(each, self.picture.width - 1 - each.pt[0], 180 - each.angle) for each in some]
+        yield Appearance(as_points(*detector.compute(cv2.flip(gray, 1), mirrored)), self._mirror)
         negative = [_moved(each, each.pt[0], 180 + each.angle) for each in some]
-        return [
-            Appearance(plain, np.eye(3)),
-            Appearance(as_points(*detector.compute(cv2.flip(gray, 1), mirrored)), mirror),
-            Appearance(as_points(*detector.compute(255 - gray, negative)), np.eye(3)),
-        ]
+        yield Appearance(as_points(*detector.compute(255 - gray, negative)), np.eye(3))
+
+    @property
+    def _mirror(self) -> Array:
+        return np.array([[-1.0, 0, self.picture.width - 1], [0, 1, 0], [0, 0, 1]])
 
     def straightened(self, slant: Slant) -> Appearance | None:
         """Return how things on such a floor or wall appear, or None if the picture is too narrow to show one."""
@@ -78,6 +77,21 @@ class Scene:
     def _gray(self) -> Array:
         # Equalised locally, so that a dark thing on a bright desk gets its share of the points.
         return cv2.createCLAHE(3, (6, 6)).apply(even_gray(self.picture.rgb))
+
+
+class Sketch(Scene):
+    """A catalogued picture, known by its thumbnail and its stored keypoints alone."""
+
+    def __init__(self, thumbnail: Picture, stored_points: Array) -> None:
+        super().__init__(thumbnail, STORED_SIDE)
+        self._stored_points = stored_points
+
+    def appearances(self) -> Iterator[Appearance]:
+        yield Appearance(unpack(self._stored_points), np.eye(3))
+        gray = cv2.flip(even_gray(self.picture.resized(_SKETCH_SIDE).rgb), 1)
+        if fits_a_patch(gray):
+            points = as_points(*orb(_SKETCH_POINTS, _SKETCH_LEVELS, _THRESHOLD).detectAndCompute(gray, None))
+            yield Appearance(points, self._mirror @ scaling(STORED_SIDE / _SKETCH_SIDE))
 
 
 def _detector(gray: Array, count: int) -> cv2.ORB:

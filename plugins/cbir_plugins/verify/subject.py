@@ -14,6 +14,8 @@ _EVEN_GROUND, _EVEN_LOGO = 0.5, 0.95
 """A faint weave is less even than a ground, and a plain garment less than a logo, whose outline is its design."""
 _SHADED, _SMOOTH = 4, 2
 """A shaded backdrop varies by the first number of grey levels, and keeps within the second of a smooth surface."""
+_ROUGH_SHARE = 0.05
+"""This share of its edges may stray farther."""
 _PAGE = 0.3
 """A picture with this share of plain ground may be a page."""
 _THINNEST = 9
@@ -57,12 +59,20 @@ def _evenly_lit(gray: Array) -> Array:
     """Take out the shading of a backdrop, if one smooth surface fits all four edges of a uint8 plane."""
     if np.abs(np.diff(np.append(gray[0], gray[:, -1]).astype(int))).mean() > _SMOOTH:
         return gray  # as most pictures do, at little cost
-    y, x = np.mgrid[-1 : 1 : gray.shape[0] * 1j, -1 : 1 : gray.shape[1] * 1j]
-    terms, edges = np.dstack([np.ones_like(x), x, y, x * x, x * y, y * y]), np.maximum(abs(x), abs(y)) > 0.97
-    shading = terms @ np.linalg.lstsq(terms[edges], gray[edges])[0]
-    if np.ptp(shading) < _SHADED or np.quantile(np.abs(gray - shading)[edges], 0.95) > _SMOOTH:
+    down, across = (np.linspace(-1, 1, size) for size in gray.shape)
+    edges = (abs(down) > 0.97)[:, None] | (abs(across) > 0.97)
+    rows, columns = np.divmod(np.flatnonzero(edges), len(across))
+    terms, levels = _quadratic(across[columns], down[rows]), gray[rows, columns]
+    weights = np.linalg.lstsq(terms.T @ terms, terms.T @ levels)[0]
+    if np.mean(np.abs(levels - terms @ weights) > _SMOOTH) > _ROUGH_SHARE:
+        return gray
+    if np.ptp(shading := _quadratic(*np.meshgrid(across, down)) @ weights) < _SHADED:
         return gray
     return np.rint(gray - shading + shading.mean()).clip(0, 255).astype(np.uint8)
+
+
+def _quadratic(x: Array, y: Array) -> Array:
+    return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
 
 
 def _body(content: Array, gray: Array) -> Array | None:
