@@ -1,13 +1,14 @@
 """Duplicates, and checking a delivery.
 
-python -m benchmarks.copies [planted originals delivery agreement frames growth growth_with_keypoints]
+python -m benchmarks.copies [planted originals delivery agreement frames growth waits waits_growth]
 """
 
 import itertools
 import os
 import resource
 import shutil
-from collections import Counter
+import sys
+from collections import Counter, defaultdict
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -15,9 +16,11 @@ from PIL import Image, ImageDraw
 from benchmarks import exports
 from benchmarks.alterations import DELIVERED, VERSIONS
 from benchmarks.common import CBIR, images, main, run, seconds, table
-from benchmarks.finding import catalog_of, distractors
+from benchmarks.finding import COLLECTIONS, COVERS, catalog_of, distractors
 from benchmarks.queries import pixels
-from cbir_core import Catalog
+from cbir_core import Catalog, Observer
+from cbir_core.duplicates.versions import Versions
+from cbir_core.extraction.workers import LocalWorkers
 
 
 def planted(folder):
@@ -156,17 +159,9 @@ def frames(folder):
 
 def growth(folder):
     """Crops of the same 2,000 images, so that the larger catalog is also ten times as crowded."""
-    _grow(folder, "color", ("identical", "copy"), (10_000, 100_000))
-
-
-def growth_with_keypoints(folder):
-    _grow(folder, "default", ("same", "colorway"), (500, 5000))
-
-
-def _grow(folder, scheme, levels, counts):
-    times = {level: [] for level in levels}
+    times, counts = {"identical": [], "copy": []}, (10_000, 100_000)
     for count in counts:
-        with catalog_of(folder / f"{count}.h5", *distractors(count), scheme=scheme) as catalog:
+        with catalog_of(folder / f"{count}.h5", *distractors(count), scheme="color") as catalog:
             for level, taken in times.items():
                 taken.append(seconds(lambda level=level: catalog.duplicates(match=level)))
     table(
@@ -174,5 +169,74 @@ def _grow(folder, scheme, levels, counts):
     )
 
 
+def processor_seconds(work):
+    """Those of this process, and of the others that end meanwhile."""
+    start = sum(os.times()[:4])
+    work()
+    return sum(os.times()[:4]) - start
+
+
+def waits(folder):
+    """Whole commands on one core. The settings were chosen on other images of these collections."""
+
+    def command(*arguments, catalog):
+        return processor_seconds(lambda: run(sys.executable, "-m", "cbir_core", *arguments, "-c", folder / catalog))
+
+    fabrics, versions = images("in-use/furnishing/flat"), []
+    plain = images("corel1k")[1::2] + images("sweethome3d")[200:] + fabrics[1::2]
+    for (kind, alter), source in zip(itertools.cycle(VERSIONS.items()), plain[2::5]):
+        versions.append(folder / f"{len(versions)} {kind}.jpg")
+        alter(Image.fromarray(pixels(source))).save(versions[-1], quality=88)
+    new, rows = images("corel1k")[2::4][:116] + fabrics[::2], []
+    same = "duplicates", "--match", "same", "--jobs", 1
+    for name, files in {"plain": plain, "with versions": plain + versions}.items():
+        added = command("add", *files, "--jobs", 1, catalog=name)
+        first, second = (command(*same, catalog=name) for _ in range(2))
+        shutil.copy(folder / name, folder / "before")
+        command("add", *new[::20], "--jobs", 1, catalog=name)
+        third = command(*same, catalog=name)
+        rows.append((name, len(files), added, first / added, second / first, third / first))
+    table(["archive", "images", "add, s", "duplicates over add", "again, over the first", "after ten more"], rows)
+    matched, added = (command(verb, *new, "--jobs", 1, catalog="before") for verb in ("match", "add"))
+    table(["new files", "match, s", "add, s", "ratio"], [(len(new), matched, added, matched / added)])
+
+
+def costs_by_image(path, count=100):
+    """The processor seconds that a catalog takes to match one new photo, and to screen and verify one of its images.
+
+    Those two are timed on an even sample. With them comes how many others such an image is linked to.
+    """
+
+    def match(files):
+        with Catalog.open(path) as catalog:
+            catalog.match(files, jobs=1)
+
+    photos = images("in-use/furnishing/photo")
+    start, whole = (processor_seconds(lambda some=some: match(some)) for some in (photos[:3], photos))
+    with Catalog.open(path) as catalog:
+        ids, links = catalog.ids(), defaultdict(list)
+        versions, positions = Versions(catalog._schemes, np.array(ids), None), {id: at for at, id in enumerate(ids)}
+
+        def screen(sample):
+            links.clear()
+            for at, other, _ in versions.screen(sample, positions, LocalWorkers(1), Observer()):
+                links[at].append(other)
+
+        screen(range(10))  # which loads the catalog
+        screened = processor_seconds(lambda: screen(np.linspace(10, len(ids) - 1, count).astype(int).tolist()))
+        verified = processor_seconds(lambda: [versions.levels(at, others) for at, others in links.items()])
+    linked = sum(map(len, links.values()))
+    return (whole - start) / (len(photos) - 3), screened / count, verified / count, linked / count
+
+
+def waits_growth(folder):
+    """The crops overlap, so each image of the larger catalog also has more true versions."""
+    rows = []
+    for count in (10_000, 100_000):
+        catalog_of(path := folder / f"{count}.h5", COVERS, *COLLECTIONS, *distractors(count - 2200)).close()
+        rows.append((count, *costs_by_image(path)))
+    table(["images", "match, s a photo", "screening, s an image", "verifying", "links"], rows)
+
+
 if __name__ == "__main__":
-    main(planted, originals, delivery, agreement, frames, growth, growth_with_keypoints)
+    main(planted, originals, delivery, agreement, frames, growth, waits, waits_growth)

@@ -397,6 +397,7 @@ class Catalog(Searchable):
         match: str = "copy",
         where: Where = None,
         keep: StrPath | Iterable[StrPath] = (),
+        jobs: int | None = None,
     ) -> list[list[Duplicate]]:
         """Groups of images that match their best, which comes first, at this level or a closer one.
 
@@ -404,7 +405,8 @@ class Catalog(Searchable):
         """
         from cbir_core.duplicates import groups
 
-        return groups.Grouping(self._schemes, self._observer, where, listed(keep)).find(match, threshold)
+        with self._own_writer.executor(Workforce(jobs)) as executor:
+            return groups.Grouping(self._schemes, executor, self._observer, where, listed(keep)).find(match, threshold)
 
     def extras(self, found: list[list[Duplicate]]) -> Iterator[Path]:
         """Yield the files of these groups that may be deleted. Each is checked just before it is given."""

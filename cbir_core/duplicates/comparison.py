@@ -81,7 +81,7 @@ def compare(one: ImageFile, other: ImageFile, turn: int) -> tuple[Standing, Stan
         # Of equal pixels at two depths, the deeper may be the source or only padded.
         is_on_a_par = equal and ours.bits == theirs.bits and owns[0] == owns[1] and not saved_from_other[1 - at]
         is_covered = saved_from_other[at] or is_on_a_par
-        return Standing(saved_from_other[1 - at], is_covered, tuple(own), merits[at] > merits[1 - at])
+        return Standing(bool(saved_from_other[1 - at]), bool(is_covered), tuple(own), bool(merits[at] > merits[1 - at]))
 
     return standing(0), standing(1)
 

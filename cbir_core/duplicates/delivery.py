@@ -1,7 +1,6 @@
 """Checks files from outside against the catalog, in worker processes, without adding them."""
 
 import contextlib
-import functools
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbir_core.arrays import NO_ROWS, Array
+from cbir_core.arrays import NO_ROWS
 from cbir_core.collection.absences import Outages
 from cbir_core.collection.images import Images, State
 from cbir_core.collection.references import Held
@@ -19,27 +18,25 @@ from cbir_core.collection.report import Skipped
 from cbir_core.collection.scan import scan_outside
 from cbir_core.duplicates.comparison import compare, enumerated
 from cbir_core.duplicates.files import File
+from cbir_core.duplicates.worker import opened
 from cbir_core.errors import ImageError, describe
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.pipeline import run_jobs
 from cbir_core.extraction.task import Job, Outcome
 from cbir_core.fields.conditions import selected
-from cbir_core.images.copies import ImageFile, find_turn
+from cbir_core.images.copies import ImageFile
 from cbir_core.images.files import digest_at
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
 from cbir_core.paths import ancestry, listed, locate
-from cbir_core.plugin.picture import THUMBNAIL_SIZE
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.engine import Engine
-from cbir_core.search.hits import LEVELS, Hits
-from cbir_core.search.pixels import read_pixels
+from cbir_core.search.hits import LEVELS, Hit, Hits
 from cbir_core.search.plan import allowed_images, judge_of
 from cbir_core.search.request import Request, or_raise
 from cbir_core.store.store import Store
 
 _SPARE_HITS = 12  # for when the closest match has gone from the disk
-_WORKER_CACHE = 1 << 30
 
 
 class Match(NamedTuple):
@@ -125,28 +122,27 @@ class _Matcher:
     """The files and folders that were asked about. What the catalog has there is the delivery itself."""
 
     def __call__(self, jobs: list[Job], alone: bool = False) -> list[Outcome]:
-        schemes, engine = _opened(self.path, self.registry)
         outcomes = [Outcome(job.path) for job in jobs]
-        stock = _Stock(schemes.store, self.registry, self.delivered)
-        for outcome in outcomes:
-            with _noting_failure(outcome):
-                path = outcome.path
-                outcome.answer = self._identical(schemes, stock, path) or self._searched(engine, stock, path)
-        schemes.store.file.close()  # an idle worker must not keep the file in use
+        with opened(self.path, self.registry) as (schemes, engine):
+            stock = _Stock(schemes.store, self.registry, self.delivered)
+            for outcome in outcomes:
+                with _noting_failure(outcome):
+                    path, digest = outcome.path, digest_at(outcome.path)
+                    found = self._identical(schemes, stock, path, digest)
+                    outcome.answer = found or self._searched(engine, stock, path, digest)
         return outcomes
 
-    def _searched(self, engine: Engine, stock: "_Stock", path: str) -> Match:
+    def _searched(self, engine: Engine, stock: "_Stock", path: str, digest: bytes) -> Match:
         for k in (1, _SPARE_HITS):
             (hits,) = map(or_raise, engine.search(self.request._replace(k=k), [path]))
-            if held := stock.first_held(path, hits):
+            if held := stock.first_held(path, digest, hits):
                 return held
             if not hits.confirmed:
                 break
         return stock.new(path)
 
-    def _identical(self, schemes: Schemes, stock: "_Stock", path: str) -> Match | None:
+    def _identical(self, schemes: Schemes, stock: "_Stock", path: str, digest: bytes) -> Match | None:
         """Look for the file's very bytes, which spares decoding it."""
-        digest = digest_at(path)
         with schemes.store:
             images, allowed = (
                 Images.of(schemes.store),
@@ -165,9 +161,11 @@ class _Stock:
         self._store, self._registry, self._delivered = store, registry, frozenset(delivered)
         self._lost: dict[str, str] = {}
 
-    def first_held(self, query: str, hits: Hits) -> Match | None:
-        named = (self.match(query, hit.match, hit.id) for hit in hits if hit.match or hit.likely)
-        return next(filter(None, named), None)
+    def first_held(self, query: str, digest: bytes, hits: Hits) -> Match | None:
+        for hit in (hit for hit in hits if hit.match or hit.likely):
+            if found := self.match(query, hit.match, hit.id):
+                return self._weighed(found, digest, hit) if hit.match == "copy" and not found.offline else found
+        return None
 
     def match(self, query: str, level: str | None, id: int) -> Match | None:
         """Return the match, or None if that image is part of the delivery, or its file has gone or changed.
@@ -177,12 +175,12 @@ class _Stock:
         with self._store:
             images = Images.of(self._store)
             rows = images.rows_with([id])
-            (held,), root, (thumbnail,) = File.all(images, rows), int(images.root[rows[0]]), images.thumbnails(rows)
+            (held,), root = File.all(images, rows), int(images.root[rows[0]])
         if not self._delivered.isdisjoint([*ancestry(held.path), *ancestry(locate(os.path.realpath(held.path)))]):
             return None
         found = Match(Path(query), level, Path(held.path), id, likely=level is None)
         if held.identity():
-            return self._weighed(found, held, thumbnail) if level == "copy" else found
+            return found
         if Outages(images.roots).hiding(held.path, root):
             return found._replace(offline=True, note="ours is offline")
         self._lost.setdefault(query, held.entry.name)
@@ -192,13 +190,16 @@ class _Stock:
         note = f"we held it as {self._lost[query]}, which has since gone or changed" if query in self._lost else None
         return Match(Path(query), None, None, None, note=note)
 
-    def _weighed(self, found: Match, held: File, thumbnail: Array) -> Match:
-        """Add to a copy's match whether the delivered file holds more than ours."""
-        decoded, digest = read_pixels(found.query, THUMBNAIL_SIZE, registry=self._registry)
-        delivered = ImageFile(str(found.query), (decoded.width, decoded.height), digest, self._registry)
-        if (turn := find_turn(file := held.image(self._registry), delivered, (thumbnail, decoded.rgb))) is None:
+    def _weighed(self, found: Match, digest: bytes, hit: Hit) -> Match:
+        """Add to a copy's match whether the delivered file holds more than ours. The search has aligned them."""
+        if (turn := hit.evidence.get("turn")) is None:  # a plugin has called it a copy
             return found
-        ours, theirs = compare(file, delivered, turn)
+        with self._store:
+            images = Images.of(self._store)
+            (held,) = File.all(images, images.rows_with([hit.id]))
+        width, height = map(max, zip(*hit.evidence["outline"], strict=True))
+        delivered = ImageFile(str(found.query), (width, height), digest, self._registry)
+        ours, theirs = compare(held.image(self._registry), delivered, turn)
         gains = ["more detail"] * theirs.is_source + list(theirs.own)
         if theirs.is_source or (gains and not ours.objection):
             return found._replace(better=True, note=f"the delivered file is better: it has {enumerated(gains)}")
@@ -211,9 +212,3 @@ def _noting_failure(outcome: Outcome) -> Iterator[None]:
         yield
     except (ImageError, OSError, MemoryError) as error:
         outcome.error = describe(error.__cause__ or error)
-
-
-@functools.lru_cache(maxsize=1)
-def _opened(path: Path, registry: Registry) -> tuple[Schemes, Engine]:
-    schemes = Schemes(Store(path, 60, lambda _: None, _WORKER_CACHE), registry)
-    return schemes, Engine(schemes)

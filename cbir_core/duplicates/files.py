@@ -5,12 +5,13 @@ import functools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cbir_core.arrays import Array
 from cbir_core.collection.images import Entry, Images
 from cbir_core.duplicates.comparison import Standing, compare
+from cbir_core.duplicates.notebook import Notebook, key_of
 from cbir_core.errors import ImageError
 from cbir_core.images.copies import ImageFile, find_turn
 from cbir_core.images.files import digest_at, stamp_of
@@ -27,12 +28,15 @@ class File:
     root: str
     stamp: tuple[int, ...]
     digest: bytes
+    decoder: tuple[int, ...]
+    """Which decoder read it, and that one's revision."""
 
     @staticmethod
     def all(images: Images, rows: Array) -> list["File"]:
         roots = [images.roots[number].path for number in images.root[rows].tolist()]
         stamps, digests = map(tuple, images.get("stamp", rows).tolist()), map(bytes, images.get("sha256", rows))
-        return list(map(File, images.entries(rows), roots, stamps, digests))
+        decoders = map(tuple, images.get("decoder", rows).tolist())
+        return list(map(File, images.entries(rows), roots, stamps, digests, decoders))
 
     @property
     def path(self) -> str:
@@ -55,10 +59,14 @@ class File:
 
 
 class Comparer:
-    """Compares files, each pair once, and keeps the last few decoded. Use one for one operation."""
+    """Compares files, each pair once, and keeps the last few decoded. Use one for one operation.
 
-    def __init__(self, store: Store, registry: Registry) -> None:
+    With a notebook, it compares no pair that an earlier operation did.
+    """
+
+    def __init__(self, store: Store, registry: Registry, notes: Notebook | None = None) -> None:
         self._store = store
+        self._notes: Notebook | dict[str, list[Standing]] = {} if notes is None else notes
         self._image = functools.lru_cache(_DECODED_FILES)(lambda file: file.image(registry))
         self._standings: dict[tuple[bytes, bytes], Standing | None] = {}
         self.sidecars = Sidecars(registry)
@@ -73,13 +81,22 @@ class Comparer:
         if file.digest == other.digest:
             return Standing()
         if (file.digest, other.digest) not in self._standings:
-            found: tuple[Standing | None, Standing | None] = None, None
-            images = self._image(other), self._image(file)
-            if (turn := find_turn(*images, self.thumbnails([other.entry.id, file.entry.id]))) is not None:
-                with contextlib.suppress(ImageError, OSError):
-                    found = compare(*images, turn)
+            found: Sequence[Standing | None] = None, None
+            with contextlib.suppress(ImageError, OSError):
+                found = self._compared(other, file) or found
             self._standings[other.digest, file.digest], self._standings[file.digest, other.digest] = found
         return self._standings[file.digest, other.digest]
+
+    def _compared(self, one: File, other: File) -> list[Standing]:
+        """Return the standing of each, or nothing if they are no copies. A failure to read is raised, and not noted."""
+        if (key := key_of(one.digest, one.decoder, other.digest, other.decoder)) in self._notes:
+            return [each._replace(own=tuple(each.own)) for each in map(Standing._make, self._notes[key])]
+        images = self._image(one), self._image(other)
+        turn = find_turn(*images, self.thumbnails([one.entry.id, other.entry.id]))
+        found = [] if turn is None else list(compare(*images, turn))
+        if one.identity() and other.identity():  # or the thumbnails may have been those of newer content
+            self._notes[key] = found
+        return found
 
     def objection(self, file: File, kept: File) -> str:
         """Why `kept` cannot take the place of a file. Empty if it holds everything that the file does."""

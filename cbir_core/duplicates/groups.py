@@ -15,8 +15,11 @@ from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.duplicates.candidates import Candidates
 from cbir_core.duplicates.files import Comparer, File
 from cbir_core.duplicates.keepers import Fate, settle
+from cbir_core.duplicates.notebook import Notebook
+from cbir_core.duplicates.versions import Versions
 from cbir_core.errors import ImageError, UsageError, unknown
-from cbir_core.fields.conditions import Among, Where, selected
+from cbir_core.extraction.executor import Executor
+from cbir_core.fields.conditions import Where, selected
 from cbir_core.fields.inheritance import Entered
 from cbir_core.images.copies import LOOSEST, MIRRORED_TURNS, QUARTER_TURNS, likely_turns
 from cbir_core.images.files import local_time
@@ -25,13 +28,10 @@ from cbir_core.observer import Observer
 from cbir_core.paths import Locator, ancestry
 from cbir_core.plugin.decoder import Facts
 from cbir_core.plugin.registry import Registry
-from cbir_core.search.engine import Engine
 from cbir_core.search.hits import LEVELS, closeness
 from cbir_core.search.plan import require_judge
-from cbir_core.search.request import Request, or_raise
 
 _FIRST_REACH = 24
-_BULK_HITS = 30
 _MOST_DISAPPOINTMENTS = 6
 """How many pairs in a row an image's files may fail, though their thumbnails agreed, before it stops looking."""
 
@@ -86,9 +86,12 @@ class Twins:
 class Grouping:
     """Finds the groups. Files with the same bytes count as one content, which goes by its position in `_leading`."""
 
-    def __init__(self, schemes: Schemes, observer: Observer, where: Where, keep: Sequence[str]) -> None:
-        store, registry = schemes.store, schemes.registry
-        self._comparer, self._is_protected = Comparer(store, registry), _within_any(keep)
+    def __init__(
+        self, schemes: Schemes, executor: Executor, observer: Observer, where: Where, keep: Sequence[str]
+    ) -> None:
+        self._executor = executor
+        store, self._standings = schemes.store, Notebook(schemes, "standings")
+        self._comparer, self._is_protected = Comparer(store, schemes.registry, self._standings), _within_any(keep)
         self._schemes, self._store, self._observer, self._where = schemes, store, observer, where
         with store:
             images = Images.of(store)
@@ -107,15 +110,18 @@ class Grouping:
             raise unknown("level", match, LEVELS)
         if threshold is not None and not 0 <= threshold <= 1:
             raise UsageError("The threshold for duplicates is from 0 to 1.")
-        if wants_versions := closeness(match) > closeness("copy"):
+        if closeness(match) > closeness("copy"):
             with self._store:
                 require_judge(self._schemes.called(None))
+        with self._standings:
+            return self._groups(match, LOOSEST if threshold is None else threshold)
+
+    def _groups(self, match: str, threshold: float) -> list[list[Duplicate]]:
         found: dict[int, dict[int, str]] = {}
         if match != "identical" and len(self._leading) > 1:
-            limit = LOOSEST if threshold is None else threshold
-            candidates = Candidates(self._store, self._leading, self._sizes, limit, self._observer)
+            candidates = Candidates(self._store, self._leading, self._sizes, threshold, self._observer)
             found = self._copies(candidates)
-            found = self._with_versions(found, match, candidates) if wants_versions else found
+            found = self._with_versions(found, match, candidates) if match != "copy" else found
         members = {member for group in found.values() for member in group}
         twinned = set(np.flatnonzero(np.diff(self._starts) > 1).tolist())
         found |= {at: {} for at in twinned - members - found.keys()}
@@ -169,47 +175,39 @@ class Grouping:
         self, copies: dict[int, dict[int, str]], match: str, candidates: Candidates
     ) -> dict[int, dict[int, str]]:
         """Merge groups of copies whose best files match at this level or closer. Each goes under the better one."""
-        engine, followers = Engine(self._schemes), {member for group in copies.values() for member in group}
-        links = self._links(engine, [at for at in range(len(self._leading)) if at not in followers], copies, candidates)
-
-        @functools.cache
-        def levels_from(at: int) -> dict[int, str | None]:
-            contents = dict(zip(self._leading[list(links[at])].tolist(), links[at], strict=True))
-            request = Request(len(contents), where=[Among(tuple(contents))], verdict_only=True)
-            (hits,) = engine.search(request, [int(self._leading[at])])
-            return {contents[hit.id]: hit.match for hit in or_raise(hits)}
-
-        found, taken = dict(copies), set[int]()
-        for done, first in enumerate(sorted(links, key=lambda at: self._twins(at).promise), 1):
-            for at in sorted(links[first] - taken) if first not in taken else ():
-                # The verdict is the one that the later image would have got on its arrival, if it gets any.
-                earlier, later = sorted((first, at), key=self._leading.__getitem__)
-                level = levels_from(later).get(earlier) or levels_from(earlier).get(later)
-                if level and closeness(level) <= closeness(match):
-                    taken.add(at)
-                    level = max(level, "same", key=closeness)  # `_copies` has not taken it for a copy
-                    found.setdefault(first, {}).update(dict.fromkeys([at, *found.pop(at, ())], level))
-            taken.add(first)
-            self._observer.progress("Verifying", done, len(links))
+        versions, found, taken = Versions(self._schemes, self._leading, self._where), dict(copies), set[int]()
+        links = self._links(versions, copies, candidates)
+        levels_from = functools.cache(lambda at: versions.levels(at, list(links[at])))
+        with versions.verifying():
+            for done, first in enumerate(sorted(links, key=lambda at: self._twins(at).promise), 1):
+                for at in sorted(links[first].keys() - taken) if first not in taken else ():
+                    if match == "same" and links[first][at] == "colorway":
+                        continue  # its inks plainly differ, so it serves only as a rival
+                    # The verdict is the one that the later image would have got on its arrival, if it gets any.
+                    earlier, later = sorted((first, at), key=self._leading.__getitem__)
+                    level = levels_from(later)[earlier] or levels_from(earlier)[later]
+                    if level and closeness(level) <= closeness(match):
+                        taken.add(at)
+                        level = max(level, "same", key=closeness)  # `_copies` has not taken it for a copy
+                        found.setdefault(first, {}).update(dict.fromkeys([at, *found.pop(at, ())], level))
+                taken.add(first)
+                self._observer.progress("Verifying", done, len(links))
         return found
 
     def _links(
-        self, engine: Engine, firsts: list[int], copies: dict[int, dict[int, str]], candidates: Candidates
-    ) -> dict[int, set[int]]:
-        """Return for each content the others that are worth verifying it against. This reads no file."""
+        self, versions: Versions, copies: dict[int, dict[int, str]], candidates: Candidates
+    ) -> dict[int, dict[int, str]]:
+        """Return for each content the others that are worth verifying it against, with the closest level seen."""
         leader = {member: first for first, group in copies.items() for member in group}
+        firsts = [at for at in range(len(self._leading)) if at not in leader]
         content_of = dict(zip(self._ids.tolist(), self._labels.tolist(), strict=True))
-        pairs = [pair for pair in candidates.pairs(MIRRORED_TURNS).tolist() if self._may_be_mirrored(pair)]
-        request = Request(_BULK_HITS, where=self._where, verdict_only=True, in_bulk=True)
-        answers = engine.search(request, self._leading[firsts].tolist())
-        for done, (at, hits) in enumerate(zip(firsts, map(or_raise, answers), strict=True), 1):
-            pairs += [(at, content_of.get(hit.id, at)) for hit in hits if hit.match]
-            self._observer.progress("Matching", done, len(firsts))
-        links = defaultdict(set)
-        for one, other in ([leader.get(at, at) for at in pair] for pair in pairs):
+        mirrored = filter(self._may_be_mirrored, candidates.pairs(MIRRORED_TURNS).tolist())
+        seen = [(at, to, "same") for at, to in mirrored]
+        links: dict[int, dict[int, str]] = defaultdict(dict)
+        for at, to, level in [*seen, *versions.screen(firsts, content_of, self._executor, self._observer)]:
+            one, other = leader.get(at, at), leader.get(to, to)
             if one != other:
-                links[one].add(other)
-                links[other].add(one)
+                links[one][other] = links[other][one] = min(level, links[one].get(other, level), key=closeness)
         return links
 
     def _may_be_mirrored(self, pair: list[int]) -> bool:

@@ -117,18 +117,17 @@ def find_turn(
 ) -> int | None:
     """Return the turn of `other` under which every frame of the two looks the same. An unmirrored one is preferred.
 
-    The result is None if there is none among `turns`, if either is a master, or if either cannot be read.
+    The result is None if there is none among `turns`, or if either is a master. A failure to read one is raised.
     """
     likely = _screened((one.size, other.size), thumbnails, turns)
-    with contextlib.suppress(ImageError, OSError):
-        if not likely or one.facts.master or other.facts.master or one.facts.frames != other.facts.frames:
-            return None
-        loss, transparent = one.facts.loss + other.facts.loss, one.facts.transparent and other.facts.transparent
-        side = 2 * min(max(one.size), max(other.size))  # twice as large, so that a decoder's shortcuts shift nothing
-        for turn in likely:
-            pairs = zip(*(each.frames(min(max(each.size), side)) for each in (one, other)), strict=True)
-            if all(_look_the_same(first, second, turn, loss, transparent) for first, second in pairs):
-                return turn
+    if not likely or one.facts.master or other.facts.master or one.facts.frames != other.facts.frames:
+        return None
+    loss, transparent = one.facts.loss + other.facts.loss, one.facts.transparent and other.facts.transparent
+    side = 2 * min(max(one.size), max(other.size))  # twice as large, so that a decoder's shortcuts shift nothing
+    for turn in likely:
+        pairs = zip(*(each.frames(min(max(each.size), side)) for each in (one, other)), strict=True)
+        if all(_look_the_same(first, second, turn, loss, transparent) for first, second in pairs):
+            return turn
     return None
 
 

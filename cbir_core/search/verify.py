@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cbir_core.collection.images import NO_ROOT, Images
-from cbir_core.errors import CbirError
+from cbir_core.errors import CbirError, ImageError
 from cbir_core.images.copies import EVERY_TURN, QUARTER_TURNS, Comparable, ImageFile, find_turn, guess_turn, turned
 from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.extractor import Extractor
@@ -85,7 +85,10 @@ def whole_matches(
     for row, path, (width, height), digest, thumbnail in zip(*columns, strict=True):
         file, thumbnails = ImageFile(path, (width, height), digest, data.registry), (thumbnail, ours)
         if is_there := os.path.exists(path):
-            turn = find_turn(file, original, thumbnails, EVERY_TURN)
+            try:
+                turn = find_turn(file, original, thumbnails, EVERY_TURN)
+            except (ImageError, OSError):
+                continue
         else:
             turn = guess_turn((file.size, original.size), thumbnails, EVERY_TURN)
         if turn is not None:
@@ -115,4 +118,4 @@ def _place(question: Question, turn: int) -> dict[str, Any]:
     corners = turned(np.array([[[0, 0], [width, 0]], [[0, height], [width, height]]]), turn)
     origin, across, _, down = outline = corners[[0, 0, 1, 1], [0, 1, 1, 0]]
     homography = [*np.column_stack([across - origin, down - origin, origin]).tolist(), [0, 0, 1]]
-    return {"outline": outline.tolist(), "homography": homography, "agreement": 1.0}
+    return {"outline": outline.tolist(), "homography": homography, "agreement": 1.0, "turn": turn}

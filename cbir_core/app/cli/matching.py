@@ -33,6 +33,7 @@ def duplicates(
     show: Show = None,
     html: Html = None,
     null: Null = False,
+    jobs: Jobs = None,
 ) -> None:
     """Find groups of copies, each with its best file first. Nothing is deleted: `tidy` clears them away."""
     if null and (not extra or session.json):
@@ -46,6 +47,7 @@ def duplicates(
         match="copy" if extra and match in ("same", "design", "colorway") else match,
         where=where,
         keep=keep or (),
+        jobs=jobs,
     )
     if html:
         copies.write_duplicates(html, catalog, groups, shown)
