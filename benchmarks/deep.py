@@ -106,12 +106,10 @@ def adding(folder):
 
 
 def adding_best(folder):
-    """`best` runs DINOv2 once and SigLIP twice on each image. The bare loop is timed with and without the second pass."""
+    """`best` runs DINOv2 once and SigLIP twice on each image. The bare loop is timed with both, and with one."""
     paths = images("corel1k")[::12]
     run(CBIR, "add", paths[0], "--scheme", "best", "-c", folder / "first.h5")
-    costs = {
-        f"bare, {passes} passes": cost(sys.executable, "-c", BARE_LOOP_OF_BOTH, passes, *paths) for passes in (2, 3)
-    }
+    costs = {f"bare, {n} passes": cost(sys.executable, "-c", BARE_LOOP_OF_BOTH, n, *paths) for n in (2, 3)}
     costs["best"] = cost(CBIR, "add", *paths, "--scheme", "best", "-c", folder / "best.h5")
     table(
         ["ms an image", "processor", "clock"],

@@ -69,3 +69,11 @@ def reserved(shape: tuple[int, ...], dtype: DTypeLike, sparse: bool) -> Array:
     if not sparse or size < 1 << 22:
         return np.empty(shape, dtype)
     return np.frombuffer(lazy_memory(size), dtype).reshape(shape)
+
+
+def keep_freed_memory() -> None:
+    """Let the allocator keep some tens of megabytes, so that each search need not fault its temporaries in anew.
+
+    glibc keeps twice the largest block, of up to 32 MB, that it has had freed. Elsewhere this does nothing.
+    """
+    np.empty(30 << 20, np.uint8)

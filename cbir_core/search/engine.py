@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cbir_core.arrays import keep_freed_memory
 from cbir_core.collection.images import Images
 from cbir_core.errors import ImageError
 from cbir_core.history import Recording
@@ -93,6 +94,7 @@ class Engine:
             self._searches[data.name] += searches
             if self._searches[data.name] > _BUSY_SEARCHES:
                 data.load(plan.weights)
+                keep_freed_memory()
 
 
 def _next_examples(plan: Plan, queries: Queries, start: int) -> list[Example]:

@@ -40,6 +40,8 @@ class Color(NamedTuple):
 class Hit:
     """One image that a search found: its `id`, and its `distance`, which is 0 if identical and about 1 if unrelated."""
 
+    __slots__ = "__dict__", "__weakref__", "_at", "_shared", "distance", "id"  # a batch makes many thousands
+
     box: Region | None = None
     """In a tiled scheme, the best tile: left, top, width and height in the upright original's pixels."""
     evidence: Mapping[str, Any] = {}

@@ -1,5 +1,6 @@
 """The stored codes, and the distances from queries' codes to them."""
 
+import io
 from collections.abc import Callable
 from typing import Any
 
@@ -74,8 +75,9 @@ class Level:
 
     def to_members(self, queries: list[Array], mothers: list[int]) -> Array:
         """Return the distances from each matrix of codes to its mother's padded members, as one flat float32 array."""
-        packed = self._runs.memo.each(self._name, mothers, self._packed_members)
-        return np.frombuffer(bytearray().join(map(numkong.euclideans_packed, queries, packed)), np.float32)
+        packed, tables = self._runs.memo.each(self._name, mothers, self._packed_members), io.BytesIO()
+        tables.writelines(map(numkong.euclideans_packed, queries, packed))  # a join would hold all the parts at once
+        return np.frombuffer(tables.getbuffer(), np.float32)
 
     def from_slots(self, vectors: Array, factor: float) -> Callable[[slice, Array], Array]:
         """Return a function from some slots, and a mask of them, to their (n, q) weighted distances from q vectors.

@@ -10,6 +10,7 @@ import numpy as np
 from cbir_core import Array, Term
 from cbir_plugins.indexes.bounds.codes import Level, Runs
 
+_ALL = slice(None)
 _SLACK = 0.9998  # float32 must never lift a bound above the distance
 
 
@@ -36,16 +37,16 @@ class Coded:
 
     def to_balls(self) -> Array:
         """Return the (q, m) gaps that no member of a mother is below."""
-        tables = [table - level.radii for table, level in zip(self._to_centers(), self._levels, strict=True)]
+        tables = [table - level.radii for table, level in zip(self._to_centers(_ALL), self._levels, strict=True)]
         return self._total([np.maximum(table, 0, out=table) for table in tables])
 
-    def to_centers(self) -> Array:
-        """Return the (q, m) gaps to the mothers' centres."""
-        return self._total(self._to_centers())
+    def to_centers(self, queries: slice = _ALL) -> Array:
+        """Return the (q, m) gaps from these queries to the mothers' centres."""
+        return self._total(self._to_centers(queries))
 
-    def squares(self) -> Array:
+    def squares(self, queries: slice = _ALL) -> Array:
         """Return the (q, m) squared gaps that the nearer members of each mother tend to have."""
-        squares = np.square(table := self.to_centers(), out=table)
+        squares = np.square(table := self.to_centers(queries), out=table)
         squares += np.square(self._total([level.spreads.copy() for level in self._levels]))
         return squares
 
@@ -62,9 +63,11 @@ class Coded:
             [level.to_members(each, distinct) for level, each in zip(self._levels, visitors, strict=True)]
         )
 
-    def _to_centers(self) -> list[Array]:
+    def _to_centers(self, queries: slice) -> list[Array]:
+        if self.count > 1:
+            return [level.to_centers(codes[queries]) for level, codes in zip(self._levels, self._codes, strict=True)]
         tables = map(Level.to_centers, self._levels, self._codes)
-        return [table if len(table) == self.count else table.min(axis=0, keepdims=True) for table in tables]
+        return [table if len(table) == 1 else table.min(axis=0, keepdims=True) for table in tables]
 
     def _total(self, tables: list[Array]) -> Array:
         """Weigh and add a table for each feature. This overwrites them."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cbir_core import Array, Pairs, QueryBounds, Term, cached_property, euclidean_table
+from cbir_core import Array, Pairs, QueryBounds, Term, blocks, cached_property, euclidean_table
 from cbir_plugins.indexes.bounds.codes import NO_ROW, Codes
 from cbir_plugins.indexes.bounds.effort import Effort, within_breadth
 from cbir_plugins.indexes.bounds.gaps import Coded, changes
@@ -16,6 +16,7 @@ _FEW_MOTHERS = 256
 _ROWS_A_HIT = 6
 """A query visits at least as many mothers as usually hold so many rows for each hit."""
 _AT_ONCE = 1 << 19  # gaps that stay in the processor's cache
+_QUERIES_AT_ONCE = 64
 _MOST_PAIRS = 10_000_000
 
 
@@ -35,7 +36,15 @@ class Scan(QueryBounds):
         if not self._is_complete:
             return None
         least = 1 + int(_ROWS_A_HIT * depth / self._codes.runs.mean_size)
-        return within_breadth(self.long.squares(), self._effort.breadth(recall, depth), least)
+        breadth, count = self._effort.breadth(recall, depth), self.long.count
+        if count <= _QUERIES_AT_ONCE:
+            return within_breadth(self.long.squares(), breadth, least)
+        found = {
+            at.start: within_breadth(self.long.squares(at), breadth, least) for at in blocks(count, _QUERIES_AT_ONCE)
+        }
+        visits = ((queries + start, mothers) for start, (queries, mothers) in found.items())
+        queries, mothers = map(np.concatenate, zip(*visits, strict=True))
+        return queries, mothers
 
     def haste(self, recall: float) -> float:
         return self._effort.haste(recall) if self._is_complete else 0
@@ -60,11 +69,18 @@ class Scan(QueryBounds):
             queries, mothers = queries[near], mothers[near]
         found, count = [Pairs()], 0
         for some in _parts(self._codes.runs.padded_sizes[mothers]):
-            found.append(Visits(self.long, queries[some], mothers[some], None).within(cutoffs))
+            found.append(self._members_within(queries[some], mothers[some], cutoffs))
             if (count := count + len(found[-1].rows)) > _MOST_PAIRS and len(cutoffs) > 1:
                 return None
         pairs = Pairs(*map(np.concatenate, zip(*found, strict=True)))
         return pairs if allowed is None else pairs.where(allowed[pairs.rows])
+
+    def _members_within(self, queries: Array, mothers: Array, cutoffs: Array) -> Pairs:
+        if len(cutoffs) > 1:
+            return Visits(self.long, queries, mothers, None).within(cutoffs)
+        rows, bounds = self.of_mothers(mothers)
+        near = (bounds <= cutoffs).nonzero()[0]
+        return Pairs(np.zeros_like(near), rows[near], bounds[near])
 
     def _have_near_members(self, coded: Coded, queries: Array, mothers: Array, cutoffs: Array) -> Iterator[Array]:
         sizes, limits = self._codes.runs.padded_sizes[mothers], coded.limits(cutoffs)
