@@ -1,5 +1,6 @@
 """The stored codes, and the distances from queries' codes to them."""
 
+import functools
 import io
 from collections.abc import Callable
 from typing import Any
@@ -73,9 +74,13 @@ class Level:
         """Return the (q, m) float32 distances from q codes to the mothers' centres."""
         return np.asarray(numkong.euclideans_packed(queries, self._packed_centers))[:, : len(self._runs.sizes)]
 
-    def to_members(self, queries: list[Array], mothers: list[int]) -> Array:
-        """Return the distances from each matrix of codes to its mother's padded members, as one flat float32 array."""
-        packed, tables = self._runs.memo.each(self._name, mothers, self._packed_members), io.BytesIO()
+    def to_members(self, queries: list[Array], mothers: list[int], together: int = 1) -> Array:
+        """Return the distances from each matrix of codes to its mother's padded members, as one flat float32 array.
+
+        Each mother may stand for several `together`: itself and those that follow it.
+        """
+        make, tables = functools.partial(self._packed_members, together), io.BytesIO()
+        packed = self._runs.memo.each(f"{self._name}/{together}", mothers, make)
         tables.writelines(map(numkong.euclideans_packed, queries, packed))  # a join would hold all the parts at once
         return np.frombuffer(tables.getbuffer(), np.float32)
 
@@ -96,13 +101,14 @@ class Level:
     def _packed_centers(self) -> Any:
         return _packed(self.centers[self._runs.numbers])
 
-    def _packed_members(self, mother: int) -> Any:
-        return _packed(self.codes[self._runs.slots[mother]])
+    def _packed_members(self, together: int, mother: int) -> Any:
+        return _packed(*self.codes.runs(self._runs.slots[mother : mother + together]))
 
 
-def _packed(codes: Array) -> Any:
-    """Lay codes out for the kernels, with the last repeated as padding. The layout depends on the processor."""
-    return numkong.dots_pack(codes.take(np.arange(len(codes) + -len(codes) % _TILE), 0, mode="clip"), dtype="int8")
+def _packed(*runs: Array) -> Any:
+    """Lay runs of codes out for the kernels, each padded with its last. The layout depends on the processor."""
+    padded = [run.take(np.arange(len(run) + -len(run) % _TILE), 0, mode="clip") for run in runs]
+    return numkong.dots_pack(np.concatenate(padded), dtype="int8")
 
 
 class Codes:

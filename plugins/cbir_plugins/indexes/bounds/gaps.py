@@ -53,15 +53,22 @@ class Coded:
     def to_members(self, queries: Array, mothers: Array) -> Array:
         """Return the gaps of the padded members at each visit in turn. The visits of one mother must be together."""
         if self.count == 1:
-            return self._total(
-                [_least(*each, mothers.tolist()) for each in zip(self._levels, self._codes, strict=True)]
-            )
+            return self.from_one(mothers.tolist())
         firsts = changes(mothers)
         runs, distinct = [*map(slice, firsts, [*firsts[1:], None])], mothers[firsts].tolist()
         visitors = (list(map(codes.take(queries, axis=0).__getitem__, runs)) for codes in self._codes)
         return self._total(
             [level.to_members(each, distinct) for level, each in zip(self._levels, visitors, strict=True)]
         )
+
+    def from_one(self, mothers: list[int], together: int = 1) -> Array:
+        """Return a single query's gaps to the padded members of these mothers, which `Level.to_members` describes."""
+        tables = []
+        for level, alternatives in zip(self._levels, self._codes, strict=True):
+            tables.append(level.to_members([alternatives[:1]] * len(mothers), mothers, together))
+            for other in alternatives[1:, None]:
+                np.minimum(tables[-1], level.to_members([other] * len(mothers), mothers, together), out=tables[-1])
+        return self._total(tables)
 
     def _to_centers(self, queries: slice) -> list[Array]:
         if self.count > 1:
@@ -74,14 +81,6 @@ class Coded:
         for at in range(1, len(tables)):
             tables[0] += np.multiply(tables[at], self._factors[at], out=tables[at])
         return tables[0]
-
-
-def _least(level: Level, alternatives: Array, mothers: list[int]) -> Array:
-    """Return the distances from the nearest of one query's codes to the padded members of these mothers."""
-    least = level.to_members([alternatives[:1]] * len(mothers), mothers)
-    for at in range(1, len(alternatives)):
-        np.minimum(least, level.to_members([alternatives[at : at + 1]] * len(mothers), mothers), out=least)
-    return least
 
 
 def changes(labels: Array) -> list[int]:

@@ -17,6 +17,7 @@ _ROWS_A_HIT = 6
 """A query visits at least as many mothers as usually hold so many rows for each hit."""
 _AT_ONCE = 1 << 19  # gaps that stay in the processor's cache
 _QUERIES_AT_ONCE = 64
+_TOGETHER = 6
 _MOST_PAIRS = 10_000_000
 
 
@@ -51,7 +52,7 @@ class Scan(QueryBounds):
 
     def of_mothers(self, mothers: Array) -> tuple[Array, Array]:
         rows = self._codes.runs.rows_of(mothers.tolist())
-        gaps = self.long.to_members(mothers, mothers)[real := rows != NO_ROW]
+        gaps = self.long.from_one(mothers.tolist())[real := rows != NO_ROW]
         gaps -= self.long.margins
         gaps *= self.long.unit
         return rows[real], gaps
@@ -61,12 +62,14 @@ class Scan(QueryBounds):
 
     def within(self, cutoffs: Array, searched: tuple[Array, Array], allowed: Array | None) -> Pairs | None:
         coarse = self._short or self.long
-        reachable = coarse.to_balls() <= coarse.limits(cutoffs)[:, None]
+        limits = coarse.limits(cutoffs)
+        reachable = coarse.to_balls() <= limits[:, None]
         reachable[searched] = False
+        if self._short and len(cutoffs) == 1:
+            _rule_out_for_one(self._short, reachable[0], limits)
+        elif self._short:
+            _rule_out(self._short, reachable, limits)
         mothers, queries = np.nonzero(reachable.T)
-        if self._short:
-            near = np.concatenate([mothers[:0] > 0, *self._have_near_members(self._short, queries, mothers, cutoffs)])
-            queries, mothers = queries[near], mothers[near]
         found, count = [Pairs()], 0
         for some in _parts(self._codes.runs.padded_sizes[mothers]):
             found.append(self._members_within(queries[some], mothers[some], cutoffs))
@@ -81,14 +84,6 @@ class Scan(QueryBounds):
         rows, bounds = self.of_mothers(mothers)
         near = (bounds <= cutoffs).nonzero()[0]
         return Pairs(np.zeros_like(near), rows[near], bounds[near])
-
-    def _have_near_members(self, coded: Coded, queries: Array, mothers: Array, cutoffs: Array) -> Iterator[Array]:
-        sizes, limits = self._codes.runs.padded_sizes[mothers], coded.limits(cutoffs)
-        for some in _parts(sizes):
-            gaps = coded.to_members(queries[some], mothers[some])
-            # Floats that are not negative order as their bits do, and integers need no test for NaN.
-            least = np.minimum.reduceat(gaps.view(np.int32), np.cumsum(sizes[some]) - sizes[some])
-            yield least.view(np.float32) <= limits[queries[some]]
 
     @cached_property
     def _short(self) -> Coded | None:
@@ -108,6 +103,29 @@ class Scan(QueryBounds):
             table = euclidean_table(np.atleast_2d(vector), tree.centroids[:, tree.space.columns[name]]) * factor
             tables.append(table if len(table) == self.long.count else table.min(axis=0, keepdims=True))
         return sum(tables[1:], tables[0])
+
+
+def _rule_out(coded: Coded, reachable: Array, limits: Array) -> None:
+    """Clear in the (q, m) mask each visit that has no member within its query's limit."""
+    mothers, queries = np.nonzero(reachable.T)
+    sizes = coded.runs.padded_sizes[mothers]
+    for some in _parts(sizes):
+        visits = queries[some], mothers[some]
+        reachable[visits] = _least(coded.to_members(*visits), sizes[some]) <= limits[visits[0]]
+
+
+def _rule_out_for_one(coded: Coded, reachable: Array, limit: Array) -> None:
+    """Do the same in one query's (m,) mask. Neighbouring mothers go together, as a call costs more than one's rows."""
+    firsts = np.arange(0, len(reachable), _TOGETHER)
+    if (wanted := np.logical_or.reduceat(reachable, firsts)).any():
+        met = wanted.repeat(_TOGETHER)[: len(reachable)]
+        gaps = coded.from_one(firsts[wanted].tolist(), _TOGETHER)
+        reachable[met] &= _least(gaps, coded.runs.padded_sizes[met]) <= limit
+
+
+def _least(gaps: Array, sizes: Array) -> Array:
+    """Return the least of each run of gaps. They order as their bits do, and integers need no test for NaN."""
+    return np.minimum.reduceat(gaps.view(np.int32), sizes.cumsum() - sizes).view(np.float32)
 
 
 def _parts(sizes: Array) -> Iterator[slice]:
