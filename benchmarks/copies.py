@@ -201,10 +201,11 @@ def waits(folder):
     table(["new files", "match, s", "add, s", "ratio"], [(len(new), matched, added, matched / added)])
 
 
-def costs_by_image(path, count=100):
+def costs_by_image(path, count=60):
     """The processor seconds that a catalog takes to match one new photo, and to screen and verify one of its images.
 
-    Those two are timed on an even sample. With them comes how many others such an image is linked to.
+    Those two are timed on an even sample. With them come how many others such an image is linked to, and the time to
+    screen a fabric that has no crops in the catalog. Those fabrics are added to it.
     """
 
     def match(files):
@@ -214,6 +215,7 @@ def costs_by_image(path, count=100):
     photos = images("in-use/furnishing/photo")
     start, whole = (processor_seconds(lambda some=some: match(some)) for some in (photos[:3], photos))
     with Catalog.open(path) as catalog:
+        own, fabrics = len(catalog), catalog.add(images("in-use/furnishing/flat")[::3], jobs=1).added
         ids, links = catalog.ids(), defaultdict(list)
         versions, positions = Versions(catalog._schemes, np.array(ids), None), {id: at for at, id in enumerate(ids)}
 
@@ -223,10 +225,11 @@ def costs_by_image(path, count=100):
                 links[at].append(other)
 
         screen(range(10))  # which loads the catalog
-        screened = processor_seconds(lambda: screen(np.linspace(10, len(ids) - 1, count).astype(int).tolist()))
+        apart = processor_seconds(lambda: screen(range(own, len(ids)))) / fabrics
+        screened = processor_seconds(lambda: screen(np.linspace(10, own - 1, count).astype(int).tolist()))
         verified = processor_seconds(lambda: [versions.levels(at, others) for at, others in links.items()])
     linked = sum(map(len, links.values()))
-    return (whole - start) / (len(photos) - 3), screened / count, verified / count, linked / count
+    return (whole - start) / (len(photos) - 3), screened / count, verified / count, linked / count, apart
 
 
 def waits_growth(folder):
@@ -235,7 +238,7 @@ def waits_growth(folder):
     for count in (10_000, 100_000):
         catalog_of(path := folder / f"{count}.h5", COVERS, *COLLECTIONS, *distractors(count - 2200)).close()
         rows.append((count, *costs_by_image(path)))
-    table(["images", "match, s a photo", "screening, s an image", "verifying", "links"], rows)
+    table(["images", "match, s a photo", "screening, s an image", "verifying", "links", "screening a fabric"], rows)
 
 
 if __name__ == "__main__":
