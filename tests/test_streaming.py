@@ -12,8 +12,9 @@ from cbir_core import Catalog, Observer, Strategy, UsageError
 from cbir_core.store import journal
 from cbir_core.store.cache import Cache
 from cbir_plugins.indexes.inverted import index as inverted
+from cbir_plugins.indexes.inverted.postings import NAMES
 from cbir_plugins.strategies.complete import Exhaustive
-from conftest import clustered_vectors, vector_catalog
+from conftest import SWATCHES, clustered_vectors, vector_catalog
 
 PATIENCE = 60
 
@@ -66,6 +67,25 @@ def test_keypoints_sorted_in_many_runs_give_the_same_postings(swatches, monkeypa
     assert postings() == expected
     assert len(expected) > 5000
     assert not swatches.verify()
+
+
+def test_keypoints_that_are_merged_in_find_what_they_did_while_they_waited(swatches, monkeypatch):
+    def postings(catalog):
+        with catalog._store as store:
+            starts, *arrays = (store[f"schemes/0/inverted/{name}"][:] for name in ("starts", *NAMES[1:]))
+            waiting = [store[f"schemes/0/inverted/recent/{name}"][:] for name in NAMES]
+            words = np.arange(len(starts) - 1).repeat(np.diff(starts))
+            return sorted([*zip(words, *arrays, strict=True), *zip(*waiting, strict=True)]), len(waiting[0])
+
+    prints = SWATCHES.parent / "prints"
+    with Catalog.open(swatches.backup("merged.h5")) as merged:
+        swatches.add(prints)
+        monkeypatch.setattr("cbir_plugins.indexes.inverted.index._MOST_WAITING", 100)
+        monkeypatch.setattr("cbir_plugins.indexes.inverted.postings._RUN", 1000)
+        merged.add(prints)
+        (expected, waiting), (found, left) = postings(swatches), postings(merged)
+        assert (found, left, merged.verify()) == (expected, 0, [])
+        assert waiting > 100
 
 
 def test_zeros_take_no_room_and_read_back_as_zeros():

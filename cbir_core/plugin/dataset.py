@@ -100,6 +100,9 @@ class StoredArray(Protocol):
     def runs(self, slices: list[slice]) -> list[Array]:
         """Return the rows of each slice, which is quicker than asking for one at a time."""
 
+    def peek(self, rows: int | slice) -> Array:
+        """Return a copy of these rows without keeping their pages in memory, for what is read only once."""
+
     def append(self, values: Any) -> None:
         """Add rows at the end."""
 

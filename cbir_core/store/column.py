@@ -128,9 +128,13 @@ class Column:
         unsaved = self.dirty or other.dirty or self._source.stream
         return not unsaved and np.array_equal(self.checksums, other.checksums)
 
-    def peek(self, row: int) -> Array:
-        """One row, without keeping its page in memory."""
-        return self.page(row // self.page_rows)[row % self.page_rows].copy()
+    def peek(self, rows: int | slice) -> Array:
+        """A copy of one row or of a run of them, without keeping their pages in memory."""
+        if not isinstance(rows, slice):
+            return self.peek(slice(rows, rows + 1))[0]
+        (start, stop, _), pages = rows.indices(self._length), self._pages_of(rows)
+        parts = [self.page(at)[max(start - at * self.page_rows, 0) : stop - at * self.page_rows] for at in pages]
+        return np.concatenate([self._rows[:0], *parts])
 
     def follow(self, length: int, checksums: Array) -> None:
         """Adopt the state on disk, keeping the pages that it has not changed."""

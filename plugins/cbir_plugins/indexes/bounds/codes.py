@@ -92,7 +92,7 @@ class Level:
         queries, factor = _packed(self.projection.encode(vectors)[0]), factor * self.projection.step
 
         def distances(slots: slice, mask: Array) -> Array:
-            table = np.asarray(numkong.euclideans_packed(self.codes[slots], queries))[mask, : len(vectors)]
+            table = np.asarray(numkong.euclideans_packed(self.codes.peek(slots), queries))[mask, : len(vectors)]
             return np.multiply(table, factor, out=table)
 
         return distances
@@ -102,7 +102,7 @@ class Level:
         return _packed(self.centers[self._runs.numbers])
 
     def _packed_members(self, together: int, mother: int) -> Any:
-        return _packed(*self.codes.runs(self._runs.slots[mother : mother + together]))
+        return _packed(*map(self.codes.peek, self._runs.slots[mother : mother + together]))
 
 
 def _packed(*runs: Array) -> Any:

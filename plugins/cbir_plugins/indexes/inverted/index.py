@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from cbir_core import Array, Backlog, Dataset, FeatureInfo, Index, Storage, blocks, sample
-from cbir_plugins.indexes.inverted.postings import ANGLE_BITS, NAMES, Postings, sorted_by_word
+from cbir_plugins.indexes.inverted.postings import ANGLE_BITS, NAMES, Postings, merge_recent, sorted_by_word
 from cbir_plugins.indexes.inverted.vocabulary import Vocabulary
 from cbir_plugins.verify.points import DESCRIPTOR_BYTES, angles
 
 _TRAINING_IMAGES, _TRAINING_POINTS = 1000, 24_000
 _LARGEST_VOCABULARY = 2048
 _BLOCK_IMAGES = 256
-_FEW_POSTINGS = 1_000_000
+_FEW_POSTINGS, _MOST_WAITING, _WAITING_SHARE = 1_000_000, 10_000_000, 0.1
 
 
 def keypoint_feature(features: Mapping[str, FeatureInfo]) -> str | None:
@@ -22,8 +22,8 @@ def keypoint_feature(features: Mapping[str, FeatureInfo]) -> str | None:
 class InvertedFile(Index):
     """For each visual word, the keypoints that have it.
 
-    Additions wait unsorted, and removed images are left out at query time, until it is built anew: at the scheme's
-    next refit, or once half as many wait as are sorted.
+    Additions wait unsorted until they are a tenth of the whole. Removed images are left out at query time until it is
+    built anew: at the scheme's next refit, or once it has grown by half.
     """
 
     name = "inverted"
@@ -52,19 +52,23 @@ class InvertedFile(Index):
             counts += np.bincount(part[0], minlength=vocabulary.words)
             for name, values in zip(NAMES[1:], part[1:], strict=True):
                 (storage[name] if at else storage.add(name, values.dtype, page_rows=page_rows)).append(values)
+        storage.notes["fitted"] = int(counts.sum())
         storage.add("starts", np.int64, page_rows=page_rows).append(np.r_[0, counts.cumsum()])
         for name, values in zip(NAMES, part, strict=True):
             storage.add(f"recent/{name}", values.dtype, page_rows=min(page_rows, 4096))
 
     def update(self, data: Dataset, storage: Storage, change: Backlog) -> None:
-        sorted_postings = len(storage["entries"])
-        waiting = len(storage["recent/words"]) + sorted_postings * len(change.joining) / np.count_nonzero(data.covered)
-        if waiting > max(sorted_postings / 2, _FEW_POSTINGS):
+        held = len(storage["entries"]) + len(storage["recent/words"])
+        expected = held * (1 + len(change.joining) / np.count_nonzero(data.covered))
+        fitted = storage.notes.setdefault("fitted", len(storage["entries"]))
+        if expected > fitted + max(fitted / 2, _FEW_POSTINGS):
             return self.build(data, storage, np.flatnonzero(data.covered))
         vocabulary = self.open(data, storage).vocabulary
         for block in blocks(len(change.joining), _BLOCK_IMAGES):
             for name, values in zip(NAMES, _postings(data, vocabulary, change.joining[block]), strict=True):
                 storage[f"recent/{name}"].append(values)
+            if len(storage["recent/words"]) > np.clip(held * _WAITING_SHARE, _FEW_POSTINGS, _MOST_WAITING):
+                merge_recent(storage)
         return None
 
     def open(self, data: Dataset, storage: Storage) -> Postings:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cbir_core import Array, Storage, StoredArray
+from cbir_core import Array, Storage, StoredArray, blocks
 from cbir_plugins.indexes.inverted.vocabulary import Vocabulary
 
 ANGLE_BITS = 5
@@ -76,6 +76,24 @@ def _near(firsts: Array, lengths: Array, signatures: Array, stored: Array | Stor
     bits = np.bitwise_count(stored[places] ^ signatures.repeat(lengths))
     near = np.flatnonzero(bits <= _FARTHEST)
     return np.searchsorted(stops, near, "right"), places[near], bits[near]
+
+
+def merge_recent(storage: Storage) -> None:
+    """Move the waiting postings in among the sorted ones. That is done in place, from the end backwards."""
+    words, *recent = _sorted([[storage[f"recent/{name}"].whole() for name in NAMES]])
+    starts = storage["starts"].whole()
+    places = starts[words + 1]
+    for name, values in zip(NAMES[1:], recent, strict=True):
+        stored, stop = storage[name], len(places)
+        runs = [*blocks(len(stored), _RUN)] or [slice(0, 0)]
+        stored.extend_to(len(stored) + len(places))
+        for run in reversed(runs):
+            first = int(places.searchsorted(run.start))
+            merged = np.insert(stored[run], places[first:stop] - run.start, values[first:stop])
+            stored[run.start + first : run.stop + stop], stop = merged, first
+    storage["starts"][1:] = starts[1:] + np.bincount(words, minlength=len(starts) - 1).cumsum()
+    for name, values in zip(NAMES, [words, *recent], strict=True):
+        storage.add(f"recent/{name}", values.dtype, page_rows=4096)
 
 
 def sorted_by_word(parts: Iterable[list[Array]], words: int, storage: Storage) -> Iterator[list[Array]]:
