@@ -54,6 +54,7 @@ from .plugin.dataset import (
     Backlog as Backlog,
     Dataset as Dataset,
     FeatureInfo as FeatureInfo,
+    Memo as Memo,
     Storage as Storage,
     StoredArray as StoredArray,
 )
@@ -65,6 +66,7 @@ from .plugin.index import (
     Candidates as Candidates,
     Clusters as Clusters,
     Index as Index,
+    Itinerary as Itinerary,
     Node as Node,
     Pairs as Pairs,
     QueryBounds as QueryBounds,

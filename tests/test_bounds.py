@@ -93,7 +93,8 @@ def test_no_bound_exceeds_its_distance(kind):
             assert (bounds <= distances).all()
             assert set(rows[distances <= np.median(distances)]) <= set(view.survivors(np.median(distances))[0])
             tightness.append(np.median(bounds / (distances + 1e-30)))
-            return Found(view.promising(20)[0], 20)
+            assert np.sort(view.promising(20)[1]) == pytest.approx(np.sort(bounds)[:20])
+            return Found(rows, len(rows))
 
     rng, tightness = np.random.default_rng(0), []
     vectors = diffuse(640, 1100 if kind == "wide" else 70)
@@ -142,6 +143,27 @@ def test_wide_delivers_the_recall_that_it_is_asked_for(kind):
             assert recall(queries, 10, "wide", slice(0, None, 20), where="rare=yes") >= 0.95
             assert recall(queries, 10, "wide:recall=0.99") >= 0.98  # 300 queries cannot show more
         assert 0.5 <= recall(strangers, 10, "wide:recall=0.5") < recall(strangers, 10, "wide")
+
+
+def test_wide_keeps_its_recall_for_other_weights_other_classes_and_filters_that_follow_the_classes():
+    rng = np.random.default_rng(0)
+    classes, centers = rng.integers(30, size=4100), {name: diffuse(40, 48, seed) for seed, name in enumerate("ab")}
+
+    def drawn(classes):
+        return {name: each[classes] + 0.6 * diffuse(len(classes), 48, rng) for name, each in centers.items()}
+
+    def recall(classes, **options):
+        queries = [dict(zip("ab", pair, strict=True)) for pair in zip(*drawn(classes).values(), strict=True)]
+        found, true = (catalog.search_many(queries, strategy=each, **options) for each in ("wide", "exhaustive"))
+        assert found[:20] == [catalog.search(query, strategy="wide", **options) for query in queries[:20]]
+        return np.mean([len({*one} & {*other}) / 10 for one, other in zip(found, true, strict=True)])
+
+    with Catalog.create("c.h5", "vector:dim=48,metric=l2,name=a+vector:dim=48,metric=l2,name=b") as catalog:
+        catalog.add_vectors(map(str, range(4000)), drawn(classes[:4000]))
+        catalog.set_fields(np.flatnonzero(classes[:4000] < 9).tolist(), {"early": "yes"})
+        assert recall(classes[4000:], weights={"a": 1}) >= 0.95
+        assert recall(classes[4000:], where="early=yes") >= 0.95
+        assert recall(rng.integers(30, 40, 100)) >= 0.95
 
 
 def test_codes_are_as_wide_as_the_spectrum_calls_for():

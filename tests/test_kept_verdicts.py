@@ -1,5 +1,6 @@
 """`duplicates` judges only what is new, and what it keeps never changes its answer."""
 
+import errno
 import os
 import shutil
 from pathlib import Path
@@ -101,6 +102,20 @@ def test_a_file_that_is_away_is_no_copy_until_it_is_back(archive):
         assert archive.duplicates() == []
         os.rename("away", "a/0-small.jpg")
         assert len(archive.duplicates()) == 1
+
+
+def test_a_level_that_was_judged_while_a_file_failed_to_open_is_judged_again(archive, monkeypatch):
+    def failing(path, *arguments, usual=open, **options):
+        if str(path).endswith("1-trimmed.jpg"):
+            raise OSError(errno.EIO, "Input/output error")
+        return usual(path, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("builtins.open", failing)
+        groups(archive)
+    searches = []
+    monkeypatch.setattr(versions, "or_raise", lambda hits: searches.append(1) or hits)
+    assert (groups(archive), len(searches)) == (GROUPS, 1)
 
 
 def test_a_failure_to_read_is_not_kept(archive, monkeypatch):

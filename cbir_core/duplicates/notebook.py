@@ -12,6 +12,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Callable, Collection
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
@@ -102,5 +103,10 @@ def _write(path: Path, content: bytes) -> None:
 
 @functools.cache
 def _source_stamps() -> list[tuple[int, int]]:
-    """Return the sizes and dates of the engine's source files. Its version number would miss an install from git."""
-    return sorted((each.st_size, each.st_mtime_ns) for each in map(os.stat, Path(__file__).parents[1].rglob("*.py")))
+    """Return the sizes and dates of the source files of the engine and of the built-in plugins.
+
+    The version number would miss an install from git.
+    """
+    folders = (files(package) for package in ("cbir_core", "cbir_plugins"))
+    sources = (source for folder in folders for source in Path(str(folder)).rglob("*.py"))
+    return sorted((each.st_size, each.st_mtime_ns) for each in map(os.stat, sources))

@@ -64,8 +64,9 @@ class Versions:
     ) -> Iterator[tuple[int, int, str]]:
         """Yield each `wanted` image with each other that it seems to show, and the level. This reads no file.
 
-        Of any two images that have notes, one was screened while the other could be found. So an image that leaves
-        loses its note, and each filter has notes of its own. `position_of` maps every id to that of its content.
+        An image that was screened earlier is not screened again, since each later image finds its links to it. That
+        holds only among images that have been there throughout, so the notes of those that have left are dropped,
+        and each filter has notes of its own. `position_of` maps every id to the position of its content.
         """
         keys, positions = self._keys, {key: at for at, key in enumerate(self._keys)}
         with Notebook(self._schemes, ("links", self._scheme, conditions_of(self._where)), self._is_unchanged) as notes:
@@ -104,17 +105,20 @@ class Versions:
         request = Request(len(ids), where=[Among(tuple(ids))], verdict_only=True)
         (hits,) = map(or_raise, self._engine.search(request, [int(self._ids[at])]))
         levels = list(map({hit.id: hit.match for hit in hits}.get, ids))
-        if key == self._occasion([at, *others]):
+        # A search goes by the catalog alone if a file fails to open, which may not happen next time.
+        if key == self._occasion([at, *others]) and not any(map(_fails_to_open, self._files([at, *others]))):
             self._levels[key] = levels
         return dict(zip(others, levels, strict=True))
 
     def _occasion(self, positions: list[int]) -> str:
         """Name these contents and the state of their files. One that is away or has changed is judged otherwise."""
+        states = [bool(file.identity()) + os.path.exists(file.path) for file in self._files(positions)]
+        return key_of([self._keys[at] for at in positions], states)
+
+    def _files(self, positions: list[int]) -> list[File]:
         with self._store:
             images = Images.of(self._store)
-            files = File.all(images, images.rows_with(self._ids[positions]))
-        states = [bool(file.identity()) + os.path.exists(file.path) for file in files]
-        return key_of([self._keys[at] for at in positions], states)
+            return File.all(images, images.rows_with(self._ids[positions]))
 
     def _state(self) -> tuple[str, list[str]]:
         """Return a key for the scheme, and for each image one of its content and of all that was derived from that."""
@@ -134,3 +138,13 @@ class Versions:
         with contextlib.suppress(CbirError), self._store:  # an image may have been compacted away
             return self._store.generation == self._generation or self._state() == (self._scheme, self._keys)
         return False
+
+
+def _fails_to_open(file: File) -> bool:
+    """Say whether a file is there but cannot be read now."""
+    try:
+        with open(file.path, "rb") as content:
+            content.read(1)
+    except OSError:
+        return os.path.exists(file.path)
+    return False

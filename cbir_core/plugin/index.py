@@ -135,11 +135,20 @@ class Candidates(ABC):
         """Return the pairs whose bounds are at most their query's cutoff."""
 
 
+class Itinerary(NamedTuple):
+    """The visits that a search should make: their queries and their mothers, with each query's nearest first."""
+
+    queries: Array
+    mothers: Array
+    familiar: Array
+    """The (q,) mask of the queries that the calibration holds for. The rest are far from all that it has seen."""
+
+
 class QueryBounds(ABC):
     """Gives lower bounds on the distances of q queries. A mother goes by its position in `Clusters.numbers`.
 
     A *visit* is one query at one mother, and visits are given as two arrays: their queries, and their mothers.
-    `allowed` is a mask of the rows that may be returned, or None if all may.
+    `allowed` is a mask of the images that may be returned, or None if all may.
     """
 
     @abstractmethod
@@ -147,14 +156,15 @@ class QueryBounds(ABC):
         """Estimate the (q, m) distances to the mothers, or only values that order them. None says that it cannot."""
 
     @abstractmethod
-    def likely_mothers(self, recall: float, depth: float) -> tuple[Array, Array] | None:
-        """Return visits that are expected to find this share of each query's `depth` nearest rows, nearest first."""
+    def likely_mothers(self, recall: float, k: int, allowed: Array | None) -> Itinerary | None:
+        """Return visits that are expected to find this share of each query's k nearest, or None if it cannot tell."""
 
     @abstractmethod
     def haste(self, recall: float) -> float:
-        """Return the haste that keeps this recall, from 0 to 1.
+        """Return the haste h, from 0 to 1, that keeps this recall.
 
-        A hasty search assumes that every distance exceeds its bound by this share of the usual excess.
+        Say that the rows compared first are on average e farther than their bounds. A hasty search then passes over
+        each row whose bound + h × e is beyond the k-th distance.
         """
 
     @abstractmethod

@@ -11,7 +11,6 @@ from cbir_core.plugin.dataset import Dataset
 from cbir_core.plugin.index import Bounds, Clusters, Node, QueryBounds, Term
 
 _BLOCK = 512  # rows whose differences still fit in the processor's cache
-_PROMISING_MOTHERS = 4
 
 
 class Query(NamedTuple):
@@ -44,6 +43,8 @@ class View:
             self._terms.append(Term(name, prepared, query.vectors[name], weight / prepared.scale))
         self.count: int = data.count * data.tiles
         """How many rows the scheme has."""
+        self.reweighted = query.weights != data.weights
+        """Whether the query weighs the features otherwise than the scheme does."""
         self._extra = query.weights.keys() - data.weights.keys()
         self._clusters: Clusters = data.offering(Clusters)
         self.clustered = self._clusters is not None and not self._extra
@@ -114,9 +115,8 @@ class View:
         return self._only_allowed(rows, np.zeros(len(rows), np.float32))
 
     def promising(self, count: int) -> tuple[Array, Array]:
-        """Return the allowed ones of about `count` rows with low bounds, and those bounds. It needs `bounded`."""
-        mothers = 1 + _PROMISING_MOTHERS * count // int(self._clusters.sizes.mean())
-        rows, bounds = self.candidates(self.nearest_mothers(mothers))
+        """Return the `count` allowed rows with the lowest bounds, and those bounds. It needs `bounded`."""
+        rows, bounds = self.survivors(np.inf)
         lowest = smallest(bounds, count)
         return rows[lowest], bounds[lowest]
 
@@ -127,7 +127,7 @@ class View:
         """
         assert self.bounds
         pairs = self.bounds.within(np.array([cutoff]), (np.zeros_like(searched), searched), None)
-        assert pairs
+        assert pairs is not None
         return self._only_allowed(pairs.rows, pairs.distances)
 
     def root(self, mother: int) -> Node:

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import numpy as np
 
-from cbir_core import Array, Batch, Found, Node, Pairs, Query, QueryBounds, Range, Strategy, View
-from cbir_plugins.indexes.tree.trials import NEIGHBORS, deepened
-from cbir_plugins.strategies.complete import Exact, depth, few_are_allowed
+from cbir_core import Array, Batch, Found, Itinerary, Node, Pairs, Query, QueryBounds, Range, Strategy, View
+from cbir_plugins.indexes.tree.trials import NEIGHBORS, deepened, depth_of
+from cbir_plugins.strategies.complete import Exact, few_are_allowed
 from cbir_plugins.strategies.nearest import Nearest, best_in
 
 _USUAL_RECALL = 0.95
@@ -23,10 +23,8 @@ class Wide(Strategy):
     """The share of the true hits to find, on average."""
 
     def search(self, query: Query, view: View) -> Found:
-        if not view.clustered or few_are_allowed(query):
+        if not self._suits(query, view) or (mothers := self._mothers(query, view)) is None:
             return Exact().search(query, view)
-        likely = view.bounds.likely_mothers(self.recall, depth(query)) if view.bounds and not self.clusters else None
-        mothers = likely[1] if likely else view.nearest_mothers(self.clusters or self._suggested(query, view))
         rows, bounds = view.candidates(mothers)
         while len(rows) < query.least and len(mothers) < len(view.mother_sizes):
             rows, bounds = view.candidates(mothers := view.nearest_mothers(len(mothers) + 1 + len(mothers) // 4))
@@ -35,18 +33,32 @@ class Wide(Strategy):
         return best.found()
 
     def search_many(self, batch: Batch) -> Pairs:
-        if not batch.bounds or few_are_allowed(batch.query):
-            return Pairs()
+        query, bounds = batch.query, batch.bounds
+        if not (bounds and self._suits(query, batch.first)):
+            return Exact().search_many(batch)
         if self.clusters:
-            visits = _nearest_mothers(batch.bounds, self.clusters)
+            plan = _nearest_mothers(bounds, self.clusters)
         else:
-            visits = batch.bounds.likely_mothers(self.recall, depth(batch.query))
-        haste = batch.bounds.haste(self.recall) if self._is_hasty(batch.first) else 0
-        return best_in(batch, visits, _sought(batch.query), haste) if visits else Pairs()
+            plan = bounds.likely_mothers(self.recall, query.k, query.allowed)
+        if plan is None:
+            return Pairs()
+        haste = bounds.haste(self.recall) if self._is_hasty(batch.first) else 0
+        pairs = best_in(batch, (plan.queries, plan.mothers), _sought(query), haste)
+        return pairs if plan.familiar.all() else pairs.where(plan.familiar[pairs.queries])
 
-    def _suggested(self, query: Query, view: View) -> int:
-        """Without bounds, only the usual recall is calibrated. Halving the misses takes about twice the mothers."""
-        return round(deepened(view.suggested_mothers, depth(query)) * (1 - _USUAL_RECALL) / (1 - self.recall)) or 1
+    def _suits(self, query: Query, view: View) -> bool:
+        """The clusters are those of the scheme's own weights, and under others they promise no recall."""
+        return view.clustered and not few_are_allowed(query) and bool(self.clusters or not view.reweighted)
+
+    def _mothers(self, query: Query, view: View) -> Array | None:
+        """Return the mothers to search, or None if the query is too far from them all for any number to be trusted."""
+        if self.clusters:
+            return view.nearest_mothers(self.clusters)
+        if view.bounds and (likely := view.bounds.likely_mothers(self.recall, query.least, query.allowed)):
+            return likely.mothers if likely.familiar[0] else None
+        # Without bounds, only the usual recall is calibrated. Halving the misses takes about twice the mothers.
+        usual = deepened(view.suggested_mothers, depth_of(query.least, query.allowed))
+        return view.nearest_mothers(round(usual * (1 - _USUAL_RECALL) / (1 - self.recall)) or 1)
 
     def _is_hasty(self, view: View) -> bool:
         """Say whether haste saves any time. A given number of mothers that are few, or all, are searched in full."""
@@ -59,13 +71,13 @@ def _sought(query: Query) -> int:
     return max(query.k, NEIGHBORS)
 
 
-def _nearest_mothers(bounds: QueryBounds, count: int) -> tuple[Array, Array] | None:
+def _nearest_mothers(bounds: QueryBounds, count: int) -> Itinerary | None:
     """Return each query's visits to its `count` nearest mothers, nearest first."""
     if (table := bounds.to_mothers(ordering_only=True)) is None:
         return None
     mothers = table.argpartition(min(count, table.shape[1]) - 1)[:, :count]
     mothers = np.take_along_axis(mothers, np.take_along_axis(table, mothers, 1).argsort(), 1)
-    return np.arange(len(table)).repeat(mothers.shape[1]), mothers.ravel()
+    return Itinerary(np.arange(len(table)).repeat(mothers.shape[1]), mothers.ravel(), np.ones(len(table), bool))
 
 
 class Narrow(Strategy):

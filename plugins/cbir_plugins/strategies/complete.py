@@ -3,7 +3,6 @@
 import numpy as np
 
 from cbir_core import Batch, Found, Pairs, Query, Strategy, View
-from cbir_plugins.indexes.tree.trials import NEIGHBORS
 from cbir_plugins.strategies.nearest import Nearest, best_in, cutoffs
 
 _FIRST_RECALL, _FIRST_MOTHERS = 0.9, 6
@@ -11,12 +10,6 @@ _FIRST_RECALL, _FIRST_MOTHERS = 0.9, 6
 _FEW_VALUES, _VALUES_A_ROW = 800_000, 60
 """Using the bounds at all costs as much as comparing so many values. Each row costs as if it had a few more."""
 _THINNEST = 200
-
-
-def depth(query: Query) -> float:
-    """Return how many of the nearest rows a search must find, if those that a filter rules out count too."""
-    share = 1 if query.allowed is None else max(int(np.count_nonzero(query.allowed)), 1) / len(query.allowed)
-    return max(query.least, NEIGHBORS) / share
 
 
 def few_are_allowed(query: Query) -> bool:
@@ -44,8 +37,11 @@ class Exact(Strategy):
     def search(self, query: Query, view: View) -> Found:
         if few_are_allowed(query) or _is_little_work(query, view) or not view.bounds:
             return Exhaustive().search(query, view)
-        best, likely = Nearest(query, view, query.k), view.bounds.likely_mothers(_FIRST_RECALL, depth(query))
-        first = view.nearest_mothers(_FIRST_MOTHERS) if likely is None else likely[1]
+        best, likely = (
+            Nearest(query, view, query.k),
+            view.bounds.likely_mothers(_FIRST_RECALL, query.least, query.allowed),
+        )
+        first = view.nearest_mothers(_FIRST_MOTHERS) if likely is None else likely.mothers
         best.offer(*view.candidates(first))
         best.offer(*view.survivors(best.cutoff(), first))
         return best.found()
@@ -53,11 +49,12 @@ class Exact(Strategy):
     def search_many(self, batch: Batch) -> Pairs:
         if not batch.bounds or few_are_allowed(batch.query):
             return Pairs()
-        if (visits := batch.bounds.likely_mothers(_FIRST_RECALL, depth(batch.query))) is None:
+        if (likely := batch.bounds.likely_mothers(_FIRST_RECALL, batch.query.k, batch.query.allowed)) is None:
             return Pairs()
+        visits = likely.queries, likely.mothers
         pairs = best_in(batch, visits, batch.query.k, haste=0)
         others = batch.bounds.within(cutoffs(batch, pairs, batch.query.k), visits, batch.query.allowed)
-        return pairs.joined(batch.compare(others.queries, others.rows)) if others else Pairs()
+        return Pairs() if others is None else pairs.joined(batch.compare(others.queries, others.rows))
 
 
 def _is_little_work(query: Query, view: View) -> bool:

@@ -11,6 +11,7 @@ from cbir_plugins.indexes.tree.trials import NEIGHBORS, can_try, trials
 
 _TRIALS = 500
 _VISITS = 12
+_FAMILIAR = 0.995
 
 
 def effort_needed(data: Dataset, codes: Codes) -> Effort:
@@ -27,7 +28,7 @@ def effort_needed(data: Dataset, codes: Codes) -> Effort:
     trial = _Trial(codes, terms, tried.rows, data.tiles)
     of_members = trial.needs(tried.of_members)
     trial.leave_own_mothers_out()
-    return Effort.needed(int(tree.sizes.sum()), of_members, trial.needs(tried.of_strangers))
+    return Effort.needed(int(tree.sizes.sum()), trial.reach(), of_members, trial.needs(tried.of_strangers))
 
 
 class _Trial:
@@ -38,6 +39,9 @@ class _Trial:
 
     def leave_own_mothers_out(self) -> None:
         self._squares[self._queries, self._mothers_of(self._rows)] = np.inf
+
+    def reach(self) -> float:
+        return self._coded.unit * float(np.quantile(self._squares.min(axis=1), _FAMILIAR)) ** 0.5
 
     def needs(self, neighbors: Array) -> tuple[Array, Array]:
         """Return the least breadth and the greatest haste that find each of the (q, NEIGHBORS) rows."""

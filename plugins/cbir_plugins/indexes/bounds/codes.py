@@ -8,7 +8,7 @@ from typing import Any
 import numkong
 import numpy as np
 
-from cbir_core import Array, Storage, Term, cached_property
+from cbir_core import NO_ROWS, Array, Storage, Term, cached_property
 from cbir_plugins.indexes.bounds.projection import Projection
 from cbir_plugins.indexes.tree.arrays import Tree
 
@@ -117,7 +117,17 @@ class Codes:
     def __init__(self, storage: Storage, tree: Tree) -> None:
         self.tree, self.runs, self._storage = tree, Runs(storage, tree), storage
         self.features: dict[str, dict[str, list[float]]] = storage.notes["features"]
+        self._last_filter = NO_ROWS, NO_ROWS
         self._levels: dict[str, list[Level]] = {}
+
+    def ruled_out(self, allowed: Array) -> Array:
+        """Return the (m,) mask of the mothers that have none of these images. The last one is remembered."""
+        if (known := self._last_filter)[0] is not allowed:
+            tiles, mothers = self.tree.space.tiles, self.tree["mother_of"].whole()
+            mask = allowed.repeat(tiles)[: len(mothers)] if tiles > 1 else allowed[: len(mothers)]
+            counts = np.bincount(mothers[: len(mask)].compress(mask), minlength=len(self.tree.mothers))
+            known = self._last_filter = allowed, counts[self.tree.numbers] == 0
+        return known[1]
 
     def can_bound(self, term: Term) -> bool:
         if term.name not in self.features:

@@ -26,18 +26,20 @@ _SHARPNESS = 4
 
 
 class Effort(NamedTuple):
-    """Each has a value for each of `_MISSES`."""
+    """The breadths and the hastes have a value for each of `_MISSES`."""
 
     breadths: list[float]
     hastes: list[float]
+    reach: float
+    """The farthest that the strangers were from their nearest mothers. A query that is farther off is not covered."""
 
     @classmethod
-    def needed(cls, rows: int, *kinds: tuple[Array, Array]) -> "Effort":
+    def needed(cls, rows: int, reach: float, *kinds: tuple[Array, Array]) -> "Effort":
         """Return the effort that serves every kind of trial, given the breadth and haste that each neighbour needed."""
         misses = np.array(_MISSES) * max(min(rows / _SMALL_ROWS, 1), 0.25)
         breadths = [np.quantile(needs, 1 - _BY_BREADTH * misses, method="higher") for needs, _ in kinds]
         hastes = [np.quantile(needs, _BY_HASTE * misses, method="lower") for _, needs in kinds]
-        return cls((1.001 * np.max(breadths, axis=0)).tolist(), (_CAUTION * np.min(hastes, axis=0)).tolist())
+        return cls((1.001 * np.max(breadths, axis=0)).tolist(), (_CAUTION * np.min(hastes, axis=0)).tolist(), reach)
 
     def breadth(self, recall: float, depth: float) -> float:
         """Return the breadth for finding that share of the `depth` nearest rows."""
@@ -47,7 +49,7 @@ class Effort(NamedTuple):
         return _at(recall, *self.hastes)
 
 
-UNCALIBRATED = Effort([1e30] * len(_MISSES), [0.0] * len(_MISSES))
+UNCALIBRATED = Effort([1e30] * len(_MISSES), [0.0] * len(_MISSES), 0)
 
 
 def breadths_needed(squares: Array) -> Array:
@@ -61,7 +63,7 @@ def breadths_needed(squares: Array) -> Array:
 
 
 def within_breadth(squares: Array, breadth: float, least: int) -> tuple[Array, Array]:
-    """Return the queries and mothers of the visits to make, each query's nearest first. This overwrites `squares`.
+    """Return the queries and mothers of the visits to make, each query's nearest first. It sorts `squares` in part.
 
     Each query makes at `least` so many. If that is several, the nearest alone cannot hold its hits, and the ratios are
     taken to a later one.

@@ -47,7 +47,7 @@ class LowerBounds(Index):
     """Principal components of each Euclidean feature in 8 bits, which rule rows out without comparing them."""
 
     name = "bounds"
-    revision = 3
+    revision = 4
     automatic = True
     follows = ("tree",)
     offers = Bounds

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cbir_core import Array, Pairs, QueryBounds, Term, blocks, cached_property, euclidean_table
+from cbir_core import Array, Itinerary, Pairs, QueryBounds, Term, blocks, cached_property, euclidean_table
 from cbir_plugins.indexes.bounds.codes import NO_ROW, Codes
 from cbir_plugins.indexes.bounds.effort import Effort, within_breadth
 from cbir_plugins.indexes.bounds.gaps import Coded, changes
 from cbir_plugins.indexes.bounds.visits import Visits
+from cbir_plugins.indexes.tree.trials import depth_of
 
 _FEW_MOTHERS = 256
 """Up to so many centroids are compared in full. Among more, their codes choose the nearest."""
@@ -18,6 +19,7 @@ _ROWS_A_HIT = 6
 _AT_ONCE = 1 << 19  # gaps that stay in the processor's cache
 _QUERIES_AT_ONCE = 64
 _TOGETHER = 6
+_FAR = 1e30
 _MOST_PAIRS = 10_000_000
 
 
@@ -33,19 +35,19 @@ class Scan(QueryBounds):
             return self._to_centroids()
         return self.long.squares() if ordering_only else self.long.to_centers() * self.long.unit
 
-    def likely_mothers(self, recall: float, depth: float) -> tuple[Array, Array] | None:
+    def likely_mothers(self, recall: float, k: int, allowed: Array | None) -> Itinerary | None:
         if not self._is_complete:
             return None
-        least = 1 + int(_ROWS_A_HIT * depth / self._codes.runs.mean_size)
-        breadth, count = self._effort.breadth(recall, depth), self.long.count
-        if count <= _QUERIES_AT_ONCE:
-            return within_breadth(self.long.squares(), breadth, least)
-        found = {
-            at.start: within_breadth(self.long.squares(at), breadth, least) for at in blocks(count, _QUERIES_AT_ONCE)
-        }
-        visits = ((queries + start, mothers) for start, (queries, mothers) in found.items())
-        queries, mothers = map(np.concatenate, zip(*visits, strict=True))
-        return queries, mothers
+        depth, parts = depth_of(k, allowed), []
+        breadth, least = self._effort.breadth(recall, depth), 1 + int(_ROWS_A_HIT * depth / self._codes.runs.mean_size)
+        reach = min((self._effort.reach / self.long.unit) ** 2, _FAR)
+        for some in blocks(self.long.count, _QUERIES_AT_ONCE):
+            squares = self.long.squares(some)
+            if allowed is not None:
+                squares[:, self._codes.ruled_out(allowed)] = _FAR
+            queries, mothers = within_breadth(squares, breadth, least)
+            parts.append(Itinerary(queries + some.start, mothers, squares[:, 0] <= reach))
+        return parts[0] if len(parts) == 1 else Itinerary(*map(np.concatenate, zip(*parts, strict=True)))
 
     def haste(self, recall: float) -> float:
         return self._effort.haste(recall) if self._is_complete else 0
@@ -116,11 +118,12 @@ def _rule_out(coded: Coded, reachable: Array, limits: Array) -> None:
 
 def _rule_out_for_one(coded: Coded, reachable: Array, limit: Array) -> None:
     """Do the same in one query's (m,) mask. Neighbouring mothers go together, as a call costs more than one's rows."""
-    firsts = np.arange(0, len(reachable), _TOGETHER)
-    if (wanted := np.logical_or.reduceat(reachable, firsts)).any():
-        met = wanted.repeat(_TOGETHER)[: len(reachable)]
-        gaps = coded.from_one(firsts[wanted].tolist(), _TOGETHER)
-        reachable[met] &= _least(gaps, coded.runs.padded_sizes[met]) <= limit
+    for some in blocks(len(reachable), _TOGETHER * (1 + int(_AT_ONCE / _TOGETHER / coded.runs.mean_size))):
+        mask, firsts = reachable[some], np.arange(0, some.stop - some.start, _TOGETHER)
+        if (wanted := np.logical_or.reduceat(mask, firsts)).any():
+            met = wanted.repeat(_TOGETHER)[: len(mask)]
+            gaps = coded.from_one((some.start + firsts[wanted]).tolist(), _TOGETHER)
+            mask[met] &= _least(gaps, coded.runs.padded_sizes[some][met]) <= limit
 
 
 def _least(gaps: Array, sizes: Array) -> Array:

@@ -51,4 +51,10 @@ def trials(tree: Tree, rows: Array, count: int) -> Trials:
 
 def deepened(breadth: float, depth: float) -> float:
     """Scale a breadth that serves the NEIGHBORS nearest rows to one that serves the `depth` nearest."""
-    return breadth * max(depth / NEIGHBORS, 1) ** _DEEPENING
+    return breadth * (depth / NEIGHBORS) ** _DEEPENING
+
+
+def depth_of(k: int, allowed: Array | None) -> float:
+    """Return how many of the nearest rows a search for k must cover, counting those that a filter rules out."""
+    share = 1 if allowed is None else max(int(np.count_nonzero(allowed)), 1) / len(allowed)
+    return max(k, NEIGHBORS) / share
