@@ -11,7 +11,7 @@ from cbir_plugins.indexes.tree.trials import NEIGHBORS, can_try, trials
 
 _TRIALS = 500
 _VISITS = 12
-_FAMILIAR = 0.995
+_FAMILIAR = 1.1
 
 
 def effort_needed(data: Dataset, codes: Codes) -> Effort:
@@ -41,7 +41,7 @@ class _Trial:
         self._squares[self._queries, self._mothers_of(self._rows)] = np.inf
 
     def reach(self) -> float:
-        return self._coded.unit * float(np.quantile(self._squares.min(axis=1), _FAMILIAR)) ** 0.5
+        return _FAMILIAR * self._coded.unit * float(self._squares.min(axis=1).max()) ** 0.5
 
     def needs(self, neighbors: Array) -> tuple[Array, Array]:
         """Return the least breadth and the greatest haste that find each of the (q, NEIGHBORS) rows."""

@@ -31,7 +31,7 @@ class Effort(NamedTuple):
     breadths: list[float]
     hastes: list[float]
     reach: float
-    """The farthest that the strangers were from their nearest mothers. A query that is farther off is not covered."""
+    """A little more than any stranger was from its nearest mother. A query that is farther off is not covered."""
 
     @classmethod
     def needed(cls, rows: int, reach: float, *kinds: tuple[Array, Array]) -> "Effort":
