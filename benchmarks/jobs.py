@@ -42,7 +42,7 @@ def report(title, folder, jobs, unit=1):
             catalog.import_fields(folder / "stock.csv")
         with open(path, "r+b") as file:
             os.fsync(file.fileno())  # or the first commit would pay for the copy
-        columns.append({name: f"{unit * took:.3g}" for name, took in jobs(path)})
+        columns.append({name: f"{float(f'{unit * took:.2g}'):,g}" for name, took in jobs(path)})
     table(
         [title, *(f"{size:,} images" for size in SIZES)],
         [(name, *(each[name] for each in columns)) for name in columns[0]],

@@ -48,7 +48,7 @@ class Theirs:
 
 
 def wide(catalog):
-    return [Ours(catalog, f"wide:recall={share / 100}") for share in range(80, 97)]
+    return [Ours(catalog, f"wide:recall={share / 100}") for share in range(78, 96)]
 
 
 def fast_scan(vectors):

@@ -106,8 +106,10 @@ class Whereabouts:
 
     def _came_along(self, doubtful: list[int]) -> list[int]:
         """The catalog has moved. Which roots moved with it shows in where their images' content is found."""
-        witnesses = {number: self._witnesses_within(number, doubtful) for number in doubtful}
-        verdicts = {number: self._verdict(number, witnesses[number]) for number in doubtful}
+        witnesses = {
+            number: self._witnesses_within(number, doubtful) for number in doubtful if not self._stayed(number)
+        }
+        verdicts = {number: self._verdict(number, each) for number, each in witnesses.items()}
         along = [number for number, verdict in verdicts.items() if verdict]
         for number in (number for number, verdict in verdicts.items() if verdict is None):
             # With nothing to go by, a root does as the others. An empty one goes where there is a folder.
@@ -119,6 +121,10 @@ class Whereabouts:
         # One whose few files have all been edited since has still come, if the others have and it is nowhere else.
         changed = [number for number, verdict in verdicts.items() if verdict is False and any(verdicts.values())]
         return along + [number for number in changed if not os.path.isdir(self._records[number]["path"] or "")]
+
+    def _stayed(self, number: int) -> bool:
+        """Whether the root is still where it was, with nothing in its place beside the catalog."""
+        return os.path.isdir(self._records[number]["path"] or "") and not os.path.lexists(self._nearby[number])
 
     def _witnesses_within(self, number: int, doubtful: list[int]) -> Sequence[Witness]:
         """A root's own, and those of the roots inside it."""
