@@ -242,7 +242,7 @@ def test_a_confirmed_hit_has_one_distance_however_many_are_asked_for():
 
 def test_the_default_says_when_best_would_do_better(cloths):
     assert not cloths.search(cloth("plaid/red-2")).notes
-    (note,) = cloths.search(furnished()).notes
+    (note,) = cloths.search(room((cloth("stripes/sage-2"), CURTAIN), (cloth("stripes/rust-2"), CUSHION))).notes
     assert "cbir scheme add best" in note
 
 
@@ -259,7 +259,7 @@ def test_an_older_catalog_searches_the_whole_until_it_is_refreshed():
         assert "cbir scheme refresh" in before.notes[0]
         Path("cloths/dots-red-1.jpg").rename("away.jpg")
         catalog.refresh()
-        after = catalog.search(furnished(), 16)
+        after = catalog.search(furnished(), 16, confirm=False)
         assert {hit.path.stem for hit in after[:2]} == {"stripes-sage-1", "weave-rust-1"}
         assert "dots-red-1" in {hit.path.stem for hit in after}  # it has no swatch, but still answers
 

@@ -8,11 +8,11 @@ import contextlib
 import functools
 import json
 import os
+import sys
 import tempfile
 import time
 import zlib
 from collections.abc import Callable, Collection
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
@@ -47,7 +47,9 @@ class Notebook:
             for name, entries in named.items()
             for each in entries
         )
-        self._basis, self._holds = key_of(_source_stamps(), *sorted(plugins)), holds
+        modules = [__name__, *(type(each).__module__ for each in schemes.registry.plugins("rerankers") if each.judges)]
+        stamps = (_source_stamps(module.partition(".")[0]) for module in modules)
+        self._basis, self._holds = key_of(*stamps, *sorted(plugins)), holds
         self._unused: dict[str, Any] = {}
         self._used: dict[str, Any] = {}
         self._saved, self._has_news = time.monotonic(), False
@@ -102,11 +104,8 @@ def _write(path: Path, content: bytes) -> None:
 
 
 @functools.cache
-def _source_stamps() -> list[tuple[int, int]]:
-    """Return the sizes and dates of the source files of the engine and of the built-in plugins.
-
-    The version number would miss an install from git.
-    """
-    folders = (files(package) for package in ("cbir_core", "cbir_plugins"))
-    sources = (source for folder in folders for source in Path(str(folder)).rglob("*.py"))
+def _source_stamps(package: str) -> list[tuple[int, int]]:
+    """Return the sizes and dates of a package's source files. Its version number would miss an install from git."""
+    folders = getattr(sys.modules.get(package), "__path__", ())
+    sources = (source for folder in folders for source in Path(folder).rglob("*.py"))
     return sorted((each.st_size, each.st_mtime_ns) for each in map(os.stat, sources))

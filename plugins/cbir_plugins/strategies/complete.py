@@ -37,10 +37,8 @@ class Exact(Strategy):
     def search(self, query: Query, view: View) -> Found:
         if few_are_allowed(query) or _is_little_work(query, view) or not view.bounds:
             return Exhaustive().search(query, view)
-        best, likely = (
-            Nearest(query, view, query.k),
-            view.bounds.likely_mothers(_FIRST_RECALL, query.least, query.allowed),
-        )
+        best = Nearest(query, view, query.k)
+        likely = view.bounds.likely_mothers(_FIRST_RECALL, query.least, query.allowed)
         first = view.nearest_mothers(_FIRST_MOTHERS) if likely is None else likely.mothers
         best.offer(*view.candidates(first))
         best.offer(*view.survivors(best.cutoff(), first))

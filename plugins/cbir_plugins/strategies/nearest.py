@@ -37,9 +37,8 @@ class Nearest:
             self._compare(rows[promising])
             cutoff = self.cutoff()
             if haste:
-                cutoff -= (
-                    haste * sum((self._distances[-len(promising) :] - bounds[promising]).tolist()) / len(promising)
-                )
+                excesses = (self._distances[-len(promising) :] - bounds[promising]).tolist()
+                cutoff -= haste * sum(excesses) / len(excesses)
             bounds[promising] = np.nan  # which fails every test against the cutoff
             step = len(rows) if haste else 8 * step
 
@@ -70,9 +69,8 @@ def best_in(batch: Batch, visits: tuple[Array, Array], k: int, haste: float) -> 
     candidates = batch.bounds.of_visits(*visits, batch.query.allowed)
     lowest = candidates.lowest(k + FIRST_ROUND)
     first = batch.compare(lowest.queries, lowest.rows)
-    excesses, counts = (
-        np.bincount(first.queries, each, len(batch)) for each in (first.distances - lowest.distances, None)
-    )
+    excesses = np.bincount(first.queries, first.distances - lowest.distances, len(batch))
+    counts = np.bincount(first.queries, minlength=len(batch))
     others = candidates.within(cutoffs(batch, first, k) - haste * excesses / np.maximum(counts, 1))
     return first.joined(batch.compare(others.queries, others.rows))
 

@@ -18,8 +18,8 @@ _ROWS_A_HIT = 6
 """A query visits at least as many mothers as usually hold so many rows for each hit."""
 _AT_ONCE = 1 << 19  # gaps that stay in the processor's cache
 _QUERIES_AT_ONCE = 64
-_TOGETHER = 6
-_FAR = 1e30
+_TOGETHER = 6  # mothers whose short codes one call scans, for a single query
+_FAR = 1e30  # beyond any mother, yet short of overflow
 _MOST_PAIRS = 10_000_000
 
 
