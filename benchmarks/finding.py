@@ -4,17 +4,16 @@ python -m benchmarks.finding [covers scenes families many costs]
 """
 
 import csv
-import json
 import shutil
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from benchmarks import crops
-from benchmarks.common import CACHE, CBIR, DATA, images, main, medians, run, table
+from benchmarks.common import CACHE, CBIR, DATA, images, main, medians, run, seconds, table
 from cbir_core import Catalog
 from cbir_core.evaluation import evaluate
 
@@ -113,27 +112,21 @@ def crowd(count):
     if not (path := CACHE / f"crowd-{count}.h5").exists():
         folders = [COVERS, *COLLECTIONS * (count >= 10_000)]
         rest = distractors(count - len(images(*folders)) + 99)
-        catalog_of(partial := path.with_suffix(".part"), *folders, *rest).close()
-        partial.rename(path)
+        catalog_of(unfinished := path.with_suffix(".part"), *folders, *rest).close()
+        unfinished.rename(path)
     with Catalog.open(path) as catalog:
         catalog.sync()  # the indexes may be an earlier version's
     return path
 
 
 def many(_):
-    """Every fourth photo of a cover, each searched for by a whole command in both catalogs in turn."""
-    paths, photos = [crowd(20_000), crowd(200_000)], images(*PHOTOS)[3::4]
-
-    def search(photo, path):
-        start = time.perf_counter()
-        first = json.loads(run(CBIR, "search", photo, "-c", path, "--json"))["hits"][0]
-        is_right = first["path"] == str(DATA / COVERS / photo.name)
-        return 100 * is_right, 100 * (is_right and bool(first["match"])), time.perf_counter() - start
-
-    means = np.mean([[search(photo, path) for path in paths] for photo in photos], axis=0).tolist()
-    table(
-        ["catalog", "first, %", "confirmed", "seconds"], [(p.stem, *row) for p, row in zip(paths, means, strict=True)]
-    )
+    """The photos of covers among 200,000 images. Every eighth is timed, by whole commands in two catalogs in turn."""
+    paths, photos = [crowd(20_000), crowd(200_000)], images(*PHOTOS)
+    with Catalog.open(paths[1]) as catalog:
+        found = outcomes(catalog, [(photo, DATA / COVERS / photo.name) for photo in photos])
+    table(["first, %", "confirmed", "as same"], [map(percent, found.T)])
+    times = [[seconds(partial(run, CBIR, "search", photo, "-c", path)) for path in paths] for photo in photos[::8]]
+    table(["cbir search at 20,000, s", "at 200,000"], [np.mean(times, axis=0).tolist()])
 
 
 def costs(folder):
