@@ -27,7 +27,7 @@ def effort_needed(data: Dataset, codes: Codes) -> Effort:
         return UNCALIBRATED
     trial = _Trial(codes, terms, tried.rows, data.tiles)
     of_members = trial.needs(tried.of_members)
-    trial.leave_own_mothers_out()
+    trial.leave_out(tried.shunned)
     return Effort.needed(int(tree.sizes.sum()), trial.reach(), of_members, trial.needs(tried.of_strangers))
 
 
@@ -37,8 +37,8 @@ class _Trial:
         self._coded = Coded(codes.runs, [codes.levels(term.name)[0] for term in terms], terms, len(rows))
         self._squares, self._queries = self._coded.squares(), np.arange(len(rows))
 
-    def leave_own_mothers_out(self) -> None:
-        self._squares[self._queries, self._mothers_of(self._rows)] = np.inf
+    def leave_out(self, mothers: Array) -> None:
+        self._squares[mothers] = np.inf
 
     def reach(self) -> float:
         return _FAMILIAR * self._coded.unit * float(self._squares.min(axis=1).max()) ** 0.5

@@ -35,10 +35,13 @@ class Postings:
         points, owners = asked // (len(words) // max(len(descriptors), 1) or 1), entries >> ANGLE_BITS
         kept = eligible[owners]
         points, entries, weights = points[kept], entries[kept], np.exp(-np.square(bits[kept] / _SOFTNESS))
-        weights *= weights / np.bincount(points, weights)[points]  # a point that matches many says little of each
+        images, at = np.unique(owners[kept], return_inverse=True)
+        # A point has one vote for an image, however many points it matches there, and says less if it matches many.
+        _, pairs, bursts = np.unique(points * len(images) + at, return_inverse=True, return_counts=True)
+        weights /= bursts[pairs]
+        weights *= weights / np.sqrt(np.bincount(points, weights))[points]
         angles = np.rint(np.angle(frames) / (2 * np.pi) * 2**ANGLE_BITS).astype(np.int64)
         turns = (angles[points] - entries) % 2**ANGLE_BITS * _TURNS >> ANGLE_BITS
-        images, at = np.unique(owners[kept], return_inverse=True)
         table = np.bincount(turns * len(images) + at, weights, _TURNS * len(images)).reshape(_TURNS, -1)
         table = table + np.roll(table, 1, axis=0)
         return images.astype(np.int64), table.max(axis=0) - table.mean(axis=0)

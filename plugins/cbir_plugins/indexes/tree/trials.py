@@ -10,18 +10,22 @@ from cbir_plugins.indexes.tree.arrays import Tree
 NEIGHBORS = 10
 _DEEPENING = 0.7
 _BLOCK = 2048
+_MOTHERS_A_SHUNNED = 700
 
 
 class Trials(NamedTuple):
     """Each of q rows is tried twice. As a *member* it leaves only itself out, like a query that the catalog holds.
 
-    As a *stranger* it leaves out its whole mother, near-duplicates and all, like a query from outside.
+    As a *stranger* it leaves out its whole mother, near-duplicates and all, like a query from outside. In a large
+    catalog its relatives fill several mothers, so it leaves out the nearest few too.
     """
 
     rows: Array
     of_members: Array
     """The (q, NEIGHBORS) rows that are nearest to each as a member."""
     of_strangers: Array
+    shunned: Array
+    """The (q, m) mask of the mothers that each leaves out as a stranger."""
 
 
 def can_try(tree: Tree) -> bool:
@@ -31,14 +35,20 @@ def can_try(tree: Tree) -> bool:
 def trials(tree: Tree, rows: Array, count: int) -> Trials:
     """Try `count` of the tree's rows."""
     tried = sample(rows, count, seed=2)
-    queries, own = tree.space.take(tried), tree.mother_of(tried)[:, None]
+    queries = tree.space.take(tried)
+    to_mothers = tree.space.table(queries, tree.centroids)
+    to_mothers[np.arange(len(tried)), tree.numbers.searchsorted(tree.mother_of(tried))] = -1
+    more = max(len(tree.numbers) // _MOTHERS_A_SHUNNED - 1, 0)
+    shunned = to_mothers <= np.partition(to_mothers, more)[:, more, None]
     distances, found = (
         np.full((2, len(tried), NEIGHBORS), np.inf, np.float32),
         np.zeros((2, len(tried), NEIGHBORS), int),
     )
     for some in (rows[block] for block in blocks(len(rows), _BLOCK)):
         table = tree.space.table(queries, tree.space.take(some))
-        for kind, left_out in enumerate([some == tried[:, None], tree.mother_of(some) == own]):
+        for kind, left_out in enumerate(
+            [some == tried[:, None], shunned[:, tree.numbers.searchsorted(tree.mother_of(some))]]
+        ):
             table[left_out] = np.inf
             gaining = np.flatnonzero(table.min(axis=1) < distances[kind].max(axis=1))
             both = np.c_[distances[kind, gaining], table[gaining]]
@@ -46,7 +56,7 @@ def trials(tree: Tree, rows: Array, count: int) -> Trials:
             held = np.take_along_axis(found[kind, gaining], np.minimum(nearest, NEIGHBORS - 1), 1)
             found[kind, gaining] = np.where(nearest < NEIGHBORS, held, some[np.maximum(nearest - NEIGHBORS, 0)])
             distances[kind, gaining] = np.take_along_axis(both, nearest, 1)
-    return Trials(tried, *found)
+    return Trials(tried, found[0], found[1], shunned)
 
 
 def deepened(breadth: float, depth: float) -> float:
