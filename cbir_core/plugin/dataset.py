@@ -97,9 +97,6 @@ class StoredArray(Protocol):
     def whole(self) -> Array:
         """Return all the rows. Do not write to the result."""
 
-    def runs(self, slices: list[slice]) -> list[Array]:
-        """Return the rows of each slice, which is quicker than asking for one at a time."""
-
     def peek(self, rows: int | slice) -> Array:
         """Return a copy of these rows without keeping their pages in memory, for what is read only once."""
 

@@ -13,7 +13,7 @@ _PART_WEIGHTS = {"swatch": 1, _SIGLIP: 3}
 _BLOCK = 2048
 _REFINED = 300
 _HOPEFUL, _MANY = 1200, 8
-"""So many rows are measured, if there are many times more."""
+"""The codes choose about _HOPEFUL rows to measure, once the catalog has _MANY times that number."""
 _WHOLE_SHARE, _NEURAL_WHOLE_SHARE = 0.2, 0.04
 """The share of a distance that is the whole photo's. A room is often furnished in the colours of its fabrics."""
 _SURROUND = 1.4

@@ -46,7 +46,7 @@ class _Trial:
     def needs(self, neighbors: Array) -> tuple[Array, Array]:
         """Return the least breadth and the greatest haste that find each of the (q, NEIGHBORS) rows."""
         order = self._squares.argsort()
-        ranks = np.take_along_axis(order.argsort(), self._mothers_of(neighbors), 1)
+        ranks = np.take_along_axis(order.argsort(), self._codes.tree.positions_of(neighbors), 1)
         breadths = np.take_along_axis(breadths_needed(np.take_along_axis(self._squares, order, 1)), ranks, 1)
         return breadths, self._hastes(neighbors, order[:, : min(_VISITS, order.shape[1] - 1)])
 
@@ -73,7 +73,3 @@ class _Trial:
             bounds += factor * projection.step * (gaps - errors[queries])
             distances += factor * np.sqrt(squared_norms(theirs - vectors[queries]))
         return bounds, distances
-
-    def _mothers_of(self, rows: Array) -> Array:
-        tree = self._codes.tree
-        return tree.numbers.searchsorted(tree.mother_of(rows))

@@ -62,10 +62,10 @@ class Level:
 
     @cached_property
     def spreads(self) -> Array:
-        """The (m,) distances that count as lying at right angles to those from the centres.
+        """The (m,) spreads s. A query at distance d from a mother's centre ranks that mother by d² + s².
 
-        The members of a loose cluster lie farther off than its centre. No cluster counts as a mere point, since
-        distances are compared by their ratios.
+        A loose cluster has a larger spread, since its members lie farther off than its centre. Part of each spread is
+        the mean of all, so that d² + s² is never near 0: mothers are chosen by the ratios of these values.
         """
         squares = self.extents[self._runs.numbers][:, 1] ** 2
         return np.sqrt(_OWN_SPREAD * squares + _USUAL_SPREAD * squares.mean() + 1)

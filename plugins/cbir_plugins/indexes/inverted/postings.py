@@ -36,7 +36,7 @@ class Postings:
         kept = eligible[owners]
         points, entries, weights = points[kept], entries[kept], np.exp(-np.square(bits[kept] / _SOFTNESS))
         images, at = np.unique(owners[kept], return_inverse=True)
-        # A point has one vote for an image, however many points it matches there, and says less if it matches many.
+        # A match weighs less if its point has other matches in the same image, as on a repeat, or many in all.
         _, pairs, bursts = np.unique(points * len(images) + at, return_inverse=True, return_counts=True)
         weights /= bursts[pairs]
         weights *= weights / np.sqrt(np.bincount(points, weights))[points]

@@ -78,6 +78,10 @@ class Tree(Clusters):
     def mother_of(self, rows: Array) -> Array:
         return self["mother_of"][rows]
 
+    def positions_of(self, rows: Array) -> Array:
+        """Return for each row the position of its mother in `numbers`."""
+        return self.numbers.searchsorted(self.mother_of(rows))
+
     def forget_forks(self) -> None:
         self._fork_cache.clear()
 

@@ -125,5 +125,5 @@ def clusters_to_search(tree: Tree, rows: Array) -> int:
         return len(tree.numbers)
     tried = trials(tree, rows, _QUERIES)
     ranks = tree.space.table(tree.space.take(tried.rows), tree.centroids).argsort(axis=1).argsort(axis=1)
-    needed = np.take_along_axis(ranks, tree.numbers.searchsorted(tree.mother_of(tried.of_strangers)), 1)
+    needed = np.take_along_axis(ranks, tree.positions_of(tried.of_strangers), 1)
     return 1 + int(np.quantile(needed, _SMALL_RECALL if len(rows) < _SMALL_ROWS else _RECALL, method="higher"))

@@ -11,6 +11,7 @@ NEIGHBORS = 10
 _DEEPENING = 0.7
 _BLOCK = 2048
 _MOTHERS_A_SHUNNED = 700
+"""A stranger leaves out one mother for every so many that the tree has, and at least its own."""
 
 
 class Trials(NamedTuple):
@@ -37,18 +38,14 @@ def trials(tree: Tree, rows: Array, count: int) -> Trials:
     tried = sample(rows, count, seed=2)
     queries = tree.space.take(tried)
     to_mothers = tree.space.table(queries, tree.centroids)
-    to_mothers[np.arange(len(tried)), tree.numbers.searchsorted(tree.mother_of(tried))] = -1
+    to_mothers[np.arange(len(tried)), tree.positions_of(tried)] = -1
     more = max(len(tree.numbers) // _MOTHERS_A_SHUNNED - 1, 0)
     shunned = to_mothers <= np.partition(to_mothers, more)[:, more, None]
-    distances, found = (
-        np.full((2, len(tried), NEIGHBORS), np.inf, np.float32),
-        np.zeros((2, len(tried), NEIGHBORS), int),
-    )
+    distances = np.full((2, len(tried), NEIGHBORS), np.inf, np.float32)
+    found = np.zeros(distances.shape, int)
     for some in (rows[block] for block in blocks(len(rows), _BLOCK)):
         table = tree.space.table(queries, tree.space.take(some))
-        for kind, left_out in enumerate(
-            [some == tried[:, None], shunned[:, tree.numbers.searchsorted(tree.mother_of(some))]]
-        ):
+        for kind, left_out in enumerate([some == tried[:, None], shunned[:, tree.positions_of(some)]]):
             table[left_out] = np.inf
             gaining = np.flatnonzero(table.min(axis=1) < distances[kind].max(axis=1))
             both = np.c_[distances[kind, gaining], table[gaining]]
