@@ -6,6 +6,7 @@ from .arrays import (
     distinct_rows as distinct_rows,
     euclidean_table as euclidean_table,
     groups as groups,
+    leading_axes as leading_axes,
     sample as sample,
     smallest as smallest,
     squared_norms as squared_norms,
@@ -40,12 +41,14 @@ from .fields.conditions import (
 )
 from .fields.entering import entries_in_words as entries_in_words
 from .fields.importing import ImportReport as ImportReport
-from .fields.names import FACTS as FACTS, METADATA as METADATA, field_name as field_name, fold as fold
+from .fields.names import COLOR as COLOR, FACTS as FACTS, METADATA as METADATA, field_name as field_name, fold as fold
 from .fields.values import DERIVED as DERIVED
 from .history import Change as Change
+from .images.color_names import COLOR_FAMILIES as COLOR_FAMILIES
 from .images.decode import Region as Region, own_the_process as own_the_process
 from .images.files import Stamp as Stamp, stamp_of as stamp_of
 from .images.formats import formats as formats
+from .images.palettes import palette_of as palette_of
 from .images.render import Decoded as Decoded
 from .lazy import cached_property as cached_property
 from .observer import Observer as Observer
@@ -96,8 +99,14 @@ from .plugin.surround import surround as surround
 from .plugin.view import Query as Query, View as View
 from .search.clusters import Cluster as Cluster
 from .search.hits import LEVELS as LEVELS, Hit as Hit, Hits as Hits, Ranking as Ranking
-from .search.pixels import UntrustedFile as UntrustedFile, query_timeout as query_timeout, read_pixels as read_pixels
+from .search.pixels import (
+    UntrustedFile as UntrustedFile,
+    colors_in as colors_in,
+    query_timeout as query_timeout,
+    read_pixels as read_pixels,
+)
 from .search.request import Request as Request
 from .spans import Span as Span, iso_boxes as iso_boxes, photoshop_resources as photoshop_resources
 from .store.cache import DEFAULT_BUDGET as DEFAULT_BUDGET
+from .tagging.suggesting import Suggestion as Suggestion, Suggestions as Suggestions
 from .version import __version__ as __version__

@@ -11,6 +11,7 @@ from cbir_core.system import lazy_memory
 
 Array = NDArray[Any]
 NO_ROWS: Array = np.empty(0, np.int64)
+_OVERSAMPLING, _POWER_STEPS = 32, 2
 
 
 def blocks(count: int, size: int) -> Iterator[slice]:
@@ -41,6 +42,11 @@ def squared_norms(vectors: Array) -> Array:
     return np.vecdot(vectors, vectors)
 
 
+def unit_rows(vectors: Array) -> Array:
+    """Return a vector, or each row of a matrix, at length 1. One of zeros stays so."""
+    return vectors / np.maximum(np.sqrt(squared_norms(vectors)), 1e-12)[..., None]
+
+
 def euclidean_table(left: Array, right: Array) -> Array:
     """Distances between all rows of two matrices by one product: fast, but inexact near zero."""
     origin = right.mean(axis=0)  # far from the origin, the expansion below cancels badly
@@ -54,6 +60,14 @@ def euclidean_table(left: Array, right: Array) -> Array:
     table += squared_norms(left)[:, None]
     table += squared_norms(right)
     return np.sqrt(np.maximum(table, 0, out=table), out=table)
+
+
+def leading_axes(centered: Array, count: int) -> Array:
+    """Return (count, width) float64 principal axes, by a randomised SVD (Halko, Martinsson and Tropp, 2011)."""
+    axes = np.random.default_rng(0).standard_normal((centered.shape[1], count + _OVERSAMPLING), np.float32)
+    for _ in range(_POWER_STEPS + 1):
+        axes = centered.T @ np.linalg.qr(centered @ axes)[0]
+    return np.linalg.svd(axes.T.astype(np.float64), full_matrices=False)[2][:count]
 
 
 def distinct_rows(vectors: Array) -> Array:

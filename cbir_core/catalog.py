@@ -52,6 +52,7 @@ if TYPE_CHECKING:  # a search starts sooner without these
     from cbir_core.duplicates.groups import Duplicate
     from cbir_core.duplicates.tidying import Tidying
     from cbir_core.fields.importing import ImportReport
+    from cbir_core.tagging.suggesting import Suggestions
     from cbir_core.writer import Writer
 
 DEFAULT_WAIT = 60.0
@@ -324,7 +325,7 @@ class Catalog(Searchable):
     def field_names(self) -> list[str]:
         """Return the names of the files' own facts, and of every field that has been read or entered."""
         with self._store:
-            return list(dict.fromkeys([*FACTS, *FieldTable.of(self._store).names()]))
+            return list(dict.fromkeys([*FACTS, *FieldTable.of(self._store).shown_names()]))
 
     def describe_fields(
         self, names: Sequence[str] | None = None, *, where: Where = None, commonest: int = 5
@@ -333,6 +334,26 @@ class Catalog(Searchable):
         with self._store:
             rows = Images.of(self._store).having(*LIVING)
             return summaries(self._store, selected(self._store, rows, where, self._observer), names, commonest)
+
+    def suggest(
+        self, name: str, values: str | Iterable[str] = (), *, where: Where = None, scheme: str | None = None
+    ) -> Suggestions:
+        """Suggest values of a field for the images that pass `where`, by value and then the surest first.
+
+        It learns from all the images that have the field. If `values` are given, it suggests only those, and also
+        reads them as words where a scheme can. It reads no image file, and changes nothing.
+        """
+        from cbir_core.tagging.suggesting import suggest
+
+        return suggest(self._schemes, name, listed(values), where, scheme, self._observer)
+
+    def accept(self, name: str, images: Mapping[str, Iterable[Reference]]) -> Change | None:
+        """Give each value to its images, overwriting nothing. Returns the one change, unless nothing changed."""
+        return self._writer.decide(name, {value: as_list(each) for value, each in images.items()}, accept=True)
+
+    def refuse(self, name: str, images: Mapping[str, Iterable[Reference]]) -> Change | None:
+        """Remember that each value is wrong for its images, which `suggest` learns from. Returns any change."""
+        return self._writer.decide(name, {value: as_list(each) for value, each in images.items()}, accept=False)
 
     # History
 
@@ -378,10 +399,10 @@ class Catalog(Searchable):
         with self._store:
             return survey(self._schemes, folders, examples)
 
-    def yardstick(self, scheme: str | None = None) -> Yardstick:
+    def yardstick(self, scheme: str | None = None, for_words: bool = False) -> Yardstick:
         """Return a scheme's statistics. Given these in a `Request`, another catalog's distances compare with ours."""
         with self._store:
-            return Yardstick.of(self._schemes.called(scheme))
+            return Yardstick.of(self._schemes.called(scheme, for_words))
 
     def clusters(
         self, id: str | int | None = None, *, scheme: str | None = None, images: int = 5, where: Where = None

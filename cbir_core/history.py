@@ -35,7 +35,7 @@ class Change(NamedTuple):
     time: str
     """In ISO 8601, local time."""
     action: str
-    """Such as "set", "import", "mark", "remove", "prune", "tidy" or "undo"."""
+    """Such as "set", "import", "accept", "mark", "remove", "prune", "tidy" or "undo"."""
     images: int
     """How many left the catalog or came back, or else how many had their fields changed."""
     fields: list[str]
@@ -125,10 +125,10 @@ def records(store: Store, number: int) -> list[Record]:
 def differences(store: Store, record: Record) -> Iterator[Difference]:
     images = Images.of(store)
     for name, columns in record["fields"].items():
-        rows, (before, after) = _still_known(images, columns)
+        rows, (before, after) = still_known(images, columns)
         for path, old, new in zip(images.last_paths(rows), before, after, strict=True):
             yield Difference(path, name, list(filter(None, old)), list(filter(None, new)))
-    rows, (before, after, _) = _still_known(images, record.get("images") or [[]] * 4)
+    rows, (before, after, _) = still_known(images, record.get("images") or [[]] * 4)
     for path, old, new in zip(images.last_paths(rows), before, after, strict=True):
         yield Difference(path, None, *([State(each).name.lower()] for each in (old, new)))
 
@@ -155,7 +155,7 @@ def undo(store: Store, number: int | None = None, redo: bool = False) -> Change:
             for name, columns in record["fields"].items():
                 _restore_field(store, name, columns, record["kinds"][name])
             _restore_marks(store, record["marks"])
-            rows, columns = _still_known(Images.of(store), record.get("images") or [[]] * 4)
+            rows, columns = still_known(Images.of(store), record.get("images") or [[]] * 4)
             removal.restore(Images.of(store), rows, columns, record.get("roots", {}))
     if recording.number is None:  # there was nothing left to restore, and the next undo must not stop here again
         recording.save(store)
@@ -173,7 +173,7 @@ def _notes(store: Store) -> list[dict[str, Any]]:
     return list(map(json.loads, notes.get(np.arange(len(notes.spans)))))
 
 
-def _still_known(images: Images, columns: list[list[Any]]) -> tuple[Array, list[list[Any]]]:
+def still_known(images: Images, columns: list[list[Any]]) -> tuple[Array, list[list[Any]]]:
     """For a list of ids and lists of their values: the rows of those that `compact` has left, and their values."""
     ids, known = np.array(columns[0], np.int64), images.id.whole()
     places = np.flatnonzero(np.isin(ids, known)).tolist()
@@ -193,7 +193,7 @@ def _field_changes(store: Store, table: FieldTable) -> dict[str, list[Any]]:
 def _restore_field(store: Store, name: str, columns: list[list[Any]], was_multiple: bool | None) -> None:
     """A list gives up just what the change did to it. Another value is restored only if nothing came after."""
     table, images = FieldTable.of(store), Images.of(store)
-    rows, (before, after) = _still_known(images, columns)
+    rows, (before, after) = still_known(images, columns)
     values: list[Value] = []
     for row, old, new, now in zip(rows, map(tuple, before), map(tuple, after), table.entered(name, rows), strict=True):
         if now not in (old, new):

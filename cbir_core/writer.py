@@ -46,6 +46,7 @@ from cbir_core.plugin.metric import Metric
 from cbir_core.plugin.scheme import Scheme, parse_scheme
 from cbir_core.spreadsheets.table import Table
 from cbir_core.store.manifest import empty_manifest
+from cbir_core.tagging import decisions
 
 _PRUNE_SHARE = 0.1
 _MANY_FILES = 50
@@ -173,6 +174,13 @@ class Writer:
             if dry_run:
                 self._foretell(recording)
         return report
+
+    def decide(self, name: str, images: decisions.Choices, accept: bool) -> Change | None:
+        recording = Recording(decisions.ACCEPT if accept else "refuse")
+        with self._store.transaction():
+            with recording.of(self._store):
+                (decisions.accept if accept else decisions.refuse)(self._store, name, images)
+            return history.changes(self._store)[0] if recording.number else None
 
     def _foretell(self, recording: Recording) -> None:
         """Name the entries that a change would overwrite."""

@@ -15,13 +15,12 @@ from cbir_core import (
     Array,
     Catalog,
     Decoded,
-    Extractor,
     Hit,
     ImageError,
-    Picture,
     Registry,
     cached_property,
     load_registry,
+    palette_of,
     read_pixels,
     surround,
 )
@@ -152,6 +151,4 @@ def _matching_pixels(file: File, find: Find | None) -> Array:
 
 
 def _palette(pixels: Array, registry: Registry) -> Colors:
-    extractor = Extractor.installed(registry, "palette")
-    palette = extractor.to_palette(np.asarray(extractor.extract(Picture(pixels[:, None], registry))))
-    return [(f"#{bytes(rgb).hex()}", round(share, 3)) for rgb, share in palette]
+    return [(f"#{bytes(rgb).hex()}", round(share, 3)) for rgb, share in palette_of(pixels[:, None], registry)]

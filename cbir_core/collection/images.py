@@ -9,7 +9,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsInt
 
 import numpy as np
 import xxhash
@@ -45,6 +45,7 @@ COLUMNS = {
 }
 BLOBS = ("path", "thumbnail", "reason")
 _WITNESSES = 12
+_FEW_IDS = 200  # more are found sooner by reading all the ids
 
 
 class State(enum.IntEnum):
@@ -153,10 +154,13 @@ class Images:
     def having(self, *states: State) -> Array:
         return np.flatnonzero(np.isin(self.state.whole(), states))
 
-    def rows_with(self, ids: Iterable[int]) -> Array:
+    def rows_with(self, ids: Iterable[SupportsInt]) -> Array:
         """For ids from outside, which must be those of images."""
+        wanted = list(map(int, ids))
+        if len(wanted) > _FEW_IDS and max(map(abs, wanted)) < 1 << 63 and self.versions(wanted).all():
+            return self.id.whole().searchsorted(wanted)
         rows = []
-        for id in map(int, ids):
+        for id in wanted:
             row = self.row_with(id)
             if row is None or self.state[row] not in LIVING:
                 raise UsageError(f"The catalog has no image with the id {id}.")

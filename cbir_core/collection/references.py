@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeGuard
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 
@@ -59,17 +59,15 @@ def plain(images: Images, reference: Reference) -> StrPath | int:
 
 def find_rows(images: Images, references: Sequence[Reference]) -> Array:
     """The row of each, or NEW for a path or name that is not an image's. An unknown id is an error."""
-    keys = [each if type(each) is str else plain(images, each) for each in references]
+    keys: list[Any] = [each if type(each) in (str, int) else plain(images, each) for each in references]
     names = {nonempty(key): None for key in keys if not isinstance(key, int | np.integer)}
     known = images.find(names)
     if images.roots and (others := names.keys() - known.keys()):
         places = Places(images.roots)
         aliases = {alias: name for name in others if "\0" not in name for alias in places.names(name)}
         known |= {aliases[alias]: row for alias, row in images.find(aliases).items()}
-    rows = [
-        images.rows_with([key])[0] if isinstance(key, int | np.integer) else known.get(os.fspath(key), NEW)
-        for key in keys
-    ]
+    numbered = iter(images.rows_with(key for key in keys if isinstance(key, int | np.integer)).tolist())
+    rows = [next(numbered) if isinstance(key, int | np.integer) else known.get(os.fspath(key), NEW) for key in keys]
     found = np.array(rows, int)
     at = np.flatnonzero(found != NEW)
     found[at[~np.isin(images.state[found[at]], LIVING)]] = NEW

@@ -60,7 +60,7 @@ class Catalogs(Searchable):
         self._open = functools.partial(
             Catalog.open, plugins=self.registry.sources, wait=wait, observer=observer, cache=cache // len(self.paths)
         )
-        self._yardsticks: dict[str | None, tuple[object, Yardstick]] = {}
+        self._yardsticks: dict[object, tuple[object, Yardstick]] = {}
         self._closing = contextlib.ExitStack()
         remote = {"wait": wait, "cache": cache}
         self._host = Workers(scheduler, self.paths, self.registry, remote) if scheduler else ThisProcess(self.members)
@@ -92,7 +92,7 @@ class Catalogs(Searchable):
             if request.remember:
                 raise UsageError("Marks are remembered in one catalog, and count only when it is searched alone.")
             mentions, surveys = self._surveyed(request, queries[block])
-            yardstick = self._yardstick(surveys, request.scheme)
+            yardstick = self._yardstick(surveys, (request.scheme, request.text is not None))
             calls = {
                 path: (own._replace(yardstick=yardstick), theirs)
                 for path, (own, theirs) in mentions.tailored(surveys).items()
@@ -149,11 +149,12 @@ class Catalogs(Searchable):
         calls = dict.fromkeys(self.paths, (mentions.folders, mentions.named))
         return mentions, self._host.call(Catalog.survey, calls, self._timeout)
 
-    def _yardstick(self, surveys: Mapping[Path, Survey], scheme: str | None) -> Yardstick:
+    def _yardstick(self, surveys: Mapping[Path, Survey], scheme: tuple[str | None, bool]) -> Yardstick:
+        """`scheme` is the arguments of `Catalog.yardstick`."""
         path = max(sorted(surveys), key=lambda path: surveys[path].images)
         state = path, surveys[path].images, surveys[path].fits
         if (known := self._yardsticks.get(scheme)) is None or known[0] != state:
-            lent = self._host.call(Catalog.yardstick, {path: (scheme,)}, self._timeout)[path]
+            lent = self._host.call(Catalog.yardstick, {path: scheme}, self._timeout)[path]
             known = self._yardsticks[scheme] = state, lent
         return known[1]
 

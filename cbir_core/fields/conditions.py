@@ -1,5 +1,6 @@
 """Filters, such as price<40."""
 
+import contextlib
 import functools
 import math
 import re
@@ -13,8 +14,11 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.errors import UsageError, unknown
 from cbir_core.fields import quantities
-from cbir_core.fields.names import METADATA, field_name, fold
+from cbir_core.fields.names import COLOR, METADATA, field_name, fold
+from cbir_core.fields.table import FieldTable
 from cbir_core.fields.values import COUNTED, Values, all_names, known_name
+from cbir_core.images.color_names import COLOR_FAMILIES, color_names
+from cbir_core.images.palettes import parse_colors
 from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store
@@ -135,6 +139,8 @@ class _Selector:
         values = self._store.derive(Values, name)
         if name in (*METADATA, "format") and self._unread:
             notes.append(f"The metadata of {self._unread:,} of the images has not been read yet. Run `cbir sync`.")
+        if name == COLOR:
+            operand = self._color(values, operand, notes) if operator[-1] == "=" else operand
         if operator[0] in "<>":
             return values.images_with(_ordered(values, operator, operand, notes))
         if not operand:
@@ -143,11 +149,25 @@ class _Selector:
         mask = values.images_with(values.containing(operand) if operator[-1] == "~" else _equal(values, operand))
         return ~mask if operator[0] == "!" else mask
 
+    def _color(self, values: Values, typed: str, notes: list[str]) -> str:
+        """Return the name that stands for a colour in the field. That is another, if we have no such word."""
+        if not FieldTable.of(self._store).layer(COLOR, "file") and self._files.any():
+            notes.append("The colours of the images have not been named yet. Run `cbir sync`.")
+        if fold(typed) not in COLOR_FAMILIES and not values.spelt(fold(typed)).any():
+            with contextlib.suppress(UsageError):
+                name = color_names(parse_colors(typed))[0]
+                notes.append(f"The nearest name to '{typed}' in the field color is {name}.")
+                return name
+        return typed
+
+    @cached_property
+    def _files(self) -> Array:
+        images = Images.of(self._store)
+        return (images.state.whole() == State.PRESENT) & (images.root.whole() != NO_ROOT)
+
     @cached_property
     def _unread(self) -> int:
-        images = Images.of(self._store)
-        files = (images.state.whole() == State.PRESENT) & (images.root.whole() != NO_ROOT)
-        return int(np.count_nonzero(files & (images.column("described").whole() == 0)))
+        return int(np.count_nonzero(self._files & (Images.of(self._store).column("described").whole() == 0)))
 
 
 def _equal(values: Values, operand: str) -> Array:

@@ -11,6 +11,7 @@ from cbir_core.arrays import Array, blocks
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.report import Report
 from cbir_core.collection.scan import Scan
+from cbir_core.fields.colors import name_colors
 from cbir_core.fields.names import METADATA
 from cbir_core.fields.table import FieldTable, Value
 from cbir_core.images.formats import decoder_id, formats
@@ -42,6 +43,7 @@ def describe_files(store: Store, registry: Registry, scan: Scan, report: Report,
                 tokens[at] = xxhash.xxh32_intdigest(str([*sidecars[path].values()]).encode(), int(tokens[at])) | 1
         before, decoders = images.get("described", rows), images.get("decoder", rows)[:, 0]
         due = np.flatnonzero((images.state[rows] == State.PRESENT) & (before != tokens))
+    name_colors(store, registry, rows[due], observer)
     names = {decoder_id(decoder)[0]: (decoder.name,) for decoder in formats(registry).decoders}
     for block in blocks(len(due), _FILES_PER_COMMIT):
         said: dict[int, dict[str, Value]] = {}

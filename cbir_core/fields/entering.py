@@ -10,7 +10,7 @@ import numpy as np
 from cbir_core.collection.images import Images
 from cbir_core.collection.references import Reference, require_rows
 from cbir_core.errors import UsageError
-from cbir_core.fields.names import field_name
+from cbir_core.fields.names import settable_name
 from cbir_core.fields.table import NOTHING, FieldTable, Value, edited
 from cbir_core.fields.values import known_name
 from cbir_core.store.store import Store
@@ -31,15 +31,15 @@ class Edit(NamedTuple):
 
 def edits_of(values: Given | None, add: Given | None, remove: Given | None) -> list[Edit]:
     return [
-        Edit(name, operator, _texts(value), isinstance(value, list | tuple | set))
+        Edit(name, operator, texts_of(value), isinstance(value, list | tuple | set))
         for operator, given in (("=", values), ("+=", add), ("-=", remove))
         for name, value in (given or {}).items()
     ]
 
 
-def _texts(value: object) -> Value:
+def texts_of(value: object) -> Value:
     if isinstance(value, list | tuple | set):
-        return edited([text for each in value for text in _texts(each)])
+        return edited([text for each in value for text in texts_of(each)])
     if isinstance(value, datetime.date):
         return (value.isoformat()[:19],)
     if not isinstance(value, str | numbers.Number | None):
@@ -57,7 +57,7 @@ def apply(store: Store, references: Sequence[Reference], edits: Sequence[Edit]) 
     for given, operator, texts, several in edits:
         if operator != "=" and not texts:
             raise UsageError(f"{given}{operator} needs a value.")
-        name = known_name(store, given) if operator == "-=" else field_name(given)
+        name = settable_name(known_name(store, given) if operator == "-=" else given)
         values = [texts] * len(rows)
         if operator != "=":
             added, removed = (texts, ()) if operator == "+=" else ((), texts)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbir_core.arrays import Array, blocks
 from cbir_core.collection.images import LIVING, Entry, Fields, Images, State
-from cbir_core.fields.names import fold
+from cbir_core.fields.names import COLOR, fold
 from cbir_core.fields.table import FieldTable
 from cbir_core.fields.values import COUNTED, DERIVED, Values, all_names, fact, kind_of
 from cbir_core.lazy import cached_property
@@ -27,6 +27,9 @@ def fields_of(store: Store, rows: Array, names: Sequence[str] | None = None) -> 
             column = [int(text) if text and name in COUNTED else text for text in fact(images, name, rows)]
         elif table.is_multiple(name):
             column = list(map(list, table.values(name, rows)))
+        elif name == COLOR:
+            pairs = zip(table.entered(name, rows), table.read(name, "file", rows), strict=True)
+            column = [entered[0] if entered else list(named) for entered, named in pairs]
         else:
             column = [value and value[0] for value in table.values(name, rows)]
         for fields, value in zip(found, column, strict=True):

@@ -9,6 +9,10 @@ FACTS = ("name", "folder", "format", "bytes", "width", "height", "added")
 """Of the file itself. People cannot set them."""
 METADATA = ("taken", "camera", "title", "keywords", "rating")
 """From EXIF, IPTC and XMP, unless people enter something else."""
+COLOR = "color"
+"""The names of the picture's main colours, unless people enter something else."""
+REFUSED = "refused "
+"""Before a field's name, this makes the name of the list of its refused suggestions. No typed name has a space."""
 _LONGEST_NAME = 100
 
 
@@ -27,4 +31,11 @@ def field_name(text: str) -> str:
     name = re.sub(" +", "_", kept.strip())
     if not 0 < len(name) <= _LONGEST_NAME:
         raise UsageError(f"A field's name needs from 1 to {_LONGEST_NAME} letters or digits, unlike '{text[:200]}'.")
+    return name
+
+
+def settable_name(text: str) -> str:
+    """Return the name of a field that people may set."""
+    if (name := field_name(text)) in FACTS:
+        raise UsageError(f"'{name}' is a fact of the file, and cannot be set.\nChoose another name.")
     return name

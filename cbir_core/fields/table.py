@@ -9,7 +9,7 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.collection.images import TABLE
 from cbir_core.errors import UsageError
-from cbir_core.fields.names import FACTS, fold
+from cbir_core.fields.names import COLOR, REFUSED, fold
 from cbir_core.store.store import Store
 
 Value = tuple[str, ...]
@@ -93,6 +93,10 @@ class FieldTable:
     def names(self, source: Source | None = None) -> list[str]:
         return sorted(name for name, record in self._records.items() if source is None or source in record["groups"])
 
+    def shown_names(self) -> list[str]:
+        """Return the names of the fields that people see, which leaves out their refusals of suggestions."""
+        return [name for name in self.names() if not name.startswith(REFUSED)]
+
     def is_multiple(self, name: str) -> bool:
         return name == "keywords" or (name in self._records and self._records[name]["multiple"])
 
@@ -113,8 +117,6 @@ class FieldTable:
 
     def enter(self, name: str, rows: Array, values: Sequence[Value], multiple: bool = False) -> Array:
         """() takes an entry back. Returns a mask of the rows that changed."""
-        if name in FACTS:
-            raise UsageError(f"'{name}' is a fact of the file, and cannot be set.\nChoose another name.")
         before = self.entered(name, rows)
         changed = self._write(name, "entered", rows, values, multiple)
         if changed.any():
@@ -168,7 +170,8 @@ class FieldTable:
         if name not in self._records and len(self._records) >= _MOST_FIELDS and source == "entered":
             raise UsageError(f"A catalog holds at most {_MOST_FIELDS:,} fields.")
         record = self._records.setdefault(name, {"multiple": False, "groups": {}})
-        record["multiple"] |= multiple or max(map(len, values), default=0) > 1
+        if (name, source) != (COLOR, "file"):  # a supplier's name for a colour is one value, commas and all
+            record["multiple"] |= multiple or max(map(len, values), default=0) > 1
         if layer is None:
             group = next(each for n in itertools.count() if f"{(each := f'fields/{n}')}/codes" not in self._store)
             layer, record["groups"][source] = Layer.create(self._store, group), group

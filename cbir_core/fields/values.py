@@ -12,7 +12,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import LIVING, NO_ROOT, Images
 from cbir_core.errors import unknown
 from cbir_core.fields import quantities
-from cbir_core.fields.names import FACTS, METADATA, field_name, fold
+from cbir_core.fields.names import COLOR, FACTS, METADATA, field_name, fold
 from cbir_core.fields.table import BETWEEN, END, FieldTable
 from cbir_core.lazy import cached_property
 from cbir_core.store.store import Store
@@ -22,7 +22,7 @@ DERIVED = ("name", "folder", *COUNTED, "added")
 
 
 def all_names(store: Store) -> list[str]:
-    return list(dict.fromkeys([*FACTS, *METADATA, *FieldTable.of(store).names()]))
+    return list(dict.fromkeys([*FACTS, *METADATA, COLOR, *FieldTable.of(store).shown_names()]))
 
 
 def known_name(store: Store, text: str) -> str:

@@ -42,9 +42,11 @@ class Schemes:
     def __getitem__(self, name: str) -> "SchemeData":
         return self.store.derive(SchemeData, self, name)
 
-    def called(self, text: str | None) -> "SchemeData":
-        """By a name or spec from outside. None is the default."""
-        return self[require_scheme(self.store, self.registry, text)]
+    def called(self, text: str | None, for_words: bool = False) -> "SchemeData":
+        """By a name or spec from outside. None is the default, or `for_words` the first, if any, that takes words."""
+        held = map(self.__getitem__, self.store.manifest["schemes"] if for_words and text is None else ())
+        able = next((each for each in held if each.capable("from_text")), None)
+        return able or self[require_scheme(self.store, self.registry, text)]
 
 
 class SchemeData:
@@ -139,15 +141,19 @@ class SchemeData:
     def digests(self, images: Array) -> list[bytes]:
         return [digest.tobytes() for digest in self.store["images/sha256"][images]]
 
+    @cached_property
+    def extractors(self) -> dict[str, Extractor]:
+        """By feature, those that are installed."""
+        installed = {}
+        for name, feature in self.stored.items():
+            with contextlib.suppress(CbirError):
+                installed[name] = Extractor.installed(self.registry, feature.spec)
+        return installed
+
     def capable(self, method: str) -> dict[str, Extractor]:
         """The features whose extractors are installed and have this optional method."""
         if method not in self._capable:
-            able = {}
-            for name, feature in self.stored.items():
-                with contextlib.suppress(CbirError):
-                    if (extractor := Extractor.installed(self.registry, feature.spec)).can(method):
-                        able[name] = extractor
-            self._capable[method] = able
+            self._capable[method] = {name: each for name, each in self.extractors.items() if each.can(method)}
         return self._capable[method]
 
     # Distances

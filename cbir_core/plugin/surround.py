@@ -7,6 +7,7 @@ from cbir_core.arrays import Array
 
 _TOLERANCE = 6  # grey levels: enough for JPEG's noise, and too few to run into an ivory rug on white
 _SMALLEST_CONTENT = 0.01
+_SOLID = 0.6
 
 
 def surround(rgb: Array, share: float = 0.97) -> Array:
@@ -24,6 +25,12 @@ def surround(rgb: Array, share: float = 0.97) -> Array:
     cv2.floodFill(framed, None, (0, 0), 1)
     mask = framed[1:-1, 1:-1] == 1
     return nothing if 1 - mask.mean() < _SMALLEST_CONTENT or _is_striped(rgb) else mask
+
+
+def is_solid(content: Array) -> bool:
+    """Say whether a mask fills its box as a cut-out does. Otherwise it is a motif on its own ground."""
+    rows, columns = (np.flatnonzero(content.any(axis=axis)) for axis in (1, 0))
+    return bool(content[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].mean() >= _SOLID)
 
 
 def _plain_color(edges: Array, share: float) -> Array | None:

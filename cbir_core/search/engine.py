@@ -109,7 +109,7 @@ def _next_examples(plan: Plan, queries: Queries, start: int) -> list[Example]:
     # Each query of a batch needs some √count bounds in memory. Remembered marks change the searches that follow.
     size = 1 if plan.request.remember else min(max(int(500_000 / math.sqrt(data.count + 1)), 64), 2048)
     size = min(size, _MOST_SLOW_QUERIES) if plan.named or plan.likes or plan.unlikes else size
-    pictured = [name for name in plan.weights if name not in plan.given]
+    pictured = [name for name in plan.weights if plan.blends or name not in plan.given]
     some = queries[start : start + size]
     if len(some) > 1 and not isinstance(some, np.ndarray):  # a None among them needs a plan of its own
         some = list(itertools.takewhile(lambda each: each is not None, some))

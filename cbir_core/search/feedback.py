@@ -11,9 +11,9 @@ from cbir_core.collection.images import NEW, Images
 from cbir_core.collection.marks import Marks, forget, recall, save_marks, saved_marks
 from cbir_core.collection.references import Reference, find_rows, is_reference, require_rows
 from cbir_core.errors import UsageError
+from cbir_core.images.palettes import parse_colors
 from cbir_core.index.dataset import SchemeData
 from cbir_core.paths import locate
-from cbir_core.search.colors import parse_colors
 from cbir_core.search.examples import Example
 from cbir_core.search.pixels import content_digest
 from cbir_core.search.request import ExampleLike, Request

@@ -15,9 +15,12 @@ from cbir_core.errors import ImageError, UsageError, describe
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT, Workforce
 from cbir_core.images.decode import Region, decode, needs_worker
 from cbir_core.images.files import digest_at, digest_of, steady
+from cbir_core.images.palettes import content_of, palette_of
 from cbir_core.images.render import Decoded
-from cbir_core.plugin.registry import Registry
+from cbir_core.plugin.picture import DEFAULT_SIZE
+from cbir_core.plugin.registry import Registry, load_registry
 
+_LEAST_SHARE = 0.03
 _timeout = DEFAULT_TIMEOUT
 
 
@@ -103,3 +106,10 @@ def _in_worker(
     from cbir_core.extraction.decoding import Order, shared_decoders  # other queries start sooner without it
 
     return shared_decoders().decode(Order(name, digest, region, registry, _timeout, content), size)
+
+
+def colors_in(image: Any, registry: Registry | None = None) -> str:
+    """Return the main colours of anything that `read_pixels` takes, as text for a search's `colors`."""
+    registry = registry or load_registry(())
+    palette = palette_of(content_of(read_pixels(image, DEFAULT_SIZE, registry=registry)[0].rgb), registry)
+    return ",".join(f"#{bytes(rgb).hex()}:{round(100 * share)}" for rgb, share in palette if share >= _LEAST_SHARE)

@@ -11,6 +11,7 @@ from cbir_core.collection.images import Images, State
 from cbir_core.collection.roots import Places
 from cbir_core.errors import CbirError, UsageError, unknown
 from cbir_core.fields.conditions import select
+from cbir_core.images.palettes import parse_colors
 from cbir_core.index.dataset import SchemeData, Schemes
 from cbir_core.paths import listed
 from cbir_core.plugin.dataset import FeatureInfo
@@ -18,7 +19,6 @@ from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.registry import Registry, blame
 from cbir_core.plugin.scheme import DEFAULT_PRESET, STAGE_KINDS, parse_scheme, stage_kind
 from cbir_core.plugin.stages import Question, Reranker, Stage, Variant
-from cbir_core.search.colors import parse_colors
 from cbir_core.search.examples import Example
 from cbir_core.search.request import Request
 from cbir_core.search.verify import NoJudge
@@ -29,8 +29,8 @@ class Plan:
 
     def __init__(self, schemes: Schemes, request: Request, has_image: bool) -> None:
         request.check(has_image)
-        name = request.scheme
-        data = request.yardstick.scheme_in(schemes, name) if request.yardstick else schemes.called(name)
+        name, has_words = request.scheme, request.text is not None
+        data = request.yardstick.scheme_in(schemes, name) if request.yardstick else schemes.called(name, has_words)
         self.request, self.has_image, self.store, self.features = request, has_image, data.store, data.features
         self._schemes, self._name = schemes, data.name
         self._extractors: dict[str, Extractor] = {}
@@ -41,6 +41,8 @@ class Plan:
         self._volunteers = data.store.derive(_volunteers, data.registry, (*self.named, *request.switches))
         self.weights, self.given = _weights(data, request, self.variants, has_image)
         """`given` are the features that colours or words describe."""
+        self.blends = has_image and has_words
+        """Whether the words are to change the image's vectors."""
         self.reweighted = self.weights != data.weights or bool(self.given)
         self.palette = None if request.colors is None else parse_colors(request.colors)
         marked = tuple([Example.of(data, each, self.weights) for each in (*request.like, *request.unlike)])
@@ -187,7 +189,10 @@ def _lacking(
     presets = [name for name in data.registry.entries["schemes"] if _preset_is(able, name, data.registry)]
     if data.name in presets:
         return UsageError(f"The scheme '{data.name}' has no feature for {option} yet.\nRun `cbir scheme refresh`.")
-    hint = f"; the '{DEFAULT_PRESET if DEFAULT_PRESET in presets else presets[0]}' scheme has" if presets else ""
+    held = [name for name in presets if name in data.store.manifest["schemes"]]
+    hint = ""
+    for name in (held or sorted(presets, key=lambda name: name != DEFAULT_PRESET))[:1]:
+        hint = f"; the '{name}' scheme has: " + (f"use --scheme {name}" if held else f"run `cbir scheme add {name}`")
     return UsageError(f"The scheme '{data.name}' has no feature for {option}{hint}.")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cbir_core.arrays import Array
+from cbir_core.arrays import Array, unit_rows
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import LIVING, Images
 from cbir_core.collection.references import find_rows
@@ -32,6 +32,9 @@ from cbir_core.search.hits import NO_RANKING
 from cbir_core.search.plan import Plan, allowed_images
 from cbir_core.search.retrieval import Retriever
 from cbir_core.search.verify import whole_matches
+
+_WORDS_WEIGHT = 2.5
+"""Of words against the image that they change. A collection's images differ far less in how well they fit words."""
 
 
 class Search:
@@ -61,17 +64,21 @@ class Search:
         """Whether every example has all its vectors, so that `extract` has nothing to do."""
         count = len(self.plan.weights)
         marked = self.likes + self.unlikes
-        return len(self.query.vectors) >= count and not (marked and any(len(each.vectors) < count for each in marked))
+        lacks = len(self.query.vectors) < count or (marked and any(len(each.vectors) < count for each in marked))
+        return not (lacks or self.plan.blends)
 
     def extract(self) -> None:
         for example, name in itertools.product((self.query, *self.likes, *self.unlikes), self.weights):
             if name in example.vectors:
                 continue
-            if example is self.query and name in self.given:
+            if example is self.query and name in self.given and not self.plan.blends:
                 example.vectors[name] = self._from_words(name)
             else:
                 picture = example.source.picture(self.extractor(name).picture_size)
                 example.vectors[name] = self.describe(name, [picture])[0]
+        for name in self.given if self.plan.blends else ():
+            image, words = (unit_rows(each) for each in (self.query.vectors[name], self._from_words(name)))
+            self.query.vectors[name] = image + _WORDS_WEIGHT * words
 
     def choose_stages(self) -> None:
         """Bring in the remembered marks, and choose the re-rankers."""

@@ -79,10 +79,9 @@ class Request(NamedTuple):
             raise UsageError(f"The distance for --within must be 0 or more, not {self.within}.")
         if isinstance(self.like, (str, PurePath)) or isinstance(self.unlike, (str, PurePath)):
             raise UsageError("`like` and `unlike` take lists of images.")
-        starts = has_image + (self.colors is not None) + (self.text is not None)
-        if self.text is not None and starts > 1:
-            raise UsageError("--text cannot be combined with an image or --colors: give one of them.")
-        if not starts and not len(self.like):
+        if self.text is not None and self.colors is not None:
+            raise UsageError("--text cannot be combined with --colors: name the colours among the words.")
+        if not has_image and self.colors is self.text is None and not len(self.like):
             raise UsageError("There is nothing to search for: give an image, --like, --colors or --text.")
         if not has_image and self.region is not None:
             raise UsageError(NO_PICTURE)
@@ -120,7 +119,7 @@ class Searchable(ABC):
         scheme, strategy, weights : The scheme's name, a strategy's spec, and a weight for each feature's name.
         like, unlike, remember : Images to move towards and away from, and whether to save these marks.
         region : Left, top, width and height of the part of `image` to search with, in its upright pixels.
-        colors, text : Colours such as "navy:70,gold:30", or words, to search by.
+        colors, text : Colours such as "navy:70,gold:30", or words, to search by. Words may also go with an image.
         under, where : Folders and conditions on fields, which every hit must meet.
         stages : The specs of query variants and re-rankers to run.
         confirm, photo, pattern, expand, **switches : True runs the stage of that name, and False keeps it from running.

@@ -61,7 +61,9 @@ def main() -> None:
             stream.reconfigure(encoding=system.STREAM_ENCODING, errors="backslashreplace")
     sys.argv[1:] = map(system.expand_home, sys.argv[1:])
     # Building every command takes longer than a search does.
-    app = make_app({"search": ["searching"], "add": ["changing"]}.get("".join(sys.argv[1:2]), _PARTS))
+    app = make_app(
+        {"search": ["searching"], "add": ["changing"], "fields": ["fields"]}.get("".join(sys.argv[1:2]), _PARTS)
+    )
     try:
         # typer's expansion would turn `--exclude *.tmp` into file names, and a[1].jpg into a1.jpg.
         code = app(prog_name="cbir", standalone_mode=False, windows_expand_args=False)

@@ -10,6 +10,7 @@ from cbir_core.app.cli.options import Html, Scheme
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import say, say_json, say_table
 from cbir_core.app.cli.watching import Every, Settle, Unrepeated, follower
+from cbir_core.app.reports.group_names import group_names
 from cbir_core.errors import UsageError
 
 app = typer.Typer()
@@ -26,15 +27,18 @@ def clusters(
     catalog = session.open()
     node, children = catalog.clusters(id, scheme=scheme, images=8)
     shown = [node, *children] if node else children
+    names = group_names(catalog, shown)
     if html:
         from cbir_core.app.reports import sheets
 
-        sheets.write_clusters(html, catalog, shown)
+        sheets.write_clusters(html, catalog, shown, names)
     if session.json:
         say_json({"cluster": node and asdict(node), "clusters": [asdict(child) for child in children]})
     elif shown:
+        rows = zip(shown, names, strict=True)
         say_table(
-            ((each.id, each.size, "".join(map(str, each.paths[:1]))) for each in shown), ("id", "size", "most central")
+            ((each.id, each.size, name, "".join(map(str, each.paths[:1]))) for each, name in rows),
+            ("id", "size", "name", "most central"),
         )
     else:
         session.progress.notice("There are no clusters yet.")

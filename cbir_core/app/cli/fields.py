@@ -1,8 +1,6 @@
-"""The commands `fields set`, `fields list` and `fields import`."""
+"""The commands that enter and list fields."""
 
 import dataclasses
-import os
-import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
@@ -10,15 +8,19 @@ import typer
 from typer import Argument, Option
 
 from cbir_core import ImportReport
+from cbir_core.app.cli import tagging
 from cbir_core.app.cli.options import DryRun
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import count, required_paths, say_json, say_table
 from cbir_core.app.reports.text import printable
+from cbir_core.app.syntax import parse_assignments
 from cbir_core.errors import UsageError
 
-app = typer.Typer(name="fields", help="Enter, import and list fields, such as product codes.", no_args_is_help=True)
+app = typer.Typer(
+    name="fields", help="Enter, import, suggest and list fields, such as product codes.", no_args_is_help=True
+)
+app.add_typer(tagging.app)
 _SHOWN = 10
-_ASSIGNMENT = re.compile(r"([^=/\\]+?)([+-]?=)(.*)", re.DOTALL)
 _WIDEST_VALUE = 24
 
 
@@ -31,13 +33,7 @@ def set_fields(
     dry_run: DryRun = False,
 ) -> None:
     """Set fields, such as code=A17, on the images that are named or piped in."""
-    paths: list[str] = []
-    given: dict[str, dict[str, list[str]]] = {"=": {}, "+=": {}, "-=": {}}
-    for word in words:
-        if (parts := _ASSIGNMENT.fullmatch(word)) and not os.path.lexists(word):
-            given[parts[2]].setdefault(parts[1], []).append(parts[3])
-        else:
-            paths.append(word)
+    paths, given = parse_assignments(words)
     if not any(given.values()):
         raise UsageError("Say what to set, such as code=A17 or board+=Smith.")
     values = {name: texts if len(texts) > 1 else texts[0] for name, texts in given["="].items()}

@@ -13,6 +13,8 @@ app = typer.Typer()
 _WORDS = {
     "set": "set fields",
     "import": "imported a table",
+    "accept": "accepted suggestions",
+    "refuse": "refused suggestions",
     "mark": "remembered marks",
     "unmark": "forgot marks",
     "remove": "removed images",
@@ -69,7 +71,7 @@ def redo(session: Session) -> None:
 def _described(change: Change) -> str:
     what = f"undid change {change.undoes}" if change.undoes else _WORDS.get(change.action, change.action)
     details = [
-        ", ".join(change.fields) * (change.action in ("set", "import", "inherit")),
+        ", ".join(change.fields) * (change.action in ("set", "import", "accept", "inherit")),
         count(change.images, "image") if change.images else "",
     ]
     return f"{what}: {' of '.join(filter(None, details))}" if any(details) else what

@@ -11,7 +11,18 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cbir_core import DEFAULT_TIMEOUT, THUMBNAIL_SIZE, Catalog, Hit, Hits, Registry, query_timeout, read_pixels
+from cbir_core import (
+    DEFAULT_TIMEOUT,
+    THUMBNAIL_SIZE,
+    Catalog,
+    Hit,
+    Hits,
+    Registry,
+    colors_in,
+    formats,
+    query_timeout,
+    read_pixels,
+)
 from cbir_core.app.cli.changing import show_skipped
 from cbir_core.app.cli.options import Html, Null, Scheme, Searchers, Show, Timeout, Where
 from cbir_core.app.cli.session import FAILURE, Session, command
@@ -57,9 +68,9 @@ def search(
     remember: Annotated[bool, _asking("--remember", help="Save the marks for later searches.")] = False,
     region: Annotated[str | None, _asking(metavar="X,Y,W,H", help="Use this part of the image, in pixels.")] = None,
     colors: Annotated[
-        str | None, _asking(metavar="navy:70,gold:30", help="Search by colours: alone, or with --pattern.")
+        str | None, _asking(metavar="navy:70,gold:30", help="Colours, or a photo of them: alone, or with --pattern.")
     ] = None,
-    text: Annotated[str | None, _asking(metavar="WORDS", help="Search by words, with a scheme such as siglip.")] = None,
+    text: Annotated[str | None, _asking(metavar="WORDS", help="Search by words: alone, or to vary IMAGE.")] = None,
     confirm: Annotated[
         bool | None, _asking("--confirm/--no-confirm", help="Check for the very thing. On for an outside IMAGE.")
     ] = None,
@@ -90,7 +101,10 @@ def search(
         check_output(html, PAGE)
     box = None if region is None else parse_region(region)
     catalog = session.open_any(scheduler) if folder is None else _folder_catalog(session, folder, scheme, timeout)
-    shown = Shown(catalog, show)
+    shown, words = Shown(catalog, show), None if image else colors or text
+    if colors and os.path.splitext(colors)[1].lower() in formats(catalog.registry).suffixes:
+        words, colors = words and os.path.basename(colors), colors_in(colors, catalog.registry)
+        session.progress.notice(f"Searching with --colors '{colors}'.")
     options: dict[str, Any] = dict(  # noqa: C408
         k=k, within=within, scheme=scheme, strategy=strategy, under=under, region=box,
         weights=None if weights is None else parse_weights(weights), like=like or (), unlike=unlike or (),
@@ -105,7 +119,6 @@ def search(
         return None
     hits = catalog.search(image, **options)
     if html:
-        words = None if image else colors or text
         write_hits(html, catalog, hits, image or next(iter(like or ()), None), box, words, shown)
     if hits.uncovered:
         session.progress.notice(f"The scheme does not yet cover {count(hits.uncovered, 'image')}. Run `cbir sync`.")

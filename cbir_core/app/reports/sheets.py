@@ -1,6 +1,9 @@
 """Contact sheets and lists of images. They show paths relative to their roots, because people pass them on."""
 
+import itertools
+import math
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from cbir_core import FACTS, Catalog, Cluster, Entry, Observer
 from cbir_core.app.reports.fields import Shown
@@ -9,16 +12,21 @@ from cbir_core.app.reports.tables import write_table
 from cbir_core.errors import UsageError
 from cbir_core.outputs import Kind
 
+if TYPE_CHECKING:
+    from cbir_core import Suggestions
+
 # A spreadsheet drops the needless quotes, so a list that someone has worked on is not replaced.
 LIST = Kind("a list that cbir wrote", '"path"'.encode("utf-8-sig"))
 _PICTURE_SIDE = 900
 MOST_PICTURES = 2000
+_FEWEST_OF_A_VALUE = 24
 
 
-def write_clusters(path: str, catalog: Catalog, clusters: Sequence[Cluster]) -> None:
+def write_clusters(path: str, catalog: Catalog, clusters: Sequence[Cluster], names: Sequence[str]) -> None:
     parts = []
-    for cluster in clusters:
-        parts += [heading(f"Cluster {cluster.id}, of {cluster.size:,}"), _row(catalog, catalog.entries(cluster.images))]
+    for cluster, name in zip(clusters, names, strict=True):
+        title = ": ".join(filter(None, [f"Cluster {cluster.id}, of {cluster.size:,}", name]))
+        parts += [heading(title), _row(catalog, catalog.entries(cluster.images))]
     write_page(path, "Clusters", parts)
 
 
@@ -26,6 +34,27 @@ def _row(catalog: Catalog, entries: Sequence[Entry]) -> str:
     return grid(
         (figure(catalog.thumbnail(each.id), each.name, f"{each.width}×{each.height}") for each in entries), "row"
     )
+
+
+def write_suggestions(path: str, catalog: Catalog, suggestions: "Suggestions") -> None:
+    """Write a grid for each value, surest first. A long one shows an even choice, so that its weak end is there too."""
+    parts, most = [], max(MOST_PICTURES // len(suggestions.values), _FEWEST_OF_A_VALUE)
+    for value, group in itertools.groupby(suggestions, lambda each: each.value):
+        own = list(group)
+        shown = own[:: math.ceil(len(own) / most)]
+        parts.append(heading(f"{value}: {len(own):,} suggested, {sum(each.sure for each in own):,} sure"))
+        parts += [paragraph(f"An even choice of {len(shown):,} is shown.")] * (len(shown) < len(own))
+        figures = (
+            figure(
+                catalog.thumbnail(each.id),
+                entry.name,
+                f"{each.confidence:.0%}{', sure' * each.sure}",
+                "confirmed" * each.sure,
+            )
+            for each, entry in zip(shown, catalog.entries(each.id for each in shown), strict=True)
+        )
+        parts.append(grid(figures, "row"))
+    write_page(path, f"Suggestions for {suggestions.field}", parts or [paragraph("No image fits a value.")])
 
 
 def all_but_facts(catalog: Catalog) -> Shown:

@@ -2,13 +2,14 @@
 
 import functools
 import hashlib
+import itertools
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from cbir_core import METADATA, Catalog, Catalogs, Condition, Held, conditions_among
+from cbir_core import COLOR, METADATA, Catalog, Catalogs, Condition, Held, conditions_among
 from cbir_core.app.reports.text import printable, short_names
 from cbir_core.app.web.responses import GoneError
 from cbir_core.paths import ancestry, below
@@ -72,6 +73,13 @@ class Library:
             raise GoneError(parameter, text, f"The catalog has no image with the id {text}.", status)
         return image
 
+    def ids_by_catalog(self, public_ids: Iterable[object]) -> dict[Catalog, list[int]]:
+        """Sort images by their catalogs, leaving out those that have been removed."""
+        ids = defaultdict(list)
+        for catalog, id in filter(None, (self.parse(str(each)) for each in public_ids)):
+            ids[catalog].append(id)
+        return {catalog: [*itertools.compress(own, catalog.versions(own))] for catalog, own in ids.items()}
+
     def key(self, image: Image) -> int | Held:
         """What `source` knows it by."""
         return Held(image.catalog.path, image.id) if self.has_several else image.id
@@ -108,13 +116,14 @@ class Library:
         return self._folders_at(self.generation)
 
     def field_names(self) -> list[str]:
-        return list(dict.fromkeys([*(name for catalog in self.catalogs for name in catalog.field_names()), *METADATA]))
+        own = (name for catalog in self.catalogs for name in catalog.field_names())
+        return list(dict.fromkeys([*own, *METADATA, COLOR]))
 
     def conditions_for(self, conditions: Sequence[Condition]) -> dict[Catalog, list[Condition]]:
         """As each catalog can take them. One in which nothing can pass, for lack of a field, is left out."""
         if not self.has_several:
             return {self.catalogs[0]: list(conditions)}
-        return conditions_among(conditions, {each: {*each.field_names(), *METADATA} for each in self.catalogs})
+        return conditions_among(conditions, {each: {*each.field_names(), *METADATA, COLOR} for each in self.catalogs})
 
     def _list_folders(self) -> dict[str, Folder]:
         paths = {path for catalog in self.catalogs for path in catalog.folders()}

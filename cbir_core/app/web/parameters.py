@@ -1,11 +1,15 @@
 """Reads a request's parameters. They name images and folders by id, and all else by a listed name."""
 
 import contextlib
+import json
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 
 from cbir_core import Array, Condition, Mentioning, Under
 from cbir_core.app.web.library import Library
@@ -14,6 +18,7 @@ from cbir_core.errors import UsageError, unknown
 
 FILTERS = frozenset({"folder", "where", "find"})
 _MOST_CONDITIONS = 50
+_MOST_BODY_BYTES = 2_000_000
 
 
 def conditions(library: Library, parameters: QueryParams) -> list[Condition]:
@@ -27,6 +32,19 @@ def conditions(library: Library, parameters: QueryParams) -> list[Condition]:
             raise GoneError("folder", id, "That folder is no longer in the catalog.")
         found.append(Under(folder.path))
     return [*found, Mentioning(words)] if words.strip() else found
+
+
+async def json_body(request: Request) -> Any:
+    """Return what the request's body holds, or None if that is not JSON."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _MOST_BODY_BYTES:
+            raise HTTPException(413, f"An edit may have at most {_MOST_BODY_BYTES // 10**6} MB.")
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return None
 
 
 def scheme(library: Library, parameters: QueryParams) -> str | None:

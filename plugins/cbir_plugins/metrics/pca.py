@@ -4,12 +4,10 @@ from typing import Annotated
 
 import numpy as np
 
-from cbir_core import Array, Metric, Range, Statistics, distinct_rows, squared_norms
+from cbir_core import Array, Metric, Range, Statistics, distinct_rows, leading_axes, squared_norms
 
 _MEAN_PRIOR = 4
 _ROWS_PER_COMPONENT = 2
-_OVERSAMPLING = 32
-_POWER_STEPS = 2
 
 
 class Pca(Metric):
@@ -28,7 +26,7 @@ class Pca(Metric):
         center = {"center": mean * (count - 1) / (count - 1 + _MEAN_PRIOR)}
         if count < _ROWS_PER_COMPONENT * self.components or width <= self.components:
             return center
-        return center | {"axes": _leading_axes(distinct - mean, self.components)}
+        return center | {"axes": leading_axes(distinct - mean, self.components)}
 
     def prepare(self, vectors: Array, statistics: Statistics) -> Array:
         # In float64, so that a vector prepared alone equals the same one prepared in a batch.
@@ -39,11 +37,3 @@ class Pca(Metric):
 
     def typical_distance(self, vectors: Array) -> float:
         return 2**0.5
-
-
-def _leading_axes(centered: Array, count: int) -> Array:
-    """(count, width) float64, orthonormal, by a randomised SVD (Halko, Martinsson and Tropp, 2011)."""
-    axes = np.random.default_rng(0).standard_normal((centered.shape[1], count + _OVERSAMPLING), np.float32)
-    for _ in range(_POWER_STEPS + 1):
-        axes = centered.T @ np.linalg.qr(centered @ axes)[0]
-    return np.linalg.svd(axes.T.astype(np.float64), full_matrices=False)[2][:count]

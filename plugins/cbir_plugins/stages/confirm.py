@@ -26,7 +26,8 @@ class Confirm(Reranker):
 
     def volunteers(self, question: Question) -> bool:
         wanted = question.has_picture and (question.asks_for("pattern") or not question.is_catalogued)
-        return wanted and self.suits(question.features)
+        has_words = bool(question.given) and question.palette is None  # they ask for something other than the picture
+        return wanted and not has_words and self.suits(question.features)
 
     def depth(self, wanted: int) -> int:
         return max(wanted, THOROUGH.look_alikes)

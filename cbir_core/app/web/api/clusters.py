@@ -6,6 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from cbir_core import Cluster
+from cbir_core.app.reports.group_names import SAMPLE, group_names
 from cbir_core.app.web.library import Library, Record
 from cbir_core.app.web.parameters import conditions, scheme, whole
 from cbir_core.app.web.responses import GoneError, json_response
@@ -25,8 +26,11 @@ def browse(library: Library, request: Request) -> Response:
     def listed(id: str | None, images: int) -> tuple[Cluster | None, list[Cluster]]:
         return catalog.clusters(id, scheme=name, images=images, where=where)
 
-    def described(cluster: Cluster) -> Record:
-        return {"id": cluster.id, "size": cluster.size, "images": library.records_in(catalog, cluster.images)}
+    def described(clusters: list[Cluster]) -> list[Record]:
+        return [
+            {"id": each.id, "name": name, "size": each.size, "images": library.records_in(catalog, _some(each, count))}
+            for each, name in zip(clusters, group_names(catalog, clusters), strict=True)
+        ]
 
     with catalog.snapshot():
         catalog.ids(where=where)  # so that a bad filter is not taken for a cluster that has gone
@@ -36,10 +40,15 @@ def browse(library: Library, request: Request) -> Response:
                 if not (children := listed(id, 1)[1]):
                     break
                 id, taken = children["AB".index(letter)].id, taken + letter
-            node, children = listed(id, count)
+            node, children = listed(id, max(count, SAMPLE))
         except UsageError as error:
             if id is None:
                 raise
             raise GoneError("cluster", request.path_params["id"], str(error)) from error
-        clusters = [*map(described, children)]
-        return json_response({"cluster": node and described(node), "clusters": clusters, "branches": taken})
+        cluster = node and described([node])[0]
+        return json_response({"cluster": cluster, "clusters": described(children), "branches": taken})
+
+
+def _some(cluster: Cluster, count: int) -> list[int]:
+    """Return `count` of a cluster's representatives: the central one, and others from all along its range."""
+    return cluster.images[:: max(1, len(cluster.images) // count)][:count]

@@ -1,14 +1,12 @@
 """Catalogued images: listing them, their pictures, and their fields."""
 
 import io
-import json
 import threading
 from typing import Any
 from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
@@ -19,13 +17,12 @@ from cbir_core.app.reports.page import page
 from cbir_core.app.reports.text import printable
 from cbir_core.app.straightening import straighten
 from cbir_core.app.web.library import Image, Library
-from cbir_core.app.web.parameters import conditions, limited, listed, straightening, whole
+from cbir_core.app.web.parameters import conditions, json_body, limited, listed, straightening, whole
 from cbir_core.app.web.responses import jpeg_response, json_response
 from cbir_core.errors import UsageError
 
 _MOST_LISTED = 100_000  # browsers limit the height of a page
 _MOST_RECORDS = 500
-_MOST_EDIT_BYTES = 2_000_000
 
 
 class ImageRoutes:
@@ -59,11 +56,7 @@ class ImageRoutes:
         return json_response(record | {"fields": fields})
 
     async def edit(self, request: Request) -> Response:
-        body = b""
-        async for chunk in request.stream():
-            if len(body := body + chunk) > _MOST_EDIT_BYTES:
-                raise HTTPException(413, f"An edit may have at most {_MOST_EDIT_BYTES // 10**6} MB.")
-        return await run_in_threadpool(self._edit, request, _edits(body))
+        return await run_in_threadpool(self._edit, request, _edits(await json_body(request)))
 
     def thumbnail(self, request: Request) -> Response:
         catalog, id = self._image(request)
@@ -103,11 +96,7 @@ class ImageRoutes:
         return self._library.image(request.path_params["id"], "id", 404)
 
 
-def _edits(body: bytes) -> dict[str, Any]:
-    try:
-        edits = json.loads(body)
-    except (ValueError, RecursionError):
-        edits = None
+def _edits(edits: Any) -> dict[str, Any]:
     if not isinstance(edits, dict) or not all(
         verb in ("set", "add", "remove") and isinstance(values, dict) for verb, values in edits.items()
     ):

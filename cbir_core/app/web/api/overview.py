@@ -55,6 +55,7 @@ class OverviewRoutes:
             "switches": [_switch(each) for kind in STAGE_KINDS for each in registry.plugins(kind) if _has_switch(each)],
             "judges": [each.name for each in registry.plugins("rerankers") if each.judges],
             "fields": library.field_names(),
+            "tagged": next((each.fields[0] for each in library.catalogs[0].history() if each.action == "accept"), None),
             "facts": FACTS,
             "suffixes": sorted(formats(registry).suffixes),
         }

@@ -8,7 +8,7 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from cbir_core import PREVIEW_QUALITY, PREVIEW_SIZE, THUMBNAIL_SIZE, Decoded, Matches, Picture, read_pixels
+from cbir_core import PREVIEW_QUALITY, PREVIEW_SIZE, THUMBNAIL_SIZE, Decoded, Matches, Picture, colors_in, read_pixels
 from cbir_core.app.straightening import straighten
 from cbir_core.app.web.library import Library, Record
 from cbir_core.app.web.parameters import conditions, scheme, straightening
@@ -40,6 +40,9 @@ class UploadRoutes:
         else:
             jpeg = Picture(decoded.rgb).jpeg(PREVIEW_SIZE, PREVIEW_QUALITY)
         return jpeg_response(request, jpeg, lasting=True)
+
+    def colors(self, request: Request) -> Response:
+        return json_response({"colors": colors_in(self._uploads[request.path_params["key"]], self._library.registry)})
 
     async def match(self, request: Request) -> Response:
         parameters, posted = request.query_params, request.method == "POST"

@@ -20,7 +20,6 @@ import { notice } from "./parts/notices.js";
 import { isSearch } from "./parts/question.js";
 import { viewer } from "./parts/viewer.js";
 import { counted } from "./parts/words.js";
-import { clusters } from "./views/clusters.js";
 import { collection } from "./views/collection.js";
 import { delivery } from "./views/delivery.js";
 import { duplicates } from "./views/duplicates.js";
@@ -29,9 +28,10 @@ import { images } from "./views/images.js";
 import { locked } from "./views/locked.js";
 import { results } from "./views/results.js";
 import { shortlist } from "./views/shortlist.js";
+import { tags } from "./views/tags.js";
 
 /** @type {Record<string, (catalog: Catalog) => View>} */
-const VIEWS = { collection, images, clusters, duplicates, shortlist, delivery };
+const VIEWS = { collection, images, tags, duplicates, shortlist, delivery };
 const MOST_PASSES = 5; // a new grid takes one for its width, one for its height, and one for its place
 const root = /** @type {HTMLElement} */ (document.getElementById("page"));
 /** @type {View} It stays, dimmed, until the next one can be shown. */

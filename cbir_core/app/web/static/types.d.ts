@@ -52,7 +52,7 @@ type Duplicate = Entry & {
   replaced_by: string | null;
   reason: string | null;
 };
-type Cluster = { id: string; size: number; images: Entry[] };
+type Cluster = { id: string; name: string; size: number; images: Entry[] };
 type FieldValue = string | number | string[];
 type Fields = Record<string, FieldValue>;
 type FieldSummary = {
@@ -61,6 +61,8 @@ type FieldSummary = {
   distinct: number;
   commonest: { value: string; images: number }[];
 };
+type Suggested = { value: string; ids: Id[]; confidences: number[]; sure: number };
+type Change = { number: number; images: number };
 type Gone = { parameter: string; value: string };
 type Catalog = {
   name: string;
@@ -71,6 +73,7 @@ type Catalog = {
   strategies: string[];
   switches: Switch[];
   fields: string[];
+  tagged: string | null;
   judges: string[];
   facts: string[];
   suffixes: string[];
@@ -95,13 +98,15 @@ type Answers = {
     notes: string[];
     marks: Record<Side, Id[]>;
   };
+  suggestions: { field: string; values: Suggested[] };
+  undo: unknown;
   feedback: unknown;
   match: { match: Level | null; likely: boolean; held: Entry | null; problem: string | null; note: string | null };
   uploads: Upload;
   duplicates: { groups: Duplicate[][] };
   [path: `clusters${string}`]: { cluster: Cluster | null; clusters: Cluster[]; branches: string };
   [path: `images/${string}`]: Entry & { fields: Fields };
-  [path: `uploads/${string}`]: Upload;
+  [path: `uploads/${string}`]: Upload & { colors?: string };
 };
 
 // The page's own.

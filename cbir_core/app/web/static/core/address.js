@@ -6,7 +6,20 @@ import { redraw } from "./redraw.js";
 export const QUERY = ["image", "upload", "colors", "text", "region"];
 export const FILTERS = ["folder", "where"];
 /** What a new question or view leaves behind. Filters and settings carry over. */
-const PASSING = [...QUERY, "like", "unlike", "view", "find", "cluster", "branches", "match", "open"];
+const PASSING = [
+  ...QUERY,
+  "like",
+  "unlike",
+  "view",
+  "find",
+  "cluster",
+  "branches",
+  "match",
+  "open",
+  "field",
+  "values",
+  "value",
+];
 
 export const state = () => new URLSearchParams(location.search);
 

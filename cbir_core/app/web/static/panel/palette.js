@@ -4,6 +4,7 @@ import { go, refine, state } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { redraw } from "../core/redraw.js";
 import { button, iconButton } from "../parts/controls.js";
+import { choose } from "../parts/files.js";
 import { searchWith } from "../parts/question.js";
 import { closePanel } from "./drawer.js";
 
@@ -99,5 +100,6 @@ export function palette() {
     button("Add a colour", add, { disabled: draft.length >= MOST_COLORS }),
     button("Find these", find, { class: "primary" }),
   ];
-  return [h("div", {}, draft.map(swatch)), h("div", { class: "inline even" }, buttons)];
+  const mood = button("Take them from a photo", choose("mood"), { class: "plain" });
+  return [h("div", {}, draft.map(swatch)), h("div", { class: "inline even" }, buttons), mood];
 }

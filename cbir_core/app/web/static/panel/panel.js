@@ -4,7 +4,7 @@ import { go, refine, state } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { button, form, select } from "../parts/controls.js";
 import { choose } from "../parts/files.js";
-import { currentScheme, isSearch, mixer, searchWith, setSwitch, switches } from "../parts/question.js";
+import { currentScheme, isSearch, mixer, searchWith, setSwitch, switches, takesWords } from "../parts/question.js";
 import { closePanel, drawer, openPanel } from "./drawer.js";
 import { facets } from "./facets.js";
 import { marked } from "./marked.js";
@@ -31,7 +31,7 @@ export function panel(catalog) {
       button(drop, choose("file"), { class: "drop", id: "pick" }),
       button("Check a folder as a delivery", choose("folder"), { class: "plain" }),
     ),
-    scheme.can.includes("text") && words(),
+    takesWords(catalog) && words(Boolean(shown)),
     isSearch() && marked(catalog),
     isSearch() && section("Refine", true, mix(catalog), stages(catalog)),
     scheme.can.includes("colors") && section("Search by colours", state().has("colors"), palette()),
@@ -49,18 +49,20 @@ export const dock = () =>
     button("Refine and filter", openPanel, { class: "primary" }),
   );
 
-function words() {
+/** @param {boolean} hasImage whether the words are to vary the query image */
+function words(hasImage) {
   /** @param {Record<string, string>} values */
   const find = ({ text }) => {
     closePanel();
-    go(searchWith({ text }));
+    if (hasImage) refine({ text });
+    else go(searchWith({ text }));
   };
   const box = {
     name: "text",
     type: "search",
     value: state().get("text") ?? "",
-    placeholder: "Describe it: red tartan",
-    "aria-label": "Describe it in words",
+    placeholder: hasImage ? "Like this, but: floral" : "Describe it: red tartan",
+    "aria-label": hasImage ? "Like this, but" : "Describe it in words",
   };
   return form({ class: "inline" }, find, h("input", box), h("button", {}, "Find"));
 }

@@ -2,7 +2,7 @@
 
 import { fresh, go, state } from "../core/address.js";
 import { redraw } from "../core/redraw.js";
-import { retry } from "../core/server.js";
+import { request, retry } from "../core/server.js";
 import { closePanel } from "../panel/drawer.js";
 import { startDelivery } from "./delivery.js";
 import { announce } from "./notices.js";
@@ -11,7 +11,7 @@ import { send } from "./uploads.js";
 
 export const receiving = { count: 0 };
 
-/** @param {"file" | "folder"} kind */
+/** @param {"file" | "folder" | "mood"} kind */
 export const choose = (kind) => () => document.getElementById(kind)?.click();
 
 /** @param {Named[]} files @param {boolean} areMany even if a folder holds only one */
@@ -25,12 +25,20 @@ async function take(files, areMany) {
   else go(searchWith({ upload }));
 }
 
-/** @param {Named[] | Promise<Named[]>} files */
-async function receive(files, areMany = false) {
+/** @param {Named[]} files */
+async function takeColors([chosen]) {
+  if (!chosen) return;
+  closePanel();
+  const { upload } = await send(chosen.file);
+  go(searchWith({ colors: (await request(`uploads/${upload}/colors`)).colors }));
+}
+
+/** @param {Named[] | Promise<Named[]>} files @param {typeof take} use */
+async function receive(files, areMany = false, use = take) {
   receiving.count++;
   redraw();
   await Promise.resolve(files)
-    .then((all) => take(all, areMany))
+    .then((all) => use(all, areMany))
     .catch((failure) => announce(failure.message));
   receiving.count--;
   redraw();
@@ -74,7 +82,7 @@ function receiveDrop(dropped) {
 export function listenForFiles() {
   for (const input of /** @type {NodeListOf<HTMLInputElement>} */ (document.querySelectorAll("input[type=file]"))) {
     input.onchange = () => {
-      receive(named(input.files ?? []), input.webkitdirectory);
+      receive(named(input.files ?? []), input.webkitdirectory, input.id === "mood" ? takeColors : take);
       input.value = "";
     };
   }

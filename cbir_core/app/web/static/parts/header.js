@@ -11,7 +11,7 @@ import { counted } from "./words.js";
 const TABS = {
   collection: "Collection",
   images: "Images",
-  clusters: "Clusters",
+  tags: "Tags",
   duplicates: "Duplicates",
   shortlist: "Shortlist",
   delivery: "Delivery",

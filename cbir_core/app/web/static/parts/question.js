@@ -8,6 +8,9 @@ export const isSearch = () => ["image", "upload", "colors", "text", "like"].some
 /** @param {Catalog} catalog */
 export const currentScheme = ({ schemes }) => schemes.find(({ name }) => name === state().get("scheme")) ?? schemes[0];
 
+/** @param {Catalog} catalog */
+export const takesWords = ({ schemes }) => schemes.some(({ can }) => can.includes("text"));
+
 /**
  * The address of a new question. A switch that tells what kind of picture the last one was stays only among uploads.
  * @param {Changes} query
@@ -56,7 +59,7 @@ export function switches(catalog) {
  */
 function isOnUnasked({ automatic }) {
   const weighing = server.catalog?.switches.filter(({ weighs }) => weighs).map(({ name }) => name) ?? [];
-  return automatic && state().has("upload") && !["mix", ...weighing].some((key) => state().has(key));
+  return automatic && state().has("upload") && !["mix", "text", ...weighing].some((key) => state().has(key));
 }
 
 /**
@@ -88,7 +91,9 @@ export const rankedMarks = () => [...new URLSearchParams(step().ranked ?? curren
  * @returns {Pairs}
  */
 export function searchParameters(catalog, marks = rankedMarks()) {
-  const parameters = [...picked([...QUERY, ...FILTERS, "scheme", "strategy"]), ...marks];
+  // For words that the chosen scheme cannot read, the server picks one that can.
+  const settings = state().has("text") && !currentScheme(catalog).can.includes("text") ? [] : ["scheme", "strategy"];
+  const parameters = [...picked([...QUERY, ...FILTERS, ...settings]), ...marks];
   for (const { name, applies, isOn } of switches(catalog))
     if (applies && state().has(name)) parameters.push([name, isOn ? "1" : "0"]);
   const mix = mixer(catalog);

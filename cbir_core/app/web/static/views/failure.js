@@ -14,7 +14,7 @@ const DISPENSABLE = {
   scheme: "That scheme has been dropped, so the default one is used.",
   strategy: "That strategy is not installed, so the scheme's own is used.",
   folder: "That folder is no longer in the catalog, so all folders are shown.",
-  cluster: "That cluster is no longer there.",
+  cluster: "That group is no longer there.",
   catalog: "That catalog is not being served.",
   like: "An image that you marked has left the catalog.",
   unlike: "An image that you marked has left the catalog.",

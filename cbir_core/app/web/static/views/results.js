@@ -45,15 +45,8 @@ export function results(catalog) {
     : SECTIONS.map(([, , standings]) => hits.filter((hit) => standings.includes(standingOf(hit))));
   const apart = new Set(groups.flat());
   const alike = hits.filter((hit) => !apart.has(hit));
-  const text = state().get("text");
-  const title = text
-    ? `“${text}”`
-    : state().has("colors")
-      ? "In these colours"
-      : query && "name" in query
-        ? `Like ${baseName(query)}`
-        : "Look-alikes";
-  const hasVerdict = state().has("upload");
+  const title = titleOf(query);
+  const hasVerdict = state().has("upload") && !state().has("text");
   const small = query && button(picture(query), openPanel, { class: "narrow query", "aria-label": "The query" });
   const content = [
     hasVerdict
@@ -94,6 +87,14 @@ export function results(catalog) {
         query,
       ),
   };
+}
+
+/** @param {Pictured | undefined} query */
+function titleOf(query) {
+  const [text, like] = [state().get("text"), query && `Like ${"name" in query ? baseName(query) : "this"}`];
+  if (text) return like ? `${like}, but “${text}”` : `“${text}”`;
+  if (state().has("colors")) return "In these colours";
+  return (query && "name" in query && like) || "Look-alikes";
 }
 
 /** @param {Answers["search"]} answer */

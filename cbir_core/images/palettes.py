@@ -1,10 +1,19 @@
-"""Reads colours as people type them. The names are those of CSS, and those that the textile trade adds."""
+"""Palettes: as people type them, with the names of CSS and of the textile trade; and as a picture has them."""
 
 import math
 import re
 
+import numpy as np
+
+from cbir_core.arrays import Array
 from cbir_core.errors import UsageError
-from cbir_core.plugin.extractor import Palette
+from cbir_core.plugin.extractor import Extractor, Palette
+from cbir_core.plugin.picture import Picture
+from cbir_core.plugin.registry import Registry
+from cbir_core.plugin.surround import is_solid, surround
+
+PALETTE = "palette"
+"""The extractor that finds a picture's dominant colours."""
 
 # No standard fixes these, so they are typical values.
 DESIGNERS_COLORS = {
@@ -26,6 +35,18 @@ DESIGNERS_COLORS = {
     "seafoam": 0xA6DAC5, "sepia": 0x6E4A28, "slate": 0x5F6F7E, "stone": 0xB3AB9B, "taupe": 0x9A8978,
     "terracotta": 0xC4633F, "umber": 0x66482F, "vermilion": 0xE0422A, "wine": 0x6B2437,
 }  # fmt: skip
+
+
+def palette_of(rgb: Array, registry: Registry) -> Palette:
+    """Return the dominant colours of (height, width, 3) sRGB pixels, the largest first."""
+    extractor = Extractor.installed(registry, PALETTE)
+    return extractor.to_palette(np.asarray(extractor.extract(Picture(rgb, registry))))
+
+
+def content_of(rgb: Array) -> Array:
+    """Return a cut-out's pixels without its plain surround, as (n, 1, 3). Any other picture comes back itself."""
+    content = ~surround(rgb)
+    return rgb[content][:, None] if not content.all() and is_solid(content) else rgb
 
 
 def parse_colors(text: str) -> Palette:

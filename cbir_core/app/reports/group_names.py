@@ -1,0 +1,55 @@
+"""Names groups of look-alikes by their colours and their commonest values."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from cbir_core import COLOR, COLOR_FAMILIES, FACTS, Catalog, Cluster, Fields
+
+SAMPLE = 16
+"""So many representatives of a cluster are enough to name it."""
+_UNTELLING = {*FACTS, "taken", "camera", "rating"} - {"folder"}
+_MOST_COLORS = _MOST_VALUES = 2
+_USUAL, _EVERYWHERE = 0.5, 0.9
+_LONGEST_VALUE = 40
+
+
+def group_names(catalog: Catalog, clusters: Sequence[Cluster]) -> list[str]:
+    """Return for each cluster a name such as "Navy and cream · floral", or "" if its images share nothing."""
+    names = [name for name in catalog.field_names() if name not in _UNTELLING]
+    found = iter(catalog.fields([id for each in clusters for id in each.images], names))
+    groups = [[next(found) for _ in each.images] for each in clusters]
+    counts = [Counter(value for fields in group for value in _values(fields)) for group in groups]
+    overall = Counter(value for each in counts for value in each.elements())
+    # What nearly every group has tells none from another.
+    least = _EVERYWHERE * sum(map(len, groups)) if len(groups) > 1 else float("inf")
+    telling = [
+        [value for value, count in own.most_common() if count >= _USUAL * len(group) and overall[value] < least]
+        for group, own in zip(groups, counts, strict=True)
+    ]
+    return [
+        " · ".join(filter(None, [_colors(group), ", ".join(values[:_MOST_VALUES])]))
+        for group, values in zip(groups, telling, strict=True)
+    ]
+
+
+def _colors(group: list[Fields]) -> str:
+    """An image's main colour counts most, and a family such as blue only if no shade of it is common."""
+    votes: Counter[str] = Counter()
+    for fields in group:
+        votes.update({name: 1 / place for place, name in enumerate(_texts(fields.get(COLOR, [])), 1)})
+    chosen: list[str] = []
+    for name, count in votes.most_common():
+        is_repeat = any(name == COLOR_FAMILIES.get(each) or each == COLOR_FAMILIES.get(name) for each in chosen)
+        chosen += [name] * (not chosen or (count >= len(group) / 4 and not is_repeat))
+    return " and ".join(chosen[:_MOST_COLORS]).capitalize()
+
+
+def _values(fields: Fields) -> list[str]:
+    """What people entered comes before the folder. Numbers, such as prices, make no name."""
+    texts = [text for name, value in fields.items() if name not in (COLOR, "folder") for text in _texts(value)]
+    texts.append(str(fields.get("folder", "")).rpartition("/")[2])
+    return [text for text in dict.fromkeys(texts) if len(text) <= _LONGEST_VALUE and any(map(str.isalpha, text))]
+
+
+def _texts(value: object) -> list[str]:
+    return value if isinstance(value, list) else [str(value)]

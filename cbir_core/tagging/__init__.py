@@ -1,0 +1,1 @@
+"""Suggests the values of a field, from examples or from words."""

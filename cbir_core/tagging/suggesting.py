@@ -1,0 +1,101 @@
+"""Suggests a field's values: gather a lesson, learn it, and weigh the evidence for each image."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_core.arrays import Array, blocks
+from cbir_core.collection.images import Images
+from cbir_core.errors import UsageError
+from cbir_core.fields.conditions import Where, selected
+from cbir_core.fields.entering import texts_of
+from cbir_core.fields.names import settable_name
+from cbir_core.fields.table import FieldTable
+from cbir_core.index.dataset import Schemes
+from cbir_core.observer import Observer
+from cbir_core.tagging import confidence
+from cbir_core.tagging.evidence import Lesson, Model
+from cbir_core.tagging.lessons import FEWEST_EXAMPLES, MOST_VALUES, MOST_WORDS, Course, best_scheme, word_vectors
+
+_MOST_OF_AN_IMAGE = 8
+_BLOCK = 8192
+
+
+class Suggestion(NamedTuple):
+    """One value for one image."""
+
+    id: int
+    path: Path | str
+    value: str
+    confidence: float
+    """The estimated chance that it is right, from 0 to 1."""
+    sure: bool
+
+
+class Suggestions(list[Suggestion]):
+    """Suggestions for one field, by value and then the surest first."""
+
+    def __init__(self, field: str, values: Sequence[str]) -> None:
+        self.field = field
+        self.values = list(values)
+        """The values that were looked for, even if none was found."""
+
+    def sure(self) -> dict[str, list[int]]:
+        """Return for each value the ids of the images that surely have it, as `Catalog.accept` takes them."""
+        found = defaultdict(list)
+        for each in self:
+            if each.sure:
+                found[each.value].append(each.id)
+        return dict(found)
+
+
+def suggest(
+    schemes: Schemes, field: str, given: Sequence[str], where: Where, scheme: str | None, observer: Observer
+) -> Suggestions:
+    store, name, asked = schemes.store, settable_name(field), texts_of(list(given))
+    if len(asked) > MOST_WORDS:
+        raise UsageError(f"Name at most {MOST_WORDS} values at a time.")
+    with store:
+        data = best_scheme(schemes, scheme, bool(asked))
+        readers = [each for each in data.capable("from_text") if asked and data.has(each).any()]
+        reading = [(data.stored[each].extractor(data.registry), data.features[each].width) for each in readers]
+    words = word_vectors(*reading[0], asked) if reading else None  # a model loads slowly, so no lock is held
+    with store:
+        course = Course(schemes[data.name], name)
+        values, table = course.values(asked, bool(reading)), FieldTable.of(store)
+        found = Suggestions(name, values[: len(asked) or None])
+        if course.uncovered:
+            observer.notice(f"The scheme '{data.name}' does not cover {course.uncovered:,} of the images yet.")
+        if not asked and (count := course.unlearnt(values)):
+            observer.notice(
+                f"{count:,} of the values are left out: each needs {FEWEST_EXAMPLES} examples, "
+                f"and the commonest {MOST_VALUES} count."
+            )
+        rows, is_list = selected(store, course.rows, where, observer), table.is_multiple(name)
+        if not is_list and (layer := table.layer(name, "entered")):
+            rows = rows[layer.codes.whole()[rows] == 0]
+        places = course.rows.searchsorted(rows)
+        if not len(places := places if is_list else np.setdiff1d(places, course.tagged)):
+            return found
+        rule = confidence.NEURAL if course.is_neural else confidence.PLAIN
+        lesson = course.lesson(values, next(iter(readers), None), words)
+        places, chosen, chances = map(np.concatenate, zip(*_weighed(lesson, places, rule, is_list), strict=True))
+        order = np.lexsort((-chances, chosen))
+        order = order[chosen[order] < len(found.values)]
+        images, rows, chances = Images.of(store), course.rows[places[order]], chances[order].round(3)
+        columns = images.id[rows].tolist(), images.shown_paths(rows), map(values.__getitem__, chosen[order].tolist())
+        found += map(Suggestion, *columns, chances.tolist(), (chances >= rule.sure).tolist())
+    return found
+
+
+def _weighed(lesson: Lesson, places: Array, rule: confidence.Rule, is_list: bool) -> Iterator[tuple[Array, ...]]:
+    """Yield, for some thousands of these images at a time, the images, values and confidences of their suggestions."""
+    model = Model(lesson)
+    for block in blocks(len(places), _BLOCK):
+        images, values, evidence = model.evidence(places[block], _MOST_OF_AN_IMAGE if is_list else 1)
+        chances = confidence.confidence(evidence, rule, model.word_shares[values])
+        kept = (chances >= confidence.LEAST) & ~model.is_decided(images, values)
+        yield images[kept], values[kept], chances[kept]
