@@ -7,6 +7,7 @@ import re
 import shutil
 import unicodedata
 from pathlib import Path
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -112,7 +113,7 @@ def test_programs_get_every_field(catalog, cli):
     added = datetime.datetime.fromisoformat(hit.fields["added"])
     assert abs(datetime.datetime.now() - added) < datetime.timedelta(hours=2)
     facts = {"name": "0.png", "folder": "cloth", "format": "png", "bytes": os.path.getsize("cloth/0.png")}
-    assert hit.fields == facts | {"width": 48, "height": 40, "added": added.isoformat()} | STOCK["0.png"]
+    assert hit.fields == facts | {"width": 48, "height": 40, "added": added.isoformat(), "color": ANY} | STOCK["0.png"]
     entry = pickle.loads(pickle.dumps(catalog.entries()[0]))
     assert entry.fields == hit.fields == cli.json("search", "cloth/0.png")["hits"][0]["fields"]
     assert cli.json("list", "--where", "code=00007")["images"][0]["fields"] == hit.fields

@@ -26,14 +26,16 @@ from browsing import (
     shows,
     until,
 )
-from cbir_core import Catalog, Catalogs, Held
-from conftest import REPOSITORY, SWATCHES, artwork, need, picture, vector_catalog, write_images
+from cbir_core import Catalog, Catalogs, Held, colors_in
+from conftest import REPOSITORY, SWATCHES, artwork, need, picture, vector_catalog, write_images, write_plugin
+from plugin_files import WORDS
 from rooms import FLOOR, RUG, TWO_FABRICS, WINDOW, looks_like, make_room, script
 from serving import serving
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
 PHONE = {"width": 360, "height": 700}
-expect.set_options(timeout=60_000)
+PATIENCE = int(os.environ.get("CBIR_PATIENCE", 60_000))  # milliseconds
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +72,7 @@ def tab(browser):
     options = {"viewport": {"width": 1200, "height": 800}, "permissions": ["clipboard-read", "clipboard-write"]}
     with browser.new_context(**options) as context:
         page, errors = context.new_page(), []
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(PATIENCE)
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(str(error)))
         yield page
@@ -305,7 +307,7 @@ def test_tiles_are_not_counted_as_images_and_the_best_is_outlined(tab):
         hit = next(hit for hit in tiled.search(0, region=(0, 0, 90, 90)) if hit.box[2] < 192)
         tab.click(f"#enlarge-{hit.id}")
         expect(tab.locator("dialog .own .tile")).to_have_attribute("points", re.compile("^{},{} ".format(*hit.box)))
-        tab.goto(f"{tab.home}&view=clusters")
+        tab.goto(f"{tab.home}&view=collection")
         expect(tab.locator(".heading")).to_contain_text("12 images in")
 
 
@@ -378,7 +380,7 @@ def test_remembered_marks_are_shown_and_can_be_forgotten(page, site, query):
 # Keeping the place
 
 
-@pytest.mark.parametrize("view", ["image=13", "view=images", "view=collection", "view=clusters", "view=duplicates"])
+@pytest.mark.parametrize("view", ["image=13", "view=images", "view=collection", "view=duplicates"])
 def test_back_and_reload_return_to_the_same_place(page, view):
     page.set_viewport_size({"width": 1000, "height": 800})
     page.goto(f"{page.home}&{view}")
@@ -478,7 +480,7 @@ def test_a_scheme_a_folder_or_a_cluster_that_goes_leaves_a_way_on(tab, swatches)
         shows(tab, swatches.search(13))
         assert address(tab) == {"image": ["13"]}
 
-        named(tab, "link", "Clusters").click()
+        named(tab, "link", "Collection").click()
         mother = swatches.clusters()[1][0]
         branch = next(child for child in swatches.clusters(mother.id)[1] if child.size > 1)
         for node in (mother, branch):
@@ -490,7 +492,7 @@ def test_a_scheme_a_folder_or_a_cluster_that_goes_leaves_a_way_on(tab, swatches)
         swatches.remove(
             [path for each in swatches.clusters()[1][:-1] for path in swatches.clusters(each.id, images=48)[0].paths]
         )
-        expect(tab.locator("h1")).to_have_text("Clusters")
+        expect(tab.locator("h1")).to_have_text("Collection")
 
 
 def test_a_restart_loses_neither_a_bookmark_nor_an_upload_and_its_marks(tab, swatches):
@@ -579,9 +581,8 @@ def test_one_box_finds_and_filters_and_a_filter_holds_in_every_view(page, site):
     expect(page.locator(".heading")).to_contain_text("16 images")
     page.click("#search-2")
     shows(page, site.search(2, where=where))
-    named(page, "link", "Clusters").click()
-    expect(page.locator(".heading")).to_contain_text("16 images in")
     named(page, "link", "Collection").click()
+    expect(page.locator(".heading")).to_contain_text("16 images in")
     expect(page.locator("#latest a")).to_have_count(12)
     assert set(page.evaluate("[...document.querySelectorAll('a.picture')].map(a => +a.id.slice(7))")) <= set(
         site.ids(where=where)
@@ -685,7 +686,7 @@ def test_several_catalogs_are_searched_and_shortlisted_together(tab):
     with Catalogs(["archive.h5", "studio.h5"]) as both, own_server(tab, "archive.h5", "-c", "studio.h5"):
         visit(tab)
         tab.get_by_label("Catalog").select_option(label="studio.h5")
-        expect(tab.locator(".holder").first).to_have_text("studio.h5")
+        expect(tab.locator(".heading")).to_contain_text("4 images")
         id = tab.locator(".card").first.get_attribute("data-id")
         tab.click(f"#search-{id}")
         hits = both.search(Held("studio.h5", int(id.partition("-")[2])), 1000)
@@ -707,3 +708,53 @@ def test_an_empty_catalog_fills_and_a_failed_search_can_be_tried_again(tab, cata
         tab.locator("#latest a").last.click()
         tab.get_by_text("Try again").click()
         shows(tab, catalog.search(0))
+
+
+# Tagging and words
+
+
+def test_suggestions_are_accepted_down_to_a_line_and_new_arrivals_wait(tab, swatches):
+    for kind in ("dots", "plaid"):
+        swatches.set_fields(sorted((SWATCHES / kind).glob("*-1.jpg")), {"motif": kind})
+    ids = [each.id for each in swatches.suggest("motif") if each.value == "plaid"]
+    with own_server(tab, swatches.path):
+        visit(tab, "view=tags")
+        tab.get_by_label("Field", exact=True).fill("motif")
+        named(tab, "button", "Suggest").click()
+        tab.locator(".values a", has_text="plaid").click()
+        tab.click(f"#line-{ids[3]}")
+        for id in (ids[1], ids[2], ids[1]):  # the first rejection is taken back
+            tab.click(f"#reject-{id}")
+        until(lambda: len(swatches.history()), 5)
+        assert tab.evaluate("[...document.querySelectorAll('.suggested')].map(card => +card.dataset.id)") == ids
+        named(tab, "button", "Accept 3 as “plaid”").click()
+        until(lambda: [each.get("motif") for each in swatches.fields(ids[:5])], ["plaid", "plaid", None, "plaid", None])
+        expect(tab.locator(f"#reject-{ids[2]}")).to_have_count(0)
+        expect(tab.locator(f"#reject-{ids[4]}")).to_have_count(1)
+        Image.open(SWATCHES / "plaid/navy-1.jpg").save("arrival.png")
+        swatches.add("arrival.png")
+        tab.evaluate("localStorage.removeItem('tags catalog.h5')")
+        visit(tab, "view=tags&value=plaid")
+        expect(tab.locator(".suggested", has_text="arrival.png")).to_have_count(1)
+
+
+def test_words_show_look_alikes_and_a_photo_gives_a_palette(tab, swatches):
+    with own_server(tab, swatches.path):
+        visit(tab, "view=images&find=red")
+        expect(tab.locator("main")).to_contain_text("cbir scheme add best")
+        tab.get_by_text("Search by colours").click()
+        with tab.expect_file_chooser() as chooser:
+            named(tab, "button", "Take them from a photo").click()
+        chooser.value.set_files(PLAID)
+        shows(tab, swatches.search(colors=colors_in(PLAID)))
+    with Catalog.open(swatches.path, plugins=[write_plugin("told", WORDS, "Told")]) as catalog:
+        catalog.add_scheme("told")
+        with own_server(tab, catalog.path, "--plugin", "told.py"):
+            visit(tab, "view=images&find=blue")
+            expected = [hit.id for hit in catalog.search(text="blue", k=48) if "blue" not in hit.fields["color"]][:24]
+            sees(tab, "[...document.querySelectorAll('#by-words .card')].map(card => +card.dataset.id)", expected)
+            visit(tab, "image=3")
+            tab.get_by_label("Like this, but").fill("green")
+            tab.keyboard.press("Enter")
+            expect(tab.locator("h1")).to_contain_text("but “green”")
+            shows(tab, catalog.search(3, text="green"))

@@ -23,6 +23,8 @@ from cbir_core.search.examples import Example
 from cbir_core.search.request import Request
 from cbir_core.search.verify import NoJudge
 
+_COLORS_BESIDE_WORDS = 0.05
+
 
 class Plan:
     """All that the queries of one request share. It is made inside a snapshot, and may outlast it."""
@@ -168,6 +170,9 @@ def _weights(
     if not choices:
         return data.weights, []
     given = [*choices.get("--colors", ()), *choices.get("--text", ())]
+    if has_image and request.text is not None:  # a model's vector loses the picture's colours under the words
+        colors = (name for name in data.capable("from_palette") if data.has(name).any())
+        choices["--text"] = dict.fromkeys(colors, _COLORS_BESIDE_WORDS) | dict.fromkeys(given, 1)
     if has_image and request.colors is not None:
         # The picture then supplies some features, and the colours the others.
         halves = [data.scheme.weigh(dict(choices.pop(option))) for option in [*choices][-2:] if option != "--weights"]

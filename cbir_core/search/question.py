@@ -33,7 +33,7 @@ from cbir_core.search.plan import Plan, allowed_images
 from cbir_core.search.retrieval import Retriever
 from cbir_core.search.verify import whole_matches
 
-_WORDS_WEIGHT = 2.5
+_WORDS_WEIGHT = 6.0
 """Of words against the image that they change. A collection's images differ far less in how well they fit words."""
 
 

@@ -74,6 +74,17 @@ class Column:
         rows, self.used_at = self if (array := self._complete) is None else array, self._cache.clock
         return [rows[each] for each in slices]
 
+    def in_passing(self, rows: Array) -> Array:
+        """Return these rows without keeping their pages, which is quicker for one pass over many."""
+        if self._complete is not None or self.dirty:
+            return self[rows]
+        numbers, places = np.unique(rows // self.page_rows, return_inverse=True)
+        pages = np.empty((len(numbers), self.page_rows, *self.shape), self.dtype)
+        with self._cache.lock:
+            for number, page in zip(numbers.tolist(), pages, strict=True):
+                self._source.read(number, page)
+        return pages.reshape(-1, *self.shape).take(places * self.page_rows + rows % self.page_rows, axis=0)
+
     def update(self, rows: Array, value: int) -> None:
         """Set scattered rows to one value, leaving clean the pages where they have it already."""
         self[rows[self[rows] != value]] = value

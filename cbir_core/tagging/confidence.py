@@ -34,7 +34,7 @@ NEURAL = Rule(
         "scarcity": -1.61,
     },
     bias=-1.48,
-    sure=0.9,
+    sure=0.92,
 )
 PLAIN = Rule(
     {
@@ -50,7 +50,7 @@ PLAIN = Rule(
     sure=0.95,
 )
 """For features that need no model. What they get wrong varies more between collections, so `sure` asks for more."""
-WORDS = Rule({"rival": -0.66, "likeness": 4.32, "typical_score": 4.75, "words": 60.98}, bias=-5.87, sure=0.9)
+WORDS = Rule({"rival": -0.66, "likeness": 4.32, "typical_score": 4.75, "words": 60.98}, bias=-5.87, sure=0.92)
 
 
 def confidence(evidence: Evidence, rule: Rule, word_shares: Array) -> Array:

@@ -12,6 +12,8 @@ from cbir_core.arrays import Array, sample, unit_rows
 _RIDGE = 0.12
 _STRANGERS = 6.0
 """The untagged images together count as so many examples of no value."""
+_OTHERS_OF_A_LIST = 0.2, 10.0
+"""In a list, another value's example counts as this much of a counter-example, and all as so many at most."""
 _SEEDS = 6.0
 """The images that a word fits best together count as so many examples at most."""
 _SEED_LEVEL = 0.6
@@ -33,6 +35,8 @@ class Lesson(NamedTuple):
     """For each value, the images that must not have it."""
     tagged: Array
     """The images that have any value, even one that is not among the k."""
+    is_list: bool
+    """Whether an image may have several values. That it lacks one then says little."""
     words: Array | None
     """(n, w): each image's cosine with each of the first w values as words, less that with words that say nothing."""
 
@@ -77,31 +81,35 @@ class Model:
         for rows, own in members:
             weights[rows] = np.maximum(weights[rows], own)
         known, others = np.flatnonzero(weights), vectors[sample(np.arange(len(vectors)), _SAMPLE)]
-        gram = (vectors[known].T * weights[known]) @ vectors[known] + _STRANGERS / len(others) * others.T @ others
-        gram = gram + _RIDGE * np.eye(len(gram))
-        shared, fits = np.linalg.inv(gram), []
+        each, most = _OTHERS_OF_A_LIST
+        share = min(each, most / max(weights.sum(), 1)) if lesson.is_list else 1
+        shared = share * _gram(vectors[known], weights[known]) + _gram(others, _STRANGERS / len(others))
+        shared, fits = shared + _RIDGE * np.eye(len(shared)), []
         self._refused = {at: vectors[sample(rows, _SAMPLE)] for at, rows in enumerate(lesson.refusals) if len(rows)}
         for at, (rows, own) in enumerate(members):
-            refused = self._refused.get(at)
-            fits.append(
-                _fit(vectors[rows], own, shared if refused is None else np.linalg.inv(gram + refused.T @ refused))
-            )
+            gram = shared + _gram(vectors[rows], (1 - share) * own) + _gram(self._refused.get(at, vectors[:0]), 1)
+            fits.append(_fit(vectors[rows], own, np.linalg.inv(gram)))
         self._axes, self._centers, self._typical_score, self._typical_likeness = (
             np.array(each, np.float32) for each in zip(*fits, strict=True)
         )
-        decided = map(np.append, lesson.examples, lesson.refusals)
-        self._decided = np.concatenate([rows * count + at for at, rows in enumerate(decided)])
         self._overlap = np.median(np.abs(others @ self._axes.T), axis=0)
         self._scarcity = np.array([1 + len(rows) for rows in lesson.examples]) ** -0.5
         self.word_shares = trust * np.array([_WORD_WORTH / (_WORD_WORTH + len(rows)) for rows in lesson.examples])
         """For each value, how far its confidence is to rest on its words, from 0 to 1."""
 
     def evidence(self, rows: Array, most: int) -> tuple[Array, Array, Evidence]:
-        """Pair each of these images with its `most` best values. Returns the pairs' images, values and evidence."""
+        """Pair each of these images with its `most` best values, but for those that it has or was refused.
+
+        Returns the pairs' images, values and evidence.
+        """
         vectors, words = self._lesson.vectors[rows], self._lesson.words
         scores = vectors @ self._axes.T
+        for value, decided in enumerate(map(np.append, self._lesson.examples, self._lesson.refusals)):
+            scores[np.isin(rows, decided, kind="table"), value] = -np.inf
         most = min(most, scores.shape[1])
         images, values = np.arange(len(rows)).repeat(most), np.argpartition(-scores, most - 1)[:, :most].ravel()
+        is_open = np.isfinite(scores[images, values])
+        images, values = images[is_open], values[is_open]
         likeness, nearest = (vectors @ self._centers.T)[images, values], np.full(len(values), -1.0)
         for value, refused in self._refused.items():
             pairs = np.flatnonzero(values == value)
@@ -119,9 +127,9 @@ class Model:
         )
         return rows[images], values, evidence
 
-    def is_decided(self, images: Array, values: Array) -> Array:
-        """Return a mask of the pairs in which the image has the value already, or was refused it."""
-        return np.isin(images * len(self._axes) + values, self._decided)
+
+def _gram(vectors: Array, weights: Array | float) -> Array:
+    return (vectors.T * weights) @ vectors
 
 
 def _fit(vectors: Array, weights: Array, inverse: Array) -> tuple[Array, Array, float, float]:
@@ -154,7 +162,9 @@ def _with_seeds(lesson: Lesson, fits: Array, trust: Array) -> list[tuple[Array, 
     members, best = [], fits.max(axis=1)
     for own, examples, refused, believed in zip(fits.T, lesson.examples, lesson.refusals, trust, strict=False):
         mean = own.mean()
-        free = np.setdiff1d(np.flatnonzero(own >= best), np.append(lesson.tagged, refused), assume_unique=True)
+        free = np.setdiff1d(
+            np.flatnonzero(own >= best), np.append(examples if lesson.is_list else lesson.tagged, refused)
+        )
         free = free[np.argsort(-own[free], kind="stable")] if believed else free[:0]
         # The very best may be a freak, so the level is set by the third.
         top = own[free[:3]].min(initial=np.inf)

@@ -56,10 +56,19 @@ class Course:
         self._features = _neural(data) or _plain(data)
         self.rows = np.flatnonzero(np.all([data.covered, *map(data.has, self._features)], axis=0))
         self.uncovered = len(Images.of(data.store).having(State.PRESENT)) - len(self.rows)
-        held = FieldTable.of(data.store).values(name, self.rows)
+        table = FieldTable.of(data.store)
+        held, self.is_list = table.values(name, self.rows), table.is_multiple(name)
         self.tagged = np.flatnonzero(np.fromiter(map(bool, held), bool, len(held)))
         self._spellings: dict[str, str] = {}
         self._examples = self._by_value((at, text) for at in self.tagged.tolist() for text in held[at])
+
+    def open_among(self, rows: Array) -> Array:
+        """Return the places of those of the rows that could take a value."""
+        if self.is_list:
+            return self.rows.searchsorted(rows)
+        if layer := FieldTable.of(self._data.store).layer(self._name, "entered"):  # an entry may be an empty one
+            rows = rows[layer.codes.whole()[rows] == 0]
+        return np.setdiff1d(self.rows.searchsorted(rows), self.tagged, assume_unique=True)
 
     def values(self, asked: Sequence[str], has_words: bool) -> list[str]:
         """Return the values to learn: those asked for, and then the commonest of the others that have examples."""
@@ -98,7 +107,7 @@ class Course:
             for block in blocks(len(self.rows), _BLOCK):
                 fits[block] = unit_rows(read(self.rows[block]).astype(np.float32, copy=False)) @ words.T
         vectors = summarize([_reader(self._data.stored[each]) for each in self._features], self.rows)
-        return Lesson(vectors, examples, refusing, self.tagged, fits)
+        return Lesson(vectors, examples, refusing, self.tagged, self.is_list, fits)
 
     def _by_value(self, pairs: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
         found = defaultdict(list)
@@ -109,7 +118,7 @@ class Course:
 
 
 def _reader(feature: StoredFeature) -> Callable[[Array], Array]:
-    return lambda rows: feature.vectors[rows][:, 0]
+    return lambda rows: feature.vectors.in_passing(rows)[:, 0]
 
 
 def _plain(data: SchemeData) -> list[str]:
@@ -118,5 +127,6 @@ def _plain(data: SchemeData) -> list[str]:
 
 
 def _neural(data: SchemeData) -> list[str]:
-    """Where there are such features, the others only blur them."""
-    return [name for name in data.comparable() if name in data.extractors and data.extractors[name].heavy]
+    """Return the features that are embeddings, ours or supplied. Beside those, the others only blur."""
+    heavy = {name for name, extractor in data.extractors.items() if extractor.heavy}
+    return [name for name in data.comparable() if name in heavy or data.stored[name].is_supplied]

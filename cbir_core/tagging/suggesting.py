@@ -13,7 +13,6 @@ from cbir_core.errors import UsageError
 from cbir_core.fields.conditions import Where, selected
 from cbir_core.fields.entering import texts_of
 from cbir_core.fields.names import settable_name
-from cbir_core.fields.table import FieldTable
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
 from cbir_core.tagging import confidence
@@ -65,7 +64,7 @@ def suggest(
     words = word_vectors(*reading[0], asked) if reading else None  # a model loads slowly, so no lock is held
     with store:
         course = Course(schemes[data.name], name)
-        values, table = course.values(asked, bool(reading)), FieldTable.of(store)
+        values = course.values(asked, bool(reading))
         found = Suggestions(name, values[: len(asked) or None])
         if course.uncovered:
             observer.notice(f"The scheme '{data.name}' does not cover {course.uncovered:,} of the images yet.")
@@ -74,15 +73,11 @@ def suggest(
                 f"{count:,} of the values are left out: each needs {FEWEST_EXAMPLES} examples, "
                 f"and the commonest {MOST_VALUES} count."
             )
-        rows, is_list = selected(store, course.rows, where, observer), table.is_multiple(name)
-        if not is_list and (layer := table.layer(name, "entered")):
-            rows = rows[layer.codes.whole()[rows] == 0]
-        places = course.rows.searchsorted(rows)
-        if not len(places := places if is_list else np.setdiff1d(places, course.tagged)):
+        if not len(places := course.open_among(selected(store, course.rows, where, observer))):
             return found
         rule = confidence.NEURAL if course.is_neural else confidence.PLAIN
         lesson = course.lesson(values, next(iter(readers), None), words)
-        places, chosen, chances = map(np.concatenate, zip(*_weighed(lesson, places, rule, is_list), strict=True))
+        places, chosen, chances = map(np.concatenate, zip(*_weighed(lesson, places, rule), strict=True))
         order = np.lexsort((-chances, chosen))
         order = order[chosen[order] < len(found.values)]
         images, rows, chances = Images.of(store), course.rows[places[order]], chances[order].round(3)
@@ -91,11 +86,11 @@ def suggest(
     return found
 
 
-def _weighed(lesson: Lesson, places: Array, rule: confidence.Rule, is_list: bool) -> Iterator[tuple[Array, ...]]:
+def _weighed(lesson: Lesson, places: Array, rule: confidence.Rule) -> Iterator[tuple[Array, ...]]:
     """Yield, for some thousands of these images at a time, the images, values and confidences of their suggestions."""
     model = Model(lesson)
     for block in blocks(len(places), _BLOCK):
-        images, values, evidence = model.evidence(places[block], _MOST_OF_AN_IMAGE if is_list else 1)
+        images, values, evidence = model.evidence(places[block], _MOST_OF_AN_IMAGE if lesson.is_list else 1)
         chances = confidence.confidence(evidence, rule, model.word_shares[values])
-        kept = (chances >= confidence.LEAST) & ~model.is_decided(images, values)
+        kept = chances >= confidence.LEAST
         yield images[kept], values[kept], chances[kept]

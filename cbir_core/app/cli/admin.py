@@ -5,10 +5,11 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cbir_core import FACTS, Catalog
+from cbir_core import Catalog
 from cbir_core.app.cli.options import Scheme
 from cbir_core.app.cli.session import FAILURE, Session, command
 from cbir_core.app.cli.terminal import count, say, say_json, say_table
+from cbir_core.app.reports.sheets import all_but_facts
 from cbir_core.errors import DamagedError, describe
 
 app = typer.Typer()
@@ -139,7 +140,7 @@ def backup(
     fields = []
     if portable:
         with Catalog.open(path, **session.options) as copy:
-            fields = [name for name in copy.field_names() if name not in FACTS]
+            fields = all_but_facts(copy).names
     said = [f"Whoever gets it can read these fields: {', '.join(fields)}."] if fields else []
     session.conclude({"path": str(path)} | ({"fields": fields} if portable else {}), f"Wrote {path}", *said)
 

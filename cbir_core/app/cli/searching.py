@@ -102,7 +102,7 @@ def search(
     box = None if region is None else parse_region(region)
     catalog = session.open_any(scheduler) if folder is None else _folder_catalog(session, folder, scheme, timeout)
     shown, words = Shown(catalog, show), None if image else colors or text
-    if colors and os.path.splitext(colors)[1].lower() in formats(catalog.registry).suffixes:
+    if colors and os.path.splitext(colors)[1][1:].lower() in formats(catalog.registry).suffixes:
         words, colors = words and os.path.basename(colors), colors_in(colors, catalog.registry)
         session.progress.notice(f"Searching with --colors '{colors}'.")
     options: dict[str, Any] = dict(  # noqa: C408

@@ -33,15 +33,11 @@ def group_names(catalog: Catalog, clusters: Sequence[Cluster]) -> list[str]:
 
 
 def _colors(group: list[Fields]) -> str:
-    """An image's main colour counts most, and a family such as blue only if no shade of it is common."""
-    votes: Counter[str] = Counter()
-    for fields in group:
-        votes.update({name: 1 / place for place, name in enumerate(_texts(fields.get(COLOR, [])), 1)})
-    chosen: list[str] = []
-    for name, count in votes.most_common():
-        is_repeat = any(name == COLOR_FAMILIES.get(each) or each == COLOR_FAMILIES.get(name) for each in chosen)
-        chosen += [name] * (not chosen or (count >= len(group) / 4 and not is_repeat))
-    return " and ".join(chosen[:_MOST_COLORS]).capitalize()
+    """Name the colours that half of the images have. A family such as blue gives way to one of its shades."""
+    counts = Counter(name for fields in group for name in _texts(fields.get(COLOR, [])))
+    usual = [name for name, count in counts.most_common() if count >= _USUAL * len(group)]
+    chosen = [name for name in usual if name not in map(COLOR_FAMILIES.get, usual)][:_MOST_COLORS]
+    return " and ".join(chosen).capitalize() or "Many colours" * bool(counts)
 
 
 def _values(fields: Fields) -> list[str]:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from cbir_core import FACTS, Catalog, Cluster, Entry, Observer
+from cbir_core import COLOR, FACTS, Catalog, Cluster, Entry, Observer
 from cbir_core.app.reports.fields import Shown
 from cbir_core.app.reports.page import figure, grid, heading, paragraph, write_page
 from cbir_core.app.reports.tables import write_table
@@ -58,7 +58,10 @@ def write_suggestions(path: str, catalog: Catalog, suggestions: "Suggestions") -
 
 
 def all_but_facts(catalog: Catalog) -> Shown:
-    return Shown(catalog, [name for name in catalog.field_names() if name not in FACTS])
+    """Return the fields that say more than the files themselves show. The colours that cbir named do not."""
+    has_own_colors = any("entered" in each["sources"] for each in catalog.describe_fields([COLOR], commonest=0))
+    left_out = FACTS if has_own_colors else (*FACTS, COLOR)
+    return Shown(catalog, [name for name in catalog.field_names() if name not in left_out])
 
 
 def write_list(path: str, pages: Iterable[Sequence[Entry]], shown: Shown) -> None:

@@ -9,6 +9,8 @@ import { addFilter, filters } from "../parts/filters.js";
 import { baseName, labelOf } from "../parts/words.js";
 
 const SHOWN_FOLDERS = 60;
+const SHOWN_VALUES = 8;
+const SHOWN_COLORS = 40;
 const FEW_FOLDERS = 12;
 const OPEN_FIELDS = 2;
 const OPERATORS = {
@@ -33,12 +35,17 @@ let folderWords = "";
 
 /** @param {Catalog} catalog */
 export function facets(catalog) {
-  fields = ask("fields", [...filters(), ...picked(["find"])]).value?.fields ?? fields;
+  const { value } = ask("fields", [...filters(), ...picked(["find"]), ["values", `${SHOWN_COLORS}`]]);
+  fields =
+    value?.fields.map((each) =>
+      each.name === "color" ? each : { ...each, commonest: each.commonest.slice(0, SHOWN_VALUES) },
+    ) ?? fields;
   const own = fields.filter(({ name }) => !catalog.facts.includes(name));
   if (fields.length)
     openAtFirst ??= new Set(
       own
         .filter((each) => each.kind === "text" && repeated(each).length > 1)
+        .toSorted((one, other) => Number(one.name === "color") - Number(other.name === "color"))
         .slice(0, OPEN_FIELDS)
         .map(({ name }) => name),
     );

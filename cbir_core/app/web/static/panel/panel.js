@@ -61,7 +61,7 @@ function words(hasImage) {
     name: "text",
     type: "search",
     value: state().get("text") ?? "",
-    placeholder: hasImage ? "Like this, but: floral" : "Describe it: red tartan",
+    placeholder: hasImage ? "Like this, but…" : "Describe it…",
     "aria-label": hasImage ? "Like this, but" : "Describe it in words",
   };
   return form({ class: "inline" }, find, h("input", box), h("button", {}, "Find"));
