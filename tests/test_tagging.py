@@ -79,6 +79,8 @@ def test_a_refusal_lasts_teaches_and_is_no_field(kinds, cli):
     assert "refused" not in str([kinds.field_names(), kinds.fields(refused), kinds.describe_fields()])
     kinds.undo()
     assert misled() == before
+    kinds.redo()
+    assert not kinds.remove(str(refused[0])).entered
 
 
 def test_taking_off_an_accepted_value_refuses_it(kinds):
@@ -153,7 +155,7 @@ def folders(hits):
 
 
 def test_words_tag_without_examples(told):
-    found = told.suggest("tint", ["red", "blue"])
+    found = told.suggest("tint", "red, blue")
     assert {(each.value, each.path.parent.name) for each in found if each.sure} == {("red", "red"), ("blue", "blue")}
     assert "green" not in folders(found)
     assert len(found) == 20
@@ -166,7 +168,7 @@ def test_words_pick_their_scheme_and_vary_an_image(told):
     with pytest.raises(UsageError, match="no feature for --text"):
         told.search(text="green", scheme="moments")
     for image, expected in (("red/200.png", "red"), (plain("other/blue.png", "blue"), "blue")):
-        assert folders(told.search(image, text="red or blue")) == {expected}
+        assert folders(told.search(image, 5, text="red or blue")) == {expected}
         assert folders(told.search(image, text="green")) == {"green"}
 
 
@@ -180,7 +182,7 @@ def test_colours_are_named_and_filtered_by(catalog, cli):
     assert {each.path.stem: each.fields["color"][0] for each in catalog.entries()} == {name: name for name in colors}
     for typed, name in (("sage", "sage"), ("green", "sage"), ("Blue", "navy"), ("gray", "grey"), ("wine", "burgundy")):
         assert [Path(each).stem for each in cli("list", "--where", f"color={typed}").stdout.splitlines()] == [name]
-    assert not catalog.ids(where="color=pink")
+    assert not any(catalog.ids(where=f"color={each}") for each in ("pink", "801020", "navy,cream"))
     plain("plains/sage.png", "#ae4a22", (60, 60))
     catalog.sync()
     assert catalog.fields("plains/sage.png", ["color"]) == [{"color": ["rust", "orange"]}]
@@ -210,6 +212,10 @@ def test_peoples_own_colours_stay_as_they_were_entered(swatches):
     assert own == {"color": "Midnight, 42"}
     assert "navy" in named["color"]
     assert first not in [each.path for each in swatches.entries(where="color=navy")]
+    swatches.set_fields(second, add={"color": "cream"})
+    Path("t.csv").write_text(f'file,Color\n{first},"Terracotta, dark"\n{second},navy; sage\n', encoding="utf-8")
+    swatches.import_fields("t.csv")
+    assert swatches.fields([first, second], ["color"]) == [{"color": ["Terracotta, dark"]}, {"color": ["navy", "sage"]}]
 
 
 def test_a_photo_gives_its_colours_to_a_search(swatches, cli):

@@ -1,6 +1,5 @@
 """Filters, such as price<40."""
 
-import contextlib
 import functools
 import math
 import re
@@ -17,8 +16,7 @@ from cbir_core.fields import quantities
 from cbir_core.fields.names import COLOR, METADATA, field_name, fold
 from cbir_core.fields.table import FieldTable
 from cbir_core.fields.values import COUNTED, Values, all_names, known_name
-from cbir_core.images.color_names import COLOR_FAMILIES, color_names
-from cbir_core.images.palettes import parse_colors
+from cbir_core.images.color_names import COLOR_FAMILIES, nearest_name
 from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
 from cbir_core.store.store import Store
@@ -153,12 +151,16 @@ class _Selector:
         """Return the name that stands for a colour in the field. That is another, if we have no such word."""
         if not FieldTable.of(self._store).layer(COLOR, "file") and self._files.any():
             notes.append("The colours of the images have not been named yet. Run `cbir sync`.")
-        if fold(typed) not in COLOR_FAMILIES and not values.spelt(fold(typed)).any():
-            with contextlib.suppress(UsageError):
-                name = color_names(parse_colors(typed))[0]
-                notes.append(f"The nearest name to '{typed}' in the field color is {name}.")
-                return name
-        return typed
+        is_word = re.fullmatch(r"#\w+|[a-z][a-z _-]+", fold(typed))  # anything else is somebody's code
+        if not is_word or fold(typed) in COLOR_FAMILIES or values.spelt(fold(typed)).any():
+            return typed
+        try:
+            name = nearest_name(typed)
+        except UsageError as error:
+            notes.append(str(error))
+            return typed
+        notes.append(f"The nearest name to '{typed}' in the field color is {name}.")
+        return name
 
     @cached_property
     def _files(self) -> Array:

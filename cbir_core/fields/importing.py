@@ -11,7 +11,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import Images
 from cbir_core.errors import CbirError, UsageError
 from cbir_core.fields.keys import NONE, SEVERAL, Names, find_key, is_file_word
-from cbir_core.fields.names import FACTS, field_name
+from cbir_core.fields.names import COLOR, FACTS, field_name
 from cbir_core.fields.table import NOTHING, FieldTable, Value, edited
 from cbir_core.spreadsheets.grid import column_letters, is_remark
 from cbir_core.spreadsheets.table import Table
@@ -170,8 +170,11 @@ class _Import:
             cells = cells if multiple or column == self._key else self._table.values(column, cells)
         if len(self._records) < len(cells):
             cells = [cells[record] for record in self._records]
-        if multiple:
-            lists = {cell: edited([*map(str.strip, cell.split(";" if ";" in cell else ","))]) for cell in set(cells)}
+        if multiple or name == COLOR:  # a comma belongs to a colour's name, as in "Terracotta, dark"
+            lists = {
+                cell: edited([*map(str.strip, cell.split(";" if ";" in cell or name == COLOR else ","))])
+                for cell in set(cells)
+            }
             return list(map(lists.__getitem__, cells))
         return [(cell,) if cell else () for cell in cells]
 

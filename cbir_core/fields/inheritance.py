@@ -66,9 +66,11 @@ def hand_down(store: Store, heirs: Mapping[int, int]) -> None:
 
 
 def entered_by_path(store: Store, rows: Array) -> dict[str, dict[str, list[str]]]:
-    """The entries of those of the rows that have any."""
+    """The entries of those of the rows that have any. Refused suggestions are no loss worth naming."""
     rows = rows[Images.of(store).has_entries(rows)]
-    return {
-        path: {name: list(filter(None, value)) for name, value in entries.entered.items()}
+    shown = set(FieldTable.of(store).shown_names())
+    found = {
+        path: {name: list(filter(None, value)) for name, value in entries.entered.items() if name in shown}
         for path, entries in zip(Images.of(store).last_paths(rows), Entered.all(store, rows), strict=True)
     }
+    return {path: entries for path, entries in found.items() if entries}

@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 
 from cbir_core.arrays import Array
+from cbir_core.images.palettes import parse_colors
 from cbir_core.plugin.extractor import Palette
 
 _LEAST_SHARE, _MOST_COLORS = 0.13, 3
 _SAME_INK = 9.0  # ΔE, with lightness halved: light and weave spread one ink over several colours of a palette
+_UNLIKE_CSS = {"violet": "purple", "khaki": "tan", "chocolate": "brown", "indigo": "navy", "gold": "mustard"}
 _ANY = 0, 360
 
 
@@ -85,6 +87,11 @@ def color_names(palette: Palette) -> tuple[str, ...]:
     ranked = shares.most_common(_MOST_COLORS)
     shades, families = zip(*([each for each, share in ranked if share >= _LEAST_SHARE] or [ranked[0][0]]), strict=True)
     return tuple(dict.fromkeys(filter(None, (*shades, *families))))
+
+
+def nearest_name(typed: str) -> str:
+    """Return our name for a colour that someone has typed, such as burgundy for wine."""
+    return _UNLIKE_CSS.get(typed.lower()) or color_names(parse_colors(typed))[0]
 
 
 def _inks(palette: Palette) -> list[tuple[list[float], list[float], float]]:

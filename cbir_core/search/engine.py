@@ -72,7 +72,7 @@ class Engine:
         marked = [each for each in searches if each.unmarked]
         groups: dict[tuple[Any, ...], list[Search]] = defaultdict(list)
         for search in searches + [each.unmarked for each in marked if each.unmarked]:
-            groups[search.depth(k) if search.rerankers else k, search.likes, search.unlikes].append(search)
+            groups[search.depth(k) if search.rerankers else k, search.likes, search.left_out].append(search)
         for (depth, *_), group in groups.items():
             retriever = scorer = group[0].retriever()
             descriptions = [search.descriptions for search in group]

@@ -195,9 +195,9 @@ def _lacking(
     if data.name in presets:
         return UsageError(f"The scheme '{data.name}' has no feature for {option} yet.\nRun `cbir scheme refresh`.")
     held = [name for name in presets if name in data.store.manifest["schemes"]]
-    hint = ""
-    for name in (held or sorted(presets, key=lambda name: name != DEFAULT_PRESET))[:1]:
-        hint = f"; the '{name}' scheme has: " + (f"use --scheme {name}" if held else f"run `cbir scheme add {name}`")
+    name = next(iter(held or sorted(presets, key=lambda name: name != DEFAULT_PRESET)), None)
+    remedy = f"use --scheme {name}" if held else f"run `cbir scheme add {name}`"
+    hint = f"; the '{name}' scheme has: {remedy}" if name else ""
     return UsageError(f"The scheme '{data.name}' has no feature for {option}{hint}.")
 
 

@@ -117,10 +117,15 @@ class Search:
             wanted = wanted and reranker.depth(wanted)
         return wanted
 
+    @property
+    def left_out(self) -> tuple[Example, ...]:
+        """The images that are no hits. Words beside an image ask for something other than that image."""
+        return (*self.unlikes, self.query) if self.plan.blends else self.unlikes
+
     def retriever(self) -> Retriever:
         """Return a retriever for the current snapshot, which serves every search with this plan and these marks."""
         data, request = self.plan.data, self.plan.request
-        likes, allowed = [each.vectors for each in self.likes], allowed_images(data, request, self.unlikes)
+        likes, allowed = [each.vectors for each in self.likes], allowed_images(data, request, self.left_out)
         return Retriever(data, request.strategy, self.plan.weights, likes, allowed)
 
     def original(self) -> Comparable | None:

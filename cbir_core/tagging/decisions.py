@@ -9,6 +9,7 @@ from cbir_core import history
 from cbir_core.arrays import Array
 from cbir_core.collection.images import Images
 from cbir_core.collection.references import Reference, require_rows
+from cbir_core.errors import UsageError
 from cbir_core.fields.entering import texts_of
 from cbir_core.fields.names import REFUSED, settable_name
 from cbir_core.fields.table import FieldTable, Value, edited, without
@@ -62,7 +63,8 @@ def _lacking(table: FieldTable, name: str, rows: Array, values: Sequence[Value])
 def _by_row(store: Store, choices: Choices) -> tuple[Array, list[Value]]:
     chosen: dict[int, Value] = defaultdict(tuple)
     for value, references in choices.items():
-        texts = texts_of(value)
+        if not (texts := texts_of(value)):
+            raise UsageError("Say which value is meant, as in motif=floral.")
         for row in require_rows(Images.of(store), references).tolist():
             chosen[row] += texts
     return np.fromiter(chosen, int, len(chosen)), list(chosen.values())

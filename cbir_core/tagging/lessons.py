@@ -74,10 +74,12 @@ class Course:
         """Return the values to learn: those asked for, and then the commonest of the others that have examples."""
         taught = [each for each, places in self._examples.items() if len(places) >= FEWEST_EXAMPLES]
         taught.sort(key=lambda each: -len(self._examples[each]))
-        for value in () if has_words else (each for each in asked if fold(each) not in taught):
+        if not has_words and (untaught := [each for each in asked if fold(each) not in taught]):
+            held = "best" in self._data.store.manifest["schemes"]
+            remedy = "use --scheme best" if held else "run `cbir scheme add best`"
             raise UsageError(
-                f"Give {FEWEST_EXAMPLES} or more images {self._name}={value} with `cbir fields set`, "
-                "or run `cbir scheme add best`, whose model reads words."
+                f"Give {FEWEST_EXAMPLES} or more images {self._name}={untaught[0]} with `cbir fields set`, "
+                f"or {remedy}, whose model reads words."
             )
         if not taught and not asked:
             raise UsageError(

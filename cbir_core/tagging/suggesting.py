@@ -1,5 +1,6 @@
 """Suggests a field's values: gather a lesson, learn it, and weigh the evidence for each image."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,8 @@ from cbir_core.collection.images import Images
 from cbir_core.errors import UsageError
 from cbir_core.fields.conditions import Where, selected
 from cbir_core.fields.entering import texts_of
-from cbir_core.fields.names import settable_name
+from cbir_core.fields.names import COLOR, fold, settable_name
+from cbir_core.fields.values import Values
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
 from cbir_core.tagging import confidence
@@ -54,10 +56,11 @@ class Suggestions(list[Suggestion]):
 def suggest(
     schemes: Schemes, field: str, given: Sequence[str], where: Where, scheme: str | None, observer: Observer
 ) -> Suggestions:
-    store, name, asked = schemes.store, settable_name(field), texts_of(list(given))
-    if len(asked) > MOST_WORDS:
-        raise UsageError(f"Name at most {MOST_WORDS} values at a time.")
+    store, name = schemes.store, settable_name(field)
+    if name == COLOR:
+        raise UsageError("Every image has its color named already. Filter by it with --where color=sage.")
     with store:
+        asked = _parted(store.derive(Values, name), texts_of(list(given)))
         data = best_scheme(schemes, scheme, bool(asked))
         readers = [each for each in data.capable("from_text") if asked and data.has(each).any()]
         reading = [(data.stored[each].extractor(data.registry), data.features[each].width) for each in readers]
@@ -74,9 +77,12 @@ def suggest(
                 f"and the commonest {MOST_VALUES} count."
             )
         if not len(places := course.open_among(selected(store, course.rows, where, observer))):
+            observer.notice(f"No image {'that meets the conditions ' * bool(where)}lacks a {name}.")
             return found
         rule = confidence.NEURAL if course.is_neural else confidence.PLAIN
         lesson = course.lesson(values, next(iter(readers), None), words)
+        if count := sum(map(len, lesson.refusals)):
+            observer.notice(f"This also learns from what was refused or taken off images: {count:,} in all.")
         places, chosen, chances = map(np.concatenate, zip(*_weighed(lesson, places, rule), strict=True))
         order = np.lexsort((-chances, chosen))
         order = order[chosen[order] < len(found.values)]
@@ -84,6 +90,14 @@ def suggest(
         columns = images.id[rows].tolist(), images.shown_paths(rows), map(values.__getitem__, chosen[order].tolist())
         found += map(Suggestion, *columns, chances.tolist(), (chances >= rule.sure).tolist())
     return found
+
+
+def _parted(held: Values, given: Sequence[str]) -> Sequence[str]:
+    """Take "floral, stripes" for two values, unless some image has that very value."""
+    asked = texts_of([[each] if held.spelt(fold(each)).any() else re.split("[,;]", each) for each in given])
+    if len(asked) > MOST_WORDS:
+        raise UsageError(f"Name at most {MOST_WORDS} values at a time.")
+    return asked
 
 
 def _weighed(lesson: Lesson, places: Array, rule: confidence.Rule) -> Iterator[tuple[Array, ...]]:

@@ -33,7 +33,8 @@ def clusters(
 
         sheets.write_clusters(html, catalog, shown, names)
     if session.json:
-        say_json({"cluster": node and asdict(node), "clusters": [asdict(child) for child in children]})
+        records = [asdict(each) | {"name": name} for each, name in zip(shown, names, strict=True)]
+        say_json({"cluster": node and records[0], "clusters": records[bool(node) :]})
     elif shown:
         rows = zip(shown, names, strict=True)
         say_table(

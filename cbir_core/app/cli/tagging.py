@@ -64,4 +64,4 @@ def refuse(
     ((name, values),) = given["="].items()
     change = session.open().refuse(name, dict.fromkeys(values, required_paths(paths)))
     changed = change.images if change else 0
-    session.conclude({"changed": changed}, f"Remembered that for {count(changed, 'image')}.")
+    session.conclude({"changed": changed}, f"Refused {name}={'; '.join(values)} for {count(changed, 'image')}.")

@@ -11,17 +11,20 @@ _UNTELLING = {*FACTS, "taken", "camera", "rating"} - {"folder"}
 _MOST_COLORS = _MOST_VALUES = 2
 _USUAL, _EVERYWHERE = 0.5, 0.9
 _LONGEST_VALUE = 40
+_BASELINE = 200
 
 
 def group_names(catalog: Catalog, clusters: Sequence[Cluster]) -> list[str]:
     """Return for each cluster a name such as "Navy and cream · floral", or "" if its images share nothing."""
     names = [name for name in catalog.field_names() if name not in _UNTELLING]
-    found = iter(catalog.fields([id for each in clusters for id in each.images], names))
-    groups = [[next(found) for _ in each.images] for each in clusters]
-    counts = [Counter(value for fields in group for value in _values(fields)) for group in groups]
-    overall = Counter(value for each in counts for value in each.elements())
-    # What nearly every group has tells none from another.
-    least = _EVERYWHERE * sum(map(len, groups)) if len(groups) > 1 else float("inf")
+    ids = catalog.ids()
+    samples = [*(each.images for each in clusters), ids[:: 1 + len(ids) // _BASELINE]]
+    found = iter(catalog.fields([id for each in samples for id in each], names))
+    *groups, baseline = ([next(found) for _ in each] for each in samples)
+    *counts, overall = (
+        Counter(value for fields in group for value in _values(fields)) for group in (*groups, baseline)
+    )
+    least = _EVERYWHERE * len(baseline)  # what nearly every image has tells no group from another
     telling = [
         [value for value, count in own.most_common() if count >= _USUAL * len(group) and overall[value] < least]
         for group, own in zip(groups, counts, strict=True)

@@ -28,7 +28,7 @@ import { images } from "./views/images.js";
 import { locked } from "./views/locked.js";
 import { results } from "./views/results.js";
 import { shortlist } from "./views/shortlist.js";
-import { tags } from "./views/tags.js";
+import { endRound, tags } from "./views/tags.js";
 
 /** @type {Record<string, (catalog: Catalog) => View>} */
 const VIEWS = { collection, images, tags, duplicates, shortlist, delivery };
@@ -84,6 +84,7 @@ function draw() {
   if (trouble?.status === 401) return render(root, locked());
   if (!catalog) return render(root, trouble && message("That did not work", trouble.message));
   notePlace();
+  if (viewName() !== "tags") endRound();
   let view;
   for (let pass = 0; pass < MOST_PASSES && (!pass || (view && isOutdated())); pass++) {
     view = currentView(catalog);

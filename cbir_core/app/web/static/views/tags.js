@@ -20,6 +20,10 @@ import { counted, labelOf } from "../parts/words.js";
  */
 let round;
 
+export function endRound() {
+  round = undefined;
+}
+
 /** @typedef {{change: Change | null}} Decided */
 
 /** @param {string} field @param {string} value @param {Id[]} ids @param {boolean} accept @returns {Promise<any>} */
@@ -54,9 +58,14 @@ export function tags(catalog) {
     asking(catalog, field, words),
   ];
   if (!field) return { title: "Tags", content: [top, message("What shall be tagged?", advice(catalog))] };
-  const values = words.split(/[,;]/).flatMap((each) => (each.trim() ? [["value", each.trim()]] : []));
-  const parameters = [["field", field], ...values, ...filters(), ...chosenCatalog(), ...picked(["scheme"])];
-  const key = JSON.stringify([parameters, state().get("value")]);
+  const parameters = [
+    ["field", field],
+    ...(words ? [["value", words]] : []),
+    ...filters(),
+    ...chosenCatalog(),
+    ...picked(["scheme"]),
+  ];
+  const key = JSON.stringify([parameters, state().get("value"), catalog.images]);
   if (round?.key !== key) round = undefined;
   const { value: answer, failure, loading } = round ? { value: round.answer } : ask("suggestions", parameters);
   if (failure?.status === 400 && !failure.gone)
@@ -82,7 +91,9 @@ export function tags(catalog) {
       ? review(key, answer, shown)
       : message(
           "Nothing is waiting",
-          "New images that fit will appear here. So will others, given more examples.",
+          filters().length
+            ? "Nothing that passes the filters fits this value."
+            : "New images that fit will appear here. So will others, given more examples.",
           clearButton(),
         ),
   ];
@@ -103,7 +114,7 @@ function asking(catalog, field, words) {
     round = undefined;
     refine({ ...asked, value: null });
   };
-  const names = catalog.fields.filter((name) => !catalog.facts.includes(name));
+  const names = catalog.fields.filter((name) => ![...catalog.facts, "color"].includes(name));
   const hint = takesWords(catalog) ? "floral, stripes, check" : "All that it has";
   return form(
     { class: "box asking" },
@@ -155,7 +166,7 @@ function review(key, answer, { value, ids, confidences, sure }) {
     const decided = await decide(answer.field, value, chosen, true);
     finish();
     announce(`Gave ${counted(decided.change?.images ?? 0, "image")} the ${labelOf(answer.field)} “${value}”.`, () =>
-      undo(decided, catalog).catch(complain),
+      undo(decided, catalog).then(finish).catch(complain),
     );
   };
   const bar = h(
@@ -165,11 +176,11 @@ function review(key, answer, { value, ids, confidences, sure }) {
       class: "primary",
       disabled: !chosen.length,
     }),
-    rejected.size > 0 && button("Suggest again", finish),
+    round && button("Suggest again", finish),
     h(
       "small",
       {},
-      `${sure.toLocaleString()} of ${ids.length.toLocaleString()} are sure. Tick the last one to accept, and cross out the wrong ones.`,
+      `Sure of ${sure.toLocaleString()} in ${ids.length.toLocaleString()}. Tick the last one to accept, and cross out the wrong ones.`,
     ),
   );
   /** @param {number} at */
