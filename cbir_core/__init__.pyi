@@ -46,7 +46,7 @@ from .fields.values import DERIVED as DERIVED
 from .history import Change as Change
 from .images.color_names import COLOR_FAMILIES as COLOR_FAMILIES
 from .images.decode import Region as Region, own_the_process as own_the_process
-from .images.files import Stamp as Stamp, stamp_of as stamp_of
+from .images.files import Page as Page, Stamp as Stamp, stamp_of as stamp_of, with_page as with_page
 from .images.formats import formats as formats
 from .images.palettes import palette_of as palette_of
 from .images.render import Decoded as Decoded
@@ -61,7 +61,13 @@ from .plugin.dataset import (
     Storage as Storage,
     StoredArray as StoredArray,
 )
-from .plugin.decoder import Decoder as Decoder, Facts as Facts, Raster as Raster, Wanted as Wanted
+from .plugin.decoder import (
+    MOST_PAGES as MOST_PAGES,
+    Decoder as Decoder,
+    Facts as Facts,
+    Raster as Raster,
+    Wanted as Wanted,
+)
 from .plugin.extractor import Extractor as Extractor, Model as Model, Palette as Palette
 from .plugin.hooks import hookimpl as hookimpl
 from .plugin.index import (

@@ -563,7 +563,7 @@ class Catalog(Searchable):
         with self._store:
             images = Images.of(self._store)
             rows = images.rows_with([id])
-            path, digest = images.paths(rows)[0], images.get("sha256", rows).tobytes()
+            path, digest = images.sources(rows)[0], images.get("sha256", rows).tobytes()
         with contextlib.suppress(ImageError):
             decoded, found = read_pixels(path, size, registry=self.registry)
             if found == digest:

@@ -126,10 +126,10 @@ def differences(store: Store, record: Record) -> Iterator[Difference]:
     images = Images.of(store)
     for name, columns in record["fields"].items():
         rows, (before, after) = still_known(images, columns)
-        for path, old, new in zip(images.last_paths(rows), before, after, strict=True):
+        for path, old, new in zip(images.labels(rows), before, after, strict=True):
             yield Difference(path, name, list(filter(None, old)), list(filter(None, new)))
     rows, (before, after, _) = still_known(images, record.get("images") or [[]] * 4)
-    for path, old, new in zip(images.last_paths(rows), before, after, strict=True):
+    for path, old, new in zip(images.labels(rows), before, after, strict=True):
         yield Difference(path, None, *([State(each).name.lower()] for each in (old, new)))
 
 
@@ -199,7 +199,7 @@ def _restore_field(store: Store, name: str, columns: list[list[Any]], was_multip
         if now not in (old, new):
             if not table.is_multiple(name):
                 raise CbirError(
-                    f"The {name} of {images.last_paths(np.array([row]))[0]} has been changed again since.\n"
+                    f"The {name} of {images.labels(np.array([row]))[0]} has been changed again since.\n"
                     "Nothing was undone. Undo the later change first: `cbir history` lists them."
                 )
             (said,) = table.read(name, "file", np.array([row]))

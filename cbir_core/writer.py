@@ -14,7 +14,7 @@ from cbir_core.admin.activity import Activity
 from cbir_core.admin.backups import anonymize
 from cbir_core.admin.compact import compact
 from cbir_core.arrays import NO_ROWS
-from cbir_core.collection import marks, relinking, removal, schemes, supplied
+from cbir_core.collection import marks, paging, relinking, removal, schemes, supplied
 from cbir_core.collection.absences import find_absences
 from cbir_core.collection.features import Status, StoredFeature, stored_features
 from cbir_core.collection.fill import Filler, fit_models
@@ -34,7 +34,7 @@ from cbir_core.extraction.workforce import Workforce
 from cbir_core.fields import entering
 from cbir_core.fields.describing import describe_files
 from cbir_core.fields.importing import ImportReport, import_tables
-from cbir_core.fields.inheritance import entered_by_path
+from cbir_core.fields.inheritance import entered_by_path, share_with_new_pages
 from cbir_core.history import Change, Recording
 from cbir_core.index.dataset import Schemes
 from cbir_core.index.statistics import try_metric
@@ -96,7 +96,7 @@ class Writer:
             if len(changes.unknown) > _MANY_FILES:  # the tree will need scipy, which loads meanwhile
                 threading.Thread(target=importlib.import_module, args=["scipy.cluster.hierarchy"]).start()
             filler.extract(changes, executor, workforce.timeout)
-            filler.catch_up(executor, workforce.timeout)
+            self._catch_up(filler, executor, workforce)
             describe_files(self._store, self._registry, scan, report, self._observer)
             self._estates.settle(NO_ROWS, [*changes.displaced, *filler.set_aside], report)
             self._activity.note_unreadable(report, looked_at=scan.files)
@@ -115,7 +115,7 @@ class Writer:
                 images = Images.of(self._store)
                 absences = find_absences(images, changes.seen, scan.unreadable)
                 edited = np.isin([*changes.unknown.values()], images.having(*LIVING)).sum()
-                total = len(images.having(*LIVING))
+                total = len(images.books.files(images.having(*LIVING)))
                 if prune:
                     report.forgotten = images.paths(absences.vanished)
                     unprovided = np.setdiff1d(absences.vanished, list(find_heirs(self._schemes, absences.vanished)))
@@ -136,7 +136,7 @@ class Writer:
                 estates = self._estates.let_go(absences, prune)
             with self.executor(workforce) as executor:
                 filler.extract(changes, executor, workforce.timeout, estates)
-                filler.catch_up(executor, workforce.timeout)
+                self._catch_up(filler, executor, workforce)
             describe_files(self._store, self._registry, scan, report, self._observer)
             found = np.isin(absences.vanished, list(filler.found))
             pruned = absences.vanished[~found] if prune else None
@@ -242,7 +242,7 @@ class Writer:
             for name, spec in specs.items():
                 self._hold(name, spec)
             fit_models(self._store, self._registry, (), executor, workforce.timeout, self._observer)
-            self._filler(report).catch_up(executor, workforce.timeout)
+            self._catch_up(self._filler(report), executor, workforce)
             return self.update_indexes(report)
 
     def drop_scheme(self, name: str) -> None:
@@ -308,7 +308,8 @@ class Writer:
 
     def update_indexes(self, report: Report) -> Report:
         with self._store.file.sole_writer():
-            with self._store:
+            with self._store.transaction():
+                paging.follow_files(self._store)
                 names = list(self._store.manifest["schemes"])
             for name in names:
                 try:
@@ -348,6 +349,13 @@ class Writer:
         with self._store.transaction():
             name = name or schemes.name_for(spec, scheme, self._store.manifest["schemes"])
             schemes.hold_scheme(self._store, self._registry, name, scheme, fingerprints)
+
+    def _catch_up(self, filler: Filler, executor: Executor, workforce: Workforce) -> None:
+        with self._store:
+            next_id = self._store.manifest["next_id"]
+        filler.catch_up(executor, workforce.timeout)
+        with self._store.transaction():
+            share_with_new_pages(self._store, next_id)
 
     def _filler(self, report: Report) -> Filler:
         return Filler(self._store, self._registry, self._observer, report)

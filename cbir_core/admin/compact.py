@@ -5,6 +5,7 @@ import numpy as np
 from cbir_core.arrays import Array, blocks
 from cbir_core.collection.features import Status, stored_features
 from cbir_core.collection.images import COLUMNS, LIVING, TABLE, Images, State
+from cbir_core.collection.paging import follow_files
 from cbir_core.collection.removal import erased
 from cbir_core.collection.schemes import discard_derived
 from cbir_core.fields.table import FieldTable
@@ -19,6 +20,7 @@ def compact(store: Store, keep_entries: bool = True) -> None:
     A removed image keeps only its path, stamp and checksums, which keep it out. But one on which people
     have entered fields stays whole, so that the removal can be undone, unless `keep_entries` is false.
     """
+    follow_files(store)
     images = Images.of(store)
     entered = images.has_entries(np.arange(len(images))) & keep_entries
     removed = np.flatnonzero((images.state.whole() == State.REMOVED) & ~entered)
@@ -34,9 +36,10 @@ def compact(store: Store, keep_entries: bool = True) -> None:
         images.roots.forget(number)
     images.save_roots()
 
-    wanted = dict.fromkeys(COLUMNS, np.ones(len(kept), bool)) | dict.fromkeys(
+    wanted = dict.fromkeys((*COLUMNS, "paging"), np.ones(len(kept), bool)) | dict.fromkeys(
         ("size", "version", "described"), has_content
     )
+    wanted["version"] = has_content | (states == State.FAILED) & (images.books.numbers(kept) > 1)
     wanted |= {"path/spans": states != State.UNPLACED, "reason/spans": states == State.FAILED}
     wanted["thumbnail/spans"] = has_content | (states == State.REMOVED)
     masks = {f"images/{name}": mask for name, mask in wanted.items()}

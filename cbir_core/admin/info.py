@@ -34,7 +34,7 @@ def info(schemes: Schemes) -> dict[str, Any]:
     gone, failed, activity = gone[~images.has_entries(gone)], images.having(State.FAILED), Activity(store.path)
     reasons = (reason.decode() for reason in images.blobs("reason").get(failed))
     unreadable = {path: why for path, why in activity.unreadable().items() if os.path.lexists(path)}
-    unreadable |= dict(zip(images.paths(failed), reasons, strict=True))
+    unreadable |= dict(zip(images.labels(failed), reasons, strict=True))
     summary: dict[str, Any] = {
         "path": str(store.path),
         "format": store.format,

@@ -29,7 +29,7 @@ def catalog_problems(schemes: Schemes, observer: Observer) -> list[str]:
 
 def recorded_files(store: Store) -> dict[str, bytes]:
     images = Images.of(store)
-    rows = images.having(State.PRESENT)
+    rows = images.books.files(images.having(State.PRESENT))
     rows = rows[images.root[rows] != NO_ROOT]
     return dict(zip(images.paths(rows), map(bytes, images.get("sha256", rows)), strict=True))
 

@@ -48,7 +48,7 @@ class Absences:
 def find_absences(images: Images, seen: Sequence[int], unreadable: Collection[str]) -> Absences:
     unseen = np.isin(images.state.whole(), (State.PRESENT, State.MISSING, State.FAILED))
     unseen[np.array(seen, int)] = False
-    rows = np.flatnonzero(unseen & (images.root.whole() != NO_ROOT))
+    rows = images.books.files(np.flatnonzero(unseen & (images.root.whole() != NO_ROOT)))
     outages, gone, offline = Outages(images.roots, unreadable), [], set()
     for row, path, root in zip(rows.tolist(), images.paths(rows), images.root[rows].tolist(), strict=True):
         where = outages.hiding(path, root)
@@ -56,7 +56,10 @@ def find_absences(images: Images, seen: Sequence[int], unreadable: Collection[st
             gone.append(row)
         elif images.state[row] != State.FAILED:
             offline.add(where)
-    lost = np.array(gone, int)
+    # A missing page of a book that is there has been taken out of it.
+    pages = images.books.later[images.state[images.books.later] == State.MISSING]
+    firsts = images.books.first_of(pages)
+    lost = np.array([*gone, *pages[~unseen[firsts] & (images.state[firsts] == State.PRESENT)]], int)
     broken = (images.state[lost] == State.FAILED) & ~images.has_entries(lost)
     outermost = [path for path in offline if not any(step in offline for step in ancestry(path) if step != path)]
     return Absences(lost[~broken], lost[broken], sorted(outermost))

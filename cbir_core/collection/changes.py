@@ -81,6 +81,7 @@ class Changes:
         targets[new] = images.new_rows(int(new.sum()))
         images.place(targets[new], [path for path, is_new in zip(paths, new, strict=True) if is_new])
         images.set(targets, **{name: images.get(name, sources) for name in ("sha256", "version", "size", "decoder")})
+        images.books.set_counts(targets, images.books.counts(sources))
         images.blobs("thumbnail").copy(sources, targets)
         for feature in stored_features(store):
             feature.copy(sources, targets)

@@ -79,7 +79,7 @@ class Doubts:
         self.found: set[int] = set()
         """The rows that had no file, and have one again."""
         self.set_aside: list[int] = []
-        forgotten = images.having(State.FORGOTTEN)
+        forgotten = images.books.files(images.having(State.FORGOTTEN))
         forgotten = forgotten[images.has_entries(forgotten)]
         self._forgotten = dict(zip(images.last_paths(forgotten), forgotten.tolist(), strict=True))
         overwritten = np.array(
@@ -88,7 +88,7 @@ class Doubts:
         self._rows = np.unique(
             np.concatenate([images.having(State.MISSING), vanished, overwritten, forgotten[: len(forgotten) * revive]])
         )
-        self._rows = self._rows[images.has_entries(self._rows)]
+        self._rows = images.books.files(self._rows[images.has_entries(self._rows)])
         """The images with entries that any file may turn out to be."""
         means = [
             cv2.mean(each)[:3]

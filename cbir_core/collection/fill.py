@@ -5,12 +5,12 @@ import functools
 import itertools
 import os
 import time
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Generator, Mapping, Set
 
 import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array, sample
-from cbir_core.collection import marks
+from cbir_core.collection import marks, paging
 from cbir_core.collection.changes import Changes
 from cbir_core.collection.continuity import Doubts, Look
 from cbir_core.collection.features import Status, StoredFeature, stored_features
@@ -23,7 +23,9 @@ from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, fit_model, probe_size
 from cbir_core.extraction.pipeline import outcomes
 from cbir_core.extraction.task import Job, Outcome, Task
+from cbir_core.images.files import page_digest, with_page
 from cbir_core.observer import Observer
+from cbir_core.plugin.decoder import MOST_PAGES
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
@@ -108,7 +110,7 @@ class Filler:
                 extracted = [each for each in stored_features(self._store) if not each.is_supplied]
                 lacking = {each.spec: each.status.whole() == Status.ABSENT for each in extracted}
                 rows = np.flatnonzero(np.any([*lacking.values()], axis=0) & (images.state.whole() == State.PRESENT))
-                rows = rows[images.root[rows] != NO_ROOT]
+                rows = images.books.files(rows[images.root[rows] != NO_ROOT])
                 files = dict(zip(images.paths(rows), rows.tolist(), strict=True))
             jobs = [
                 Job(path, tuple(spec for spec in self._fingerprints if lacking[spec][row]))
@@ -116,22 +118,60 @@ class Filler:
             ]
             reachable = [job for job in jobs if job.specs and job.path not in self._tried and os.path.exists(job.path)]
             self._run(reachable, files, executor, timeout)
+        self._read_pages(executor, timeout)
+
+    def _read_pages(self, executor: Executor, timeout: float) -> None:
+        """Extract what the later pages of books lack. Each book is saved whole, so that its pages can be rearranged."""
+        with self._store.transaction():
+            paging.follow_files(self._store)
+            specs = [each.spec for each in stored_features(self._store) if not each.is_supplied]
+            due = dict(paging.lacking(self._store, specs))
+            images, rows = Images.of(self._store), np.fromiter(due, int, len(due))
+            files = zip(due, images.paths(rows), map(bytes, images.get("sha256", rows)), strict=True)
+        books = {
+            (first, digest): [
+                Job(path, usable, number)
+                for number, wanted in due[first].items()
+                if (usable := tuple(spec for spec in wanted if spec in self._fingerprints))
+            ]
+            for first, path, digest in files
+            if os.path.exists(path)
+        }
+        jobs = [job for each in books.values() for job in each]
+        with contextlib.closing(self._outcomes(jobs, executor, timeout)) as stream:
+            for (first, digest), own in books.items():
+                pages = {job.page: next(stream) for job in own}
+                for number, each in pages.items():
+                    if reason := each.error or "; ".join(each.failures.values()):
+                        self._report.skipped.append(Skipped(with_page(each.path, number), reason))
+                # The file may have changed meanwhile, and trouble that is not its fault leaves no stamp.
+                if all(each.error or each.digest == page_digest(digest, number) for number, each in pages.items()):
+                    with self._store.transaction():
+                        paging.record(
+                            self._store, first, {number: each for number, each in pages.items() if each.stamp}
+                        )
+                    self._report.pages += sum(not each.error for each in pages.values())
+
+    def _outcomes(self, jobs: list[Job], executor: Executor, timeout: float) -> Generator[Outcome, None, None]:
+        expected = {spec: self._fingerprints[spec] for spec in {spec for job in jobs for spec in job.specs}}
+        heavy = frozenset(spec for spec in expected if self._registry.make("extractors", spec).heavy)
+        task = Task(self._registry, self._size, expected, heavy)
+        with contextlib.closing(outcomes(task, jobs, executor, timeout)) as stream:
+            for done, outcome in enumerate(stream, 1):
+                self._report.seconds.update(outcome.seconds)
+                self._observer.progress("Extracting", done, len(jobs))
+                yield outcome
 
     def _run(
         self, jobs: list[Job], rows: Mapping[str, int], executor: Executor, timeout: float, doubts: Doubts | None = None
     ) -> None:
         if not jobs:
             return
-        expected = {spec: self._fingerprints[spec] for spec in {spec for job in jobs for spec in job.specs}}
-        heavy = frozenset(spec for spec in expected if self._registry.make("extractors", spec).heavy)
-        task = Task(self._registry, self._size, expected, heavy)
         batch: list[Outcome] = []
         last_commit = time.monotonic()
-        with contextlib.closing(outcomes(task, jobs, executor, timeout)) as stream:
+        with contextlib.closing(self._outcomes(jobs, executor, timeout)) as stream:
             for done, outcome in enumerate(stream, 1):
                 batch.append(outcome)
-                self._report.seconds.update(outcome.seconds)
-                self._observer.progress("Extracting", done, len(jobs))
                 if done == len(jobs) or time.monotonic() - last_commit > COMMIT_SECONDS:
                     with self._store.transaction():
                         self._record(batch, rows, doubts)
@@ -232,6 +272,9 @@ class Filler:
     def _save_picture(self, images: Images, rows: Array, batch: list[Outcome]) -> None:
         images.set(rows, size=[outcome.size for outcome in batch], decoder=[outcome.decoder for outcome in batch])
         images.blobs("thumbnail").put(rows, [outcome.thumbnail for outcome in batch])
+        images.books.set_counts(rows, np.array([outcome.pages for outcome in batch], int))
+        cut = f"only its first {MOST_PAGES:,} pages are read, which is the limit"
+        self._report.notes += [Note(outcome.path, cut) for outcome in batch if outcome.pages > MOST_PAGES]
 
 
 def _look(outcome: Outcome) -> Look:
@@ -247,7 +290,7 @@ def fit_models(
         if not wanting:
             return
         images, size = Images.of(store), store.manifest["size"]
-        rows = images.having(State.PRESENT)
+        rows = images.books.files(images.having(State.PRESENT))
         known = images.paths(rows[images.root[rows] != NO_ROOT])
     for feature, extractor in wanting:
         fitted_on = feature.record.get("fitted_on", 0)

@@ -15,8 +15,10 @@ import numpy as np
 import xxhash
 
 from cbir_core.arrays import Array, blocks, sample
+from cbir_core.collection.books import Books
 from cbir_core.collection.whereabouts import Whereabouts, Witness
 from cbir_core.errors import UsageError
+from cbir_core.images.files import Page, with_page
 from cbir_core.lazy import cached_property
 from cbir_core.paths import below, decoded, forward, is_within, native, with_slash
 from cbir_core.plugin.picture import from_jpeg
@@ -74,10 +76,17 @@ class _Entry(NamedTuple):
     """The path relative to its root, which can be shown without giving away where the images are."""
     width: int
     height: int
+    page: int | None = None
+    """Its number from 1, if it is one of several pages of its file."""
 
 
 class Entry(_Entry):
     lookup: Callable[[int], Fields] | None = None
+
+    @property
+    def label(self) -> str:
+        """Its `name`, with its page if it has one."""
+        return with_page(self.name, self.page)
 
     @property
     def fields(self) -> Fields:
@@ -87,8 +96,11 @@ class Entry(_Entry):
 class Locations:
     """The paths of some images, copied out of a snapshot. Each is made into text only when it is asked for."""
 
-    def __init__(self, prefixes: Mapping[int, str], roots: Array, rests: Any) -> None:
-        self._prefixes, self._roots, self._rests = prefixes, roots, rests
+    def __init__(self, prefixes: Mapping[int, str], roots: Array, rests: Any, pages: Array) -> None:
+        self._prefixes, self._roots, self._rests, self._pages = prefixes, roots, rests, pages
+
+    def page(self, at: int) -> int | None:
+        return int(self._pages[at]) or None
 
     def text(self, at: int) -> str:
         return _joined(self._prefixes[int(self._roots[at])], self._rests[at])
@@ -108,7 +120,7 @@ class Images:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.id, self.state, self.root = store["images/id"], store["images/state"], store["images/root"]
-        self._paths = Blobs(store, "images/path")
+        self._paths, self.books = Blobs(store, "images/path"), Books(store)
         self.whereabouts = Whereabouts(store.manifest["roots"], str(store.path.parent), self._witnesses_of_roots)
         self.roots = self.whereabouts.roots
         self._prefixes = {number: with_slash(root.path) for number, root in self.roots.items()} | {NO_ROOT: ""}
@@ -187,12 +199,13 @@ class Images:
     def by_path(self) -> Array:
         """The rows of the images that are present, in the order of their paths, whatever the letter case."""
         rows = self.having(State.PRESENT)
+        rows = rows[self.books.numbers(rows).argsort(kind="stable")]
         paths = [path.lower() for path in self.paths(rows)]
         return rows[sorted(range(len(rows)), key=paths.__getitem__)]
 
     def listed(self) -> Array:
-        """Every row that has a path or a name."""
-        return np.flatnonzero(_is_listed(self.state.whole()))
+        """Every row that has a path or a name of its own, which a book's later pages have not."""
+        return self.books.files(np.flatnonzero(_is_listed(self.state.whole())))
 
     def is_removed(self, row: int) -> bool:
         return bool(self.state[row] == State.REMOVED)
@@ -202,7 +215,12 @@ class Images:
         return bool(self.column("size")[row][0])
 
     def has_entries(self, rows: Array) -> Array:
-        """A mask of the rows on which people have entered any field."""
+        """A mask of the rows on which people have entered any field. A book has those of all its pages."""
+        pages = self.books.later_of(rows)
+        books = self.books.first_of(pages[self._are_entered(pages)]) if len(pages) else None
+        return self._are_entered(rows) if books is None else self._are_entered(rows) | np.isin(rows, books)
+
+    def _are_entered(self, rows: Array) -> Array:
         groups = filter(None, (each["groups"].get("entered") for each in self._store.manifest["fields"].values()))
         return np.any([np.zeros(len(rows), bool), *(self._store[f"{each}/codes"][rows] > 0 for each in groups)], axis=0)
 
@@ -214,7 +232,7 @@ class Images:
         return list(map(decoded, self._paths.get(rows)))
 
     def locations(self, rows: Array) -> "Locations":
-        return Locations(self._prefixes, self.root[rows], self._paths.get_lazily(rows))
+        return Locations(self._prefixes, self.root[rows], self._paths.get_lazily(rows), self.books.numbers(rows))
 
     def paths(self, rows: Array) -> list[str]:
         roots = map(self._prefixes.__getitem__, self.root[rows].tolist())
@@ -232,9 +250,21 @@ class Images:
 
     def entries(self, rows: Array) -> list[Entry]:
         widths, heights = self.get("size", rows).T.tolist()
-        return list(
-            map(Entry, self.id[rows].tolist(), self.shown_paths(rows), self.relative_paths(rows), widths, heights)
-        )
+        names = self.shown_paths(rows), self.relative_paths(rows)
+        return list(map(Entry, self.id[rows].tolist(), *names, widths, heights, self.pages(rows)))
+
+    def pages(self, rows: Array) -> list[int | None]:
+        """Return each image's page number, or None if its file has no other page."""
+        return [number or None for number in self.books.numbers(rows).tolist()]
+
+    def sources(self, rows: Array) -> list[str | Page]:
+        """Return what to read each image from: its path, or a `Page` if it is not its file's first."""
+        pairs = zip(self.paths(rows), self.books.numbers(rows).tolist(), strict=True)
+        return [Page(path, number) if number > 1 else path for path, number in pairs]
+
+    def labels(self, rows: Array) -> list[str]:
+        """Return `last_paths`, each with its page if it has one."""
+        return list(map(with_page, self.last_paths(rows), self.pages(rows)))
 
     @cached_property
     def folders(self) -> dict[str, str]:
@@ -262,10 +292,10 @@ class Images:
         parts = (stored[block] for block in blocks(len(stored), 1 << 18))
         rows = np.flatnonzero(np.concatenate([sieve[:0], *(sieve.take(part & len(sieve) - 1) for part in parts)]))
         rows = rows[np.isin(stored[rows], wanted, kind="sort")]
-        return rows[_is_listed(self.state[rows])]
+        return self.books.files(rows[_is_listed(self.state[rows])])
 
     def under(self, folder: str) -> Array:
-        """The listed images below a folder."""
+        """The listed images below a folder, without their later pages."""
         rows = self.listed()
         roots = self.root.whole()[rows]
         within = [number for number, root in self.roots.items() if is_within(root.path, folder)]
@@ -344,7 +374,7 @@ class Images:
 
     def _witnesses_of_roots(self, prefixes: dict[int, str]) -> list[Witness]:
         known = np.isin(self.state.whole(), (State.PRESENT, State.REMOVED)) & (self.column("stamp").whole()[:, 0] > 0)
-        rows = np.flatnonzero(np.isin(self.root.whole(), list(prefixes)) & known)
+        rows = self.books.files(np.flatnonzero(np.isin(self.root.whole(), list(prefixes)) & known))
         present = rows[self.state[rows] == State.PRESENT]
         return self.witnesses(
             present if len(present) else rows,

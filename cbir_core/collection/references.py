@@ -11,6 +11,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import LIVING, NEW, Images
 from cbir_core.collection.roots import Places
 from cbir_core.errors import CbirError, UsageError
+from cbir_core.images.files import Page, page_number, parse_page
 from cbir_core.paths import StrPath, nonempty
 
 
@@ -50,16 +51,17 @@ def plain(images: Images, reference: Reference) -> StrPath | int:
     """A handle as its id; or as its path, if it came from another catalog."""
     if isinstance(reference, str | os.PathLike | int | np.integer):
         return reference
+    source = Page(reference.path, number) if (number := getattr(reference, "page", None)) else reference.path
     try:
         (here,) = images.shown_paths(images.rows_with([reference.id]))
     except UsageError:
-        return reference.path
-    return reference.id if here == reference.path or not os.path.exists(reference.path) else reference.path
+        return source
+    return reference.id if here == reference.path or not os.path.exists(reference.path) else source
 
 
 def find_rows(images: Images, references: Sequence[Reference]) -> Array:
     """The row of each, or NEW for a path or name that is not an image's. An unknown id is an error."""
-    keys: list[Any] = [each if type(each) in (str, int) else plain(images, each) for each in references]
+    keys: list[Any] = [parse_page(each) if type(each) in (str, int) else plain(images, each) for each in references]
     names = {nonempty(key): None for key in keys if not isinstance(key, int | np.integer)}
     known = images.find(names)
     if images.roots and (others := names.keys() - known.keys()):
@@ -69,14 +71,38 @@ def find_rows(images: Images, references: Sequence[Reference]) -> Array:
     numbered = iter(images.rows_with(key for key in keys if isinstance(key, int | np.integer)).tolist())
     rows = [next(numbered) if isinstance(key, int | np.integer) else known.get(os.fspath(key), NEW) for key in keys]
     found = np.array(rows, int)
+    for place, key in enumerate(keys):
+        if page_number(key) > 1 and found[place] != NEW:
+            found[place] = _page_of(images, int(found[place]), key.number)
     at = np.flatnonzero(found != NEW)
     found[at[~np.isin(images.state[found[at]], LIVING)]] = NEW
     return found
+
+
+def _page_of(images: Images, first: int, number: int) -> int:
+    """A page that was taken out of its book keeps its number, so the one that is present comes first."""
+    rows = images.books.later_of(np.array([first]))
+    rows = rows[(images.books.numbers(rows) == number) & np.isin(images.state[rows], LIVING)]
+    return int(rows[images.state[rows].argmin()]) if len(rows) else NEW
+
+
+def require_all_pages(images: Images, references: Sequence[Reference]) -> Array:
+    """Return the distinct rows that are meant. A book's bare path means all its pages."""
+    rows = require_rows(images, references)
+    if len(images.books.later):
+        are_paths = [
+            isinstance(each, str | os.PathLike) and not isinstance(parse_page(each), Page) for each in references
+        ]
+        pages = images.books.later_of(rows[np.array(are_paths, bool)])
+        rows = np.append(rows, pages[np.isin(images.state[pages], LIVING)])
+    return np.unique(rows)
 
 
 def require_rows(images: Images, references: Sequence[Reference]) -> Array:
     rows = find_rows(images, references)
     if (rows == NEW).any():
         stranger = references[int((rows == NEW).argmax())]
-        raise CbirError(f"{getattr(stranger, 'path', stranger)} is not in the catalog.\n`cbir list` shows what is.")
+        raise CbirError(
+            f"{stranger.path if is_handle(stranger) else stranger} is not in the catalog.\n`cbir list` shows what is."
+        )
     return rows

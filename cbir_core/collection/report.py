@@ -27,6 +27,8 @@ class Report:
     removed: int = 0
     filled: int = 0
     """Known images that got a feature which they lacked."""
+    pages: int = 0
+    """Later pages of PDFs and TIFFs that were read. The other counts are of files."""
     described: int = 0
     """Known images whose metadata changed."""
     relocated: int = 0

@@ -25,10 +25,12 @@ from cbir_core.extraction.pipeline import run_jobs
 from cbir_core.extraction.task import Job, Outcome
 from cbir_core.fields.conditions import selected
 from cbir_core.images.copies import ImageFile
-from cbir_core.images.files import digest_at
+from cbir_core.images.decode import pages_in
+from cbir_core.images.files import Page, steady
 from cbir_core.index.dataset import Schemes
 from cbir_core.observer import Observer
 from cbir_core.paths import ancestry, listed, locate
+from cbir_core.plugin.decoder import MOST_PAGES
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.engine import Engine
 from cbir_core.search.hits import LEVELS, Hit, Hits
@@ -56,6 +58,10 @@ class Match(NamedTuple):
     """In words: those two, what else only the delivered file has, or that what we held has gone."""
     likely: bool = False
     """Whether it is probably the image at `path`, although that could not be confirmed."""
+    page: int | None = None
+    """Which page of ours it is, if that has several."""
+    query_page: int | None = None
+    """Which page of the delivered file this is about, if that has several and we do not hold it whole."""
 
     @property
     def key(self) -> int | Held | None:
@@ -103,13 +109,24 @@ def match(
     scan = scan_outside(paths, schemes.registry)
     found.skipped, found.ignored = scan.skipped(), len(scan.ignored)
     task = _Matcher(schemes.store.path, schemes.registry, request, delivered)
-    with contextlib.closing(run_jobs(task, [Job(path, ()) for path in scan.files], executor, timeout)) as stream:
-        for done, outcome in enumerate(stream, 1):
-            if outcome.error:
-                found.skipped.append(Skipped(outcome.path, outcome.error))
-            else:
-                found.append(outcome.answer)
-            observer.progress("Matching", done, len(scan.files))
+    jobs = [Job(path, ()) for path in scan.files]
+    while jobs:  # a second round has the later pages of books
+        later = []
+        with contextlib.closing(run_jobs(task, jobs, executor, timeout)) as stream:
+            for done, (job, outcome) in enumerate(zip(jobs, stream, strict=True), 1):
+                if outcome.error:
+                    found.skipped.append(Skipped(str(job.source), outcome.error))
+                else:
+                    found.append(outcome.answer)
+                if outcome.pages > MOST_PAGES:
+                    observer.notice(
+                        f"Only the first {MOST_PAGES:,} pages of {job.path} are checked, which is the limit."
+                    )
+                later += [Job(job.path, (), number) for number in range(2, min(outcome.pages, MOST_PAGES) + 1)]
+                observer.progress("Matching", done, len(jobs))
+        jobs = later
+    places = {Path(path): at for at, path in enumerate(scan.files)}
+    found.sort(key=lambda each: places[each.query])
     return found
 
 
@@ -125,16 +142,20 @@ class _Matcher:
         outcomes = [Outcome(job.path) for job in jobs]
         with opened(self.path, self.registry) as (schemes, engine):
             stock = _Stock(schemes.store, self.registry, self.delivered)
-            for outcome in outcomes:
+            for job, outcome in zip(jobs, outcomes, strict=True):
                 with _noting_failure(outcome):
-                    path, digest = outcome.path, digest_at(outcome.path)
-                    found = self._identical(schemes, stock, path, digest)
-                    outcome.answer = found or self._searched(engine, stock, path, digest)
+                    with steady(job.source) as (file, _, digest):
+                        found = self._identical(schemes, stock, job.path, digest)
+                        outcome.pages = 1 if found or job.page > 1 else pages_in(file, self.registry)
+                    page = job.page if job.page > 1 or outcome.pages > 1 else None
+                    source = Page(job.path, page) if page else job.path
+                    outcome.answer = (found or self._searched(engine, stock, source, digest))._replace(query_page=page)
         return outcomes
 
-    def _searched(self, engine: Engine, stock: "_Stock", path: str, digest: bytes) -> Match:
+    def _searched(self, engine: Engine, stock: "_Stock", source: str | Page, digest: bytes) -> Match:
+        path = os.fspath(source)
         for k in (1, _SPARE_HITS):
-            (hits,) = map(or_raise, engine.search(self.request._replace(k=k), [path]))
+            (hits,) = map(or_raise, engine.search(self.request._replace(k=k), [source]))
             if held := stock.first_held(path, digest, hits):
                 return held
             if not hits.confirmed:
@@ -175,10 +196,11 @@ class _Stock:
         with self._store:
             images = Images.of(self._store)
             rows = images.rows_with([id])
-            (held,), root = File.all(images, rows), int(images.root[rows[0]])
+            (held,), root = File.all(images, images.books.first_of(rows)), int(images.root[rows[0]])
+            (page,) = images.pages(rows)
         if not self._delivered.isdisjoint([*ancestry(held.path), *ancestry(locate(os.path.realpath(held.path)))]):
             return None
-        found = Match(Path(query), level, Path(held.path), id, likely=level is None)
+        found = Match(Path(query), level, Path(held.path), id, likely=level is None, page=page)
         if held.identity():
             return found
         if Outages(images.roots).hiding(held.path, root):

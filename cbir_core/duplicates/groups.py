@@ -96,7 +96,7 @@ class Grouping:
         with store:
             images = Images.of(store)
             rows = selected(store, images.having(State.PRESENT), where, observer)
-            rows = rows[images.root[rows] != NO_ROOT]
+            rows = images.books.files(rows[images.root[rows] != NO_ROOT])
             _, first, labels = np.unique(images.get("sha256", rows).view("V32"), return_index=True, return_inverse=True)
             self._ids, self._labels = images.id[rows], labels.ravel()
             self._leading, self._sizes = self._ids[first], images.get("size", rows[first])
@@ -230,7 +230,7 @@ class Grouping:
             facts = file.stamp[0], local_time(file.stamp[1]), file.root, identity is not None
             same_file = names.get(identity) if identity else None
             fate = kept.entry.path if kept else None, reason or None
-            members.append(Duplicate(*file.entry, level, *facts, same_file, file.digest.hex(), *fate))
+            members.append(Duplicate(*file.entry[:5], level, *facts, same_file, file.digest.hex(), *fate))
             if identity:
                 names.setdefault(identity, file.entry.path)
         return members

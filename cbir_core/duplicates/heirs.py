@@ -84,8 +84,9 @@ class Estates:
         entries = Entered.all(self._store, heirs), Entered.all(self._store, rows)
         for path, ours, theirs in zip(images.paths(heirs), *entries, strict=True):
             for name in ours.conflicts(theirs):
+                value = "; ".join(theirs.entered.get(name, ["of a page"]))
                 raise CbirError(
-                    f"{path} has the {name} {'; '.join(theirs.entered[name])} there, but another at {old}.\n"
+                    f"{path} has the {name} {value} there, but another at {old}.\n"
                     "Nothing was changed. Make the two agree with `cbir fields set`, and relink again."
                 )
         with Recording("relink").of(self._store, removals=True):
@@ -144,7 +145,7 @@ class _LookAlikes:
 
     def _agreeing(self, row: int) -> Iterator[tuple[int, File]]:
         images, data = self._images, self._schemes.called(None)
-        if images.state[row] not in LIVING or images.root[row] == NO_ROOT:
+        if images.state[row] not in LIVING or images.root[row] == NO_ROOT or images.books.numbers(np.array([row]))[0]:
             return
         if images.state[row] == State.PRESENT and os.path.exists(images.paths(np.array([row]))[0]):
             return  # it is only being removed, and a guess is not called for
@@ -153,7 +154,7 @@ class _LookAlikes:
         )
         (lost,), (ours,) = File.all(images, np.array([row])), images.thumbnails(np.array([row]))
         for other, distance in zip(images.rows_with(nearest.ids).tolist(), nearest.distances, strict=True):
-            if self.stays(other) and images.root[other] != NO_ROOT:
+            if self.stays(other) and images.root[other] != NO_ROOT and not images.books.numbers(np.array([other]))[0]:
                 (file,), (theirs,) = File.all(images, np.array([other])), images.thumbnails(np.array([other]))
                 if guess_turn((lost.size, file.size), (ours, theirs)) is None:
                     continue

@@ -13,7 +13,7 @@ from cbir_core.extraction.pipeline import LARGE_IMAGE_PATIENCE
 from cbir_core.extraction.task import SHARED_PIXELS, Job, Outcome
 from cbir_core.extraction.workers import LocalWorkers
 from cbir_core.images.decode import NO_MEMORY, Region, decode
-from cbir_core.images.files import in_memory, steady
+from cbir_core.images.files import Page, in_memory, steady
 from cbir_core.images.formats import suffix_of
 from cbir_core.images.render import Decoded
 from cbir_core.plugin.decoder import MAX_PIXELS, TooLargeHereError
@@ -35,6 +35,7 @@ class Order:
     timeout: float
     content: bytes | None = None
     """Without it, `name` is the file's absolute path."""
+    page: int = 1
 
 
 @dataclass
@@ -118,7 +119,7 @@ class _Decoding:
         order = self.order
         if order.content is not None:
             return decode(in_memory(order.content, order.name), self.size, order.region, most_pixels, order.registry)
-        with steady(order.name) as (file, _, digest):
+        with steady(Page(order.name, order.page)) as (file, _, digest):
             if digest != order.digest:
                 raise ImageError("it has changed since it was sent")
-            return decode(file, self.size, order.region, most_pixels, order.registry)
+            return decode(file, self.size, order.region, most_pixels, order.registry, order.page)

@@ -10,8 +10,8 @@ from cbir_core.arrays import Array
 from cbir_core.errors import CbirError, ImageError, PluginError, describe, is_out_of_memory
 from cbir_core.extraction.fingerprint import Fingerprint, runnable, training_data
 from cbir_core.extraction.values import extract_images
-from cbir_core.images.decode import NO_MEMORY, Source, decode
-from cbir_core.images.files import ChangingError, Stamp, steady
+from cbir_core.images.decode import NO_MEMORY, Source, decode, pages_in
+from cbir_core.images.files import ChangingError, Page, Stamp, steady
 from cbir_core.images.formats import DecoderId, formats
 from cbir_core.plugin.decoder import MAX_PIXELS, TooLargeHereError
 from cbir_core.plugin.extractor import Extractor
@@ -26,6 +26,11 @@ _READINGS = 3
 class Job:
     path: str
     specs: tuple[str, ...]
+    page: int = 1
+
+    @property
+    def source(self) -> str | Page:
+        return self.path if self.page == 1 else Page(self.path, self.page)
 
 
 @dataclass
@@ -37,6 +42,8 @@ class Outcome:
     too_large: bool = False
     digest: bytes = bytes(32)
     size: tuple[int, int] = (0, 0)
+    pages: int = 1
+    """How many its file has, if this is the first."""
     decoder: DecoderId = (0, 0)
     note: str = ""
     thumbnail: bytes = b""
@@ -105,9 +112,12 @@ class Task:
     def _read(self, job: Job, extractors: dict[str, Extractor], most_pixels: int) -> Outcome:
         outcome = Outcome(job.path)
         try:
-            with steady(job.path) as (file, outcome.stamp, outcome.digest):
-                at_size = functools.partial(decode, file, most_pixels=most_pixels, registry=self.registry)
+            with steady(job.source) as (file, outcome.stamp, outcome.digest):
+                at_size = functools.partial(
+                    decode, file, most_pixels=most_pixels, registry=self.registry, page=job.page
+                )
                 source = Source(at_size, self.size, self.registry)
+                outcome.pages = pages_in(file, self.registry) if job.page == 1 else 1
                 grids = {spec: (tuple(extractors[spec].boxes()), extractors[spec].picture_size) for spec in job.specs}
                 cut = {grid: source.tiles(*grid) for grid in {*grids.values()}}
         except ImageError as error:

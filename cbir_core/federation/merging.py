@@ -52,14 +52,18 @@ def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -
 
 def merged_matches(answers: Mapping[Path, Matches], labelled: bool) -> Matches:
     """Return each file's closest match. A file is new only if every catalog could say so."""
-    best: dict[Path, Match] = {}
+    best: dict[tuple[Path, int | None], Match] = {}
     for path, matches in answers.items():
         for each in matches:
-            if each.query not in best or _rank(each) < _rank(best[each.query]):
-                best[each.query] = each._replace(catalog=path if labelled and each.path else None)
+            if (key := (each.query, each.query_page)) not in best or _rank(each) < _rank(best[key]):
+                best[key] = each._replace(catalog=path if labelled and each.path else None)
     merged = Matches()
     skipped = {each.path: each for matches in answers.values() for each in matches.skipped}
-    merged += [each for each in best.values() if each.match or str(each.query) not in skipped]
+    # If one catalog holds a book whole, what the others say of its pages is of no interest.
+    pieces = {key for key in best if key[1] and (key[0], None) in best}
+    merged += [
+        each for key, each in best.items() if key not in pieces and (each.match or str(each.query) not in skipped)
+    ]
     answered = {str(each.query) for each in merged}
     merged.skipped = [each for name, each in skipped.items() if name not in answered]
     merged.ignored = max((matches.ignored for matches in answers.values()), default=0)

@@ -9,7 +9,7 @@ from typing import Any
 from cbir_core.collection.references import Held, is_handle
 from cbir_core.errors import ImageError, UsageError, describe
 from cbir_core.fields.conditions import conditions_among
-from cbir_core.images.files import open_file
+from cbir_core.images.files import Page, open_file, parse_page, with_page
 from cbir_core.paths import listed, nonempty
 from cbir_core.search.pixels import content_digest
 from cbir_core.search.request import Queries, Request
@@ -72,6 +72,10 @@ def _plain(example: Any, paths: list[Path]) -> Any:
         return held_in(paths, Held(example.catalog, example.id))
     if isinstance(example, int) or (hasattr(example, "__index__") and not hasattr(example, "__len__")):
         return held_in(paths, int(example))
+    if isinstance(page := parse_page(example), Page) and page.number > 1:
+        return with_page(os.path.abspath(page), page.number)
+    if is_handle(example) and (number := getattr(example, "page", None)):
+        return _plain(Page(example.path, number), paths)
     if isinstance(example, str | os.PathLike) or is_handle(example):
         name = nonempty(example.path if is_handle(example) else example)  # type: ignore[arg-type]
         return os.path.abspath(name) if os.path.exists(name) else name

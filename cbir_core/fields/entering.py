@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_core.collection.images import Images
-from cbir_core.collection.references import Reference, require_rows
+from cbir_core.collection.references import Reference, require_all_pages
 from cbir_core.errors import UsageError
 from cbir_core.fields.names import settable_name
 from cbir_core.fields.table import NOTHING, FieldTable, Value, edited
@@ -52,7 +52,7 @@ def texts_of(value: object) -> Value:
 
 def apply(store: Store, references: Sequence[Reference], edits: Sequence[Edit]) -> int:
     """Inside a transaction. Returns how many images changed."""
-    table, rows = FieldTable.of(store), np.unique(require_rows(Images.of(store), references))
+    table, rows = FieldTable.of(store), require_all_pages(Images.of(store), references)
     changed = np.zeros(len(rows), bool)
     for given, operator, texts, several in edits:
         if operator != "=" and not texts:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection import marks
-from cbir_core.collection.images import Images
+from cbir_core.collection.images import LIVING, Images, State
 from cbir_core.fields.table import NOTHING, FieldTable, Value, edited, without
 from cbir_core.store.store import Store
 
@@ -21,6 +21,8 @@ class Entered:
     """What its file says, in the fields that people enter."""
     lists: Collection[str] = ()
     """The fields that take several values."""
+    pages: dict[int, "Entered"] = field(default_factory=dict)
+    """For a book, what they have entered on each later page, by its number."""
 
     @staticmethod
     def all(store: Store, rows: Array) -> list["Entered"]:
@@ -33,17 +35,26 @@ class Entered:
             ):
                 entries.entered |= {name: value} if value else {}
                 entries.said[name] = said
+        images = Images.of(store)
+        for entries, row in zip(found, rows.tolist(), strict=True) if len(images.books.later_of(rows)) else ():
+            pages = _pages(images, row)
+            entries.pages = dict(zip(pages, Entered.all(store, np.array([*pages.values()], int)), strict=True))
         return found
 
     def conflicts(self, other: "Entered") -> list[str]:
         """The fields of one value in which the other's entry would hide this one's, or what only this file says."""
         own = {name: said for name, said in self.said.items() if said and said != other.said.get(name)} | self.entered
-        return [
+        found = [
             name for name, value in other.entered.items() if name not in self.lists and own.get(name, value) != value
         ]
+        for number, page in other.pages.items():
+            found += self.pages[number].conflicts(page) if number in self.pages else page.entered
+        return list(dict.fromkeys(found))
 
     def inherit(self, other: "Entered") -> None:
         """Lists are joined. What was taken off the other's is taken off this one, unless this was edited too."""
+        for number in self.pages.keys() & other.pages.keys():
+            self.pages[number].inherit(other.pages[number])
         for name, value in other.entered.items():
             if name not in self.lists:
                 self.entered.setdefault(name, value)
@@ -56,6 +67,9 @@ class Entered:
 def hand_down(store: Store, heirs: Mapping[int, int]) -> None:
     """Inside a transaction, copy each row's entries to its heir. Its marks move there, unless it leaves a twin."""
     images, table = Images.of(store), FieldTable.of(store)
+    for row, heir in list(heirs.items()) if len(images.books.later) else ():
+        ours, theirs = _pages(images, row), _pages(images, heir)
+        heirs = {**heirs, **{ours[number]: theirs[number] for number in ours.keys() & theirs.keys()}}
     rows, targets = np.array(list(heirs), int), np.array(sorted(set(heirs.values())), int)
     merged = dict(zip(targets.tolist(), Entered.all(store, targets), strict=True))
     for heir, estate in zip(heirs.values(), Entered.all(store, rows), strict=True):
@@ -65,12 +79,34 @@ def hand_down(store: Store, heirs: Mapping[int, int]) -> None:
     marks.pass_on(store, {row: images.column("sha256")[heir].tobytes() for row, heir in heirs.items()})
 
 
+def _pages(images: Images, row: int) -> dict[int, int]:
+    """Return the rows of a book's later pages by their numbers. Of two with one number, the present one counts."""
+    rows = images.books.later_of(np.array([row]))
+    rows = rows[np.isin(images.state[rows], LIVING)]
+    rows = rows[np.argsort(images.state[rows] == State.PRESENT, kind="stable")]
+    return dict(zip(images.books.numbers(rows).tolist(), rows.tolist(), strict=True))
+
+
+def share_with_new_pages(store: Store, least_id: int) -> None:
+    """Inside a transaction, give the pages with ids from this one what was entered on all the others of their books."""
+    images, table = Images.of(store), FieldTable.of(store)
+    pages = images.books.later[images.state[images.books.later] == State.PRESENT]
+    for first in np.unique(images.books.first_of(pages[images.id[pages] >= least_id])):
+        rows = images.books.with_later(np.array([first]))
+        rows = rows[images.state[rows] == State.PRESENT]
+        is_new = (images.id[rows] >= least_id) & (rows != first)
+        for name in set(table.names("entered")) & set(table.shown_names()):
+            if len(values := set(table.entered(name, rows[~is_new]))) == 1:
+                table.enter(name, rows[is_new], [*values] * int(is_new.sum()))
+
+
 def entered_by_path(store: Store, rows: Array) -> dict[str, dict[str, list[str]]]:
     """The entries of those of the rows that have any. Refused suggestions are no loss worth naming."""
+    rows = Images.of(store).books.with_later(rows)
     rows = rows[Images.of(store).has_entries(rows)]
     shown = set(FieldTable.of(store).shown_names())
     found = {
         path: {name: list(filter(None, value)) for name, value in entries.entered.items() if name in shown}
-        for path, entries in zip(Images.of(store).last_paths(rows), Entered.all(store, rows), strict=True)
+        for path, entries in zip(Images.of(store).labels(rows), Entered.all(store, rows), strict=True)
     }
     return {path: entries for path, entries in found.items() if entries}

@@ -34,18 +34,27 @@ def decode(
     region: Region | None = None,
     most_pixels: int = MAX_PIXELS,
     registry: Registry | None = None,
+    page: int = 1,
 ) -> Decoded:
     """Upright, in sRGB, cropped to the region and then shrunk to a long side of `size`."""
-    wanted = Wanted(size, max(*region[2:], 1) if region else None, most_pixels)
+    wanted = Wanted(size, max(*region[2:], 1) if region else None, most_pixels, page=page)
     with _as_image_errors(wanted):
         if isinstance(source, Image.Image):
             return render(Raster.of(source), size, region)
         decoder = decoder_for(source, registry)
+        if type(decoder).pages is Decoder.pages:
+            wanted.require_page(1)
         with _within_memory(decoder):
             raster = _admitted(decoder.read(source, wanted), decoder, wanted)
             if raster.animated and _contrast(raster) < _BLANK:
                 raster = _telling_frame(decoder, source, wanted) or raster
         return render(raster, size, region)._replace(note=raster.note, decoder=decoder_id(decoder))
+
+
+def pages_in(file: IO[bytes], registry: Registry | None = None) -> int:
+    """Return how many pages a file has. Call it only in a worker, since a PDF may cost any amount."""
+    with _as_image_errors(Wanted(1)), _within_memory(decoder := decoder_for(file, registry)):
+        return decoder.pages(file)
 
 
 def needs_worker(file: IO[bytes], registry: Registry | None = None) -> bool:

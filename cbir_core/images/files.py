@@ -2,12 +2,15 @@
 
 import contextlib
 import datetime
+import functools
 import hashlib
 import io
 import os
+import re
 import stat
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
 
 from cbir_core.errors import ImageError
 from cbir_core.system import change_time
@@ -20,6 +23,35 @@ _HELD_BYTES = 64 << 20
 class ChangingError(OSError):
     def __init__(self) -> None:
         super().__init__(0, "it was being changed")
+
+
+@dataclass(frozen=True)
+class Page(os.PathLike[str]):
+    """One page of a PDF or a TIFF, counted from 1. As text it is `book.pdf#page=2`, and as a path it is its file."""
+
+    path: str | os.PathLike[str]
+    number: int
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    def __str__(self) -> str:
+        return with_page(self.path, self.number)
+
+
+def with_page(path: object, number: int | None) -> str:
+    """Return a path as text, with its page if it has one."""
+    return f"{path}#page={number}" if number else str(path)
+
+
+def parse_page(given: Any) -> Any:
+    """Return a `Page` for a text such as `book.pdf#page=2`, unless a file has that name, and else what is given."""
+    parts = type(given) is str and "#page=" in given and re.fullmatch(r"(.+)#page=([1-9]\d{0,8})", given, re.DOTALL)
+    return Page(parts[1], int(parts[2])) if parts and not os.path.lexists(given) else given
+
+
+def page_number(given: object) -> int:
+    return given.number if isinstance(given, Page) else 1
 
 
 class Content(NamedTuple):
@@ -62,20 +94,36 @@ def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
 
 @contextlib.contextmanager
 def steady(path: str | os.PathLike[str]) -> Iterator[Content]:
-    """A file whose digest is that of the very bytes read from it. Raises `ChangingError` if it is written meanwhile."""
+    """A file whose digest is that of the very bytes read from it. Raises `ChangingError` if it is written meanwhile.
+
+    A later page has a digest of its own, which is made from its file's.
+    """
     with open_file(path) as file:
-        stamp = stamp_of(path, os.fstat(file.fileno()))
-        held = stamp[0] <= _HELD_BYTES
+        stamp, page = stamp_of(path, os.fstat(file.fileno())), page_number(path)
+        held = stamp[0] <= _HELD_BYTES and page == 1
         source = in_memory(file.read(stamp[0]), os.fspath(path)) if held else file
-        digest = digest_of(source)
+        digest = digest_of(source) if page == 1 else page_digest(_book_digest(os.path.abspath(path), stamp), page)
         try:
             yield Content(source, stamp, digest)
         finally:  # a half-written file may also fail to decode
-            if stamp_of(path, os.fstat(file.fileno())) != stamp or (not held and digest_of(file) != digest):
+            if stamp_of(path, os.fstat(file.fileno())) != stamp or (
+                not held and page == 1 and digest_of(file) != digest
+            ):
                 raise ChangingError
 
 
 def digest_at(path: str | os.PathLike[str]) -> bytes:
-    """Return the SHA-256 of the file at this path."""
+    """Return the SHA-256 of the file at this path, or the digest of a `Page`."""
     with open_file(path) as file:
-        return digest_of(file)
+        return page_digest(digest_of(file), page_number(path))
+
+
+def page_digest(digest: bytes, number: int) -> bytes:
+    """Return the digest of a page of the file that has this one. The first page stands for the file."""
+    return digest if number == 1 else hashlib.sha256(digest + b"page %d" % number).digest()
+
+
+@functools.lru_cache(4)
+def _book_digest(path: str, stamp: Stamp) -> bytes:
+    """Or a book would be hashed once for each of its pages."""
+    return digest_at(path)

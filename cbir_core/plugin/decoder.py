@@ -14,6 +14,7 @@ from cbir_core.plugin.base import Plugin
 
 HEADER_BYTES = 1024
 MAX_PIXELS = 400_000_000
+MOST_PAGES = 2000
 _ORIENTATION_TAG = 0x0112
 
 
@@ -31,6 +32,13 @@ class Wanted:
     """If only a region will be kept, this is its long side in the original's pixels."""
     most_pixels: int = MAX_PIXELS
     admitted: int = 0
+    page: int = 1
+    """Which page, from 1. Only a decoder that has `pages` is ever asked for another than the first."""
+
+    def require_page(self, count: int) -> None:
+        """Raise `ImageError` unless the wanted page is among so many."""
+        if self.page > count:
+            raise ImageError(f"it has no page {self.page}")
 
     def scale(self, width: int, height: int) -> float:
         """Return the share of an original's width and height that is enough. It is at most 1."""
@@ -144,8 +152,12 @@ class Decoder(Plugin):
         return bool(re.match(self.signature, header, re.DOTALL)) if self.signature else suffix in self.suffixes
 
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
-        """Return the image, or its first frame or page."""
+        """Return the image: the wanted page, or the first frame."""
         raise NotImplementedError
+
+    def pages(self, file: IO[bytes]) -> int:
+        """Optional. Return how many pages the file has. Each is then read, and catalogued as an image of its own."""
+        return 1
 
     def facts(self, file: IO[bytes]) -> Facts:
         """Optional. Say what the file holds. Without this, none of its files is ever offered for deletion."""

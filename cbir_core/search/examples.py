@@ -15,7 +15,7 @@ from cbir_core.collection.supplied import by_feature
 from cbir_core.errors import ImageError, NotCoveredError, UsageError
 from cbir_core.images.copies import Comparable, ImageFile, Pixels
 from cbir_core.images.decode import Region, Source
-from cbir_core.images.files import stamp_of
+from cbir_core.images.files import Page, parse_page, stamp_of
 from cbir_core.images.render import Decoded
 from cbir_core.index.dataset import SchemeData
 from cbir_core.lazy import cached_property
@@ -70,7 +70,7 @@ class Example:
                 raise UsageError("A query is one vector: use search_many for several.")
             return cls(vectors)
         images, example = Images.of(data.store), cls()
-        readable: Any = plain(images, given) if is_handle(given) else given
+        readable: Any = plain(images, given) if is_handle(given) else parse_page(given)
         row = (
             _stored_row(data, readable, features) if isinstance(readable, str | os.PathLike | int | np.integer) else NEW
         )
@@ -78,7 +78,7 @@ class Example:
             example = cls.stored(data, row, features)
         example.reference = given if is_reference(given) else None
         if isinstance(readable, int | np.integer):
-            readable = images.paths(np.array([row]))[0]
+            readable = images.sources(np.array([row]))[0]
         if row == NEW or images.root[row] != NO_ROOT:
             example._read_from(readable, region, data)
         return example
@@ -91,12 +91,13 @@ class Example:
         example = cls({name: vector for name, vector in lent.items() if vector is not None})
         example.digest, example.is_borrowed = given.digest, True
         if given.is_file:
-            example._read_from(given.name, region, data)
+            example._read_from(parse_page(given.name), region, data)
         return example
 
     def _read_from(self, readable: Any, region: Region | None, data: SchemeData) -> None:
         decode = functools.partial(self._decode, readable, region)
-        self._path = os.fspath(readable) if isinstance(readable, str | os.PathLike) else None
+        is_file = isinstance(readable, str | os.PathLike) and not isinstance(readable, Page)
+        self._path = os.fspath(readable) if is_file else None
         self._registry = data.registry
         self._open = functools.partial(Source, decode, data.store.manifest["size"], data.registry)
 
@@ -165,7 +166,7 @@ def _stored_row(data: SchemeData, given: Any, features: Collection[str]) -> int:
     # A file is extracted afresh, unless that would load a model.
     if reachable and not any(extractor.heavy for extractor in extractors):
         return NEW
-    row = int(find_rows(images, [name])[0])
+    row = int(find_rows(images, [given])[0])
     if row != NEW and reachable and images.root[row] != NO_ROOT:
         unchanged = list(stamp_of(name)) == images.column("stamp")[row].tolist()
         return row if unchanged and all(data.has(feature)[row] for feature in features) else NEW

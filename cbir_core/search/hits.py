@@ -13,6 +13,7 @@ from cbir_core.collection.images import Fields, Images, Locations
 from cbir_core.collection.references import Held
 from cbir_core.fields.lookup import Lookup
 from cbir_core.images.decode import Region
+from cbir_core.images.files import with_page
 from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import pixel_box
@@ -69,6 +70,11 @@ class Hit:
         return Path(self._text) if self._shared[0].is_file(self._at) else self._text
 
     @property
+    def page(self) -> int | None:
+        """Its number from 1, if it is one of several pages of its file."""
+        return self._shared[0].page(self._at)
+
+    @property
     def _text(self) -> str:
         return self._shared[0].text(self._at)
 
@@ -98,7 +104,7 @@ class Hit:
         return self.evidence.get("part")
 
     def to_json(self) -> dict[str, Any]:
-        record: dict[str, Any] = {"path": self._text, "distance": self.distance, "id": self.id}
+        record: dict[str, Any] = {"path": self._text, "distance": self.distance, "id": self.id, "page": self.page}
         record |= {"match": self.match, "likely": self.likely, "outline": self.outline, "part": self.part}
         record["fields"] = self.fields
         if self.catalog:
@@ -120,7 +126,8 @@ class Hit:
         return hash((self._text, self.distance))
 
     def __repr__(self) -> str:
-        return f"Hit({self._text!r}, distance={self.distance:.4f}{f', match={self.match!r}' if self.match else ''})"
+        match = f", match={self.match!r}" if self.match else ""
+        return f"Hit({with_page(self._text, self.page)!r}, distance={self.distance:.4f}{match})"
 
 
 class Hits(list[Hit]):

@@ -14,7 +14,7 @@ from PIL import Image
 from cbir_core.errors import ImageError, UsageError, describe
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT, Workforce
 from cbir_core.images.decode import Region, decode, needs_worker
-from cbir_core.images.files import digest_at, digest_of, steady
+from cbir_core.images.files import digest_at, digest_of, page_number, parse_page, steady
 from cbir_core.images.palettes import content_of, palette_of
 from cbir_core.images.render import Decoded
 from cbir_core.plugin.picture import DEFAULT_SIZE
@@ -52,7 +52,7 @@ def content_digest(example: Any) -> bytes:
     if not isinstance(example, str | os.PathLike):
         raise UsageError(f"Cannot look up the marks of a {type(example).__name__}: give a path or an id.")
     try:
-        return digest_at(example)
+        return digest_at(parse_page(example))
     except (ImageError, OSError) as error:
         raise ImageError(f"Cannot read {os.fspath(example)}: {describe(error)}.") from error
 
@@ -66,6 +66,7 @@ def read_pixels(
             return _in_worker(str(example.path), example.digest, None, size, region, registry), example.digest
         except ImageError as error:
             raise ImageError(f"Cannot read the image: {error}.") from None
+    example = parse_page(example)
     is_path = isinstance(example, str | os.PathLike)
     if isinstance(example, np.ndarray):
         shaped = example.ndim == 2 or (example.ndim == 3 and example.shape[2] in (3, 4))
@@ -81,31 +82,37 @@ def read_pixels(
         if not is_path:
             return _decode_file(example, None, size, region, registry), digest_of(example)
         with steady(example) as (file, _, digest):
-            return _decode_file(file, digest, size, region, registry), digest
+            return _decode_file(file, digest, size, region, registry, page_number(example)), digest
     except (ImageError, OSError) as error:
-        raise ImageError(f"Cannot read {os.fspath(example) if is_path else 'the image'}: {describe(error)}.") from error
+        raise ImageError(f"Cannot read {example if is_path else 'the image'}: {describe(error)}.") from error
 
 
 def _decode_file(
-    file: IO[bytes], digest: bytes | None, size: int, region: Region | None, registry: Registry | None
+    file: IO[bytes], digest: bytes | None, size: int, region: Region | None, registry: Registry | None, page: int = 1
 ) -> Decoded:
     """`digest` comes with a file that was opened here, by its path."""
     if not needs_worker(file, registry):
-        return decode(file, size, region, registry=registry)
+        return decode(file, size, region, registry=registry, page=page)
     name = getattr(file, "name", "")
     name = os.fspath(name) if isinstance(name, str | os.PathLike) else ""
-    if digest and not isinstance(file, io.BytesIO):  # too large to hold, so the worker opens it
-        return _in_worker(os.path.join(os.getcwd(), name), digest, None, size, region, registry)
+    if digest and not isinstance(file, io.BytesIO):  # a later page, or too large to hold, so the worker opens it
+        return _in_worker(os.path.join(os.getcwd(), name), digest, None, size, region, registry, page)
     content = file.read()
     return _in_worker(name, digest or hashlib.sha256(content).digest(), content, size, region, registry)
 
 
 def _in_worker(
-    name: str, digest: bytes, content: bytes | None, size: int, region: Region | None, registry: Registry | None
+    name: str,
+    digest: bytes,
+    content: bytes | None,
+    size: int,
+    region: Region | None,
+    registry: Registry | None,
+    page: int = 1,
 ) -> Decoded:
     from cbir_core.extraction.decoding import Order, shared_decoders  # other queries start sooner without it
 
-    return shared_decoders().decode(Order(name, digest, region, registry, _timeout, content), size)
+    return shared_decoders().decode(Order(name, digest, region, registry, _timeout, content, page), size)
 
 
 def colors_in(image: Any, registry: Registry | None = None) -> str:

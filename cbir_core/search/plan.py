@@ -102,6 +102,7 @@ def allowed_images(data: SchemeData, request: Request, unliked: Sequence[Example
 def images_under(images: Images, folder: str) -> Array:
     """Return the rows of the images that are present in a folder, under any of its names."""
     rows = np.concatenate([images.under(name) for name in Places(images.roots).names(folder)])
+    rows = images.books.with_later(rows)
     return rows[images.state[rows] == State.PRESENT]
 
 

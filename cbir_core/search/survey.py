@@ -1,6 +1,5 @@
 """What one catalog among several tells the others before a search. All of it can be pickled."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -50,5 +49,5 @@ def _borrowed(schemes: Schemes, row: int) -> Borrowed:
         for feature in schemes[name].stored.values()
         if not feature.ragged and feature.status[row] == Status.DONE
     }
-    (name,) = images.paths(np.array([row]))
-    return Borrowed(os.fspath(name), images.root[row] != NO_ROOT, images.column("sha256").peek(row).tobytes(), vectors)
+    (name,) = images.sources(np.array([row]))
+    return Borrowed(str(name), images.root[row] != NO_ROOT, images.column("sha256").peek(row).tobytes(), vectors)

@@ -5,22 +5,35 @@ Equal bytes are `identical`. Whole pictures that differ nowhere are a `copy`, or
 """
 
 import contextlib
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from cbir_core.arrays import Array
 from cbir_core.collection.images import NO_ROOT, Images
 from cbir_core.errors import CbirError, ImageError
-from cbir_core.images.copies import EVERY_TURN, QUARTER_TURNS, Comparable, ImageFile, find_turn, guess_turn, turned
+from cbir_core.images.copies import (
+    EVERY_TURN,
+    QUARTER_TURNS,
+    Comparable,
+    ImageFile,
+    Pixels,
+    find_turn,
+    guess_turn,
+    turned,
+)
+from cbir_core.images.files import Page
 from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import THUMBNAIL_SIZE
-from cbir_core.plugin.registry import blame
+from cbir_core.plugin.registry import Registry, blame
 from cbir_core.plugin.shortlist import Shortlist
 from cbir_core.plugin.stages import Question, Reranker
 from cbir_core.search.hits import closeness
+from cbir_core.search.pixels import read_pixels
 
 _NEAREST = 12
 """So many of the nearest images are tried as whole pictures, and as many again by the features that ignore pose."""
@@ -78,12 +91,22 @@ def whole_matches(
     """Return the level and the turn for each of these images that is the whole query.
 
     Only its file can show an image to be a `copy`. If that is away, its thumbnail can show it to be the `same`.
+    One page is never a copy of its book, so that too is the `same`.
     """
     table, rows, found = Images.of(data.store), np.array(images, int), {}
     rows, ours = rows[table.root[rows] != NO_ROOT], question.picture(THUMBNAIL_SIZE).rgb
-    columns = rows.tolist(), table.paths(rows), data.sizes(rows).tolist(), data.digests(rows), data.thumbnails(rows)
+    # The first page stands for its book, unless the query is a single picture.
+    as_pages = original.facts.frames == 1 if table.books.numbers(rows).any() else False
+    sources = [
+        Page(each, 1) if as_pages and number == 1 else each
+        for each, number in zip(table.sources(rows), table.pages(rows), strict=True)
+    ]
+    columns = rows.tolist(), sources, data.sizes(rows).tolist(), data.digests(rows), data.thumbnails(rows)
     for row, path, (width, height), digest, thumbnail in zip(*columns, strict=True):
-        file, thumbnails = ImageFile(path, (width, height), digest, data.registry), (thumbnail, ours)
+        file: Comparable = ImageFile(os.fspath(path), (width, height), digest, data.registry)
+        if isinstance(path, Page):
+            file = Pixels(file.size, functools.partial(_page_pixels, path, digest, data.registry))
+        thumbnails = thumbnail, ours
         if is_there := os.path.exists(path):
             try:
                 turn = find_turn(file, original, thumbnails, EVERY_TURN)
@@ -92,8 +115,15 @@ def whole_matches(
         else:
             turn = guess_turn((file.size, original.size), thumbnails, EVERY_TURN)
         if turn is not None:
-            found[row] = "copy" if is_there and turn in QUARTER_TURNS else "same", turn
+            found[row] = "copy" if is_there and isinstance(file, ImageFile) and turn in QUARTER_TURNS else "same", turn
     return found
+
+
+def _page_pixels(page: Page, digest: bytes, registry: Registry, side: int) -> Array:
+    decoded, found = read_pixels(page, side, registry=registry)
+    if found != digest:
+        raise ImageError("it has changed")
+    return decoded.rgb
 
 
 def _whole_candidates(data: SchemeData, question: Question, shortlist: Shortlist) -> list[int]:

@@ -18,6 +18,8 @@ from cbir_core.store.manifest import Manifest
 from cbir_core.store.pages import checksum, zero_checksum
 
 FORMAT_VERSION = 2
+_NEWEST_FORMAT, _NEWEST_COLUMN = 3, "images/paging"
+"""Format 3 is format 2 with pages of files, whose rows an earlier release would take for files."""
 _LIBVER = ("v110", "v110")
 _MOST_PAGE_VALUES = 1 << 28
 
@@ -44,8 +46,8 @@ def inspect(h5: h5py.File, name: str) -> int:
         version = int(h5.attrs["cbir_format"])
         links: list[tuple[bytes, int]] = []
         h5.id.links.visit(lambda path, info: links.append((path, info.type)), info=True)
-    if not 1 <= version <= FORMAT_VERSION:
-        raise CatalogError(f"{name} has the newer format {version}; this cbir reads {FORMAT_VERSION}.\nUpgrade cbir.")
+    if not 1 <= version <= _NEWEST_FORMAT:
+        raise CatalogError(f"{name} has the newer format {version}; this cbir reads {_NEWEST_FORMAT}.\nUpgrade cbir.")
     with as_damage():
         inside = all(kind == h5py.h5l.TYPE_HARD and _is_local(h5py.h5o.open(h5.id, path)) for path, kind in links)
     if not inside:
@@ -67,6 +69,10 @@ def read_manifest(h5: h5py.File) -> bytes:
 
 def write_manifest(h5: h5py.File, manifest: bytes) -> None:
     _write_small(h5, "manifest", np.frombuffer(manifest, np.uint8))
+
+
+def format_of(manifest: Manifest) -> int:
+    return _NEWEST_FORMAT if _NEWEST_COLUMN in manifest["columns"] else FORMAT_VERSION
 
 
 def encode(manifest: Manifest) -> bytes:

@@ -259,11 +259,11 @@ class Store:
                     f"{self.path} has been migrated to format {hdf5.FORMAT_VERSION}. That is one-way: earlier versions "
                     f"cannot open it.\nThe file as it was is kept as {kept}. Delete that once you no longer need it."
                 )
-            self.format = hdf5.FORMAT_VERSION
         else:
             self._close_hdf5()
             self.file.unlock()
             self.file.change(lambda h5: self._write(h5, self.manifest, everything=False))
+        self.format = hdf5.format_of(self.manifest)
         self._saved_manifest, self._dropped, self._derived = hdf5.encode(self.manifest), {}, {}
         self._header = self.file.lock_to_read()  # no other writer can have come between
 
@@ -276,6 +276,8 @@ class Store:
             if name not in known or (name in self._current and self[name].dirty):
                 self[name].saved(hdf5.write_column(h5, self[name], is_new=name not in known))
         hdf5.write_manifest(h5, hdf5.encode(manifest))
+        if h5.attrs["cbir_format"] != (version := hdf5.format_of(manifest)):
+            h5.attrs.modify("cbir_format", version)
 
     def _hdf5(self) -> h5py.File:
         if self._h5 is None:

@@ -34,6 +34,7 @@ class Suggestion(NamedTuple):
     confidence: float
     """The estimated chance that it is right, from 0 to 1."""
     sure: bool
+    page: int | None
 
 
 class Suggestions(list[Suggestion]):
@@ -88,7 +89,7 @@ def suggest(
         order = order[chosen[order] < len(found.values)]
         images, rows, chances = Images.of(store), course.rows[places[order]], chances[order].round(3)
         columns = images.id[rows].tolist(), images.shown_paths(rows), map(values.__getitem__, chosen[order].tolist())
-        found += map(Suggestion, *columns, chances.tolist(), (chances >= rule.sure).tolist())
+        found += map(Suggestion, *columns, chances.tolist(), (chances >= rule.sure).tolist(), images.pages(rows))
     return found
 
 

@@ -21,6 +21,7 @@ _WORDS = {
     "updated": "updated",
     "moved": "found in a new place",
     "unchanged": "unchanged",
+    "pages": "more pages read",
     "filled": "analysed for new features",
     "described": "with new metadata",
     "missing": "missing",

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from cbir_core import Entry
+from cbir_core import Entry, with_page
 from cbir_core.app.cli.options import Null, Show, Where
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import count, say, say_json_list, say_paths, say_table
@@ -52,10 +52,12 @@ def list_images(
     if session.json:
         return say_json_list("images", (entry._asdict() | {"fields": entry.fields} for entry in entries))
     if paths or null or not (shown.names or csv or html):
-        say_paths((entry.path for entry in entries), null)
+        say_paths((path for path, _ in itertools.groupby(entry.path for entry in entries)), null)
     elif not (csv or html):
         cells = (zip(shown.cells(entry.id for entry in page), page, strict=True) for page in pages)
-        say_table(((*row, entry.path) for page in cells for row, entry in page), (*shown.names, "path"))
+        say_table(
+            ((*row, with_page(entry.path, entry.page)) for page in cells for row, entry in page), (*shown.names, "path")
+        )
     elif not session.quiet:
         say(f"Wrote {count(pages.total, 'image')} to {' and '.join(filter(None, (csv, html)))}.")
     return session.progress.notice("No image meets the conditions.") if where and not pages.total else None

@@ -147,7 +147,13 @@ def match(
         return say_json(found.to_json() | {"results": results})
     several = any(each.catalog for each in found)
     rows = (
-        (copies.verdict(each), each.query, *cells, *[os.path.basename(each.catalog or "")] * several, _held(each))
+        (
+            copies.verdict(each),
+            copies.delivered(each),
+            *cells,
+            *[os.path.basename(each.catalog or "")] * several,
+            _held(each),
+        )
         for each, cells in zip(found, shown.cells(each.key for each in found), strict=True)
     )
     say_table(rows, ("match", "file", *shown.names, *["catalog"] * several, "we hold"))
@@ -157,4 +163,4 @@ def match(
 
 def _held(match: Match) -> str:
     remarks = "; ".join(filter(None, [PROBABLY * match.likely, match.note]))
-    return "  ".join(filter(None, [str(match.path or ""), remarks and f"({remarks})"]))
+    return "  ".join(filter(None, [copies.held(match), remarks and f"({remarks})"]))

@@ -22,6 +22,7 @@ from cbir_core import (
     formats,
     query_timeout,
     read_pixels,
+    with_page,
 )
 from cbir_core.app.cli.changing import show_skipped
 from cbir_core.app.cli.options import Html, Null, Scheme, Searchers, Show, Timeout, Where
@@ -129,7 +130,7 @@ def search(
     if session.json:
         say_json(hits.to_json())
     elif paths or null:
-        say_paths((hit.path for hit in hits), null)
+        say_paths(dict.fromkeys(hit.path for hit in hits), null)
     elif hits:
         _say_hits(hits, shown, _places(hits, image, catalog.registry), session.quiet)
     else:
@@ -148,7 +149,7 @@ def _say_hits(hits: Hits, shown: Shown, where: dict[Hit, str], quiet: bool) -> N
         return [standing(hit)] * has_standing + [each for each in (has_parts and where[hit], box, catalog) if each]
 
     rows = enumerate(zip(hits, shown.cells(hit.key for hit in hits), strict=True), 1)
-    say_table((rank, hit.distance, *remarks(hit), *cells, hit.path) for rank, (hit, cells) in rows)
+    say_table((rank, hit.distance, *remarks(hit), *cells, with_page(hit.path, hit.page)) for rank, (hit, cells) in rows)
     if where and not has_parts and not quiet:
         say(f"These answer one part of the image: the {where[hits[0]]}.")
     if hits.verdict and not quiet:
@@ -180,7 +181,7 @@ def _search_each(
             if not bare:
                 say_json({"query": os.path.abspath(path), "error": str(hits)})
         elif bare:
-            say_paths((hit.path for hit in hits), null)
+            say_paths(dict.fromkeys(hit.path for hit in hits), null)
         else:
             say_json({"query": os.path.abspath(path)} | hits.to_json())
     if failed:

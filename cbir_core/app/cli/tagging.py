@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from cbir_core import with_page
 from cbir_core.app.cli.options import Html, Where
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import count, required_paths, say_table
@@ -41,7 +42,7 @@ def suggest(
         document = {"field": found.field, "suggestions": [each._asdict() for each in found], "accepted": accepted}
         return session.conclude(document)
     if found and not (accept or html):
-        rows = ((each.value, each.confidence, "sure" * each.sure, each.path) for each in found)
+        rows = ((each.value, each.confidence, "sure" * each.sure, with_page(each.path, each.page)) for each in found)
         say_table(rows, (found.field, "confidence", "", "path"))
     totals = Counter(each.value for each in found)
     lines = [f"{each}: {totals[each]:,} suggested, {len(sure.get(each, ())):,} sure." for each in found.values]

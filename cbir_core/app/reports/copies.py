@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from cbir_core import LEVELS, THUMBNAIL_SIZE, Catalog, Duplicate, Match, Matches, Picture, read_pixels
+from cbir_core import LEVELS, THUMBNAIL_SIZE, Catalog, Duplicate, Match, Matches, Picture, read_pixels, with_page
 from cbir_core.app.reports.fields import Holdings, Shown
 from cbir_core.app.reports.hits import PROBABLY
 from cbir_core.app.reports.page import figure, grid, heading, paragraph, write_page
@@ -36,6 +36,14 @@ def verdict(match: Match) -> str:
     return match.match or ("likely" if match.likely else "new")
 
 
+def delivered(match: Match) -> str:
+    return with_page(match.query, match.query_page)
+
+
+def held(match: Match) -> str:
+    return with_page(match.path or "", match.page)
+
+
 def summary(found: Matches) -> str:
     return (", ".join(f"{number:,} {level}" for level, number in found.counts.items() if number) or "No images") + "."
 
@@ -57,7 +65,7 @@ def write_match_table(path: str, found: Matches, shown: Shown) -> None:
     cells = shown.cells(each.key for each in found)
     names = [*shown.names, *["catalog"] * any(each.catalog for each in found)]
     rows = [
-        (each.query, verdict(each), each.path, None, *[*own, each.catalog][: len(names)], each.note)
+        (delivered(each), verdict(each), held(each), None, *[*own, each.catalog][: len(names)], each.note)
         for each, own in zip(found, cells, strict=True)
     ]
     problems = [(name, None, None, why, *[None] * len(names), None) for name, why in found.skipped]
@@ -75,13 +83,13 @@ def write_matches(path: str, catalog: Holdings, found: Matches, shown: Shown) ->
     def card(each: Match) -> str:
         jpeg = b""
         with contextlib.suppress(ImageError):
-            jpeg = Picture(read_pixels(each.query, THUMBNAIL_SIZE, registry=catalog.registry)[0].rgb).jpeg()
-        theirs = figure(jpeg, str(each.query)[start:], " · ".join(filter(None, ["delivered", each.note])))
+            jpeg = Picture(read_pixels(delivered(each), THUMBNAIL_SIZE, registry=catalog.registry)[0].rgb).jpeg()
+        theirs = figure(jpeg, delivered(each)[start:], " · ".join(filter(None, ["delivered", each.note])))
         if each.key is None:
             return theirs
-        (held,), (fields,) = catalog.entries([each.key]), shown.captions([each.key])
+        (entry,), (fields,) = catalog.entries([each.key]), shown.captions([each.key])
         note = f"{f'{PROBABLY}, ' * each.likely}held{f' in {each.catalog.name}' if each.catalog else ''}"
-        ours = figure(catalog.thumbnail(each.key), held.name, note, fields=fields)
+        ours = figure(catalog.thumbnail(each.key), entry.label, note, fields=fields)
         return f'<div class="pair">{theirs}{ours}</div>'
 
     parts = [paragraph(summary(found))]

@@ -46,7 +46,7 @@ def _cards(catalog: Holdings, hits: Hits, shown: Shown) -> dict[Hit, str]:
         box = f"at {','.join(map(str, hit.box))}" if hit.box else ""
         holder = f"in {hit.catalog.name}" if hit.catalog else ""
         note = " · ".join(filter(None, [f"#{rank}", standing(hit), f"distance {hit.distance:.3f}", box, holder]))
-        cards[hit] = figure(catalog.thumbnail(hit.key), entry.name, note, _style(hit), hit.colors, fields)
+        cards[hit] = figure(catalog.thumbnail(hit.key), entry.label, note, _style(hit), hit.colors, fields)
     return cards
 
 
@@ -84,7 +84,7 @@ def _pair(catalog: Holdings, query: Decoded, part: Part) -> str:
     if part.homography is None or standing(hit) in ("", "identical"):
         return ""
     stored = catalog.preview(hit.id, SIDE) if isinstance(catalog, Catalog) else catalog.thumbnail(hit.key)
-    ours = figure(stored, catalog.entries([hit.key])[0].name, standing(hit))
+    ours = figure(stored, catalog.entries([hit.key])[0].label, standing(hit))
     return grid([_close_up(catalog, query, part), ours], "two")
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from cbir_core import COLOR, FACTS, Catalog, Cluster, Entry, Observer
+from cbir_core import COLOR, FACTS, Catalog, Cluster, Entry, Observer, with_page
 from cbir_core.app.reports.fields import Shown
 from cbir_core.app.reports.page import figure, grid, heading, paragraph, write_page
 from cbir_core.app.reports.tables import write_table
@@ -32,7 +32,7 @@ def write_clusters(path: str, catalog: Catalog, clusters: Sequence[Cluster], nam
 
 def _row(catalog: Catalog, entries: Sequence[Entry]) -> str:
     return grid(
-        (figure(catalog.thumbnail(each.id), each.name, f"{each.width}×{each.height}") for each in entries), "row"
+        (figure(catalog.thumbnail(each.id), each.label, f"{each.width}×{each.height}") for each in entries), "row"
     )
 
 
@@ -47,7 +47,7 @@ def write_suggestions(path: str, catalog: Catalog, suggestions: "Suggestions") -
         figures = (
             figure(
                 catalog.thumbnail(each.id),
-                entry.name,
+                entry.label,
                 f"{each.confidence:.0%}{', sure' * each.sure}",
                 "confirmed" * each.sure,
             )
@@ -66,7 +66,7 @@ def all_but_facts(catalog: Catalog) -> Shown:
 
 def write_list(path: str, pages: Iterable[Sequence[Entry]], shown: Shown) -> None:
     cells = (zip(entries, shown.cells(each.id for each in entries), strict=True) for entries in pages)
-    rows = ((entry.path, *row) for page in cells for entry, row in page)
+    rows = ((with_page(entry.path, entry.page), *row) for page in cells for entry, row in page)
     write_table(path, LIST, ("path", *shown.names), rows)
 
 

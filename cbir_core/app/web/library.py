@@ -102,7 +102,7 @@ class Library:
             holder = {"catalog": str(catalog.path), "catalog_name": self.names[catalog]} if self.has_several else {}
             for entry in entries:
                 image = Image(catalog, entry.id)
-                named = {"id": self.public_id(image), "path": str(entry.path), "name": printable(entry.name)}
+                named = {"id": self.public_id(image), "path": str(entry.path), "name": printable(entry.label)}
                 found[image] = entry._asdict() | named | {"version": versions[entry.id]} | holder
         return {image: found[image] for image in wanted if image in found}
 

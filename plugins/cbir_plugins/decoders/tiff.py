@@ -2,15 +2,15 @@
 
 import contextlib
 import hashlib
+import itertools
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import IO, Any, Literal
 
 import numpy as np
 from PIL import Image
 
-from cbir_core import Array, Decoder, Facts, ImageError, Raster, Wanted
+from cbir_core import MOST_PAGES, Array, Decoder, Facts, ImageError, Raster, Wanted
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE, _INKS, _YCBCR, _SIGNED_LAB, _LAB = 0, 1, 2, 3, 5, 6, 8, 9
 _MODELS: dict[int, Literal["grey", "rgb", "cmyk", "lab"]] = {
@@ -30,17 +30,25 @@ _QUIET = logging.NullHandler()  # or its remarks on odd tags would be printed
 
 
 class Tiff(Decoder):
-    """TIFF and BigTIFF: the first page that is no thumbnail."""
+    """TIFF and BigTIFF: every page that is no thumbnail."""
 
     name = "tiff"
-    revision = 2
+    revision = 3
     suffixes = ("tif", "tiff", "btf", "tf8")
     signature = rb"II[*+]\x00|MM\x00[*+]"
 
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
         with _pages(file) as pages:
-            page = next(pages)
-            return replace(_raster(file, page, wanted), animated=page.parent.pages.is_multipage)
+            leading = list(itertools.islice(pages, wanted.page))
+            wanted.require_page(len(leading))
+            return _raster(file, leading[-1], wanted)
+
+    def pages(self, file: IO[bytes]) -> int:
+        count = 0
+        with contextlib.suppress(ValueError), _pages(file) as pages:  # a cut-off file has the pages before the cut
+            for _ in itertools.islice(pages, MOST_PAGES + 1):
+                count += 1
+        return count
 
     def frames(self, file: IO[bytes], wanted: Wanted) -> Iterator[Raster]:
         with _pages(file) as pages:
@@ -67,13 +75,13 @@ class Tiff(Decoder):
             )
 
     def changed_since(self, file: IO[bytes], revision: int) -> bool:
-        """Revision 1 differed only on floats. Revision 0 read a plain single page of up to 8 bits alike."""
+        """Revision 2 knew no later pages, and 1 also differed on floats. Revision 0 read only plain pages alike."""
         with _pages(file) as pages:
             page = next(pages)
             plain = page.bitspersample in (1, 8) and page.planarconfig == 1 and not page.extrasamples
             if revision == 0:
                 return page.treeindex != (0,) or page.parent.pages.is_multipage or not plain
-            return revision != 1 or page.dtype.kind == "f"
+            return next(pages, None) is not None or (revision == 1 and page.dtype.kind == "f")
 
 
 def holds_rgb(file: IO[bytes], size: tuple[int, int]) -> bool:

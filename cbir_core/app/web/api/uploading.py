@@ -55,11 +55,15 @@ class UploadRoutes:
         if library.conditions_for(where):
             with self._matching:
                 found = library.source.match(upload.path, scheme=name, where=where, jobs=1)
+        pages = (
+            f"We hold {sum(bool(each.match) for each in found)} of its {len(found)} pages." if len(found) > 1 else None
+        )
+        found[1:] = []  # the page shows a book by its cover
         held = library.records(library.found(each.key) for each in found if each.key is not None)
         return described | {
             "match": found[0].match if held else None,
             "likely": bool(held) and found[0].likely,
-            "note": found[0].note if found else None,
+            "note": pages or (found[0].note if found else None),
             "held": next(iter(held.values()), None),
             "problem": next((f"Cannot read the image: {reason}." for _, reason in found.skipped), None),
         }
