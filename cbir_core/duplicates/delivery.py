@@ -156,8 +156,10 @@ class _Matcher:
         path = os.fspath(source)
         for k in (1, _SPARE_HITS):
             (hits,) = map(or_raise, engine.search(self.request._replace(k=k), [source]))
-            if held := stock.first_held(path, digest, hits):
-                return held
+            if held := stock.first_held(path, hits):
+                match, hit = held
+                is_file_copy = hit.match == "copy" and not match.offline and not isinstance(source, Page)
+                return stock.weighed(match, digest, hit) if is_file_copy else match
             if not hits.confirmed:
                 break
         return stock.new(path)
@@ -182,10 +184,10 @@ class _Stock:
         self._store, self._registry, self._delivered = store, registry, frozenset(delivered)
         self._lost: dict[str, str] = {}
 
-    def first_held(self, query: str, digest: bytes, hits: Hits) -> Match | None:
+    def first_held(self, query: str, hits: Hits) -> tuple[Match, Hit] | None:
         for hit in (hit for hit in hits if hit.match or hit.likely):
             if found := self.match(query, hit.match, hit.id):
-                return self._weighed(found, digest, hit) if hit.match == "copy" and not found.offline else found
+                return found, hit
         return None
 
     def match(self, query: str, level: str | None, id: int) -> Match | None:
@@ -212,7 +214,7 @@ class _Stock:
         note = f"we held it as {self._lost[query]}, which has since gone or changed" if query in self._lost else None
         return Match(Path(query), None, None, None, note=note)
 
-    def _weighed(self, found: Match, digest: bytes, hit: Hit) -> Match:
+    def weighed(self, found: Match, digest: bytes, hit: Hit) -> Match:
         """Add to a copy's match whether the delivered file holds more than ours. The search has aligned them."""
         if (turn := hit.evidence.get("turn")) is None:  # a plugin has called it a copy
             return found
