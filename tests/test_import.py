@@ -105,3 +105,19 @@ def test_a_list_imports_back_unchanged(archive, cli):
     Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b"-5,", b"-6,"))
     assert archive.import_fields("out.csv").changed == 1
     assert held(archive, "low") == {"b/3.png": "-6"}
+
+
+def test_an_exported_cell_of_several_lines_comes_back(archive, cli):
+    note = "Care:\n- wash cold\tor\t=dry\nC:\\x0a"
+    archive.set_fields("archive/b/3.png", {"note": note, "other": "bell\a\r\nline"})
+    cli("list", "--csv", "out.csv")
+    assert "\n-" not in Path("out.csv").read_text(encoding="utf-8-sig")
+    assert archive.import_fields("out.csv").changed == 0
+    archive.set_fields("archive/b/3.png", {"note": None})
+    archive.import_fields("out.csv")
+    assert held(archive, "note") == {"b/3.png": note}
+
+
+def test_what_exiftool_lists_can_be_filtered_by_date(archive):
+    load(archive, "SourceFile,DateTimeOriginal\n./3.png,2018:05:04 10:11:12\n00007.png,2021:11:25 10:11:12+01:00\n")
+    assert [entry.name for entry in archive.entries(where="datetimeoriginal<2020")] == ["b/3.png"]

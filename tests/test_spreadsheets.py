@@ -85,6 +85,13 @@ def test_files_as_people_save_them(load, saved):
         (["1,234", "1.234"], {"decimal": "comma"}, ["1.234", "1234"]),
         (["03/04/2024", "5/6/99 1:30 PM"], {"dates": "mdy"}, ["2024-03-04", "1999-05-06T13:30:00"]),
         (["01-Mar-24", "March 2nd, 2024", "2024/3/4 10:00"], {}, ["2024-03-01", "2024-03-02", "2024-03-04T10:00:00"]),
+        (["2018:05:04 10:11:12", "2018:05:04", "0000:00:00 00:00:00"], {}, ["2018-05-04T10:11:12", "2018-05-04"]),
+        (
+            ["2018:05:04 10:11:12.25+02:00", "2018-05-04T10:11:12Z", "2018:05:04 10:11:12-0500"],
+            {},
+            ["2018-05-04T10:11:12"] * 3,
+        ),
+        (["10:11:12", "1:2:2018", "2018-05-04 10:00-12:00"], {}, None),
         (["12-03-04"], {"dates": "ymd"}, ["2012-03-04"]),
         (["12-03-04", "12E5", "1.10"], {}, None),
         (["007", "123456789012345678901234567890", "+44 123 456"], {}, None),
@@ -134,6 +141,12 @@ def test_doubt_is_refused_with_its_cause(load, saved, message):
 
 def test_text_after_a_closed_quote_spoils_no_other_row(load):
     assert load('file,x\na.jpg,"Big" check\nb.jpg,5" wide') == [{"x": "Big check"}, {"x": '5" wide'}]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_spaces_inside_a_quoted_cell_stay(load, delimiter):
+    cells = [f'size 12" {delimiter} blue', 'size 12"  \nblue', f'a{delimiter}"b" {delimiter}c']
+    assert [each["x"] for each in load(column(cells, delimiter).replace('"\r\n', '"  \r\n'))] == cells
 
 
 def test_the_row_of_headings_can_be_given(load):

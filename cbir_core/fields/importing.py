@@ -1,6 +1,7 @@
 """Enters the columns of a table as fields of the images that its rows name."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,8 @@ from cbir_core.spreadsheets.table import Table
 from cbir_core.store.store import Store
 
 _SHOWN_IMAGES = 10
+_SPELT_OUT = re.compile(r"\\(?:x([0-9a-f]{2})|u([0-9a-f]{4}))")
+"""How a list that cbir wrote shows a control character."""
 
 
 @dataclass
@@ -77,6 +80,12 @@ def _choose(file: str, tables: Sequence[Table], names: Names, key: str | None) -
             "A row needs an image's path, its file name, or that name without the suffix. Have the images been added?"
         )
     return found[0]
+
+
+def _as_meant(cell: str) -> str:
+    """Return a cell with its control characters restored, and with one kind of line break."""
+    restored = _SPELT_OUT.sub(lambda code: chr(int(code[1] or code[2], 16)), cell)
+    return restored.replace("\r\n", "\n").replace("\r", "\n")
 
 
 class _Import:
@@ -185,7 +194,7 @@ class _Import:
         cells = list(cells)
         for record, value in zip(self._records, self._fields.values(name, self._rows), strict=True):
             shown = "; ".join(value)
-            if cells[record] == shown or cells[record].replace("\\x0a", "\n").replace("\\x09", "\t") == shown:
+            if cells[record] == shown or _as_meant(cells[record]) == _as_meant(shown):
                 cells[record] = ""
         return cells
 

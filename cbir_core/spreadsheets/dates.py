@@ -12,12 +12,16 @@ _MONTHS = {name[:length]: month for month, name in enumerate(_NAMES.split(), 1) 
 _MONTH = "|".join(_MONTHS)
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)?"
-    rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.]\s?|\s)"
+    rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.]\s?|\s|(?<=[0-9]{{4}}):)"
     rf"(?P<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?:(?P=mark)|,?\s)(?P<c>[0-9]{{4}}|[0-9]{{1,2}})"
-    r"(?:(?:T|,?\s+)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:\.0+)?)?\s?(?P<half>[ap]m)?)?",
+    r"(?:(?:T|,?\s+)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:\.[0-9]+)?)?"
+    # A zone is dropped, as it is from the time that a picture was taken. 10:00-12:00 has no seconds, and is a span.
+    r"\s?(?P<half>[ap]m)?(?:Z|(?(second)[-+]|\+)[0-9]{2}:?[0-9]{2})?)?",
     re.IGNORECASE,
 )
 _PLAIN = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9]{2}:[0-9]{2}:[0-9]{2})?")
+_UNSET = re.compile(r"0000:00:00(?: 00:00:00)?")
+"""What exiftool shows for a camera whose clock was never set."""
 _CENTURY_ENDS = 30
 """As in Excel, 29 is 2029 and 30 is 1930."""
 
@@ -28,6 +32,8 @@ def respell_dates(cells: Sequence[str], others: int, order: str | None) -> dict[
     `others` more cells are known to be dates.
     """
     odd = [cell for cell in cells if not _PLAIN.fullmatch(cell)]
+    unset = dict.fromkeys(filter(_UNSET.fullmatch, odd), "")
+    odd = [cell for cell in odd if cell not in unset]
     dates = [date for date in map(_DATE.fullmatch, odd) if date and _is_shaped(date)]
     # 12-03-04 is as likely a code as a date, and is one if anything else in its column is.
     weak = [date for date in dates if _is_numeric(date) and len(date["a"] + date["c"]) < 5 and date["mark"] != "/"]
@@ -49,7 +55,7 @@ def respell_dates(cells: Sequence[str], others: int, order: str | None) -> dict[
         respelt[cell], *rivals = sorted({found[each] for each in found if each in fitting or not each})
         if rivals:
             raise DoubtError(cell, f"could be {respelt[cell]} or {rivals[0]}", "Give --dates dmy or --dates mdy")
-    return respelt
+    return respelt | unset
 
 
 def _is_numeric(date: re.Match[str]) -> bool:

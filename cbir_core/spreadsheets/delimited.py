@@ -19,7 +19,7 @@ Merit = Callable[[Rows], tuple[int, ...]]
 MOST_LINES = 10_000_000
 _DELIMITERS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
-_GUARD = re.compile(r"""(^|;)'(?=[\s"]*[=+\-@])""")
+_GUARD = re.compile(r"""(^|[;\n\t])'(?=[\s"]*[=+\-@])""")
 """The apostrophe with which exports keep a cell from being run as a formula."""
 
 
@@ -70,8 +70,7 @@ def regularity(rows: Rows) -> tuple[int, ...]:
 def _rows(file: str, text: str, delimiter: str) -> Rows:
     """Strictly, since the lenient reader lets a stray quote swallow the rows after it."""
     rows: Rows = []
-    # Spaces that align the columns of a typed file are no fault.
-    lines = io.StringIO(re.sub(rf'" +(?={re.escape(delimiter)}|\n|\Z)', '"', text)).readlines()
+    lines = io.StringIO(_without_padding(text, delimiter)).readlines()
     read = functools.partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     reader, done = read(lines, strict=True), 0
     while done < len(lines):
@@ -84,6 +83,16 @@ def _rows(file: str, text: str, delimiter: str) -> Rows:
         rows.append([*map(str.strip, cells)])
         done = reader.line_num
     return rows
+
+
+def _without_padding(text: str, delimiter: str) -> str:
+    """Drop the spaces that follow quoted cells in a typed file, where they align the columns."""
+    ends = rf"{re.escape(delimiter)}\n"
+    padding = rf" ++(?![^{ends}])"
+    if not re.search(f'"{padding}', text):
+        return text
+    # Each quoted cell is matched whole, so that a quote within one is never taken for its end.
+    return re.sub(rf'(?<![^{ends}])( *+"(?:[^"]++|"")*+")(?:{padding})?', r"\1", text)
 
 
 def _unreadable(place: str, error: csv.Error) -> CbirError:

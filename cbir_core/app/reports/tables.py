@@ -20,4 +20,7 @@ def write_table(path: str, kind: Kind, header: Sequence[str], rows: Iterable[Seq
 
 def _cell(value: object) -> object:
     is_number = isinstance(value, int | float | None) or re.fullmatch(r"-\d+(\.\d+)?", str(value))
-    return value if is_number else for_spreadsheet(str(value))
+    if is_number:
+        return value
+    # Line breaks and tabs stay. What follows one is guarded too, since a spreadsheet may start a new cell there.
+    return re.sub(r"[^\n\t]+", lambda part: for_spreadsheet(part[0]), re.sub(r"\r\n?", "\n", str(value)))
