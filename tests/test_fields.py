@@ -12,7 +12,7 @@ from unittest.mock import ANY
 import numpy as np
 import pytest
 
-from cbir_core import Catalog, CbirError, UsageError
+from cbir_core import Catalog, CbirError, Mentioning, UsageError
 from conftest import artwork, picture, write_images
 
 STOCK = {
@@ -204,6 +204,13 @@ def test_duplicates_and_deliveries_are_filtered():
         found = catalog.match(["delivered.jpg", "held/a.png"], where="supplier=acme", jobs=1)
         assert [each.path.name for each in found] == ["b.png", "b.png"]
         assert catalog.match("delivered.jpg", where="name=c.png", jobs=1)[0].match is None
+
+
+def test_words_are_found_without_their_accents(catalog):
+    catalog.set_fields("cloth/0.png", {"note": "Søren Łódź ガラス Muller"})
+    expected = {"MULLER": "02", "müller": "02", "soren lodz": "0", "strasse": "3", "ガラス": "0", "カラス": ""}
+    assert {words: kept(catalog, Mentioning(words)) for words in expected} == expected
+    assert kept(catalog, "supplier=muller") == ""
 
 
 def test_sidecars_are_followed_and_entries_lie_over_them(catalog):

@@ -31,7 +31,7 @@ class Under:
 
 @dataclass(frozen=True)
 class Mentioning:
-    """The images that have each of these words somewhere in their name, folder or fields."""
+    """The images that have each of these words somewhere in their name, folder or fields, whatever the accents."""
 
     words: str
 
@@ -129,7 +129,7 @@ class _Selector:
     def _mentioning(self, word: str) -> Array:
         names = [name for name in all_names(self._store) if name not in (*COUNTED, "added")]
         fields = [self._store.derive(Values, name) for name in names]
-        return np.any([values.images_with(values.containing(word)) for values in fields], axis=0)
+        return np.any([values.images_with(values.mentioning(word)) for values in fields], axis=0)
 
     def _compared(self, condition: str, notes: list[str]) -> Array:
         name, operator, operand = _parts(condition)

@@ -14,6 +14,8 @@ COLOR = "color"
 REFUSED = "refused "
 """Before a field's name, this makes the name of the list of its refused suggestions. No typed name has a space."""
 _LONGEST_NAME = 100
+_ACCENTS = re.compile("[\u0300-\u036f]")  # not every mark: those of Japanese and Hindi make other letters
+_BARRED_AND_JOINED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
 def fold(text: str) -> str:
@@ -23,6 +25,14 @@ def fold(text: str) -> str:
         if text.isascii()
         else unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
     )
+
+
+def unaccented(folded: str) -> str:
+    """Return a folded text as it is typed on a keyboard without accents: müller as muller."""
+    if folded.isascii():
+        return folded
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFD", folded))
+    return unicodedata.normalize("NFC", bare).translate(_BARRED_AND_JOINED)
 
 
 def field_name(text: str) -> str:

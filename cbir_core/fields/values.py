@@ -12,7 +12,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import LIVING, NO_ROOT, Images
 from cbir_core.errors import unknown
 from cbir_core.fields import quantities
-from cbir_core.fields.names import COLOR, FACTS, METADATA, field_name, fold
+from cbir_core.fields.names import COLOR, FACTS, METADATA, field_name, fold, unaccented
 from cbir_core.fields.table import BETWEEN, END, FieldTable
 from cbir_core.lazy import cached_property
 from cbir_core.store.store import Store
@@ -91,6 +91,15 @@ class Values:
         """A mask of the items that have this text in them."""
         part = fold(text)
         return np.array([part in each for each in self.folded], bool)
+
+    def mentioning(self, word: str) -> Array:
+        """Return a mask of the items that have this word in them, with or without accents."""
+        part = unaccented(fold(word))
+        return np.array([part in each for each in self._unaccented], bool)
+
+    @cached_property
+    def _unaccented(self) -> list[str]:
+        return self.folded if all(map(str.isascii, self.folded)) else list(map(unaccented, self.folded))
 
     @cached_property
     def kind(self) -> str:
