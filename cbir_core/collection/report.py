@@ -34,7 +34,7 @@ class Report:
     relocated: int = 0
     """Images that moved to another mother cluster."""
     ignored_paths: list[str] = field(default_factory=list)
-    """Files in the folders that are not images and do not claim to be."""
+    """Files in the folders that are not images, do not claim to be, and are no image's XMP sidecar."""
     notes: list[Note] = field(default_factory=list)
     """Images that were read in spite of a fault."""
     skipped: list[Skipped] = field(default_factory=list)

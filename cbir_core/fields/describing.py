@@ -1,8 +1,8 @@
 """Reads what files say of themselves, for those that have changed or whose sidecars have."""
 
 import contextlib
-import os
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -11,80 +11,90 @@ from cbir_core.arrays import Array, blocks
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.collection.report import Report
 from cbir_core.collection.scan import Scan
+from cbir_core.fields.adopting import Adoption
 from cbir_core.fields.colors import name_colors
 from cbir_core.fields.names import METADATA
+from cbir_core.fields.sidecars import Sidecars, scanned_sidecars
 from cbir_core.fields.table import FieldTable, Value
 from cbir_core.images.formats import decoder_id, formats
-from cbir_core.metadata import read_metadata
+from cbir_core.metadata import read_export, read_metadata
+from cbir_core.metadata.sidecar import Export
 from cbir_core.observer import Observer
 from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
 
+REVISION = 1
+"""Raise it when files come to be read differently. The next sync then reads the metadata of them all again."""
 _FILES_PER_COMMIT = 20_000
+
+
+class Reading(NamedTuple):
+    token: int
+    """Changes with the image, its sidecars and `REVISION`."""
+    said: dict[str, Value]
+    export: Export | None
 
 
 def describe_files(store: Store, registry: Registry, scan: Scan, report: Report, observer: Observer) -> None:
     """For the sole writer, once the scan's files are in the catalog."""
-    sidecars = _sidecars(scan)
+    sidecars = claim_sidecars(scan, report)
     with store:
         images = Images.of(store)
-        # A file's token is its version, mixed with the sizes and times of its sidecars if it has any.
         doubtful = images.having(State.PRESENT)
-        doubtful = doubtful[images.column("described").whole()[doubtful] != images.column("version").whole()[doubtful]]
+        described, versions = (images.column(name).whole()[doubtful] for name in ("described", "version"))
+        doubtful = doubtful[described != versions ^ REVISION << 1]
         doubtful = doubtful[images.root[doubtful] != NO_ROOT]
         known = {
             path: row for path, row in zip(images.paths(doubtful), doubtful.tolist(), strict=True) if path in scan.files
         }
         known |= images.find(sidecars.keys() - known.keys()) if sidecars else {}
         paths, rows = list(known), np.fromiter(known.values(), int, len(known))
-        tokens = images.get("version", rows).copy()
-        for at, path in enumerate(paths):
-            if path in sidecars:
-                tokens[at] = xxhash.xxh32_intdigest(str([*sidecars[path].values()]).encode(), int(tokens[at])) | 1
-        before, decoders = images.get("described", rows), images.get("decoder", rows)[:, 0]
+        before, versions = images.get("described", rows), images.get("version", rows)
+        tokens = np.fromiter(map(_token, versions.tolist(), map(sidecars.get, paths)), np.uint32, len(rows))
         due = np.flatnonzero((images.state[rows] == State.PRESENT) & (before != tokens))
-    name_colors(store, registry, rows[due], observer)
-    names = {decoder_id(decoder)[0]: (decoder.name,) for decoder in formats(registry).decoders}
+    # Neither a new revision nor a first sidecar changes a picture's colours.
+    is_same = _differ_by_revision(before, tokens) | _differ_by_revision(before, versions)
+    name_colors(store, registry, rows[due[~is_same[due]]], observer)
     for block in blocks(len(due), _FILES_PER_COMMIT):
-        said: dict[int, dict[str, Value]] = {}
+        readings: dict[int, Reading] = {}
         for done, at in enumerate(due[block].tolist(), block.start + 1):
             with contextlib.suppress(OSError):  # the next sync tries again
-                said[at] = read_metadata(paths[at], [*sidecars.get(paths[at], ())]) | {
-                    "format": names.get(decoders[at], ())
-                }
+                readings[int(rows[at])] = read_file(paths[at], int(versions[at]), sidecars.get(paths[at], {}))
             observer.progress("Reading metadata", done, len(due))
-        read = np.array(list(said), int)
         with store.transaction():
-            changed = _save(store, rows[read], tokens[read], said.values())
-        report.described += int(np.count_nonzero(changed & (before[read] > 0)))
+            changed = save_readings(store, registry, readings)
+        report.described += int(np.isin(changed, rows[before > 0]).sum())
 
 
-def _save(store: Store, rows: Array, tokens: Array, said: Iterable[dict[str, Value]]) -> Array:
-    Images.of(store).set(rows, described=tokens)
-    table = FieldTable.of(store)
-    changes = [table.record(name, rows, [each.get(name, ()) for each in said]) for name in ("format", *METADATA)]
-    return np.any(changes, axis=0)
+def claim_sidecars(scan: Scan, report: Report) -> dict[str, Sidecars]:
+    """Return the sidecars by image, and take them off the report's list of ignored files."""
+    sidecars = scanned_sidecars(scan)
+    claimed = {name for own in sidecars.values() for name in own}
+    report.ignored_paths = [path for path in report.ignored_paths if path not in claimed]
+    return sidecars
 
 
-def _sidecars(scan: Scan) -> dict[str, dict[str, tuple[int, int] | None]]:
-    """By image, with their sizes and times: a.xmp, and then a.jpg.xmp, which is more surely meant for it."""
-    beside = {path[:-4]: path for path in scan.ignored if path[-4:].lower() == ".xmp"}
-    for stem in (stem for path in scan.named for stem in _stems(path)):
-        for sidecar in filter(os.path.isfile, (f"{stem}.XMP", f"{stem}.xmp")):
-            beside[stem] = sidecar
-    found = {
-        path: {beside[stem]: _size_and_time(beside[stem]) for stem in _stems(path) if stem in beside}
-        for path in (scan.files if beside else ())
-    }
-    return {path: files for path, files in found.items() if files}
+def read_file(path: str, version: int, sidecars: Sidecars) -> Reading:
+    return Reading(_token(version, sidecars), read_metadata(path, [*sidecars]), read_export(path, [*sidecars]))
 
 
-def _stems(path: str) -> tuple[str, str]:
-    return os.path.splitext(path)[0], path
+def save_readings(store: Store, registry: Registry, readings: Mapping[int, Reading]) -> Array:
+    """Inside a transaction, save what was read of these rows. Return those whose fields changed."""
+    images, table, rows = Images.of(store), FieldTable.of(store), np.array(list(readings), int)
+    images.set(rows, described=[each.token for each in readings.values()])
+    adoption = Adoption(store, {row: each.export for row, each in readings.items() if each.export})
+    names = {decoder_id(decoder)[0]: (decoder.name,) for decoder in formats(registry).decoders}
+    columns: dict[str, list[Value]] = {"format": [names.get(each, ()) for each in images.get("decoder", rows)[:, 0]]}
+    columns |= {name: [each.said.get(name, ()) for each in readings.values()] for name in METADATA}
+    changes = [table.record(name, rows, values) for name, values in columns.items()]
+    return rows[np.any(changes, axis=0) | np.isin(rows, adoption.apply())]
 
 
-def _size_and_time(path: str) -> tuple[int, int] | None:
-    with contextlib.suppress(OSError):
-        status = os.stat(path)
-        return status.st_size, status.st_mtime_ns
-    return None
+def _token(version: int, sidecars: Sidecars | None) -> int:
+    """The lowest bit is always set, since 0 stands for an image that has not been read."""
+    mixed = xxhash.xxh32_intdigest(str([*sidecars.values()]).encode(), version) | 1 if sidecars else version
+    return mixed ^ REVISION << 1
+
+
+def _differ_by_revision(tokens: Array, others: Array) -> Array:
+    return (tokens ^ others) >> (1 + REVISION.bit_length()) == 0

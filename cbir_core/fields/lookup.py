@@ -31,7 +31,7 @@ def fields_of(store: Store, rows: Array, names: Sequence[str] | None = None) -> 
             pairs = zip(table.entered(name, rows), table.read(name, "file", rows), strict=True)
             column = [entered[0] if entered else list(named) for entered, named in pairs]
         else:
-            column = [value and value[0] for value in table.values(name, rows)]
+            column = list(map("; ".join, table.values(name, rows)))  # a file may name several creators
         for fields, value in zip(found, column, strict=True):
             if value:
                 fields[name] = value

@@ -7,12 +7,14 @@ from cbir_core.errors import UsageError
 
 FACTS = ("name", "folder", "format", "bytes", "width", "height", "added")
 """Of the file itself. People cannot set them."""
-METADATA = ("taken", "camera", "title", "keywords", "rating")
+METADATA = ("taken", "camera", "title", "keywords", "rating", "caption", "creator", "rights")
 """From EXIF, IPTC and XMP, unless people enter something else."""
 COLOR = "color"
 """The names of the picture's main colours, unless people enter something else."""
 REFUSED = "refused "
 """Before a field's name, this makes the name of the list of its refused suggestions. No typed name has a space."""
+EXPORTED = "exported entries"
+"""The hidden field that notes which entries an image's sidecar was last seen to hold."""
 _LONGEST_NAME = 100
 _ACCENTS = re.compile("[\u0300-\u036f]")  # not every mark: those of Japanese and Hindi make other letters
 _BARRED_AND_JOINED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})

@@ -9,7 +9,7 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.collection.images import TABLE
 from cbir_core.errors import UsageError
-from cbir_core.fields.names import COLOR, REFUSED, fold
+from cbir_core.fields.names import COLOR, EXPORTED, REFUSED, fold
 from cbir_core.store.store import Store
 
 Value = tuple[str, ...]
@@ -94,8 +94,8 @@ class FieldTable:
         return sorted(name for name, record in self._records.items() if source is None or source in record["groups"])
 
     def shown_names(self) -> list[str]:
-        """Return the names of the fields that people see, which leaves out their refusals of suggestions."""
-        return [name for name in self.names() if not name.startswith(REFUSED)]
+        """Return the names of the fields that people see, without their refusals and the notes on sidecars."""
+        return [name for name in self.names() if not name.startswith(REFUSED) and name != EXPORTED]
 
     def is_multiple(self, name: str) -> bool:
         return name == "keywords" or (name in self._records and self._records[name]["multiple"])
@@ -138,7 +138,7 @@ class FieldTable:
         """Save what files say now. Keywords that a file has gained or lost join or leave those that were entered."""
         before = self.read(name, "file", rows)
         changed = self._write(name, "file", rows, values, False)
-        if self.is_multiple(name) and self.layer(name, "entered"):
+        if name in ("keywords", COLOR) and self.is_multiple(name) and self.layer(name, "entered"):
             merged = [
                 own and (edited(own, without(now, was), without(was, now)) or NOTHING)
                 for own, was, now in zip(self.entered(name, rows), before, values, strict=True)
@@ -170,7 +170,8 @@ class FieldTable:
         if name not in self._records and len(self._records) >= _MOST_FIELDS and source == "entered":
             raise UsageError(f"A catalog holds at most {_MOST_FIELDS:,} fields.")
         record = self._records.setdefault(name, {"multiple": False, "groups": {}})
-        if (name, source) != (COLOR, "file"):  # a supplier's name for a colour is one value, commas and all
+        # A picture may have several colours or creators, but one that people enter is one value, commas and all.
+        if source == "entered" or name not in (COLOR, "creator"):
             record["multiple"] |= multiple or max(map(len, values), default=0) > 1
         if layer is None:
             group = next(each for n in itertools.count() if f"{(each := f'fields/{n}')}/codes" not in self._store)

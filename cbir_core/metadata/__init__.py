@@ -1,18 +1,22 @@
 """Reads when a picture was taken, with what, and how it was described. No pixel is decoded, and no location read."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 
 from cbir_core.metadata.containers import blocks_of
-from cbir_core.metadata.values import Block, Standard, merge
-from cbir_core.metadata.xmp import read_xmp
+from cbir_core.metadata.precedence import merge
+from cbir_core.metadata.sidecar import Export, Sidecar
+from cbir_core.metadata.values import Block
 from cbir_core.spans import DAMAGE, Span
 
-__all__ = ["read_metadata"]
+__all__ = ["read_export", "read_metadata", "read_sidecar"]
+
+_parsed = functools.lru_cache(2)(Sidecar.of)  # an image's sidecars are read for its metadata, and then for an export
 
 
 def read_metadata(path: str, sidecars: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
-    """Those of `taken`, `camera`, `title`, `keywords` and `rating` that have values. Give sidecars weakest first.
+    """Return the fields that an image and its sidecars give values to. Give sidecars weakest first.
 
     It raises OSError if a file cannot be read. Damaged metadata gives what came before the damage.
     """
@@ -20,7 +24,21 @@ def read_metadata(path: str, sidecars: Sequence[str] = ()) -> dict[str, tuple[st
     with open(path, "rb", buffering=0) as file, contextlib.suppress(*DAMAGE):
         for block in blocks_of(Span.of_file(file)):
             blocks.append(block)
-    for sidecar in sidecars:
-        with open(sidecar, "rb", buffering=0) as file:
-            blocks.append(read_xmp(Span.of_file(file).read())._replace(standard=Standard.SIDECAR))
+    blocks += [sidecar.block for sidecar in _applying(path, sidecars)]
     return merge(blocks) if blocks else {}
+
+
+def read_export(path: str, sidecars: Sequence[str]) -> Export | None:
+    """Return the entries that were exported for an image, from the strongest sidecar that holds an export."""
+    return next((sidecar.export for sidecar in _applying(path, sidecars)[::-1] if sidecar.export), None)
+
+
+def read_sidecar(path: str) -> Sidecar:
+    with open(path, "rb", buffering=0) as file:
+        return _parsed(Span.of_file(file).read())
+
+
+def _applying(path: str, names: Sequence[str]) -> list[Sidecar]:
+    """A sidecar with the image's whole name, such as a.jpg.xmp, is the image's however it is marked."""
+    sidecars = {name: read_sidecar(name) for name in names}
+    return [sidecar for name, sidecar in sidecars.items() if name[:-4] == path or sidecar.suits(path)]

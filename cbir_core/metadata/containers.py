@@ -13,7 +13,11 @@ from cbir_core.spans import Span, inflate
 MAX_SEARCHED = 2 << 20
 _XMP_LABEL, _PHOTOSHOP_LABEL = b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0"
 _APP1, _APP13, _PIXELS = 0xE1, 0xED, (0xDA, 0xD9)
-_PNG_XMP, _PNG_TITLE, _PNG_PROFILE = b"XML:com.adobe.xmp", b"Title", b"Raw profile type "
+_PNG_XMP, _PNG_PROFILE = b"XML:com.adobe.xmp", b"Raw profile type "
+_PNG_TEXTS = {
+    b"Title": "title", b"Description": "caption", b"Author": "creator", b"Copyright": "rights",
+    b"Creation Time": "created",
+}  # fmt: skip
 # The other application segments only say how to show the pixels: JFIF, ICC, Ducky and Adobe.
 _OTHER_SEGMENTS = dict.fromkeys((*range(0xE3, 0xEC), 0xEF), OTHER) | {0xFE: "a comment"}
 _PNG_PIXELS = b"IHDR PLTE IDAT IEND tRNS iCCP cICP sRGB gAMA cHRM sBIT bKGD pHYs tIME acTL fcTL fdAT iDOT orNT".split()
@@ -103,14 +107,15 @@ def _png(span: Span) -> Iterator[Block]:
 def _png_text(kind: bytes, chunk: Span) -> Iterator[Block]:
     name, _, rest = chunk.read(0, 512).partition(b"\0")
     profile = name.removeprefix(_PNG_PROFILE).lower() if name.startswith(_PNG_PROFILE) else b""
-    if name not in (_PNG_XMP, _PNG_TITLE) and profile not in (b"exif", b"app1", b"iptc", b"8bim", b"xmp"):
+    if name not in (_PNG_XMP, *_PNG_TEXTS) and profile not in (b"exif", b"app1", b"iptc", b"8bim", b"xmp"):
         yield from [] if _PNG_HOUSEKEEPING.match(name) else [opaque("a comment", chunk)]
         return
     skipped = {b"tEXt": 0, b"zTXt": 1, b"iTXt": len(rest) - len(rest[2:].split(b"\0", 2)[-1])}[kind]
     body = chunk.part(len(name) + 1 + skipped)
     text = body.expanded(inflate) if kind == b"zTXt" or (kind == b"iTXt" and rest[:1] == b"\1") else body.read()
-    if name == _PNG_TITLE:
-        yield Block(Standard.CONTAINER, {"title": [unmarked_text(text)]}, text, "a title")
+    if name in _PNG_TEXTS:
+        label = "a title" if name == b"Title" else "a comment"
+        yield Block(Standard.CONTAINER, {_PNG_TEXTS[name]: [unmarked_text(text)]}, text, label)
     elif name == _PNG_XMP:
         yield read_xmp(text)
     elif found := re.match(rb"\n.*\n *\d+\s([0-9a-fA-F\s]+)", text):  # ImageMagick's, GIMP's and digiKam's way

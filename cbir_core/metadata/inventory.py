@@ -87,7 +87,7 @@ def _items(block: Block) -> Iterator[Item]:
                 yield from (item for text in texts for item in _item(key, text))
             elif not (_XMP_HOUSEKEEPING.fullmatch(name) or _XMP_MIRRORS.match(name)):
                 yield from _item(name, "\0".join(map(str.strip, texts)))  # a structure's parts belong together
-    elif not _SIGNATURES.fullmatch(source.read(0, 256).decode("latin-1").strip("\0\n ")):
+    elif block.label and not _SIGNATURES.fullmatch(source.read(0, 256).decode("latin-1").strip("\0\n ")):
         yield block.label, source.digest()
 
 

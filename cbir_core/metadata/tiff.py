@@ -1,18 +1,25 @@
 """TIFF's directories, of which EXIF, TIFF files and most RAW files are made."""
 
 import contextlib
+import re
 import struct
 from collections.abc import Container, Iterator
 
-from cbir_core.metadata.iptc import EXIF_RESOURCE, IPTC_RESOURCE, XMP_RESOURCE, read_iptc
+from cbir_core.metadata.iptc import DIGEST_RESOURCE, EXIF_RESOURCE, IPTC_RESOURCE, XMP_RESOURCE, read_iptc
 from cbir_core.metadata.values import OTHER, Block, Standard, opaque, unmarked_text
 from cbir_core.metadata.xmp import read_xmp
 from cbir_core.spans import DAMAGE, Span, photoshop_resources
 
-_TEXTS = {0x10F: "make", 0x110: "model", 0x9003: "taken", 0x9004: "digitized"}
-_WINDOWS_TEXTS = {0x9C9B: "title", 0x9C9E: "keywords"}
+_TEXTS = {
+    0x10E: "caption", 0x10F: "make", 0x110: "model", 0x132: "modified", 0x13B: "creator", 0x8298: "rights",
+    0x9003: "taken", 0x9004: "digitized",
+}  # fmt: skip
+_WINDOWS_TEXTS = {0x9C9B: "title", 0x9C9D: "creator", 0x9C9E: "keywords"}
 _XMP, _RATING, _IPTC, _PHOTOSHOP, _EXIF, GPS = 0x2BC, 0x4746, 0x83BB, 0x8649, 0x8769, 0x8825
-_WANTED = {*_TEXTS, *_WINDOWS_TEXTS, _XMP, _RATING, _IPTC, _PHOTOSHOP, _EXIF}
+_MAKER_NOTE, _FUJIFILM_RATING = 0x927C, 0x1431
+_WANTED = {*_TEXTS, *_WINDOWS_TEXTS, _XMP, _RATING, _IPTC, _PHOTOSHOP, _EXIF, _MAKER_NOTE}
+_ARTIST = re.compile(r'"((?:[^"]|"")*+)"(?:; |$)|(.+?)(?:; |$)', re.DOTALL)
+"""Several artists are parted by "; ", and one whose name holds that is quoted."""
 _NOTES = (1008, 1034, 1035)  # of Photoshop's resources, what people type: a caption, a copyright flag and a URL
 _PATHS = range(2000, 3000)
 _TYPES = {
@@ -47,6 +54,8 @@ def photoshop_blocks(span: Span) -> Iterator[Block]:
             yield _exif(data, _tags(data))
         elif number == XMP_RESOURCE:
             yield read_xmp(data.read())
+        elif number == DIGEST_RESOURCE:
+            yield Block(Standard.CONTAINER, {"synced": [data.read(0, 16).hex()]})
         elif number in _PATHS:
             yield opaque("a clipping path", data)
         elif number in _NOTES and data.read().strip(b"\0"):
@@ -54,14 +63,33 @@ def photoshop_blocks(span: Span) -> Iterator[Block]:
 
 
 def _exif(span: Span, tags: dict[int, Span]) -> Block:
-    texts = {name: [unmarked_text(tags[tag].read().split(b"\0", 1)[0])] for tag, name in _TEXTS.items() if tag in tags}
+    texts = {name: _texts(name, tags[tag].read()) for tag, name in _TEXTS.items() if tag in tags}
     for tag, name in _WINDOWS_TEXTS.items():
-        if tag in tags:
+        if tag in tags and not "".join(texts.get(name, ())).strip():
             text = tags[tag].read().decode("utf-16-le", "ignore").partition("\0")[0]
-            texts[name] = text.split(";") if name == "keywords" else [text]
+            texts[name] = [text] if name == "title" else text.split(";")
     if _RATING in tags:
         texts["rating"] = [str(_number(span, tags[_RATING], signed=True))]
+    elif _MAKER_NOTE in tags:
+        texts["rating"] = _fujifilm_rating(tags[_MAKER_NOTE])
     return Block(Standard.EXIF, texts, span)
+
+
+def _texts(name: str, value: bytes) -> list[str]:
+    parts = value.split(b"\0", 2)
+    text = unmarked_text(b"\n".join(parts[:2]) if name == "rights" else parts[0])  # the photographer's and the editor's
+    if name == "creator":
+        return [plain or quoted.replace('""', '"') for quoted, plain in _ARTIST.findall(text)]
+    return [text]
+
+
+def _fujifilm_rating(note: Span) -> list[str]:
+    """Its maker note is a little-endian directory, whose offset follows the maker's name."""
+    with contextlib.suppress(*DAMAGE):
+        if note.read(0, 8) == b"FUJIFILM":
+            entries = _directory(note, note.part(8, 4), {_FUJIFILM_RATING})
+            return [str(_number(note, value)) for _, _, value in entries]
+    return []
 
 
 def exif_values(span: Span) -> Iterator[tuple[int, bytes | tuple[float, ...]]]:
@@ -95,7 +123,7 @@ def _is_big(span: Span) -> bool:
 
 
 def _order(span: Span) -> str:
-    return "<" if span.read(0, 2) == b"II" else ">"
+    return "<" if span.read(0, 2) in (b"II", b"FU") else ">"  # the second begins Fujifilm's maker note
 
 
 def _first_pointer(span: Span) -> Span:
@@ -119,4 +147,4 @@ def _directory(span: Span, pointer: Span, wanted: Container[int] = range(1 << 16
 
 
 def _number(span: Span, value: Span, signed: bool = False) -> int:
-    return int.from_bytes(value.read(0, 8), "little" if span.read(0, 2) == b"II" else "big", signed=signed)
+    return int.from_bytes(value.read(0, 8), "little" if _order(span) == "<" else "big", signed=signed)

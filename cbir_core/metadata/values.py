@@ -1,26 +1,39 @@
-"""Settles what the blocks of a file say into one value for each field."""
+"""The blocks of metadata that a file holds, and the cleaning of their texts."""
 
-import datetime
 import re
-from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+from cbir_core.metadata.dates import iso_date
 from cbir_core.spans import Span
 
 MAX_TEXT = 2000
-MAX_KEYWORDS = 1000
 OTHER, TRAILER, GAIN_MAP, VIDEO = "other metadata", "data after the picture", "an HDR gain map", "a video"
+RATING = re.compile(r"(-1|[0-5])(?:\.\d+)?", re.ASCII)
 
-_DATE = re.compile(r"(\d{4})(?:[-:/.](\d\d?)(?:[-:/.](\d\d?)(?:[T ]+(\d\d?):(\d\d)(?::(\d\d))?)?)?)?(?!\d)", re.ASCII)
-_DATE_LENGTHS = (4, 7, 10, 10, 16, 19)
-_RATING = re.compile(r"(-1|[0-5])(?:\.\d+)?", re.ASCII)
+_DATES = ("taken", "original", "digitized", "created", "modified")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufeff]+")
+_PLACEHOLDER = re.compile(
+    r"((olympus|(konica )?minolta|samsung|sanyo|kodak|benq|leica|pentax|casio|vivitar|ge) )?"
+    r"digital (still )?camera|sony dsc|samsung( csc| camera pictures)?|<(samsung|digimax|kenox|vluu) .*>"
+    r"|exif_jpeg\w*|dcim([\\/]\d{3}\w+([\\/][\w.]*)?)?|default|my beautiful picture|mediatek camera application"
+    r"|oplus_\d+|(?-i:dav|sdr|mde|cof|btf|rbt|bdr|ptr|edf|fbt|oznor)|smartcapture|binary comment|[?.\- ]+"
+    r"|(file written by adobe photoshop|imagej=|\{\"shape\":|<\?xml|lead technologies inc|created with gimp).*",
+    re.IGNORECASE | re.DOTALL,
+)
+"""The captions that cameras, phones and encoders write unasked."""
+
+Texts = dict[str, list[str]]
+"""Raw texts under the names of the fields, and under these:
+
+- `make` and `model`, which give the camera
+- `original`, `digitized`, `created` and `modified`, on which `taken` falls back
+- `levels`, the keywords on each path through a tree
+- `digest`, the MD5 of the IPTC block as it is, and `synced`, its MD5 when the XMP was last made to agree with it
+"""
 
 
 class Standard(IntEnum):
-    """Weakest first."""
-
     CONTAINER = 0
     EXIF = 1
     IPTC = 2
@@ -29,40 +42,16 @@ class Standard(IntEnum):
 
 
 class Block(NamedTuple):
-    """Raw texts under the names `taken`, `digitized`, `make`, `model`, `title`, `keywords` and `rating`."""
-
     standard: Standard
-    texts: dict[str, list[str]]
+    texts: Texts
     source: Span | bytes = b""
     """All of the block, for `inventory`."""
     label: str = ""
-    """What to call a block that follows none of the standards."""
+    """What to call a block that follows none of the standards. Without a label, such a block is housekeeping."""
 
 
 def opaque(label: str, source: Span) -> Block:
     return Block(Standard.CONTAINER, {}, source, label)
-
-
-def merge(blocks: Iterable[Block]) -> dict[str, tuple[str, ...]]:
-    said: dict[str, list[str]] = {}
-    for block in sorted(blocks, key=lambda block: block.standard):
-        for name, raw in block.texts.items():
-            tidy = _date if name in ("taken", "digitized") else _rating if name == "rating" else str
-            values = [value for text in raw if (value := tidy(_BLANKS.sub(" ", text).strip()[:MAX_TEXT]))]
-            if tidy is _date and values and "".join(said.get(name, ())[:1]).startswith(values[0]):
-                continue  # the same date, told less exactly
-            # An empty title or list of keywords is how an editor clears it.
-            if values or (name in ("title", "keywords") and block.standard >= Standard.XMP):
-                said[name] = values
-    first = {name: values[0] for name, values in said.items() if values}
-    fields = {
-        "taken": [first.get("taken") or first.get("digitized", "")],
-        "camera": [_camera(first.get("make", ""), first.get("model", ""))],
-        "title": [first.get("title", "")],
-        "keywords": list(dict.fromkeys(said.get("keywords", ())))[:MAX_KEYWORDS],
-        "rating": [first.get("rating", "")],
-    }
-    return {name: tuple(values) for name, values in fields.items() if any(values)}
 
 
 def unmarked_text(data: bytes) -> str:
@@ -73,26 +62,25 @@ def unmarked_text(data: bytes) -> str:
         return data.decode("cp1252", "replace")
 
 
-def _date(text: str) -> str:
-    """As many of its parts as make a real date. Cameras write zeros or blanks for what they do not know."""
-    match = _DATE.match(text)
-    parts = [int(part) for part in match.groups() if part] if match else []
-    for known in range(len(parts), 0, -1):
-        year, month, day, hour, minute, second = parts[:known] + [1, 1, 1, 0, 0, 0][known:]
-        try:
-            return datetime.datetime(year, month, day, hour, minute, second).isoformat()[: _DATE_LENGTHS[known - 1]]
-        except ValueError:
-            continue
-    return ""
+def one_line(text: str) -> str:
+    return _BLANKS.sub(" ", text).strip()
 
 
-def _rating(text: str) -> str:
-    match = _RATING.fullmatch(text)
-    return match[1] if match else ""
+def cleaned(name: str, texts: list[str]) -> list[str] | None:
+    """Return the values that these raw texts give, or None if they say nothing.
 
-
-def _camera(make: str, model: str) -> str:
-    """The model often names its maker, in fewer words: NIKON CORPORATION made the NIKON D70."""
-    in_make, in_model = (re.findall(r"\w+", text.casefold()) for text in (make, model))
-    repeats = in_make and in_model and (in_model[0] in in_make or in_make[0] in in_model)
-    return model if repeats else f"{make} {model}".strip()
+    An empty list says that a text is blank, which is how an editor clears it.
+    """
+    if name in ("caption", "rights"):
+        texts = ["\n".join(map(one_line, text.splitlines())).strip() for text in texts]
+    else:
+        texts = list(map(one_line, texts))
+    values = [text[:MAX_TEXT] for text in texts if text]
+    if name in _DATES:
+        return list(filter(None, map(iso_date, values))) or None
+    if name == "rating":
+        return [match[1] for match in map(RATING.fullmatch, values) if match] or None
+    if name in ("make", "model"):
+        return values or None
+    is_placeholder = name == "caption" and values and _PLACEHOLDER.fullmatch(values[0])
+    return values if texts and not is_placeholder else None

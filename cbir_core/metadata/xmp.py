@@ -1,99 +1,69 @@
-"""XMP: the image's own properties, however they are prefixed and whether they are attributes or elements."""
+"""What the properties of XMP mean."""
 
-import contextlib
 import re
 from collections import defaultdict
-from typing import TypeVar
-from xml.parsers import expat
+from collections.abc import Mapping
 
-from cbir_core.metadata.values import Block, Standard
+from cbir_core.metadata.rdf import LANGUAGE, PROPERTY_DEPTH, RDF, Node, Packet, new_parser, parse
+from cbir_core.metadata.values import Block, Standard, Texts
 
-_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
-_LANGUAGE = "http://www.w3.org/XML/1998/namespace lang"
-_PDF_KEYWORDS = "http://ns.adobe.com/pdf/1.3/ Keywords"
+DC, XMP = "http://purl.org/dc/elements/1.1/", "http://ns.adobe.com/xap/1.0/"
+PHOTOSHOP, LIGHTROOM = "http://ns.adobe.com/photoshop/1.0/", "http://ns.adobe.com/lightroom/1.0/"
+DIGIKAM, WINDOWS = "http://www.digikam.org/ns/1.0/", "http://ns.microsoft.com/photo/1.0"
+_EXIF, _TIFF = "http://ns.adobe.com/exif/1.0/", "http://ns.adobe.com/tiff/1.0/"
+_MWG = "http://www.metadataworkinggroup.com/schemas/keywords/"
+_PDF_KEYWORDS, _MWG_TREE, _MWG_KEYWORD = "http://ns.adobe.com/pdf/1.3/ Keywords", f"{_MWG} Keywords", f"{_MWG} Keyword"
 # Of two properties with one meaning, the later wins.
 _PROPERTIES = {
-    "http://ns.adobe.com/xap/1.0/ CreateDate": "digitized",
-    "http://ns.adobe.com/exif/1.0/ DateTimeDigitized": "digitized",
-    "http://ns.adobe.com/photoshop/1.0/ DateCreated": "taken",
-    "http://ns.adobe.com/exif/1.0/ DateTimeOriginal": "taken",
-    "http://ns.adobe.com/tiff/1.0/ Make": "make",
-    "http://ns.adobe.com/tiff/1.0/ Model": "model",
-    "http://purl.org/dc/elements/1.1/ title": "title",
+    f"{_EXIF} DateTimeDigitized": "digitized",
+    f"{XMP} CreateDate": "digitized",
+    f"{PHOTOSHOP} DateCreated": "taken",
+    f"{_EXIF} DateTimeOriginal": "original",
+    f"{_TIFF} Make": "make",
+    f"{_TIFF} Model": "model",
+    f"{DC} title": "title",
+    f"{_TIFF} ImageDescription": "caption",
+    f"{DC} description": "caption",
+    f"{_TIFF} Artist": "creator",
+    f"{DC} creator": "creator",
+    f"{_TIFF} Copyright": "rights",
+    f"{DC} rights": "rights",
     _PDF_KEYWORDS: "keywords",
-    "http://purl.org/dc/elements/1.1/ subject": "keywords",
-    "http://ns.adobe.com/xap/1.0/ Rating": "rating",
+    f"{DC} subject": "keywords",
+    f"{XMP} Rating": "rating",
 }
-# Depths below rdf:RDF.
-_DESCRIPTION, _PROPERTY, _ITEM = 1, 2, 4
-_Walker = TypeVar("_Walker", "_Walk", "_Leaves")
+TREES = {
+    f"{LIGHTROOM} hierarchicalSubject": "|",
+    f"{DIGIKAM} TagsList": "/",
+    f"{WINDOWS} LastKeywordXMP": "/",
+    f"{WINDOWS}/ LastKeywordXMP": "/",  # Windows spells its namespace in both ways
+}
+"""The lists of paths through a tree of keywords, each with what parts the levels."""
+READ = frozenset({*_PROPERTIES, *TREES, _MWG_TREE})
 
 
 def read_xmp(packet: bytes) -> Block:
-    found = _parsed(packet, _Walk()).found
-    if listed := found.pop(_PDF_KEYWORDS, None):
-        found[_PDF_KEYWORDS] = re.split("[;,]", listed[0])
-    texts: dict[str, list[str]] = {}
+    return Block(Standard.XMP, texts_of(Packet(packet.lstrip(), READ).properties), packet)
+
+
+def texts_of(properties: Mapping[str, Node]) -> Texts:
+    texts: Texts = {}
     for key, name in _PROPERTIES.items():
-        if key in found and (name not in texts or any(found[key])):
-            texts[name] = found[key]
-    return Block(Standard.XMP, texts, packet)
+        if key in properties:
+            found = properties[key].texts()
+            if name not in texts or any(found):
+                texts[name] = re.split("[;,]", found[0]) if key == _PDF_KEYWORDS else found
+    paths = [path.split(mark) for key, mark in TREES.items() if key in properties for path in properties[key].texts()]
+    levels = [level for path in paths for level in path]
+    for node in properties[_MWG_TREE].descendants() if _MWG_TREE in properties else ():
+        levels.append(node.text if node.name == _MWG_KEYWORD else node.attributes.get(_MWG_KEYWORD, ""))
+    return texts | {"levels": levels} if any(levels) else texts
 
 
 def xmp_leaves(packet: bytes) -> dict[str, list[str]] | None:
     """Every text in a packet, however deep, by its property's "namespace name". None if it is malformed."""
-    walk = _parsed(packet, _Leaves())
+    parse(new_parser(), packet.lstrip(), walk := _Leaves())
     return walk.leaves if walk.is_whole else None
-
-
-def _parsed(packet: bytes, walk: _Walker) -> _Walker:
-    parser = expat.ParserCreate(namespace_separator=" ")
-    parser.buffer_text = True
-    parser.StartDoctypeDeclHandler = _refuse  # only a DOCTYPE can declare entities
-    parser.StartElementHandler, parser.EndElementHandler = walk.start, walk.end
-    parser.CharacterDataHandler = walk.text
-    with contextlib.suppress(expat.ExpatError, ValueError, LookupError):  # the last is an unknown encoding
-        parser.Parse(packet.lstrip(), True)
-    return walk
-
-
-def _refuse(*_: object) -> None:
-    raise ValueError("XMP has no DOCTYPE")
-
-
-class _Walk:
-    """Goes by depth, so that what a history or a placed image holds is never taken for the image's own."""
-
-    def __init__(self) -> None:
-        self.found: dict[str, list[str]] = {}
-        self._depth = -1
-        self._items: list[str] = []
-        self._pieces: list[str] = []
-        self._is_wanted = self._is_default = False
-
-    def start(self, name: str, attributes: dict[str, str]) -> None:
-        if self._depth < 0 and name != f"{_RDF} RDF":
-            return
-        self._depth += 1
-        self._pieces = []
-        if self._depth == _DESCRIPTION:
-            self.found |= {key: [attributes[key]] for key in _PROPERTIES if key in attributes}
-        elif self._depth == _PROPERTY:
-            self._items, self._is_wanted = [], name in _PROPERTIES
-        elif self._depth == _ITEM:
-            self._is_default = attributes.get(_LANGUAGE) == "x-default"
-
-    def text(self, text: str) -> None:
-        if self._is_wanted and self._depth in (_PROPERTY, _ITEM):
-            self._pieces.append(text)
-
-    def end(self, name: str) -> None:
-        if self._is_wanted and self._depth == _ITEM and name == f"{_RDF} li":
-            self._items.insert(0 if self._is_default else len(self._items), "".join(self._pieces))
-        elif self._is_wanted and self._depth == _PROPERTY:
-            self.found[name] = self._items or ["".join(self._pieces).strip()]
-        self._pieces = []
-        self._depth = max(self._depth - 1, -1)
 
 
 class _Leaves:
@@ -103,15 +73,15 @@ class _Leaves:
         self._path: list[str] = []
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
-        if self._path or name == f"{_RDF} RDF":
+        if self._path or name == f"{RDF} RDF":
             self._path.append(name)
             for key, text in attributes.items():
-                if key not in (_LANGUAGE, f"{_RDF} about", f"{_RDF} parseType", "about"):
-                    self.leaves[[*self._path, key][min(_PROPERTY, len(self._path))]].append(text)
+                if key not in (LANGUAGE, f"{RDF} about", f"{RDF} parseType", "about"):
+                    self.leaves[[*self._path, key][min(PROPERTY_DEPTH, len(self._path))]].append(text)
 
     def text(self, text: str) -> None:
-        if len(self._path) > _PROPERTY and text.strip():
-            self.leaves[self._path[_PROPERTY]].append(text)
+        if len(self._path) > PROPERTY_DEPTH and text.strip():
+            self.leaves[self._path[PROPERTY_DEPTH]].append(text)
 
     def end(self, name: str) -> None:
         self.is_whole |= len(self._path) == 1
