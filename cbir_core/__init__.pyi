@@ -40,6 +40,7 @@ from .fields.conditions import (
     conditions_among as conditions_among,
 )
 from .fields.entering import entries_in_words as entries_in_words
+from .fields.exporting import ExportReport as ExportReport
 from .fields.importing import ImportReport as ImportReport
 from .fields.names import COLOR as COLOR, FACTS as FACTS, METADATA as METADATA, field_name as field_name, fold as fold
 from .fields.values import DERIVED as DERIVED

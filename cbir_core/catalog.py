@@ -51,6 +51,7 @@ if TYPE_CHECKING:  # a search starts sooner without these
     from cbir_core.duplicates.delivery import Matches
     from cbir_core.duplicates.groups import Duplicate
     from cbir_core.duplicates.tidying import Tidying
+    from cbir_core.fields.exporting import ExportReport
     from cbir_core.fields.importing import ImportReport
     from cbir_core.tagging.suggesting import Suggestions
     from cbir_core.writer import Writer
@@ -315,6 +316,15 @@ class Catalog(Searchable):
 
         tables = read_tables(nonempty(file), sheet, Conventions(header, dates, decimal))
         return self._writer.import_fields(nonempty(file), tables, key, listed(text), clear_blanks, dry_run)
+
+    def export_fields(self, *, where: Where = None, dry_run: bool = False) -> ExportReport:
+        """Write what people have entered to XMP sidecars, for the images that pass `where`. No image is changed."""
+        from cbir_core.fields.exporting import export_fields
+
+        if self._store.in_snapshot:
+            raise UsageError("A catalog cannot export its fields inside its own `snapshot()`.")
+        with contextlib.closing(self._apart()) as held:
+            return export_fields(held.store, self.registry, where, dry_run, self._observer)
 
     def fields(self, images: Reference | Iterable[Reference], names: Sequence[str] | None = None) -> list[Fields]:
         """Return for each image all its fields, or those with these names."""

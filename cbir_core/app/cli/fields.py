@@ -1,4 +1,4 @@
-"""The commands that enter and list fields."""
+"""The commands that enter, list and export fields."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -9,15 +9,15 @@ from typer import Argument, Option
 
 from cbir_core import ImportReport
 from cbir_core.app.cli import tagging
-from cbir_core.app.cli.options import DryRun
-from cbir_core.app.cli.session import Session, command
-from cbir_core.app.cli.terminal import count, required_paths, say_json, say_table
+from cbir_core.app.cli.options import DryRun, Where
+from cbir_core.app.cli.session import FAILURE, Session, command
+from cbir_core.app.cli.terminal import count, required_paths, say_json, say_table, warn
 from cbir_core.app.reports.text import printable
 from cbir_core.app.syntax import parse_assignments
 from cbir_core.errors import UsageError
 
 app = typer.Typer(
-    name="fields", help="Enter, import, suggest and list fields, such as product codes.", no_args_is_help=True
+    name="fields", help="Enter, import, suggest, list and export fields, such as product codes.", no_args_is_help=True
 )
 app.add_typer(tagging.app)
 _SHOWN = 10
@@ -102,6 +102,32 @@ def import_fields(
         f"{'Would change' if dry_run else 'Changed'} {count(report.changed, 'image')}. "
         f"Fields: {', '.join(report.fields) or 'none'}.",
     )
+
+
+@command(app, "export")
+def export_fields(
+    session: Session,
+    xmp: Annotated[bool, Option("--xmp", help="Write an XMP sidecar beside each image that has entries.")] = False,
+    where: Where = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Write what has been entered to sidecars, which other programs and new catalogs read. No image is changed."""
+    if not xmp:
+        raise UsageError("Give --xmp to write sidecars.\nFor a table, use `cbir list --csv FILE`.")
+    report = session.open().export_fields(where=where, dry_run=dry_run)
+    session.progress.stop()
+    for line in _some([f"Skipped {path}: {reason}" for path, reason in report.skipped]):
+        session.progress.notice(printable(line))
+    for line in _some([f"Left {path} as it was: {reason}" for path, reason in report.failed]):
+        warn(printable(line))
+    session.conclude(
+        report.to_json() | {"dry_run": dry_run},
+        *(f"Would write {path}" for path in report.written if dry_run),
+        f"{'Would write' if dry_run else 'Wrote'} {count(len(report.written), 'sidecar')}."
+        + f" Up to date already: {report.unchanged:,}." * bool(report.unchanged),
+    )
+    if report.failed:
+        raise typer.Exit(FAILURE)
 
 
 def _notices(report: ImportReport) -> Iterator[str]:
