@@ -5,7 +5,6 @@ python -m benchmarks.fields [filters metadata]
 
 import itertools
 import shutil
-import statistics
 from unittest import mock
 
 import numpy as np
@@ -14,6 +13,7 @@ from benchmarks import crops
 from benchmarks.common import CBIR, DATA, main, medians, run, seconds, table
 from benchmarks.scale import SCHEME
 from cbir_core import Catalog, writer
+from cbir_core.fields import describing
 
 COUNT = 1_000_000
 
@@ -52,24 +52,30 @@ def filters(folder):
 
 
 def metadata(folder):
-    """The share of an `add` that goes on reading and saving metadata, which runs alone."""
+    """The share of an `add` that goes on reading and saving metadata, and on naming colours. Both run alone."""
     rows = []
     for name, scheme in itertools.product(("corel1k", "camera"), ("default", "quick")):
         shares = []
         for _ in range(3):
             shutil.rmtree(folder / "run", ignore_errors=True)
             (folder / "run").mkdir()
-            spent, real = [], writer.describe_files
+            spent = {}
+
+            def timed(module, function, spent=spent):
+                real = getattr(module, function)
+                return mock.patch.object(
+                    module, function, lambda *a: spent.update({function: seconds(lambda: real(*a))})
+                )
+
             with (
-                mock.patch.object(
-                    writer, "describe_files", lambda *a, s=spent, r=real: s.append(seconds(lambda: r(*a)))
-                ),
+                timed(writer, "describe_files"),
+                timed(describing, "name_colors"),
                 Catalog.create(folder / "run" / "c.h5", scheme) as catalog,
             ):
-                whole = seconds(lambda name=name, catalog=catalog: catalog.add(DATA / name))
-            shares.append(100 * spent[0] / (whole - spent[0]))
-        rows.append((name, scheme, statistics.median(shares)))
-    table(["images", "scheme", "added, %"], rows)
+                rest = seconds(lambda name=name, catalog=catalog: catalog.add(DATA / name)) - spent["describe_files"]
+            shares.append(np.array([spent["describe_files"] - spent["name_colors"], spent["name_colors"]]) / rest)
+        rows.append((name, scheme, *(100 * np.median(shares, axis=0)).tolist()))
+    table(["images", "scheme", "metadata, %", "colours, %"], rows)
 
 
 if __name__ == "__main__":

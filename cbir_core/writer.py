@@ -32,9 +32,10 @@ from cbir_core.extraction.fingerprint import Fingerprint, fingerprint, probe_siz
 from cbir_core.extraction.workers import LocalWorkers, usable_cores
 from cbir_core.extraction.workforce import Workforce
 from cbir_core.fields import entering
-from cbir_core.fields.describing import describe_files
+from cbir_core.fields.describing import claim_sidecars, describe_files
 from cbir_core.fields.importing import ImportReport, import_tables
-from cbir_core.fields.inheritance import entered_by_path, share_with_new_pages
+from cbir_core.fields.inheritance import entered_by_path
+from cbir_core.fields.pages import share_entries
 from cbir_core.history import Change, Recording
 from cbir_core.index.dataset import Schemes
 from cbir_core.index.statistics import try_metric
@@ -127,6 +128,7 @@ class Writer:
                     raise CbirError(f"{warning}\nNothing was changed. Check with --dry-run, then add --force.")
                 self._observer.notice(f"{warning} That needs --force.")
             if dry_run:
+                claim_sidecars(scan, report)
                 report.added += len(changes.unknown) + len(changes.disputed) - int(edited)
                 report.updated += int(edited)
                 return report
@@ -355,7 +357,7 @@ class Writer:
             next_id = self._store.manifest["next_id"]
         filler.catch_up(executor, workforce.timeout)
         with self._store.transaction():
-            share_with_new_pages(self._store, next_id)
+            share_entries(self._store, next_id)
 
     def _filler(self, report: Report) -> Filler:
         return Filler(self._store, self._registry, self._observer, report)

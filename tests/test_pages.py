@@ -147,6 +147,14 @@ def test_tables_name_pages(shelf, cli):
     assert shelf.import_fields("out.csv").changed == 1
 
 
+def test_the_entries_of_pages_go_out_in_a_sidecar_and_come_back(shelf):
+    shelf.set_fields("shelf/book.tif#page=1", {"code": "A"})
+    assert len(shelf.export_fields().written) == 1
+    with Catalog.create("new.h5", "moments") as new:
+        new.add("shelf")
+        assert codes(new) == codes(shelf)
+
+
 def test_the_limit_is_named_and_a_damaged_page_costs_only_itself(catalog, monkeypatch):
     for module in ("fill", "paging"):
         monkeypatch.setattr(f"cbir_core.collection.{module}.MOST_PAGES", 4)

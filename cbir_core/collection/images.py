@@ -257,6 +257,12 @@ class Images:
         """Return each image's page number, or None if its file has no other page."""
         return [number or None for number in self.books.numbers(rows).tolist()]
 
+    def later_pages(self, row: int) -> dict[int, int]:
+        """Return the rows of a book's later pages by their numbers. Of two with one number, the present one counts."""
+        rows = self.books.later_of(np.array([row]))
+        rows = np.concatenate([rows[self.state[rows] == state] for state in (State.MISSING, State.PRESENT)])
+        return dict(zip(self.books.numbers(rows).tolist(), rows.tolist(), strict=True))
+
     def sources(self, rows: Array) -> list[str | Page]:
         """Return what to read each image from: its path, or a `Page` if it is not its file's first."""
         pairs = zip(self.paths(rows), self.books.numbers(rows).tolist(), strict=True)

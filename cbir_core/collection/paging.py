@@ -91,7 +91,7 @@ def _save_pictures(images: Images, first: int, rows: Array, pages: dict[int, Out
     images.books.bind(rows, np.array(list(pages)), first)
     images.name(rows, images.relative_paths(firsts), images.root[firsts].tolist())
     images.set_digests(rows, [each.digest for each in outcomes])
-    images.set(rows, version=_versions(images, rows), size=[each.size for each in outcomes])
+    images.set(rows, version=_versions(images, rows), described=0, size=[each.size for each in outcomes])
     images.set(rows, stamp=images.get("stamp", firsts), decoder=images.get("decoder", firsts))
     images.set(rows, state=[State.FAILED if each.error else State.PRESENT for each in outcomes])
     images.blobs("thumbnail").put(rows, [each.thumbnail for each in outcomes])

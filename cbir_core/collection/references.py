@@ -73,17 +73,10 @@ def find_rows(images: Images, references: Sequence[Reference]) -> Array:
     found = np.array(rows, int)
     for place, key in enumerate(keys):
         if page_number(key) > 1 and found[place] != NEW:
-            found[place] = _page_of(images, int(found[place]), key.number)
+            found[place] = images.later_pages(int(found[place])).get(key.number, NEW)
     at = np.flatnonzero(found != NEW)
     found[at[~np.isin(images.state[found[at]], LIVING)]] = NEW
     return found
-
-
-def _page_of(images: Images, first: int, number: int) -> int:
-    """A page that was taken out of its book keeps its number, so the one that is present comes first."""
-    rows = images.books.later_of(np.array([first]))
-    rows = rows[(images.books.numbers(rows) == number) & np.isin(images.state[rows], LIVING)]
-    return int(rows[images.state[rows].argmin()]) if len(rows) else NEW
 
 
 def require_all_pages(images: Images, references: Sequence[Reference]) -> Array:

@@ -6,7 +6,7 @@ catalog's follows if it is still the one that was seen. So a cleared field does 
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import xxhash
@@ -28,9 +28,11 @@ class Adoption:
 
     def __init__(self, store: Store, exports: Mapping[int, Export]) -> None:
         """`exports` are by row."""
+        images = Images.of(store)
+        strays = set(images.books.with_later(np.array([*_strays(images, exports)], int)).tolist())
+        exports = dict(page for row, export in exports.items() for page in _by_page(images, row, export))
         self._table, self._rows = FieldTable.of(store), np.array(list(exports), int)
         self._notes = self._table.read(EXPORTED, "file", self._rows)
-        strays = _strays(Images.of(store), exports)
         # By field and row: the sidecar's new entry, and the digest of the one that it replaces.
         offers: dict[str, dict[int, tuple[Entered, str]]] = defaultdict(dict)
         for at, (row, export) in enumerate(exports.items()):
@@ -56,6 +58,16 @@ class Adoption:
                 is_list = any(each.is_list for each in entries.values())
                 changed += rows[self._table.enter(name, rows, values, is_list)].tolist()
         return changed
+
+
+def _by_page(images: Images, row: int, export: Export) -> Iterator[tuple[int, Export]]:
+    """Yield the row of each page of a file, with its own part of the export."""
+    parts: dict[str, dict[str, Entered]] = defaultdict(dict)
+    for label, entered in export.entries.items():
+        name, _, number = label.partition("#page=")
+        parts[number][name] = entered
+    for number, page in {"": row, **{str(key): each for key, each in images.later_pages(row).items()}}.items():
+        yield page, export._replace(entries=parts[number])
 
 
 def _strays(images: Images, exports: Mapping[int, Export]) -> set[int]:

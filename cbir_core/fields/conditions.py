@@ -119,7 +119,7 @@ class _Selector:
     def _mask(self, condition: Condition, notes: list[str]) -> Array:
         images = Images.of(self._store)
         if isinstance(condition, Under):
-            return np.isin(np.arange(len(images)), images.under(condition.folder))
+            return np.isin(np.arange(len(images)), images.books.with_later(images.under(condition.folder)))
         if isinstance(condition, Among):
             return np.isin(images.id.whole(), condition.ids)
         if isinstance(condition, Mentioning):

@@ -14,6 +14,7 @@ from cbir_core.collection.scan import Scan
 from cbir_core.fields.adopting import Adoption
 from cbir_core.fields.colors import name_colors
 from cbir_core.fields.names import METADATA
+from cbir_core.fields.pages import share_metadata
 from cbir_core.fields.sidecars import Sidecars, scanned_sidecars
 from cbir_core.fields.table import FieldTable, Value
 from cbir_core.images.formats import decoder_id, formats
@@ -40,7 +41,7 @@ def describe_files(store: Store, registry: Registry, scan: Scan, report: Report,
     sidecars = claim_sidecars(scan, report)
     with store:
         images = Images.of(store)
-        doubtful = images.having(State.PRESENT)
+        doubtful = images.books.files(images.having(State.PRESENT))
         described, versions = (images.column(name).whole()[doubtful] for name in ("described", "version"))
         doubtful = doubtful[described != versions ^ REVISION << 1]
         doubtful = doubtful[images.root[doubtful] != NO_ROOT]
@@ -52,9 +53,10 @@ def describe_files(store: Store, registry: Registry, scan: Scan, report: Report,
         before, versions = images.get("described", rows), images.get("version", rows)
         tokens = np.fromiter(map(_token, versions.tolist(), map(sidecars.get, paths)), np.uint32, len(rows))
         due = np.flatnonzero((images.state[rows] == State.PRESENT) & (before != tokens))
+        new_pages = images.books.later[images.get("described", images.books.later) == 0]
     # Neither a new revision nor a first sidecar changes a picture's colours.
     is_same = _differ_by_revision(before, tokens) | _differ_by_revision(before, versions)
-    name_colors(store, registry, rows[due[~is_same[due]]], observer)
+    name_colors(store, registry, np.append(rows[due[~is_same[due]]], new_pages), observer)
     for block in blocks(len(due), _FILES_PER_COMMIT):
         readings: dict[int, Reading] = {}
         for done, at in enumerate(due[block].tolist(), block.start + 1):
@@ -64,6 +66,8 @@ def describe_files(store: Store, registry: Registry, scan: Scan, report: Report,
         with store.transaction():
             changed = save_readings(store, registry, readings)
         report.described += int(np.isin(changed, rows[before > 0]).sum())
+    with store.transaction():
+        share_metadata(store)
 
 
 def claim_sidecars(scan: Scan, report: Report) -> dict[str, Sidecars]:

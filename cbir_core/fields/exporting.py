@@ -18,7 +18,7 @@ from cbir_core.fields.describing import read_file, save_readings
 from cbir_core.fields.names import EXPORTED
 from cbir_core.fields.sidecars import Targets, sidecars_of
 from cbir_core.fields.table import FieldTable
-from cbir_core.images.files import digest_at, stamp_of
+from cbir_core.images.files import digest_at, stamp_of, with_page
 from cbir_core.metadata.sidecar import Entered, Export, with_export
 from cbir_core.observer import Observer
 from cbir_core.plugin.registry import Registry
@@ -70,16 +70,21 @@ def _exported_rows(store: Store) -> Array:
     wanted = np.zeros(len(rows), bool)
     for layer in filter(None, layers):
         wanted |= layer.codes.whole()[rows] > 0
-    return rows[wanted]
+    return np.unique(Images.of(store).books.first_of(rows[wanted]))
 
 
 def _entries_of(store: Store, rows: Array) -> list[dict[str, Entered]]:
-    table = FieldTable.of(store)
+    """Return each file's entries. Those of a book's later pages have names such as `code#page=2`."""
+    table, images = FieldTable.of(store), Images.of(store)
     found: list[dict[str, Entered]] = [{} for _ in rows]
     for name in table.shown_names():
         for entries, value in zip(found, table.entered(name, rows), strict=True):
             if value:
                 entries[name] = Entered(value, table.is_multiple(name))
+    for entries, row in zip(found, rows.tolist(), strict=True):
+        if pages := images.later_pages(row):
+            for number, own in zip(pages, _entries_of(store, np.array([*pages.values()])), strict=True):
+                entries |= {with_page(name, number): entered for name, entered in own.items()}
     return found
 
 

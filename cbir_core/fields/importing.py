@@ -12,7 +12,7 @@ from cbir_core.arrays import Array
 from cbir_core.collection.images import Images
 from cbir_core.errors import CbirError, UsageError
 from cbir_core.fields.keys import NONE, SEVERAL, Names, find_key, is_file_word
-from cbir_core.fields.names import COLOR, FACTS, field_name
+from cbir_core.fields.names import COLOR, FACTS, field_name, fold
 from cbir_core.fields.table import NOTHING, FieldTable, Value, edited
 from cbir_core.spreadsheets.grid import column_letters, is_remark
 from cbir_core.spreadsheets.table import Table
@@ -96,10 +96,27 @@ class _Import:
         self._found = names.find(table.columns[key])
         self._records: list[int] = np.flatnonzero(self._found >= 0).tolist()
         self._images = self._found[self._records]
+        if names.has_pages:
+            self._spread_over_pages()
         self._rows = names.rows[self._images]
         self._end = len(table.rows)
         while self._found[self._end - 1] == NONE and is_remark(table.grid.rows[table.rows[self._end - 1]]):
             self._end -= 1
+
+    def _spread_over_pages(self) -> None:
+        """Repeat a record for each page that it means. A column called `page` may say which."""
+        table, keys = self._table, self._table.columns[self._key]
+        columns = (
+            cells for heading, cells in zip(table.headings, table.columns, strict=True) if fold(heading) == "page"
+        )
+        numbers = next(columns, [""] * len(keys))
+        pairs = [
+            (record, image)
+            for record in self._records
+            for image in self._names.pages(self._found[record], keys[record], numbers[record])
+        ]
+        self._found[np.setdiff1d(self._records, [record for record, _ in pairs]).astype(int)] = NONE
+        self._records, self._images = [record for record, _ in pairs], np.array([image for _, image in pairs], int)
 
     def run(self, as_typed: set[int]) -> ImportReport:
         self._table.require_aligned(self._records)
@@ -129,7 +146,7 @@ class _Import:
 
     def _report_rows(self) -> None:
         report, keys, rows = self._report, self._table.columns[self._key], self._table.rows
-        report.rows, report.matched = self._end, len(self._records)
+        report.rows, report.matched = self._end, len(set(self._records))
         report.remarks = [at + 1 for at in rows[self._end :]]
         for record in np.flatnonzero(self._found[: self._end] < 0).tolist():
             entry: dict[str, Any] = {"row": rows[record] + 1, "key": keys[record]}
@@ -177,7 +194,7 @@ class _Import:
         if not as_typed:
             self._table.require_no_errors(column, cells, self._records)
             cells = cells if multiple or column == self._key else self._table.values(column, cells)
-        if len(self._records) < len(cells):
+        if len(self._records) < len(cells) or self._names.has_pages:
             cells = [cells[record] for record in self._records]
         if multiple or name == COLOR:  # a comma belongs to a colour's name, as in "Terracotta, dark"
             lists = {

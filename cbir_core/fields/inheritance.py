@@ -7,7 +7,7 @@ import numpy as np
 
 from cbir_core.arrays import Array
 from cbir_core.collection import marks
-from cbir_core.collection.images import LIVING, Images, State
+from cbir_core.collection.images import Images
 from cbir_core.fields.table import NOTHING, FieldTable, Value, edited, without
 from cbir_core.store.store import Store
 
@@ -37,7 +37,7 @@ class Entered:
                 entries.said[name] = said
         images = Images.of(store)
         for entries, row in zip(found, rows.tolist(), strict=True) if len(images.books.later_of(rows)) else ():
-            pages = _pages(images, row)
+            pages = images.later_pages(row)
             entries.pages = dict(zip(pages, Entered.all(store, np.array([*pages.values()], int)), strict=True))
         return found
 
@@ -68,7 +68,7 @@ def hand_down(store: Store, heirs: Mapping[int, int]) -> None:
     """Inside a transaction, copy each row's entries to its heir. Its marks move there, unless it leaves a twin."""
     images, table = Images.of(store), FieldTable.of(store)
     for row, heir in list(heirs.items()) if len(images.books.later) else ():
-        ours, theirs = _pages(images, row), _pages(images, heir)
+        ours, theirs = images.later_pages(row), images.later_pages(heir)
         heirs = {**heirs, **{ours[number]: theirs[number] for number in ours.keys() & theirs.keys()}}
     rows, targets = np.array(list(heirs), int), np.array(sorted(set(heirs.values())), int)
     merged = dict(zip(targets.tolist(), Entered.all(store, targets), strict=True))
@@ -77,27 +77,6 @@ def hand_down(store: Store, heirs: Mapping[int, int]) -> None:
     for name in sorted({name for each in merged.values() for name in each.entered}):
         table.enter(name, targets, [each.entered.get(name, ()) for each in merged.values()])
     marks.pass_on(store, {row: images.column("sha256")[heir].tobytes() for row, heir in heirs.items()})
-
-
-def _pages(images: Images, row: int) -> dict[int, int]:
-    """Return the rows of a book's later pages by their numbers. Of two with one number, the present one counts."""
-    rows = images.books.later_of(np.array([row]))
-    rows = rows[np.isin(images.state[rows], LIVING)]
-    rows = rows[np.argsort(images.state[rows] == State.PRESENT, kind="stable")]
-    return dict(zip(images.books.numbers(rows).tolist(), rows.tolist(), strict=True))
-
-
-def share_with_new_pages(store: Store, least_id: int) -> None:
-    """Inside a transaction, give the pages with ids from this one what was entered on all the others of their books."""
-    images, table = Images.of(store), FieldTable.of(store)
-    pages = images.books.later[images.state[images.books.later] == State.PRESENT]
-    for first in np.unique(images.books.first_of(pages[images.id[pages] >= least_id])):
-        rows = images.books.with_later(np.array([first]))
-        rows = rows[images.state[rows] == State.PRESENT]
-        is_new = (images.id[rows] >= least_id) & (rows != first)
-        for name in set(table.names("entered")) & set(table.shown_names()):
-            if len(values := set(table.entered(name, rows[~is_new]))) == 1:
-                table.enter(name, rows[is_new], [*values] * int(is_new.sum()))
 
 
 def entered_by_path(store: Store, rows: Array) -> dict[str, dict[str, list[str]]]:

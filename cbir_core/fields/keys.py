@@ -26,16 +26,26 @@ def is_file_word(heading: str) -> bool:
     return bool(_FILE_WORD.fullmatch(fold(heading)))
 
 
+def _split(cell: str) -> tuple[str, str]:
+    """Return the name and the page in a cell such as `book.pdf#page=2`. Most cells have no page."""
+    name, mark, number = cell.rpartition("#page=")
+    return (name, number) if mark and number.isdigit() else (cell, "")
+
+
 class Names:
     """The images by what people call them. Here an image goes by its place in `rows`."""
 
     def __init__(self, images: Images, folder: str) -> None:
         """A path such as ../a.jpg starts at `folder`."""
-        self.rows = images.having(*LIVING)
+        living = images.having(*LIVING)
+        files = images.books.files(living)
+        self.rows = np.append(files, np.setdiff1d(living, files))
+        """Later pages come last, and are found only by way of their files."""
         self._images, self._folder, self._locate = images, folder, Locator()
-        self._paths = [path.replace("\\", "/") for path in images.paths(self.rows)]
+        self._paths = [path.replace("\\", "/") for path in images.paths(files)]
         self._folded = list(map(fold, self._paths))
-        self._is_file = (images.root[self.rows] != NO_ROOT).tolist()
+        self._is_file = (images.root[files] != NO_ROOT).tolist()
+        self.has_pages = len(files) < len(living)
         self._endings = functools.cache(self._index)
 
     def find(self, cells: Sequence[str]) -> Array:
@@ -44,16 +54,27 @@ class Names:
         return np.fromiter((SEVERAL if len(each) > 1 else each[0] if each else NONE for each in found), int, len(cells))
 
     def candidates(self, cell: str) -> Sequence[int]:
-        text = cell.replace("\\", "/").removeprefix("./")
+        text = _split(cell)[0].replace("\\", "/").removeprefix("./")
         found = self._ending_in(text) or (self._elsewhere(text) if "/" in text else ())
         return self._closest(text, found) if len(found) > 1 else found
 
+    def pages(self, image: int, cell: str, page: str) -> list[int]:
+        """Return the images that a row means by a file: all its pages, unless the cell or `page` gives a number."""
+        later = self._images.later_pages(int(self.rows[image]))
+        if not later:
+            return [image]
+        places = self.rows[len(self._paths) :].searchsorted([*later.values()]) + len(self._paths)
+        found = {1: image, **dict(zip(later, places.tolist(), strict=True))}
+        if not (wanted := _split(cell)[1] or page.strip()):
+            return list(found.values())
+        return [each for number, each in found.items() if str(number) == wanted.lstrip("0")]
+
     def has_suffix(self, cell: str, image: int) -> bool:
         """Whether the cell ends in the image's whole file name."""
-        return fold(cell.replace("\\", "/")).rpartition("/")[2] == self._folded[image].rpartition("/")[2]
+        return fold(_split(cell)[0].replace("\\", "/")).rpartition("/")[2] == self._folded[image].rpartition("/")[2]
 
     def paths(self, images: Sequence[int]) -> list[str]:
-        return self._images.paths(self.rows[list(images)])
+        return self._images.labels(self.rows[list(images)])
 
     def _ending_in(self, text: str) -> Sequence[int]:
         key, depth = fold(text), text.count("/") + 1
@@ -86,7 +107,7 @@ class Names:
 
     @functools.cached_property
     def _relative(self) -> list[str]:
-        return self._images.relative_paths(self.rows)
+        return self._images.relative_paths(self.rows[: len(self._paths)])
 
     @functools.cached_property
     def _from_root(self) -> dict[str, list[int]]:
