@@ -1,6 +1,7 @@
 """RAW, Photoshop, print TIFF, JPEG XL, JPEG 2000 and TGA, against the pictures that they were made from."""
 
 import io
+import struct
 from pathlib import Path
 
 import imagecodecs
@@ -11,7 +12,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from cbir_core import Catalog, ImageError
 from cbir_core.images.decode import decode
-from conftest import REPOSITORY, artwork, not_on_windows, picture
+from conftest import REPOSITORY, artwork, not_on_windows, picture, write_plugin
 from studio_files import dng, pdf, psd, svg, tiff
 
 PLAIN = picture(3, (96, 64))
@@ -126,6 +127,7 @@ TWINS = {
         ),
         RGB,
     ),
+    "large-profile.png": (lambda: saved(SWAPPED, "PNG", icc_profile=swapped_profile() + bytes(3 << 20)), RGB),
     "plain.jp2": (lambda: saved(PLAIN, "JPEG2000"), RGB),
     "bare.j2k": (lambda: saved(PLAIN, "JPEG2000", no_jp2=True), RGB),
     "deep.jp2": (lambda: imagecodecs.jpeg2k_encode(deep(RGB), level=0), RGB),
@@ -181,6 +183,77 @@ def test_a_jpeg_2000_is_the_same_from_its_coarse_levels(size):
     decoded = shown("a.jp2", saved(image, "JPEG2000", tile_size=(256, 256)), 64)
     assert (decoded.width, decoded.height) == size
     assert gap(decoded, decode(image, 64).rgb) < 4
+
+
+def test_a_png_with_a_large_profile_can_have_copies(cli):
+    image = artwork(1)
+    image.save("large.png", icc_profile=ImageCms.ImageCmsProfile(_PROFILES[0]).tobytes() + bytes(3 << 20))
+    image.save("plain.png")
+    cli("add", ".", "--scheme", "color")
+    assert len(cli.json("duplicates")["groups"]) == 1
+
+
+@not_on_windows("its libjxl exports nothing")
+@pytest.mark.parametrize("kind", [b"Exif", b"xml "])
+def test_a_recompressed_jpeg_that_was_tagged_later_keeps_its_colours(kind):
+    exif = Image.Exif()
+    exif[0x010F] = "Maker"
+    jpeg = saved(SWAPPED, "JPEG", quality=98, subsampling=0, icc_profile=swapped_profile(), exif=exif, xmp=b"<x/>")
+    content = imagecodecs.jpegxl_encode_jpeg(jpeg)
+    # libjxl compresses the box, and a tagger writes a longer one in its place.
+    start = content.index(b"brob" + kind) - 4
+    end = start + int.from_bytes(content[start : start + 4])
+    tags = bytes(4) + exif.tobytes()[6:] + bytes(40) if kind == b"Exif" else b"<x>linen</x>"
+    assert gap(shown("a.jxl", content[:start] + (8 + len(tags)).to_bytes(4) + kind + tags + content[end:]), RGB) < 2
+
+
+def cr3(length):
+    return struct.pack(">I8s4xI4sQ", 16, b"ftypcrx ", 1, b"mdat", length) + bytes(4000)
+
+
+def raf(length):
+    return struct.pack(">100sII", b"FUJIFILMCCD-RAW ", 108, length) + bytes(4000)
+
+
+@pytest.mark.parametrize("share", [0.001, 0.02, 0.5, 0.99])
+@pytest.mark.parametrize("preview", [None, PLAIN], ids=["bare", "previewed"])
+def test_a_cut_off_raw_is_refused_as_truncated(share, preview):
+    content = dng(picture(1, (384, 256)), preview)
+    for name in ("a.dng", "a.nef"):
+        with pytest.raises(ImageError, match=r"truncated.*ends before"):
+            shown(name, content[: int(share * len(content))])
+
+
+@pytest.mark.parametrize("write", [cr3, raf])
+def test_other_raws_are_held_to_their_stated_length(write):
+    """These have only a header, so even the whole ones are refused, but for another reason."""
+    for length in (0, 4000, 9000):
+        with pytest.raises(ImageError) as refusal:
+            shown(f"a.{write.__name__}", write(length))
+        assert ("ends before" in str(refusal.value)) == (length == 9000)
+
+
+def test_a_sync_reads_again_only_what_revision_1_misread(watcher, monkeypatch):
+    Path("in").mkdir()
+    whole, styled = dng(picture(1, (384, 256))), svg('<rect width="200" height="100" fill="var(--ink, red)"/>')
+    files = {"a.dng": whole, "cut.dng": whole[:99_999], "a.png": saved(PLAIN, "PNG"), "a.jxl": jxl(RGB)}
+    for name, content in (files | {"a.svg": svg("<circle r='50'/>"), "styled.svg": styled}).items():
+        Path("in", name).write_bytes(content)
+    older = """
+        from PIL import Image
+        from cbir_plugins.decoders import JpegXl, Png, Raw, Svg
+        def black(self, file, wanted):
+            return Raster(Image.new("RGB", (40, 30)))
+        OLDER = [type("Older", (each,), {"revision": 1, "read": black}) for each in (JpegXl, Png, Raw, Svg)]
+    """
+    with monkeypatch.context() as patch:
+        patch.setenv("CBIR_DISABLE", "decoders")
+        with Catalog.create("catalog.h5", "color", plugins=[write_plugin("older", older, "*OLDER", "decoders")]) as old:
+            assert old.add("in").added == 6
+    with Catalog.open("catalog.h5", observer=watcher) as catalog:
+        report = catalog.sync()
+        assert (report.updated, report.unchanged, watcher.extracted) == (1, 4, 2)
+        assert [(Path(each.path).name, "truncated" in each.reason) for each in report.skipped] == [("cut.dng", True)]
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 8])

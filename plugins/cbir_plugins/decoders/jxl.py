@@ -1,5 +1,6 @@
 """JPEG XL. imagecodecs gives only the samples, so what they mean is read from the header here (ISO/IEC 18181-1)."""
 
+import contextlib
 import ctypes
 import importlib
 import io
@@ -46,6 +47,7 @@ class JpegXl(Decoder):
     """JPEG XL."""
 
     name = "jxl"
+    revision = 2
     suffixes = ("jxl",)
     signature = rb"\xff\x0a|\x00\x00\x00\x0cJXL \r\n\x87\n"
     most_bytes = 16 << 30  # room for the largest picture, but a small one may have any number of layers
@@ -76,6 +78,10 @@ class JpegXl(Decoder):
                     return
                 yield replace(first, pixels=pixels)
 
+    def changed_since(self, file: IO[bytes], revision: int) -> bool:
+        """Revision 1 differed only in refusing a recompressed JPEG that had been tagged."""
+        return revision != 1
+
 
 def _first(data: bytes, wanted: Wanted) -> Raster:
     import imagecodecs
@@ -83,7 +89,9 @@ def _first(data: bytes, wanted: Wanted) -> Raster:
     header = _header(data)
     wanted.admit(*header.size)
     if header.profiled and b"jbrd" in dict(_boxes(data)):  # a recompressed JPEG, which has the profile
-        return Jpeg().read(io.BytesIO(imagecodecs.jpegxl_decode_jpeg(data, numthreads=1)), wanted)
+        # Once its EXIF or XMP has been edited, the JPEG cannot be put together again, but the pixels are still there.
+        with contextlib.suppress(imagecodecs.JpegxlError):
+            return Jpeg().read(io.BytesIO(imagecodecs.jpegxl_decode_jpeg(data, numthreads=1)), wanted)
     pixels = imagecodecs.jpegxl_decode(data, 0, keeporientation=True)
     if pixels.ndim == 3 and pixels.shape[1:] == header.size[::-1] != pixels.shape[:2]:
         pixels = pixels[0]  # planes of grey and its extra channels

@@ -1,9 +1,11 @@
 """PNG, with the colour that its chunks state."""
 
+import contextlib
 import io
 import itertools
 import struct
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import IO, Any
 
@@ -17,21 +19,31 @@ from cbir_plugins.decoders.pillow import PillowDecoder
 _START = b"\x89PNG\r\n\x1a\n"
 _SHOWN = b"IHDR PLTE IDAT IEND tRNS iCCP cICP sRGB gAMA cHRM eXIf acTL fcTL fdAT".split()
 _SRGB = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
+_MOST_PROFILE_BYTES = 32 << 20
 
 
 class Png(PillowDecoder):
     """PNG, still or animated."""
 
     name = "png"
+    revision = 2
     suffixes = ("png", "apng")
     signature = _START
     opener = "PIL.PngImagePlugin.PngImageFile"
+
+    def open(self, file: IO[bytes]) -> Image.Image:
+        try:
+            return super().open(file)
+        except ValueError:  # Pillow refuses a profile of over 1 MB, by a limit that is the host program's to set
+            image = super().open(_with_chunks(file, lambda kind: kind != b"iCCP"))
+            image.info["icc_profile"] = _profile(file)
+            return image
 
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
         try:
             raster = super().read(file, wanted)
         except (SyntaxError, ValueError):  # Pillow refuses a file for a long or faulty chunk that no viewer needs
-            file = io.BytesIO(_START + b"".join(file.read(size) for kind, size in _chunks(file) if kind in _SHOWN))
+            file = _with_chunks(file, lambda kind: kind in _SHOWN)
             raster = super().read(file, wanted)
         return _deepened(raster, file) if raster.cicp or raster.gamma else raster
 
@@ -48,6 +60,10 @@ class Png(PillowDecoder):
             return {}  # this is how many programs say sRGB
         return {"gamma": gamma, "chromaticities": chromaticities}
 
+    def changed_since(self, file: IO[bytes], revision: int) -> bool:
+        """Revision 1 differed only in refusing a file with a large profile."""
+        return revision != 1 and super().changed_since(file, revision)
+
 
 def _chunks(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
     """Each chunk's type and whole size, with the file at its start."""
@@ -57,6 +73,20 @@ def _chunks(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
         file.seek(at)
         yield kind, length + 12
         at = file.seek(at + length + 12)
+
+
+def _with_chunks(file: IO[bytes], is_kept: Callable[[bytes], bool]) -> IO[bytes]:
+    """Return a copy of the file that has only some types of chunk."""
+    return io.BytesIO(_START + b"".join(file.read(size) for kind, size in _chunks(file) if is_kept(kind)))
+
+
+def _profile(file: IO[bytes]) -> bytes | None:
+    """Return the ICC profile, or None if there is none or it is broken."""
+    chunk = next((file.read(size)[8:-4] for kind, size in _chunks(file) if kind == b"iCCP"), b"")
+    with contextlib.suppress(zlib.error):
+        # A name and one byte for the compression method come first.
+        return zlib.decompressobj().decompress(chunk.partition(b"\0")[2][1:], _MOST_PROFILE_BYTES) or None
+    return None
 
 
 def _deepened(raster: Raster, file: IO[bytes]) -> Raster:

@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from cbir_core import Decoder, ImageError, Raster, Wanted
 from cbir_plugins.decoders.jpeg import Jpeg
+from cbir_plugins.decoders.raw_length import is_cut_off
 from cbir_plugins.decoders.tiff import Tiff, holds_rgb
 
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # EXIF's, by LibRaw's flip
@@ -17,6 +18,7 @@ class Raw(Decoder):
     """Camera RAW and DNG: the embedded preview if it is large enough, or else the sensor's data, developed."""
 
     name = "raw"
+    revision = 2
     suffixes = (
         "3fr", "arw", "cr2", "cr3", "crw", "dcr", "dng", "erf", "fff", "iiq", "kdc", "mef", "mos", "mrw", "nef", "nrw",
         "orf", "pef", "raf", "raw", "rw2", "rwl", "sr2", "srf", "srw",
@@ -30,6 +32,8 @@ class Raw(Decoder):
     def read(self, file: IO[bytes], wanted: Wanted) -> Raster:
         import rawpy
 
+        if is_cut_off(file):
+            raise EOFError("the file ends before its picture does")
         try:
             with rawpy.imread(file) as raw:
                 return _raster(file, raw, wanted)
@@ -38,6 +42,10 @@ class Raw(Decoder):
             if not Tiff().recognizes(file.read(4), ""):
                 raise ImageError("a kind of camera RAW that is not supported") from None
             return Tiff().read(file, wanted)  # its largest preview
+
+    def changed_since(self, file: IO[bytes], revision: int) -> bool:
+        """Revision 1 differed only in reading a file that is cut off."""
+        return revision != 1 or is_cut_off(file)
 
 
 def _raster(file: IO[bytes], raw: Any, wanted: Wanted) -> Raster:
