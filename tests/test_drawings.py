@@ -23,6 +23,19 @@ ENDLESS = svg(f'<filter id="f">{NOISE}</filter>' + '<rect width="200" height="10
 PAINTED = "1 0 0 rg 0 0 100 100 re f"
 
 
+def styled(attributes, sheet="", around="<g>{}</g>"):
+    """The left half with these attributes, under a style sheet, and inside other elements."""
+    return svg(f"<style>{sheet}</style>" + around.format(f'<rect id="r" width="100" height="100" {attributes}/>'))
+
+
+def encoded(label, codec, word):
+    """It is red only if the word is read as it was written."""
+    name = "".join(f"&#{ord(letter)};" for letter in word)
+    body = f'<linearGradient id="{word}"><stop stop-color="red"/></linearGradient>'
+    body += LEFT_HALF.replace("red", f"url(#{name})")
+    return svg(body, prologue=f'<?xml version="1.0" encoding="{label}"?>').decode().encode(codec)
+
+
 def shown(name, content, region=None):
     Path(name).write_bytes(content)
     with open(name, "rb") as file:
@@ -53,6 +66,37 @@ HALVES = {
     ),
     "nested.svg": svg(image_of(embedded(svg(LEFT_HALF)))),
     "no-namespace.svg": f'<svg width="200" height="100">{LEFT_HALF}</svg>'.encode(),
+    "var-root.svg": styled('fill="var(--a)"', ":root {--a: var(--b); --b: #f00}"),
+    "var-sheet.svg": styled('class="x" fill="blue"', "svg {--a: 255, 0, 0} .x {fill: rgb(var(--a))} rect {fill: tan}"),
+    "var-nearest.svg": styled('style="fill: var(--a)"', ":root {--a: blue}", '<g style="--a: red">{}</g>'),
+    "var-important.svg": styled('style="--a: blue; fill: var(--a)"', "#r {--a: red !important}"),
+    "var-fallback.svg": styled('fill="var(--a, var(--b, rgb(255, 0, 0)))"'),
+    "var-circle.svg": styled('fill="var(--a, red)"', "svg {--a: var(--b); --b: var(--a)}"),
+    "var-undefined.svg": styled('fill="blue" style="fill: var(--a)"', around='<g fill="red">{}</g>'),
+    "var-media.svg": styled(
+        'fill="var(--a)"',
+        "@media (prefers-color-scheme: light) {svg {--a: red}} @media (prefers-color-scheme: dark) {svg {--a: blue}}",
+    ),
+    "var-used.svg": styled(
+        'fill="var(--a, blue)"',
+        around='<symbol id="s">{}</symbol><use href="#s" style="--a: red"/><use href="#s" x="100" style="--a: #fff"/>',
+    ),
+    "var-gradient.svg": styled(
+        'fill="var(--a)"',
+        "svg {--a: url(#g); --b: red}",
+        '<linearGradient id="g"><stop stop-color="var(--b)"/></linearGradient>{}',
+    ),
+    "var-embedded.svg": svg(image_of(embedded(styled('fill="var(--a, red)"')))),
+    "light.svg": styled('style="fill: light-dark(rgb(255, 0, 0), var(--a, blue))"', "svg {color-scheme: light dark}"),
+    "dark.svg": styled('fill="light-dark(blue, red)"', "svg {color-scheme: dark}"),
+    "shift-jis.svg": encoded("Shift_JIS", "cp932", "花柄①"),
+    "windows-31j.svg": encoded("Windows-31J", "cp932", "花柄"),
+    "euc-kr.svg": encoded("EUC-KR", "euc_kr", "꽃"),
+    "gb2312.svg": encoded("GB2312", "gbk", "花纹"),
+    "big5.svg": encoded("Big5", "big5", "花紋"),
+    "latin.svg": encoded("ISO-8859-1", "latin-1", "é"),
+    "utf-16.svg": encoded("UTF-16", "utf-16", "花"),
+    "not-really-utf-16.svg": encoded("UTF-16", "utf-8", "花"),
     "plain.pdf": pdf(PAINTED),
     "compatible.ai": pdf(PAINTED),
     "turned.pdf": pdf(PAINTED, (100, 200), "/Rotate 90"),
@@ -87,6 +131,26 @@ def test_text_is_drawn_in_some_font(family):
 def test_an_embedded_picture_is_drawn():
     Image.new("RGB", (8, 8), BLUE).save("blue.png")
     assert share(shown("a.svg", svg(image_of(embedded(Path("blue.png").read_bytes(), "png")))), BLUE) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("content", "is_noted"),
+    [
+        (svg('<use href="other.svg#a"/>'), True),
+        (svg('<pattern id="p" xlink:href="other.svg#a"/>'), True),
+        (styled('fill="url(other.svg#a)"'), True),
+        (styled("style=\"mask: url( 'other.svg#a')\""), True),
+        (styled('fill="var(--a)"', '@import "other.css";'), True),
+        (svg("", prologue='<?xml-stylesheet href="other.css"?>'), True),
+        (svg('<foreignObject><img xmlns="http://www.w3.org/1999/xhtml" src="other.png"/></foreignObject>'), True),
+        (svg(image_of(embedded(svg('<use href="other.svg#a"/>')))), True),
+        (svg('<a href="other.html"><desc>url(other.svg)</desc></a>'), False),
+        (styled("style=\"mask: url( '#a')\"", "@font-face {src: url(data:,)}", '{}<use href="#r"/>'), False),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
+)
+def test_a_link_to_another_file_gets_a_note(content, is_noted):
+    assert ("links to" in shown("a.svg", content).note) == is_noted
 
 
 @pytest.fixture

@@ -32,12 +32,17 @@ _FONT_FILES = {
     "monospace": ("cour", "Courier New", "LiberationMono-Regular", "DejaVuSansMono", "NotoSansMono-Regular"),
 }
 _RASTERS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"GIF8": "GIF", b"RIFF": "WEBP"}
+_ENCODING = re.compile(rb"""<\?xml\s[^>]*encoding\s*=\s*["']([\w.:-]+)""")
+_CSS_LINK = re.compile(r"""@import|url\(\s*+["']?+(?!#|data:|["')]|http://www\.w3\.org/)""", re.IGNORECASE)
+_CSS_FUNCTIONS = (b"var(", b"light-dark(")
+_CSS_ATTRIBUTES = ("style", "fill", "stroke", "filter", "mask", "clip-path", "marker")
 
 
 class Svg(Decoder):
     """SVG, plain or gzipped, at 96 pixels an inch."""
 
     name = "svg"
+    revision = 2
     suffixes = ("svg", "svgz")
     signature = rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!DOCTYPE )?svg[\s>]"
     most_bytes = MOST_BYTES
@@ -51,8 +56,7 @@ class Svg(Decoder):
         import resvg_py
         from PIL.PngImagePlugin import PngImageFile
 
-        root = _parse(file)
-        unlinked = _unlink(root, wanted, _DEEPEST)
+        root, unlinked = _drawable(file, wanted, _DEEPEST)
         stated = _size(root)
         size, drawn = canvas(stated or (_UNSTATED_SIDE, _UNSTATED_SIDE), wanted)
         if stated:
@@ -73,8 +77,12 @@ class Svg(Decoder):
         image = PngImageFile(io.BytesIO(bytes(png)))
         if not stated:
             size = math.ceil(size[0] * image.width / drawn[0]), math.ceil(size[1] * image.height / drawn[1])
-        note = "the pictures that it links to are left out" if unlinked else ""
+        note = "the files that it links to are left out" if unlinked else ""
         return Raster.of(image, size=size, note=note)
+
+    def changed_since(self, file: IO[bytes], revision: int) -> bool:
+        """Revision 1 knew no `var()` or `light-dark()`, which may also hide in an embedded SVG."""
+        return revision != 1 or _mentions(_text(file), *_CSS_FUNCTIONS, b"data:image/svg")
 
 
 @functools.cache
@@ -90,20 +98,63 @@ def _fonts() -> dict[str, Any]:
     return found
 
 
-def _parse(file: IO[bytes]) -> ElementTree.Element:
-    """Expat fetches no external entity, and limits how far the others expand."""
+def _drawable(file: IO[bytes], wanted: Wanted, most_levels: int) -> tuple[ElementTree.Element, bool]:
+    """Return the drawing as resvg is to see it, and whether that lacks a file that it links to."""
+    text = _text(file)
+    root = _parse(text)
+    lost = _mentions(text, b"<?xml-stylesheet") or any(map(_CSS_LINK.search, _styles(root)))
+    if _mentions(text, *_CSS_FUNCTIONS):
+        from cbir_plugins.decoders.svg_styles import with_plain_styles
+
+        _levels(root, most_levels)  # first, since copying the tree recurses too
+        root = with_plain_styles(root)
+    return root, _unlink(root, wanted, most_levels) or lost
+
+
+def _text(file: IO[bytes]) -> bytes:
     zipped = file.read(2) == _GZIP
     file.seek(0)
     text = (gzip.GzipFile(fileobj=file, mode="rb") if zipped else file).read(_MOST_BYTES + 1)
     if len(text) > _MOST_BYTES:
         raise ImageError(f"an SVG larger than the limit of {_MOST_BYTES >> 20} MB")
-    root = ElementTree.fromstring(text)
+    return text
+
+
+def _mentions(text: bytes, *words: bytes) -> bool:
+    """Say whether any of these ASCII words occurs, in any letter case, even if the text is in UTF-16."""
+    text = text.replace(b"\0", b"").lower()
+    return any(word in text for word in words)
+
+
+def _decoded(text: bytes) -> bytes | str:
+    """Expat reads no encoding of several bytes a character but UTF-8 and UTF-16, so decode the others for it."""
+    declared = _ENCODING.match(text)
+    if not declared or (label := declared[1].decode().lower()) == "utf-8":
+        return text
+    import webencodings
+
+    # A declaration that reads as ASCII is not in UTF-16, whatever it says.
+    known = webencodings.lookup("utf-8" if label.startswith("utf") else label)
+    return text.decode(known.codec_info.name if known else label, "replace")
+
+
+def _parse(text: bytes) -> ElementTree.Element:
+    """Expat fetches no external entity, and limits how far the others expand."""
+    root = ElementTree.fromstring(_decoded(text))
     if root.tag == "svg":  # written by hand, without the namespace
         for element in root.iter():
             element.tag = element.tag if "{" in element.tag else _SVG + element.tag
     if root.tag != f"{_SVG}svg":
         raise ImageError("not an image in a supported format")
     return root
+
+
+def _styles(root: ElementTree.Element) -> Iterator[str]:
+    """Yield each piece of CSS that could link to a file."""
+    for element in root.iter():
+        yield from (value for key, value in element.items() if key.startswith(_CSS_ATTRIBUTES))
+        if element.tag == f"{_SVG}style":
+            yield element.text or ""
 
 
 def _levels(root: ElementTree.Element, most: int) -> int:
@@ -133,7 +184,7 @@ def _used(element: ElementTree.Element) -> Iterator[str]:
 
 
 def _unlink(root: ElementTree.Element, wanted: Wanted, most_levels: int) -> bool:
-    """Leave only links into the drawing itself, and pictures embedded in it. Says whether a picture was lost.
+    """Leave only links into the drawing itself, and pictures embedded in it. Says whether anything was lost.
 
     It refuses at once what is known to crash resvg, or to keep it busy until the time is up.
     """
@@ -147,31 +198,33 @@ def _unlink(root: ElementTree.Element, wanted: Wanted, most_levels: int) -> bool
             link = element.attrib.pop(key).strip()
             if tag not in ("image", "feImage"):
                 kept = link if link.startswith("#") else None
+                lost |= bool(link) and not kept and tag != "a"
             elif tag == "feImage" and re.fullmatch(r"#[\w.-]+", link):
                 kept = link
             else:
-                kept = _embedded(link, wanted, levels_left)
-                lost |= not kept
+                kept, is_incomplete = _embedded(link, wanted, levels_left)
+                lost |= is_incomplete
             if kept:
                 element.set(key, kept)
+        lost |= not element.get("src", "data:").startswith("data:")  # of HTML, in a foreignObject
     return lost
 
 
-def _embedded(link: str, wanted: Wanted, most_levels: int) -> str | None:
-    """A data URL, written anew so that resvg cannot take it for a path."""
+def _embedded(link: str, wanted: Wanted, most_levels: int) -> tuple[str | None, bool]:
+    """Return a data URL, written anew so that resvg cannot take it for a path, and whether anything was lost."""
     head, _, body = link.partition(",")
     if head.lower().startswith("data:"):
-        with contextlib.suppress(ValueError, OSError, SyntaxError, EOFError):
+        with contextlib.suppress(ValueError, LookupError, OSError, SyntaxError, EOFError):
             data = urllib.parse.unquote_to_bytes(body)
             data = base64.b64decode(data + b"==") if head.lower().endswith("base64") else data
             if kind := next((kind for start, kind in _RASTERS.items() if data.startswith(start)), None):
                 wanted.admit(*Image.open(io.BytesIO(data), formats=[kind]).size)
+                lost = False
             else:
-                inner = _parse(io.BytesIO(data))
-                _unlink(inner, wanted, most_levels)
+                inner, lost = _drawable(io.BytesIO(data), wanted, most_levels)
                 kind, data = "svg+xml", ElementTree.tostring(inner)
-            return f"data:image/{kind.lower()};base64,{base64.b64encode(data).decode()}"
-    return None
+            return f"data:image/{kind.lower()};base64,{base64.b64encode(data).decode()}", lost
+    return None, True
 
 
 def _view_box(root: ElementTree.Element) -> list[float]:
