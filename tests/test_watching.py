@@ -197,11 +197,19 @@ def test_it_notices_what_another_writer_adds_and_relinks(photos, start):
 
 
 @needs_symlinks
-def test_it_watches_linked_folders(photos, start):
+@pytest.mark.parametrize("as_on_macos", [False, True])
+def test_it_watches_linked_folders(photos, start, monkeypatch, as_on_macos):
+    def with_real_paths(*folders, watch=watchfiles.watch, **options):
+        for changes in watch(*folders, **options):
+            yield {(change, str(Path(path).parent.resolve() / Path(path).name)) for change, path in changes}
+
+    if as_on_macos:
+        monkeypatch.setattr(watchfiles, "watch", with_real_paths)
     write_images("elsewhere", [3])
     watching = start()
     os.symlink(os.path.abspath("elsewhere"), "photos/link")
     until(lambda: watching.total("added") == 1)
+    time.sleep(1.5)  # a sync follows the new watch, and would find the next file without any event
     write_images("elsewhere", [4])
     until(lambda: "photos/link/4.png" in listed(photos))
 
@@ -280,12 +288,30 @@ def test_it_goes_on_when_the_system_refuses_more_watches(photos, start, monkeypa
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems' names are always Unicode")
-def test_a_name_that_is_not_unicode_does_not_stop_it(photos, start):
+def test_a_name_that_is_not_unicode_does_not_stop_it(photos, start, monkeypatch):
+    monkeypatch.setattr("cbir_core.app.watching.events._POLL_SECONDS", SETTLE)
     watching = start()
     Path(os.fsdecode(b"photos/caf\xe9.jpg")).write_bytes(encoded(3))
     until(lambda: watching.total("added") == 1)
     write_images("photos", [4])
     until(lambda: watching.total("added") == 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' names are always Unicode")
+@pytest.mark.parametrize("make", [Path.touch, Path.mkdir])
+def test_a_name_that_is_not_unicode_does_not_keep_it_syncing(photos, start, monkeypatch, make):
+    monkeypatch.setattr("cbir_core.app.watching.events._POLL_SECONDS", SETTLE)
+    monkeypatch.setattr("cbir_core.app.watching.loop._ROOTS_EVERY", 0.1)
+    make(Path(os.fsdecode(b"photos/caf\xe9")))
+    os.symlink("nowhere", "photos/dangling")
+    watching = start()
+    until(lambda: watching.notices)
+    time.sleep(8 * SETTLE)
+    assert watching.syncs <= 2
+    write_images("photos", [3])
+    until(lambda: watching.total("added"))
+    (notice,) = watching.notices
+    assert "caf" in notice
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

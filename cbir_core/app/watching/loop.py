@@ -44,7 +44,7 @@ class _Watch:
         from cbir_core.app.watching.events import Events  # no other command should need its compiled library
 
         self._catalog, self._every, self._notify, self._work = catalog, every, notify, work
-        self._events, self._arrivals = Events(catalog), Arrivals(settle)
+        self._events, self._arrivals = Events(catalog, notify), Arrivals(settle)
         self._last, self._missing = Report(), self._missing_now()
         self._has_synced, self._is_wanted = False, True
         self._synced_at = self._renew_at = self._rest_until = 0.0
