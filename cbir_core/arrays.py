@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from cbir_core.system import lazy_memory
+from cbir_core.system import CHARGES_UNTOUCHED_MEMORY, commit_memory, lazy_memory
 
 Array = NDArray[Any]
 NO_ROWS: Array = np.empty(0, np.int64)
@@ -75,14 +75,21 @@ def distinct_rows(vectors: Array) -> Array:
 
 
 def reserved(shape: tuple[int, ...], dtype: DTypeLike, sparse: bool) -> Array:
-    """An empty array whose untouched parts take no memory.
+    """An empty array whose untouched parts take no memory. Pass each part through `claimed` before its first use.
 
     numpy asks for 2 MB pages. They make a full array quick to search, but a sparse one slow to fill.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    if not sparse or size < 1 << 22:
+    if not (sparse or CHARGES_UNTOUCHED_MEMORY) or size < 1 << 22:
         return np.empty(shape, dtype)
     return np.frombuffer(lazy_memory(size), dtype).reshape(shape)
+
+
+def claimed(part: Array) -> Array:
+    """Return this contiguous part of a `reserved` array, ready for use. Windows charges for it only from now on."""
+    if CHARGES_UNTOUCHED_MEMORY:
+        commit_memory(part.ctypes.data, part.nbytes)
+    return part
 
 
 def keep_freed_memory() -> None:

@@ -15,12 +15,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+NO_LOCKS = (errno.ENOTSUP, errno.EOPNOTSUPP)
+"""How a volume says that it has no such locks, as an SMB share does on macOS."""
+
 if sys.platform == "win32":
     import msvcrt
+    import weakref
     from ctypes import wintypes
 
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
     REPLACES_OPEN_FILES = False
+    CHARGES_UNTOUCHED_MEMORY = True
 
     class _Overlapped(ctypes.Structure):
         _fields_ = (("internal", ctypes.c_size_t * 2), ("offset", ctypes.c_uint64), ("event", wintypes.HANDLE))
@@ -67,8 +72,23 @@ if sys.platform == "win32":
     def copy_access(model: os.stat_result, fd: int) -> None:
         """A new file takes its access from its folder."""
 
-    def lazy_memory(size: int) -> mmap.mmap:
-        return mmap.mmap(-1, size)
+    _kernel.VirtualAlloc.restype = ctypes.c_void_p
+    _kernel.VirtualAlloc.argtypes = ctypes.c_void_p, ctypes.c_size_t, wintypes.DWORD, wintypes.DWORD
+    _kernel.VirtualFree.argtypes = ctypes.c_void_p, ctypes.c_size_t, wintypes.DWORD
+    _COMMIT, _RESERVE, _RELEASE, _READ_WRITE = 0x1000, 0x2000, 0x8000, 4
+
+    def lazy_memory(size: int) -> memoryview:
+        """Reserve only addresses, which must not be touched before `commit_memory`. An mmap is charged in full."""
+        if not (address := _kernel.VirtualAlloc(None, size, _RESERVE, _READ_WRITE)):
+            raise MemoryError
+        memory = (ctypes.c_char * size).from_address(address)
+        weakref.finalize(memory, _kernel.VirtualFree, address, 0, _RELEASE).atexit = False  # a thread may still read it
+        return memoryview(memory)
+
+    def commit_memory(address: int, size: int) -> None:
+        """Make these bytes usable. Any that already are keep their values."""
+        if size and not _kernel.VirtualAlloc(address, size, _COMMIT, _READ_WRITE):
+            raise MemoryError
 
     _kernel.CreateFileW.restype = ctypes.c_ssize_t
     _READ_ATTRIBUTES, _SHARE_ALL, _OPEN_EXISTING, _TICKS_BEFORE_1970 = 0x80, 7, 3, 116_444_736 * 10**9
@@ -95,13 +115,17 @@ else:
 
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
     REPLACES_OPEN_FILES = True
+    CHARGES_UNTOUCHED_MEMORY = False
 
     _NETWORK_FILE_SYSTEMS = (0x6969, 0x517B, 0xFF534D42, 0xFE534D42)  # NFS and three of SMB, from statfs(2)
     _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # or it refuses to map more than the machine has
     _libc = ctypes.CDLL(None)
 
     def try_lock(fd: int, byte: int | None, exclusive: bool) -> bool:
-        """Lock one byte for this open file, or with None take its flock. To be exclusive it must be writable."""
+        """Lock one byte for this open file, or with None take its flock. To be exclusive it must be writable.
+
+        On a volume without locks an exclusive one raises, so there is no writer, and a shared one is always granted.
+        """
         try:
             if byte is None:
                 fcntl.flock(fd, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
@@ -109,13 +133,20 @@ else:
                 _set_lock(fd, byte, fcntl.F_WRLCK if exclusive else fcntl.F_RDLCK)
         except (BlockingIOError, PermissionError):  # POSIX allows either
             return False
+        except OSError as error:
+            if exclusive or error.errno not in NO_LOCKS:
+                raise
         return True
 
     def unlock(fd: int, byte: int | None) -> None:
-        if byte is None:
-            fcntl.flock(fd, fcntl.LOCK_UN)
-        else:
-            _set_lock(fd, byte, fcntl.F_UNLCK)
+        try:
+            if byte is None:
+                fcntl.flock(fd, fcntl.LOCK_UN)
+            else:
+                _set_lock(fd, byte, fcntl.F_UNLCK)
+        except OSError as error:
+            if error.errno not in NO_LOCKS:
+                raise
 
     def _set_lock(fd: int, byte: int, kind: int) -> None:
         # Not lockf: its locks belong to the process, so threads share them and closing any descriptor drops them.
@@ -158,9 +189,12 @@ else:
         with contextlib.suppress(OSError):
             os.fchmod(fd, stat.S_IMODE(model.st_mode) | stat.S_IWUSR)
 
-    def lazy_memory(size: int) -> mmap.mmap:
+    def lazy_memory(size: int) -> memoryview:
         """`size` bytes that take memory only as they are touched, 4 KB at a time."""
-        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _NO_RESERVE)
+        return memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _NO_RESERVE))
+
+    def commit_memory(address: int, size: int) -> None:
+        """Touching it is enough here."""
 
     def is_being_written(path: str) -> bool:
         """Whether a program has the file open to write it, as far as that can be told. Only Linux's own disks tell."""

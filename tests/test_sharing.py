@@ -251,3 +251,21 @@ def test_macos_flushes_the_drive_s_cache_where_it_can(monkeypatch, refusal):
     with pytest.raises(OSError) if refusal == errno.EIO else contextlib.nullcontext():
         system.sync(0)
     assert calls == (["full", "plain"] if refusal == errno.ENOTSUP else ["full"])
+
+
+@linux_only
+@pytest.mark.parametrize("has_flock", [True, False])
+def test_a_volume_without_locks_is_read_and_never_written(swatches, cli, monkeypatch, has_flock):
+    def refuse(*_):
+        raise OSError(errno.ENOTSUP, os.strerror(errno.ENOTSUP))
+
+    before, query = Path("catalog.h5").read_bytes(), swatches.entries()[0].path
+    monkeypatch.setattr(system, "_set_lock", refuse)
+    if not has_flock:
+        monkeypatch.setattr("fcntl.flock", refuse)
+    assert cli.names(query)
+    for command in ("info", "list", "verify"):
+        cli(command)
+    for command in (["sync"], ["remove", query], ["backup", "copy.h5"], ["add", query, "-c", "new.h5"]):
+        assert "local disk" in cli.error(*command)
+    assert (os.listdir(), Path("catalog.h5").read_bytes()) == (["catalog.h5"], before)

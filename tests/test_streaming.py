@@ -1,5 +1,6 @@
 """A catalog many times the size of its cache, and one that threads share."""
 
+import ctypes
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,13 +9,13 @@ import h5py
 import numpy as np
 import pytest
 
-from cbir_core import Catalog, Observer, Strategy, UsageError
+from cbir_core import Catalog, Observer, Strategy, UsageError, arrays
 from cbir_core.store import journal
 from cbir_core.store.cache import Cache
 from cbir_plugins.indexes.inverted import index as inverted
 from cbir_plugins.indexes.inverted.postings import NAMES
 from cbir_plugins.strategies.complete import Exhaustive
-from conftest import SWATCHES, clustered_vectors, vector_catalog
+from conftest import SWATCHES, clustered_vectors, only_on_windows, vector_catalog
 
 PATIENCE = 60
 
@@ -161,3 +162,30 @@ def test_threads_get_right_answers_while_pages_are_evicted_and_commits_land(metr
             stop.set()
         for reader in readers:
             reader.result()
+
+
+def committed_share(memory):
+    """Ask Windows how much of this buffer it has charged for."""
+    start, done, committed = np.frombuffer(memory, np.uint8).ctypes.data, 0, 0
+    region = (ctypes.c_uint64 * 6)()  # a MEMORY_BASIC_INFORMATION
+    while done < memory.nbytes:
+        assert ctypes.windll.kernel32.VirtualQuery(ctypes.c_void_p(start + done), region, ctypes.sizeof(region))
+        done, committed = done + region[3], committed + region[3] * (region[4] & 0xFFFFFFFF == 0x1000)
+    return committed / memory.nbytes
+
+
+@only_on_windows
+@pytest.mark.parametrize("metric", ["l2", "cosine"])
+def test_windows_charges_only_for_the_vectors_that_are_held(metric, monkeypatch):
+    def recorded(size, reserve=arrays.lazy_memory):
+        made.append(reserve(size))
+        return made[-1]
+
+    vectors, made = clustered_vectors(1200, 512), []
+    monkeypatch.setattr(arrays, "lazy_memory", recorded)
+    with vector_catalog(vectors[:1100], metric) as catalog:
+        for rows in (range(1100, 1150), range(1150, 1200)):
+            catalog.add_vectors(map(str, rows), vectors[rows])
+            for row in rows[:10]:
+                assert catalog.search(vectors[row], k=1, strategy="exhaustive")[0].distance < 1e-2
+    assert 0.4 < max(map(committed_share, made)) < 0.6

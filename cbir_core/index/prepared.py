@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbir_core.arrays import Array, blocks, reserved
+from cbir_core.arrays import Array, blocks, claimed, reserved
 from cbir_core.collection.features import Status, StoredFeature
 from cbir_core.errors import PluginError
 from cbir_core.index.statistics import FeatureStatistics, for_metric
@@ -104,7 +104,8 @@ class _InMemory:
     def extend_to(self, count: int) -> None:
         if count > len(old := self._vectors):
             self._vectors = reserved((2 * count, old.shape[1]), np.float32, sparse=False)
-            self._vectors[: self._count] = old[: self._count]
+            claimed(self._vectors[: self._count])[...] = old[: self._count]
+        claimed(self._vectors[self._count : count])
         self._count, self.nbytes = count, 4 * count * old.shape[1]
 
     def put(self, rows: Array, vectors: Array) -> None:

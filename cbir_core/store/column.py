@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cbir_core.arrays import Array, reserved
+from cbir_core.arrays import Array, claimed, reserved
 from cbir_core.store.cache import Cache
 from cbir_core.store.pages import Chunks, Pages
 
@@ -191,7 +191,7 @@ class Column:
         self._pages = reserved((2 * self.page_count + 1, self.page_rows, *self.shape), self.dtype, sparse)
         self._present, self._sparse = np.zeros(len(self._pages), bool), sparse
         for number in kept.tolist():
-            self._pages[number] = old[number]
+            claimed(self._pages[number])[...] = old[number]
         self._present[kept] = True
         self._set_length(self._length)
         self._count_absent()
@@ -231,7 +231,7 @@ class Column:
         self._is_loading = True  # or a stream that reads another column might evict this one
         try:
             for number in numbers:
-                self._source.read(number, self._pages[number])
+                self._source.read(number, claimed(self._pages[number]))
                 self._present[number] = True
                 self._absent -= 1
         finally:

@@ -10,11 +10,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from cbir_core import system
-from cbir_core.errors import LockTimeoutError
+from cbir_core.errors import CatalogError, LockTimeoutError
 
 # Each lock is one byte, far past any data, since Windows refuses to read or write what another has locked.
 WRITER, QUEUE, GATE, _CONTENT = range(1 << 62, (1 << 62) + 4)
 _POLL = 0.002
+
+
+class NoLocksError(CatalogError):
+    """The volume cannot keep two writers apart, so it may have none."""
 
 
 class Patience:
@@ -26,8 +30,16 @@ class Patience:
         self._told = False
 
     def lock(self, fd: int, byte: int | None, exclusive: bool = True) -> None:
-        while not system.try_lock(fd, byte, exclusive):
-            self.pause()
+        try:
+            while not system.try_lock(fd, byte, exclusive):
+                self.pause()
+        except OSError as error:
+            if error.errno not in system.NO_LOCKS:
+                raise
+            raise NoLocksError(
+                "A catalog cannot be written on this volume, which lacks the file locks that keep it safe.\n"
+                "Write it on a local disk, and copy it here if you like: it can be searched here."
+            ) from error
 
     @contextlib.contextmanager
     def holding(self, fd: int, byte: int | None, exclusive: bool = True) -> Iterator[None]:
@@ -102,6 +114,9 @@ def reserving(path: Path, patience: Patience) -> Iterator[None]:
             finally:
                 if system.REPLACES_OPEN_FILES:
                     lock.unlink(missing_ok=True)
+    except NoLocksError:
+        lock.unlink(missing_ok=True)
+        raise
     finally:
         if ours and not system.REPLACES_OPEN_FILES:
             with contextlib.suppress(OSError):  # the next in line has it open, and removes it in turn
