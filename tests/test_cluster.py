@@ -3,13 +3,14 @@
 import os
 import shutil
 import signal
+import socket
 import time
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from cbir_core import Catalog, Catalogs, PluginError
+from cbir_core import Catalog, Catalogs, CbirError, PluginError
 from conftest import SWATCHES, WINDOWS, Watcher, need_module, write_images, write_plugin
 
 
@@ -119,3 +120,23 @@ def test_workers_keep_their_catalogs_open_and_search_them(cluster, cli):
         os.kill(next(iter(cluster.run(os.getpid).values())), signal.SIGTERM if WINDOWS else signal.SIGKILL)
         assert remote.search(query, 30) == hits
         assert "gone.h5" in cli.error("search", query, *options, "-c", "gone.h5", "--scheduler", address)
+
+
+def test_searches_go_on_when_the_scheduler_is_back(swatches, monkeypatch):
+    need_module("distributed")
+    from distributed import LocalCluster
+
+    monkeypatch.setattr("cbir_core.extraction.cluster._CONNECT_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    options = {"n_workers": 1, "processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    query = SWATCHES / "plaid" / "red-1.jpg"
+    with LocalCluster(scheduler_port=port, **options) as running:
+        remote = Catalogs(["catalog.h5"], scheduler=running.scheduler_address)
+        hits = remote.search(query)
+    with remote:
+        time.sleep(1.5)  # until its client has given up
+        with pytest.raises(CbirError, match="Cannot reach a Dask scheduler"):
+            remote.search(query)
+        with LocalCluster(scheduler_port=port, **options):
+            assert remote.search(query) == hits

@@ -21,7 +21,13 @@ def connect(address: str) -> Any:
     try:
         return require("distributed", "cluster").Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise CbirError(f"Cannot reach a Dask scheduler at {address}: {describe(error)}") from error
+        raise _unreachable(address, error) from error
+
+
+def _unreachable(address: str, error: Exception) -> CbirError:
+    return CbirError(
+        f"Cannot reach a Dask scheduler at {address}: {describe(error)}\nCheck that it is running, and try again."
+    )
 
 
 def wait_for_workers(client: Any, address: str) -> list[str]:
@@ -29,9 +35,11 @@ def wait_for_workers(client: Any, address: str) -> list[str]:
     try:
         if not (workers := client.nthreads()):
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+        return sorted(workers or client.nthreads())
     except TimeoutError:
         raise CbirError(f"The scheduler at {address} has no workers.\nStart some with `dask worker`.") from None
-    return sorted(workers or client.nthreads())
+    except (OSError, RuntimeError, AttributeError) as error:  # the last two come from a client that has given up
+        raise _unreachable(address, error) from error
 
 
 class ClusterWorkers:
@@ -42,8 +50,8 @@ class ClusterWorkers:
         self.slots = sum(self._client.nthreads().values())
 
     def run(self, task: Work, jobs: list[Job], alone: bool, timeout: float) -> list[Outcome]:
-        future = self._client.submit(_extract, task, jobs, alone, timeout, pure=False)
         try:
+            future = self._client.submit(_extract, task, jobs, alone, timeout, pure=False)
             while True:
                 try:
                     return future.result(_CONNECT_SECONDS)

@@ -42,6 +42,7 @@ class Workers:
 
     def __init__(self, address: str, paths: Sequence[Path], registry: Registry, options: Mapping[str, Any]) -> None:
         self._client, self._address = connect(address), address
+        self._connecting = threading.Lock()
         self._places = {path: place for place, path in enumerate(sorted(paths))}
         self._registry, self._options = registry, tuple(options.items())
 
@@ -50,9 +51,10 @@ class Workers:
             worker = workers[self._places[path] % len(workers)]
             # One object, since Dask would look inside the tuples, lists and dicts among a task's arguments.
             task = functools.partial(_call, function, (path, self._registry, self._options), calls[path])
-            return worker, self._client.submit(task, workers=[worker], pure=False)
+            return worker, client.submit(task, workers=[worker], pure=False)
 
-        workers, start, answers = wait_for_workers(self._client, self._address), time.monotonic(), {}
+        client = self._connected()
+        workers, start, answers = wait_for_workers(client, self._address), time.monotonic(), {}
         for path, (worker, future) in {path: submit(path) for path in calls}.items():
             with _naming(path):
                 while path not in answers:
@@ -61,12 +63,20 @@ class Workers:
                         continue
                     if timeout is not None and time.monotonic() - start > timeout:
                         raise CatalogError(f"Its worker gave no answer in {timeout:g} s.")
-                    if worker not in (workers := wait_for_workers(self._client, self._address)):
+                    if worker not in (workers := wait_for_workers(client, self._address)):
                         worker, future = submit(path)
         return answers
 
     def close(self) -> None:
         self._client.close()
+
+    def _connected(self) -> Any:
+        """Return a working client. One whose scheduler stays away for long closes itself, and never tries again."""
+        with self._connecting:
+            if self._client.status != "running":
+                self._client.close()
+                self._client = connect(self._address)
+            return self._client
 
 
 _open: dict[Path, tuple[object, Catalog]] = {}
