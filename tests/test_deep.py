@@ -305,6 +305,18 @@ def test_a_download_is_announced_once(extra, monkeypatch, tmp_path, caplog):
     assert f"{DINOV2} ({weights.stat().st_size / 1e6:.0f} MB) from huggingface.co" in caplog.text
 
 
+def test_a_download_that_breaks_off_has_a_remedy(extra, monkeypatch):
+    class ReadTimeout(Exception):
+        """Like the errors of httpx, it is no OSError, and may have no message."""
+
+    def break_off(*_, **__):
+        raise ReadTimeout
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", break_off)
+    with pytest.raises(PluginError, match=r"Cannot download .*ReadTimeout\n.*try again.*hf download"):
+        Checkpoint(DINOV2).file("model.safetensors")
+
+
 def test_models_that_cannot_be_run_are_refused(transformers, cache, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("it downloaded"))
     with pytest.raises(PluginError, match="not on this machine"):

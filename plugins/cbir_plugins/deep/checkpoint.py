@@ -93,9 +93,10 @@ class Checkpoint:
             )
         try:
             return Path(hub.hf_hub_download(self.model, name, revision=self.revision))
-        except OSError as error:
-            reason = str(error).strip().partition("\n")[0]
+        except Exception as error:  # a transfer that breaks off raises the errors of httpx or Xet, and no OSError
+            reason = str(error).strip().partition("\n")[0] or type(error).__name__
             raise PluginError(
                 f"Cannot download {name} of '{self.model}': {reason}\n"
-                f"Connect once, or fill the cache with `hf download {self.model} --revision {self.revision}`."
+                "Check the connection and try again, "
+                f"or fill the cache with `hf download {self.model} --revision {self.revision}`."
             ) from error
