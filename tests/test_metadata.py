@@ -19,7 +19,7 @@ from PIL import Image, PngImagePlugin
 
 from cbir_core import METADATA
 from cbir_core.metadata import read_metadata
-from conftest import need, picture
+from conftest import need, not_on_windows, picture
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -354,6 +354,7 @@ def test_exif_comes_first_and_the_digest_chooses_between_xmp_and_iptc(fields, ta
     assert found == {"taken": taken, "camera": "Canon EOS R5", "caption": winner, "creator": winner, "rights": winner}
 
 
+@not_on_windows("Wine has no exiftool")
 def test_exiftool_agrees():
     need(shutil.which("exiftool"), "exiftool")
     for number, (tags, digest, _, _) in enumerate(GUIDED):

@@ -254,6 +254,7 @@ def test_a_sync_reads_again_only_what_revision_1_misread(watcher, monkeypatch):
         report = catalog.sync()
         assert (report.updated, report.unchanged, watcher.extracted) == (1, 4, 2)
         assert [(Path(each.path).name, "truncated" in each.reason) for each in report.skipped] == [("cut.dng", True)]
+        assert len(catalog) == 5
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 8])

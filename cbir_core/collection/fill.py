@@ -250,7 +250,8 @@ class Filler:
         self._report.skipped.append(Skipped(outcome.path, reason))
         self._tried.add(outcome.path)
         if outcome.error and row != NEW and images.state[row] == State.PRESENT:
-            return outcome.stamp not in (None, tuple(images.get("stamp", np.array(row)).tolist()))
+            is_edited = outcome.stamp != tuple(images.get("stamp", np.array(row)).tolist())
+            return outcome.stamp is not None and (is_edited or outcome.path in self._reread)
         if outcome.error:
             return outcome.stamp is not None
         return row != NEW or self._is_of_use(outcome.vectors.keys())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbir_core.arrays import Array, blocks
-from cbir_core.collection.features import StoredFeature
+from cbir_core.collection.features import stored_features
 from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.fields.names import COLOR
 from cbir_core.fields.table import FieldTable, Value
@@ -37,8 +37,8 @@ def name_colors(store: Store, registry: Registry, changed: Array, observer: Obse
 
 
 def _stored_palettes(store: Store, rows: Array) -> list[Array]:
-    held = PALETTE in store.manifest["features"]
-    return StoredFeature(store, PALETTE).read(rows) if held else [np.empty(0)] * len(rows)
+    held = next((each for each in stored_features(store) if each.spec.partition(":")[0] == PALETTE), None)
+    return held.read(rows) if held else [np.empty(0)] * len(rows)
 
 
 def _names(images: Images, row: int, stored: Array, registry: Registry) -> Value:
