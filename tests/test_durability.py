@@ -150,7 +150,7 @@ def test_files_that_reach_outside_or_are_newer_are_refused_untouched(swatches, c
     with h5py.File("catalog.h5", "r+") as h5:
         del h5["images/size"]
         if trap == "newer":
-            h5.attrs["cbir_format"] = 3
+            h5.attrs["cbir_format"] = 4
         elif trap == "storage":
             h5.create_dataset("images/size", (48, 2), "i4", external=[("secret", 0, 384)])
         elif trap == "virtual":

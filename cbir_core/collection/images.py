@@ -76,12 +76,15 @@ class _Entry(NamedTuple):
     """The path relative to its root, which can be shown without giving away where the images are."""
     width: int
     height: int
-    page: int | None = None
-    """Its number from 1, if it is one of several pages of its file."""
 
 
 class Entry(_Entry):
+    page: int | None = None
+    """Its number from 1, if it is one of several pages of its file."""
     lookup: Callable[[int], Fields] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"page": self.page}
 
     @property
     def label(self) -> str:
@@ -251,7 +254,10 @@ class Images:
     def entries(self, rows: Array) -> list[Entry]:
         widths, heights = self.get("size", rows).T.tolist()
         names = self.shown_paths(rows), self.relative_paths(rows)
-        return list(map(Entry, self.id[rows].tolist(), *names, widths, heights, self.pages(rows)))
+        entries = list(map(Entry, self.id[rows].tolist(), *names, widths, heights))
+        for entry, page in zip(entries, self.pages(rows), strict=True):
+            entry.page = page
+        return entries
 
     def pages(self, rows: Array) -> list[int | None]:
         """Return each image's page number, or None if its file has no other page."""

@@ -230,7 +230,7 @@ class Grouping:
             facts = file.stamp[0], local_time(file.stamp[1]), file.root, identity is not None
             same_file = names.get(identity) if identity else None
             fate = kept.entry.path if kept else None, reason or None
-            members.append(Duplicate(*file.entry[:5], level, *facts, same_file, file.digest.hex(), *fate))
+            members.append(Duplicate(*file.entry, level, *facts, same_file, file.digest.hex(), *fate))
             if identity:
                 names.setdefault(identity, file.entry.path)
         return members

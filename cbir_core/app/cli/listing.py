@@ -50,7 +50,7 @@ def list_images(
         sheets.write_list(csv, pages, shown if shown.names else sheets.all_but_facts(catalog))
     session.progress.stop()
     if session.json:
-        return say_json_list("images", (entry._asdict() | {"fields": entry.fields} for entry in entries))
+        return say_json_list("images", (entry.to_json() | {"fields": entry.fields} for entry in entries))
     if paths or null or not (shown.names or csv or html):
         say_paths((path for path, _ in itertools.groupby(entry.path for entry in entries)), null)
     elif not (csv or html):

@@ -103,7 +103,7 @@ class Library:
             for entry in entries:
                 image = Image(catalog, entry.id)
                 named = {"id": self.public_id(image), "path": str(entry.path), "name": printable(entry.label)}
-                found[image] = entry._asdict() | named | {"version": versions[entry.id]} | holder
+                found[image] = entry.to_json() | named | {"version": versions[entry.id]} | holder
         return {image: found[image] for image in wanted if image in found}
 
     def records_in(self, catalog: Catalog, ids: Iterable[int]) -> list[Record]:
