@@ -113,6 +113,18 @@ def test_an_entry_stays_with_its_picture_when_pages_are_put_in_or_taken_out(shel
     assert shelf.entries(missing=True) == []
 
 
+@pytest.mark.parametrize("order", [(7, 0, 1, 2, 3), (1, 2, 3), (2, 1, 0, 3), (0, 7, 1, 3)])
+def test_entries_follow_their_pictures_past_the_cover_and_a_sidecar(shelf, order):
+    for seed in range(4):
+        shelf.set_fields(Page("shelf/book.tif", seed + 1), {"code": f"S{seed}"})
+    assert shelf.export_fields(where="code=S2").written
+    write_book("shelf/book.tif", order)
+    shelf.sync()
+    found = codes(shelf)
+    assert [found["book.tif", page] for page in range(1, len(order) + 1)] == [f"S{n}" if n < 4 else None for n in order]
+    assert {each.fields["code"] for each in shelf.entries(missing=True)} == {f"S{n}" for n in {0, 1, 2, 3} - {*order}}
+
+
 def test_tidying_goes_by_whole_files_and_keeps_the_entries_of_pages(shelf):
     shutil.copy("shelf/book.tif", "shelf/copy.tif")
     artwork(1).save("shelf/second.png")
@@ -120,7 +132,10 @@ def test_tidying_goes_by_whole_files_and_keeps_the_entries_of_pages(shelf):
     shelf.sync()
     shelf.set_fields("shelf/copy.tif#page=2", {"code": "B"})
     shelf.set_fields("shelf/copy.tif#page=3", {"code": "other"})
+    write_book("shelf/same cover.tif", [0, 8])
+    shelf.sync()
     (group,) = shelf.duplicates()
+    assert len([each for each in shelf.duplicates(match="same") if "same cover.tif" in str(each)]) == 0
     assert [each.name for each in group] == ["book.tif", "copy.tif"]
     assert not shelf.tidy([group], to="extras").cleared
     shelf.set_fields("shelf/copy.tif#page=3", {"code": None})

@@ -33,9 +33,7 @@ def is_backup_of(backup: str, path: str) -> bool:
 
 def is_version_of(images: Images, row: int, other: int) -> bool:
     """Whether one catalogued image shows the picture of another, so that putting it in that one's place is an edit."""
-    rows = np.array([row, other])
-    (path, name), (thumbnail, _) = images.paths(rows), images.blobs("thumbnail").get(rows)
-    look = Look(tuple(images.get("size", rows)[0].tolist()), thumbnail)
+    (path, name), look = images.paths(np.array([row, other])), Look.of(images, row)
     is_related = is_backup_of(path, name) or _is_named_after(path, name)
     return images.has_data(row) and (look.is_copy_of(images, other) or (is_related and look.is_edit_of(images, other)))
 
@@ -51,6 +49,12 @@ class Look(NamedTuple):
 
     size: tuple[int, int]
     thumbnail: bytes
+
+    @staticmethod
+    def of(images: Images, row: int) -> "Look":
+        """Return what a catalogued image showed."""
+        rows = np.array([row])
+        return Look(tuple(images.get("size", rows)[0].tolist()), images.blobs("thumbnail").get(rows)[0])
 
     def is_copy_of(self, images: Images, row: int) -> bool:
         rows = np.array([row])

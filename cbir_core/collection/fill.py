@@ -46,6 +46,8 @@ class Filler:
         self.set_aside: list[int] = []
         """The images with entries whose names other pictures have taken."""
         self._reread: set[str] = set()
+        self._covers: dict[int, Look] = {}
+        """What the first page of each edited book showed before."""
         self._obstacles: list[CbirError] = []
         with store:
             self._size = store.manifest["size"]
@@ -150,6 +152,8 @@ class Filler:
                         paging.record(
                             self._store, first, {number: each for number, each in pages.items() if each.stamp}
                         )
+                        if first in self._covers:
+                            paging.follow_cover(Images.of(self._store), first, self._covers.pop(first))
                     self._report.pages += sum(not each.error for each in pages.values())
 
     def _outcomes(self, jobs: list[Job], executor: Executor, timeout: float) -> Generator[Outcome, None, None]:
@@ -203,6 +207,8 @@ class Filler:
         self._report.filled += int((~changed & ~reread).sum())
 
         edited = changed & ~broken & images.get("size", rows).any(axis=1)
+        books = rows[edited & (images.books.numbers(rows) > 0)].tolist()
+        self._covers |= {row: Look.of(images, row) for row in books}
         self._follow_edits(images, dict(zip(rows[edited].tolist(), itertools.compress(batch, edited), strict=True)))
         images.set(rows, state=np.where(broken, State.FAILED, State.PRESENT), stamp=[each.stamp for each in batch])
         reasons = [outcome.error.encode(errors="replace") for outcome in itertools.compress(batch, broken)]

@@ -224,8 +224,12 @@ class Images:
         return self._are_entered(rows) if books is None else self._are_entered(rows) | np.isin(rows, books)
 
     def _are_entered(self, rows: Array) -> Array:
+        return np.any([np.zeros(len(rows), bool), *(codes[rows] > 0 for codes in self.entry_codes())], axis=0)
+
+    def entry_codes(self) -> list[Column]:
+        """Return for each field the column that says which value each image was given, or 0 for none."""
         groups = filter(None, (each["groups"].get("entered") for each in self._store.manifest["fields"].values()))
-        return np.any([np.zeros(len(rows), bool), *(self._store[f"{each}/codes"][rows] > 0 for each in groups)], axis=0)
+        return [self._store[f"{each}/codes"] for each in groups]
 
     def is_entered(self, row: int) -> bool:
         return row != NEW and bool(self.has_entries(np.array([row]))[0])

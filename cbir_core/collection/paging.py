@@ -86,6 +86,28 @@ def record(store: Store, first: int, pages: dict[int, Outcome]) -> None:
         feature.status[rows[[feature.spec in each.failures for each in outcomes]]] = Status.FAILED
 
 
+def follow_cover(images: Images, first: int, before: Look) -> None:
+    """Inside a transaction, move entries with the pictures that an edit has brought to or from a book's first page."""
+    cover, rows = Look.of(images, first), images.books.later_of(np.array([first]))
+    if before.is_copy_of(images, first):
+        return
+    present, missing = (rows[images.state[rows] == state] for state in (State.PRESENT, State.MISSING))
+    went = next((row for row in present[~images.has_entries(present)] if before.is_copy_of(images, row)), None)
+    came = next((row for row in missing if cover.is_copy_of(images, row)), None)
+    others = present[images.has_entries(present)]
+    for codes in images.entry_codes():
+        own = int(codes[first])
+        if went is not None:
+            codes[went] = own
+            codes[first] = own * bool((codes[others] == own).all() and len(others))  # what the whole book has stays
+        if came is not None:
+            codes[first], codes[came] = int(codes[came]), own * (went is None)
+    if came is not None:  # its row now stands for the cover that was taken out
+        row = np.array([came])
+        images.set(row, size=before.size, state=State.MISSING if images.is_entered(came) else State.FORGOTTEN)
+        images.blobs("thumbnail").put(row, [before.thumbnail])
+
+
 def _save_pictures(images: Images, first: int, rows: Array, pages: dict[int, Outcome]) -> None:
     firsts, outcomes = np.full(len(rows), first), list(pages.values())
     images.books.bind(rows, np.array(list(pages)), first)

@@ -30,7 +30,7 @@ def targeted(images: Images, targets: Sequence[str], report: Report) -> tuple[Ar
     files = {target: [known[name] for name in (target, *each) if name in known] for target, each in names.items()}
     inside, folders = _below(images, {name for target, rows in files.items() if not rows for name in names[target]})
     report.skipped += [
-        Skipped(target, "not in the catalog")
+        Skipped(target, "a page is removed only with its file" if "#page=" in target else "not in the catalog")
         for target, rows in files.items()
         if not rows and folders.isdisjoint(names[target])
     ]

@@ -100,6 +100,7 @@ class Grouping:
             _, first, labels = np.unique(images.get("sha256", rows).view("V32"), return_index=True, return_inverse=True)
             self._ids, self._labels = images.id[rows], labels.ravel()
             self._leading, self._sizes = self._ids[first], images.get("size", rows[first])
+            self._is_book = images.books.numbers(rows[first]) > 0
         self._order = self._labels.argsort(kind="stable")
         self._starts = np.searchsorted(self._labels[self._order], np.arange(len(first) + 1))
         self._twins = functools.cache(self._read_twins)
@@ -206,7 +207,7 @@ class Grouping:
         links: dict[int, dict[int, str]] = defaultdict(dict)
         for at, to, level in [*seen, *versions.screen(firsts, content_of, self._executor, self._observer)]:
             one, other = leader.get(at, at), leader.get(to, to)
-            if one != other:
+            if one != other and not self._is_book[[one, other]].any():  # a cover says little of its book
                 links[one][other] = links[other][one] = min(level, links[one].get(other, level), key=closeness)
         return links
 

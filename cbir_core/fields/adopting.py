@@ -61,12 +61,16 @@ class Adoption:
 
 
 def _by_page(images: Images, row: int, export: Export) -> Iterator[tuple[int, Export]]:
-    """Yield the row of each page of a file, with its own part of the export."""
+    """Yield the row of each page of a file, with its own part of the export.
+
+    Once a book has been edited, the export's page numbers may mean other pictures, so its later pages are left alone.
+    """
     parts: dict[str, dict[str, Entered]] = defaultdict(dict)
     for label, entered in export.entries.items():
         name, _, number = label.partition("#page=")
         parts[number][name] = entered
-    for number, page in {"": row, **{str(key): each for key, each in images.later_pages(row).items()}}.items():
+    later = images.later_pages(row) if export.picture == images.column("sha256")[row].tobytes().hex() else {}
+    for number, page in {"": row, **{str(key): each for key, each in later.items()}}.items():
         yield page, export._replace(entries=parts[number])
 
 

@@ -55,7 +55,7 @@ def export_fields(store: Store, registry: Registry, where: Where, dry_run: bool,
     exporter = _Exporter(store, registry, dry_run)
     with contextlib.nullcontext() if dry_run else store.file.sole_writer():
         with store:
-            rows = selected(store, _exported_rows(store), where, observer)
+            rows = np.unique(Images.of(store).books.first_of(selected(store, _exported_rows(store), where, observer)))
         for block in blocks(len(rows), _IMAGES_PER_COMMIT):
             with store.draft() if dry_run else store.transaction():
                 for done in exporter.export(rows[block]):
@@ -70,7 +70,7 @@ def _exported_rows(store: Store) -> Array:
     wanted = np.zeros(len(rows), bool)
     for layer in filter(None, layers):
         wanted |= layer.codes.whole()[rows] > 0
-    return np.unique(Images.of(store).books.first_of(rows[wanted]))
+    return rows[wanted]
 
 
 def _entries_of(store: Store, rows: Array) -> list[dict[str, Entered]]:

@@ -96,6 +96,7 @@ class _Import:
         self._found = names.find(table.columns[key])
         self._records: list[int] = np.flatnonzero(self._found >= 0).tolist()
         self._images = self._found[self._records]
+        self._page_column: int | None = None
         if names.has_pages:
             self._spread_over_pages()
         self._rows = names.rows[self._images]
@@ -106,10 +107,10 @@ class _Import:
     def _spread_over_pages(self) -> None:
         """Repeat a record for each page that it means. A column called `page` may say which."""
         table, keys = self._table, self._table.columns[self._key]
-        columns = (
-            cells for heading, cells in zip(table.headings, table.columns, strict=True) if fold(heading) == "page"
-        )
-        numbers = next(columns, [""] * len(keys))
+        # Where the table names no book, `page` is a field like any other.
+        if any(len(self._names.pages(image, "", "")) > 1 for image in set(self._images.tolist())):
+            self._page_column = next((at for at, each in enumerate(table.headings) if fold(each) == "page"), None)
+        numbers = [""] * len(keys) if self._page_column is None else table.columns[self._page_column]
         pairs = [
             (record, image)
             for record in self._records
@@ -165,6 +166,8 @@ class _Import:
                 "Put a row of headings above the table, or give its number with --header."
             )
         for column, heading in enumerate(table.headings):
+            if column == self._page_column:
+                continue
             clears = self._clear and any(map(str.isalnum, heading))
             if not (clears or any(table.columns[column])) or (column == self._key and not self._key_is_field()):
                 continue

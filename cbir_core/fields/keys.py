@@ -61,13 +61,11 @@ class Names:
     def pages(self, image: int, cell: str, page: str) -> list[int]:
         """Return the images that a row means by a file: all its pages, unless the cell or `page` gives a number."""
         later = self._images.later_pages(int(self.rows[image]))
-        if not later:
-            return [image]
         places = self.rows[len(self._paths) :].searchsorted([*later.values()]) + len(self._paths)
         found = {1: image, **dict(zip(later, places.tolist(), strict=True))}
         if not (wanted := _split(cell)[1] or page.strip()):
             return list(found.values())
-        return [each for number, each in found.items() if str(number) == wanted.lstrip("0")]
+        return [each for number, each in found.items() if str(number) == wanted.lstrip("0").removesuffix(".0")]
 
     def has_suffix(self, cell: str, image: int) -> bool:
         """Whether the cell ends in the image's whole file name."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbir_core.collection.images import Images, State
+from cbir_core.collection.images import LIVING, Images, State
 from cbir_core.fields.names import METADATA
 from cbir_core.fields.table import FieldTable
 from cbir_core.store.store import Store
@@ -25,7 +25,7 @@ def share_entries(store: Store, least_id: int) -> None:
     pages = images.books.later[images.state[images.books.later] == State.PRESENT]
     for first in np.unique(images.books.first_of(pages[images.id[pages] >= least_id])):
         rows = images.books.with_later(np.array([first]))
-        rows = rows[images.state[rows] == State.PRESENT]
+        rows = rows[np.isin(images.state[rows], LIVING)]
         is_new = (images.id[rows] >= least_id) & (rows != first)
         for name in set(table.names("entered")) & set(table.shown_names()):
             if len(values := set(table.entered(name, rows[~is_new]))) == 1:
