@@ -34,6 +34,7 @@ from .extraction.workers import usable_cores as usable_cores
 from .extraction.workforce import DEFAULT_TIMEOUT as DEFAULT_TIMEOUT, Workforce as Workforce
 from .federation.catalogs import Catalogs as Catalogs
 from .fields.conditions import (
+    Among as Among,
     Condition as Condition,
     Mentioning as Mentioning,
     Under as Under,

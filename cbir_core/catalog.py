@@ -21,7 +21,7 @@ from cbir_core.collection.roots import Root
 from cbir_core.errors import CatalogError, CbirError, DamagedError, ImageError, UsageError, describe
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT, Workforce
 from cbir_core.fields import entering, lookup, values
-from cbir_core.fields.conditions import Where, selected
+from cbir_core.fields.conditions import Where, select, selected
 from cbir_core.fields.entering import Given
 from cbir_core.fields.lookup import summaries
 from cbir_core.fields.names import FACTS
@@ -337,6 +337,11 @@ class Catalog(Searchable):
         with self._store:
             return list(dict.fromkeys([*FACTS, *FieldTable.of(self._store).shown_names()]))
 
+    def list_fields(self) -> list[str]:
+        """Return the names of the fields that take several values."""
+        with self._store:
+            return list(filter(FieldTable.of(self._store).is_multiple, values.all_names(self._store)))
+
     def describe_fields(
         self, names: Sequence[str] | None = None, *, where: Where = None, commonest: int = 5
     ) -> list[dict[str, Any]]:
@@ -357,13 +362,18 @@ class Catalog(Searchable):
 
         return suggest(self._schemes, name, listed(values), where, scheme, self._observer)
 
-    def accept(self, name: str, images: Mapping[str, Iterable[Reference]]) -> Change | None:
-        """Give each value to its images, overwriting nothing. Returns the one change, unless nothing changed."""
+    def accept(self, name: str, images: Mapping[str, Iterable[Reference]]) -> int:
+        """Give each value to its images as one change, overwriting nothing. Returns how many images changed."""
         return self._writer.decide(name, {value: as_list(each) for value, each in images.items()}, accept=True)
 
-    def refuse(self, name: str, images: Mapping[str, Iterable[Reference]]) -> Change | None:
-        """Remember that each value is wrong for its images, which `suggest` learns from. Returns any change."""
+    def refuse(self, name: str, images: Mapping[str, Iterable[Reference]]) -> int:
+        """Remember that each value is wrong for its images, which `suggest` learns from. Returns how many changed."""
         return self._writer.decide(name, {value: as_list(each) for value, each in images.items()}, accept=False)
+
+    def filter_notes(self, where: Where) -> list[str]:
+        """Return what a filter could not judge, in words, such as prices that are no numbers."""
+        with self._store:
+            return list(selection.notes) if (selection := select(self._store, where)) else []
 
     # History
 
@@ -371,6 +381,15 @@ class Catalog(Searchable):
         """Return the changes to fields, marks and removals, the latest first."""
         with self._store:
             return history.changes(self._store)
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[list[Change]]:
+        """Keep other writers out. At the end, the list that it gave holds the changes that were made meanwhile."""
+        made: list[Change] = []
+        with self._writer.alone():
+            latest = max((each.number for each in self.history()), default=0)
+            yield made
+            made += (each for each in self.history() if each.number > latest)
 
     def differences(self, number: int) -> list[Difference]:
         """Return what the change with this number did, image by image."""
@@ -432,7 +451,7 @@ class Catalog(Searchable):
     ) -> list[list[Duplicate]]:
         """Groups of images that match their best, which comes first, at this level or a closer one.
 
-        Each member says which other can replace it, or why it must stay. Files in the folders to `keep` always stay.
+        Each member says which other can replace it, or why it must stay. The files and folders to `keep` always stay.
         """
         from cbir_core.duplicates import groups
 

@@ -44,6 +44,11 @@ class Change(NamedTuple):
     undoes: int | None
     undone: bool
 
+    @property
+    def stands(self) -> bool:
+        """Whether it is an edit that a plain `undo` would come to. What a sync did is undone only by its number."""
+        return self.undoes is None and self.action != "inherit" and not self.undone
+
 
 class Difference(NamedTuple):
     """What a change did to one field of one image. A `field` of None says whether the image is in the catalog."""
@@ -141,8 +146,7 @@ def undo(store: Store, number: int | None = None, redo: bool = False) -> Change:
 
     def is_wanted(change: Change) -> bool:
         undoes_an_edit = change.undoes is not None and known[change.undoes].undoes is None
-        is_edit = change.undoes is None and change.action != "inherit"  # what a sync did is undone only by its number
-        return not change.undone and (undoes_an_edit and change.number > last_edit if redo else is_edit)
+        return not change.undone and undoes_an_edit and change.number > last_edit if redo else change.stands
 
     if number is None and (number := next((each.number for each in known.values() if is_wanted(each)), None)) is None:
         raise CbirError(f"There is nothing to {'redo' if redo else 'undo'}.\n`cbir history` lists the changes.")

@@ -69,6 +69,9 @@ class Writer:
         self._workers.close()
         self._schemes.close()
 
+    def alone(self) -> contextlib.AbstractContextManager[None]:
+        return self._store.file.sole_writer()
+
     def create(self, spec: str, size: int, exist_ok: bool) -> None:
         store = self._store
         scheme, fingerprints = self._parsed(spec, size)
@@ -177,12 +180,9 @@ class Writer:
                 self._foretell(recording)
         return report
 
-    def decide(self, name: str, images: decisions.Choices, accept: bool) -> Change | None:
-        recording = Recording(decisions.ACCEPT if accept else "refuse")
-        with self._store.transaction():
-            with recording.of(self._store):
-                (decisions.accept if accept else decisions.refuse)(self._store, name, images)
-            return history.changes(self._store)[0] if recording.number else None
+    def decide(self, name: str, images: decisions.Choices, accept: bool) -> int:
+        with self._store.transaction(), Recording(decisions.ACCEPT if accept else "refuse").of(self._store):
+            return (decisions.accept if accept else decisions.refuse)(self._store, name, images)
 
     def _foretell(self, recording: Recording) -> None:
         """Name the entries that a change would overwrite."""

@@ -58,7 +58,7 @@ def test_accepting_is_one_change_and_overwrites_nothing(kinds, cli):
     assert "accepted suggestions: kind" in cli("undo").stdout
     assert values(kinds, "kind") == before
     assert cli.json("fields", "suggest", "kind")["suggestions"] == found
-    assert kinds.accept("kind", {"other": [0, 1]}) is None
+    assert kinds.accept("kind", {"other": [0, 1]}) == 0
     assert values(kinds, "kind") == before
 
 

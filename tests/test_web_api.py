@@ -254,7 +254,7 @@ def test_fields_are_edited_found_and_filtered_by(swatches):
             edit(0, 400, **verbs)
         (supplier,) = client.json("/api/fields?name=supplier&where=price<25")["fields"]
         assert supplier["commonest"] == [{"value": "Acme", "images": 2}, {"value": "Zeta <b>", "images": 1}]
-        assert client.json("/api/listing?find=ACME+navy&order=latest") == {"ids": [1, 0], "total": 2}
+        assert client.json("/api/listing?find=ACME+navy&order=latest") == {"ids": [1, 0], "total": 2, "notes": []}
         assert client.json("/api/listing?find=weave&count=1") == {"ids": swatches.ids()[36:37], "total": 12}
         assert {hit["id"] for hit in client.json("/api/search?image=9&where=board=Smith")["hits"]} == {0, 1, 2}
         assert sum(each["size"] for each in client.json("/api/clusters?where=supplier=acme")["clusters"]) == 3

@@ -1,21 +1,18 @@
 """The page in real Chromium."""
 
-import contextlib
 import os
 import re
 import shutil
 import sys
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from browsing import (
     HOSTILE,
-    IS_SETTLED,
     ON_SCREEN,
     SNAPSHOT,
     address,
@@ -27,30 +24,13 @@ from browsing import (
     until,
 )
 from cbir_core import Catalog, Catalogs, Held, colors_in
-from conftest import REPOSITORY, SWATCHES, artwork, need, picture, vector_catalog, write_images, write_plugin
+from chromium import PHONE, browser as browser, named, own_server, tab as tab, visit
+from conftest import REPOSITORY, SWATCHES, artwork, picture, vector_catalog, write_images, write_plugin
 from plugin_files import WORDS
 from rooms import FLOOR, RUG, TWO_FABRICS, WINDOW, looks_like, make_room, script
 from serving import serving
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
-PHONE = {"width": 360, "height": 700}
-PATIENCE = int(os.environ.get("CBIR_PATIENCE", 60_000))  # milliseconds
-expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = os.environ.get("CBIR_CHROMIUM") or next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    need(path, "Chromium, on PATH or in CBIR_CHROMIUM")
-    with sync_playwright() as playwright:
-        # Each new window would load two pages for its address bar, which cost more than ours does. Only the last
-        # --disable-features counts, so Playwright's own list is fetched and given again.
-        with playwright.chromium.launch(executable_path=path) as plain:
-            command = plain.new_browser_cdp_session().send("SystemInfo.getInfo")["commandLine"]
-        disabled = [*re.findall(r"--disable-features=(\S+)", command), "WebUIOmniboxPopup", "WebUIOmniboxAimPopup"]
-        yield playwright.chromium.launch(executable_path=path, args=[f"--disable-features={','.join(disabled)}"])
 
 
 @pytest.fixture(scope="module")
@@ -67,41 +47,13 @@ def site(served):
 
 
 @pytest.fixture
-def tab(browser):
-    """Any error in a script, and anything that the page's policy blocks, fails the test."""
-    options = {"viewport": {"width": 1200, "height": 800}, "permissions": ["clipboard-read", "clipboard-write"]}
-    with browser.new_context(**options) as context:
-        page, errors = context.new_page(), []
-        page.set_default_timeout(PATIENCE)
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        yield page
-        assert [error for error in errors if not error.startswith("Failed to load resource")] == []
-
-
-@pytest.fixture
 def page(tab, served):
     tab.home = served[1]
     return tab
 
 
-@contextlib.contextmanager
-def own_server(tab, *arguments, **options):
-    with serving(*arguments, **options) as (_, tab.home):
-        yield urlsplit(tab.home).port
-
-
-def visit(page, query=""):
-    page.goto(f"{page.home}&{query}")
-    sees(page, IS_SETTLED, True)
-
-
 def is_on_screen(locator):
     expect(locator).to_be_in_viewport(ratio=0.99)
-
-
-def named(page, role, name):
-    return page.get_by_role(role, name=name, exact=True)
 
 
 # Searching
@@ -237,7 +189,9 @@ def test_a_folder_is_checked_as_a_delivery(page, site):
     page.set_input_files("#file", ["spring/wool/7.png", SNAPSHOT])
     sees(page, verdicts, {"7.png": "identical", "snapshot.jpg": "same"})
     page.locator(".options").get_by_text("Acme").click()
-    sees(page, verdicts, {"7.png": "new", "snapshot.jpg": "new"})
+    expect(page.locator(".heading")).to_contain_text("The filters do not count here")
+    named(page, "button", "Check again").click()
+    expect(page.locator(".heading")).to_contain_text("We have 2 of these 2 files")
 
 
 def test_slider_switches_and_a_folder(page, site):
@@ -614,7 +568,7 @@ def test_fields_are_edited_and_a_shortlist_becomes_a_sheet(page, site):
         page.click(f"#star-{id}")
         until(lambda id=id: site.fields(id)[0].get("board"), ["Smith & Co"])
         expect(page.locator(".unsaved")).to_have_count(0)
-    named(page, "link", "Shortlist 3").click()
+    named(page, "link", "Shortlist: Smith & Co 3").click()
     page.locator("#star-30").press("Enter")
     expect(page.locator(".heading")).to_contain_text("Smith & Co2 images")
     expect(page.locator("#star-40")).to_be_focused()
@@ -685,10 +639,11 @@ def test_several_catalogs_are_searched_and_shortlisted_together(tab):
             member.add(folder)
     with Catalogs(["archive.h5", "studio.h5"]) as both, own_server(tab, "archive.h5", "-c", "studio.h5"):
         visit(tab)
-        tab.get_by_label("Catalog").select_option(label="studio.h5")
+        expect(tab.locator(".heading")).to_contain_text("16 images")
+        visit(tab, "view=collection&where=folder=prints")  # which only the second has
         expect(tab.locator(".heading")).to_contain_text("4 images")
         id = tab.locator(".card").first.get_attribute("data-id")
-        tab.click(f"#search-{id}")
+        visit(tab, f"image={id}")
         hits = both.search(Held("studio.h5", int(id.partition("-")[2])), 1000)
         expect(tab.locator(".hit .name").nth(14)).to_have_text(hits[14].path.name)
         assert tab.locator(".hit .holder").all_inner_texts()[:15] == [hit.catalog.name for hit in hits[:15]]

@@ -251,10 +251,10 @@ class Grouping:
 
 
 def _within_any(folders: Sequence[str]) -> Callable[[str], bool]:
-    """A test of whether a file is in one of these folders, by its own name or by way of a link."""
+    """A test of whether a file is one of these, or in one of them, by its own name or by way of a link."""
     locate = Locator()
     for folder in folders:
-        if not os.path.isdir(folder):
-            raise UsageError(f"{folder} is not a folder, so nothing in it can be kept.")
+        if not os.path.exists(folder):
+            raise UsageError(f"{folder} is not a folder or a file, so it cannot be kept.")
     names = {name for folder in folders for name in (os.path.abspath(folder), locate(folder))}
     return lambda path: bool(names) and not names.isdisjoint([*ancestry(path), *ancestry(locate.resolve(path))])

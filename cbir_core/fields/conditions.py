@@ -10,15 +10,16 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from cbir_core.arrays import Array
-from cbir_core.collection.images import NO_ROOT, Images, State
+from cbir_core.collection.images import LIVING, NO_ROOT, Images, State
 from cbir_core.errors import UsageError, unknown
 from cbir_core.fields import quantities
-from cbir_core.fields.names import COLOR, METADATA, field_name, fold
+from cbir_core.fields.names import COLOR, METADATA, field_name, fold, unaccented
 from cbir_core.fields.table import FieldTable
 from cbir_core.fields.values import COUNTED, Values, all_names, known_name
 from cbir_core.images.color_names import COLOR_FAMILIES, nearest_name
 from cbir_core.lazy import cached_property
 from cbir_core.observer import Observer
+from cbir_core.paths import forward
 from cbir_core.store.store import Store
 
 
@@ -34,6 +35,8 @@ class Mentioning:
     """The images that have each of these words somewhere in their name, folder or fields, whatever the accents."""
 
     words: str
+    fields: tuple[str, ...] | None = None
+    """The only fields to look in, if not all."""
 
 
 @dataclass(frozen=True)
@@ -123,13 +126,21 @@ class _Selector:
         if isinstance(condition, Among):
             return np.isin(images.id.whole(), condition.ids)
         if isinstance(condition, Mentioning):
-            return np.all([np.ones(len(images), bool), *map(self._mentioning, condition.words.split())], axis=0)
+            masks = (self._mentioning(word, condition.fields) for word in condition.words.split())
+            return np.all([np.ones(len(images), bool), *masks], axis=0)
         return self._compared(condition, notes)
 
-    def _mentioning(self, word: str) -> Array:
-        names = [name for name in all_names(self._store) if name not in (*COUNTED, "added")]
-        fields = [self._store.derive(Values, name) for name in names]
-        return np.any([values.images_with(values.mentioning(word)) for values in fields], axis=0)
+    def _mentioning(self, word: str, only: Collection[str] | None) -> Array:
+        """A word with a slash in it is a piece of a path, and may reach above the image's root."""
+        images, names = Images.of(self._store), set(all_names(self._store)) - {*COUNTED, "added"}
+        fields = [self._store.derive(Values, name) for name in (names if only is None else names.intersection(only))]
+        found = np.any(
+            [np.zeros(len(images), bool), *(each.images_with(each.mentioning(word)) for each in fields)], axis=0
+        )
+        if only is None and "/" in (piece := unaccented(fold(word.replace("\\", "/")))):
+            rows = images.having(*LIVING)
+            found[rows] |= [piece in unaccented(fold(forward(path))) for path in images.paths(rows)]
+        return found
 
     def _compared(self, condition: str, notes: list[str]) -> Array:
         name, operator, operand = _parts(condition)

@@ -30,9 +30,10 @@ class Edit(NamedTuple):
 
 
 def edits_of(values: Given | None, add: Given | None, remove: Given | None) -> list[Edit]:
+    """Removing comes before adding, so that one edit can change the spelling of a list's value."""
     return [
         Edit(name, operator, texts_of(value), isinstance(value, list | tuple | set))
-        for operator, given in (("=", values), ("+=", add), ("-=", remove))
+        for operator, given in (("=", values), ("-=", remove), ("+=", add))
         for name, value in (given or {}).items()
     ]
 
@@ -57,7 +58,8 @@ def apply(store: Store, references: Sequence[Reference], edits: Sequence[Edit]) 
     for given, operator, texts, several in edits:
         if operator != "=" and not texts:
             raise UsageError(f"{given}{operator} needs a value.")
-        name = settable_name(known_name(store, given) if operator == "-=" else given)
+        is_added = any(each.operator == "+=" and each.name == given for each in edits)
+        name = settable_name(known_name(store, given) if operator == "-=" and not is_added else given)
         values = [texts] * len(rows)
         if operator != "=":
             added, removed = (texts, ()) if operator == "+=" else ((), texts)

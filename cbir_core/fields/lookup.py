@@ -94,7 +94,9 @@ def summaries(store: Store, rows: Array, names: Collection[str] | None, commones
             summary = _of_fact(Images.of(store), name, rows, commonest)
         else:
             summary = store.derive(Values, name).summary(rows, commonest)
-        found.append(summary | {"multiple": table.is_multiple(name), "sources": sources})
+        found.append(
+            {"usual_kind": summary["kind"]} | summary | {"multiple": table.is_multiple(name), "sources": sources}
+        )
     return [each for each in found if each["images"]]
 
 

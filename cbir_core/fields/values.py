@@ -105,6 +105,20 @@ class Values:
     def kind(self) -> str:
         return kind_of(self.items)
 
+    def _usual_kind(self) -> str:
+        """Return the kind of most images' values, so that a few prices "on request" leave the others numbers."""
+        if self.kind != "text":
+            return self.kind
+        half = self.count(np.ones(len(self.items), bool)) / 2
+        is_number = ~np.isnan(self.numbers) & ~np.fromiter(map(quantities.is_code, self.items), bool, len(self.items))
+        return (
+            "number"
+            if self.count(is_number) > half
+            else "date"
+            if self.count(~np.isnan(self.instants)) > half
+            else "text"
+        )
+
     def summary(self, rows: Array, shown: int) -> dict[str, Any]:
         held = np.bincount(self._codes[rows], minlength=len(self._images))
         spellings = dict(zip(self.folded[::-1], self.items[::-1], strict=True))
@@ -116,6 +130,7 @@ class Values:
         return {
             "name": self.name,
             "kind": self.kind,
+            "usual_kind": self._usual_kind(),
             "images": int(held[np.unique(self._owners)].sum()),
             "distinct": len(counts),
             "commonest": [{"value": spellings[each], "images": counts[each]} for each in commonest],

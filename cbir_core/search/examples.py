@@ -78,6 +78,7 @@ class Example:
             example = cls.stored(data, row, features)
         example.reference = given if is_reference(given) else None
         if isinstance(readable, int | np.integer):
+            example.digest = images.column("sha256").peek(row).tobytes()  # a region must be of the catalogued picture
             readable = images.sources(np.array([row]))[0]
         if row == NEW or images.root[row] != NO_ROOT:
             example._read_from(readable, region, data)

@@ -20,7 +20,7 @@ Choices = Mapping[str, Sequence[Reference]]
 """For each value, some images."""
 
 
-def accept(store: Store, field: str, choices: Choices) -> None:
+def accept(store: Store, field: str, choices: Choices) -> int:
     """Inside a transaction, add the values to a list, or give another field its first where it has none."""
     table, name = FieldTable.of(store), settable_name(field)
     rows, chosen = _by_row(store, choices)
@@ -30,14 +30,14 @@ def accept(store: Store, field: str, choices: Choices) -> None:
         values = [new if new != old else own for new, old, own in zip(longer, shown, entered, strict=True)]
     else:
         values = [own if own or old else new[:1] for new, old, own in zip(chosen, shown, entered, strict=True)]
-    table.enter(name, rows, values)
+    return int(table.enter(name, rows, values).sum())
 
 
-def refuse(store: Store, field: str, choices: Choices) -> None:
+def refuse(store: Store, field: str, choices: Choices) -> int:
     """Inside a transaction, record that the values are wrong for these images."""
     table, name = FieldTable.of(store), REFUSED + settable_name(field)
     rows, chosen = _by_row(store, choices)
-    table.enter(name, rows, list(map(edited, table.entered(name, rows), chosen)), multiple=True)
+    return int(table.enter(name, rows, list(map(edited, table.entered(name, rows), chosen)), multiple=True).sum())
 
 
 def refusals(store: Store, name: str) -> Iterator[tuple[int, str]]:

@@ -22,6 +22,7 @@ _PARTS = (
     "fields",
     "history",
     "browsing",
+    "serving",
     "admin",
     "evaluating",
     "schemes",

@@ -5,24 +5,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cbir_core import Change
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import count, say_json, say_table
+from cbir_core.app.reports.changes import in_words
 
 app = typer.Typer()
-_WORDS = {
-    "set": "set fields",
-    "import": "imported a table",
-    "accept": "accepted suggestions",
-    "refuse": "refused suggestions",
-    "mark": "remembered marks",
-    "unmark": "forgot marks",
-    "remove": "removed images",
-    "prune": "pruned missing images",
-    "tidy": "tidied copies away",
-    "inherit": "passed entries on to copies",
-    "relink": "merged a moved folder",
-}
 
 
 @command(app)
@@ -44,7 +31,7 @@ def history(
         return say_json({"history": [each._asdict() for each in changes]})
     shown = changes[: latest or None]
     lines = [
-        (each.number, each.time[:19].replace("T", " "), _described(each) + " (undone)" * each.undone) for each in shown
+        (each.number, each.time[:19].replace("T", " "), in_words(each) + " (undone)" * each.undone) for each in shown
     ]
     say_table(lines, ("change", "when", "what"))
     if len(shown) < len(changes):
@@ -58,7 +45,7 @@ def undo(
 ) -> None:
     """Take back the latest change to fields, marks or removals. Run it again to go further back."""
     change = session.open().undo(number)
-    session.conclude({"undone": change._asdict()}, f"Undid change {change.number}, which {_described(change)}.")
+    session.conclude({"undone": change._asdict()}, f"Undid change {change.number}, which {in_words(change)}.")
 
 
 @command(app)
@@ -66,12 +53,3 @@ def redo(session: Session) -> None:
     """Take back the latest undo."""
     change = session.open().redo()
     session.conclude({"undone": change._asdict()}, f"Change {change.undoes} stands again.")
-
-
-def _described(change: Change) -> str:
-    what = f"undid change {change.undoes}" if change.undoes else _WORDS.get(change.action, change.action)
-    details = [
-        ", ".join(change.fields) * (change.action in ("set", "import", "accept", "inherit")),
-        count(change.images, "image") if change.images else "",
-    ]
-    return f"{what}: {' of '.join(filter(None, details))}" if any(details) else what

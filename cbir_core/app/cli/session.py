@@ -53,7 +53,9 @@ class Session:
     @property
     def catalog(self) -> str:
         if len(self.paths) > 1:
-            raise UsageError("This command works on one catalog.\nOnly search, match and serve take -c more than once.")
+            raise UsageError(
+                "This command works on one catalog.\nOnly search, match, serve and share take -c more than once."
+            )
         return self.paths[0]
 
     @property

@@ -37,7 +37,7 @@ def suggest(
     if html:
         sheets.write_suggestions(html, catalog, found)
     sure = found.sure()
-    accepted = change.images if accept and sure and (change := catalog.accept(name, sure)) else 0
+    accepted = catalog.accept(name, sure) if accept and sure else 0
     if session.json:
         document = {"field": found.field, "suggestions": [each._asdict() for each in found], "accepted": accepted}
         return session.conclude(document)
@@ -63,6 +63,5 @@ def refuse(
     if len(given["="]) != 1 or given["+="] or given["-="]:
         raise UsageError("Say which values of one field are wrong, such as motif=floral.")
     ((name, values),) = given["="].items()
-    change = session.open().refuse(name, dict.fromkeys(values, required_paths(paths)))
-    changed = change.images if change else 0
+    changed = session.open().refuse(name, dict.fromkeys(values, required_paths(paths)))
     session.conclude({"changed": changed}, f"Refused {name}={'; '.join(values)} for {count(changed, 'image')}.")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
 from cbir_core import Observer, system
-from cbir_core.app.reports.text import printable
+from cbir_core.app.reports.text import count as count, printable
 from cbir_core.errors import UsageError
 
 _answers: list[TextIO] = []
@@ -121,10 +121,6 @@ def confirmed(question: str) -> bool:
         warn("")
         raise UsageError("There was no answer, so nothing was changed.\nAdd --yes to go ahead without one.")
     return answer.strip().lower() in ("y", "yes")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 class Progress(Observer):

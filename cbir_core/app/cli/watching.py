@@ -3,7 +3,7 @@
 import contextlib
 import signal
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -17,7 +17,7 @@ from cbir_core.app.cli.terminal import count, say, say_json
 from cbir_core.app.reports.text import printable
 
 app = typer.Typer()
-_COUNTS = ("added", "updated", "moved", "filled", "described")
+_COUNTS = ("added", "updated", "moved", "pages", "filled", "described")
 
 Every = Annotated[float | None, Option(metavar="SECONDS", help="Sync this often even without events. By default 300.")]
 Settle = Annotated[
@@ -38,21 +38,28 @@ def watch(
     for number in system.STOP_SIGNALS:
         session.cleanup.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
     with contextlib.suppress(KeyboardInterrupt):
-        follower(session, every, settle, jobs=jobs, scheduler=scheduler, timeout=timeout)()
+        follower(session, every, settle, session.progress, (), jobs=jobs, scheduler=scheduler, timeout=timeout)()
 
 
-def follower(session: Session, every: float | None, settle: float | None, **work: Any) -> Callable[[], None]:
-    """Check the options, and return the function that watches until it is interrupted."""
+def follower(
+    session: Session, every: float | None, settle: float | None, observer: Observer, folders: Sequence[str], **work: Any
+) -> Callable[[], None]:
+    """Check the options, and return the function that adds the folders, and then watches until it is interrupted."""
     from cbir_core.app.watching.loop import watch as watch_folders
 
     # A catalog of its own, for its own observer.
-    options: dict[str, Any] = session.options | {"observer": Unrepeated(session.progress)}
+    options: dict[str, Any] = session.options | {"observer": Unrepeated(observer)}
     catalog = session.cleanup.enter_context(Catalog.open(session.catalog, **options))
     work |= {name: value for name, value in {"every": every, "settle": settle}.items() if value is not None}
     reports = watch_folders(catalog, notify=session.progress.notice, **work)
     session.cleanup.callback(reports.close)
 
     def follow() -> None:
+        if folders:
+            observer.progress("Looking for images", 0, 1)
+            added = catalog.add(folders)
+            observer.progress("Looking for images", 1, 1)
+            _show(session, added, Report())
         session.progress.notice(f"Watching {count(len(catalog.roots()), 'folder')}  (Ctrl-C stops it)")
         last = Report(missing=len(catalog.entries(missing=True)))
         for report in reports:

@@ -72,6 +72,12 @@ def write_match_table(path: str, found: Matches, shown: Shown) -> None:
     write_table(path, MATCHES, ("query", "match", "path", "problem", *names, "note"), [*rows, *problems])
 
 
+def pair(delivered: str, catalog: Holdings, key: object, note: str, shown: Shown) -> str:
+    """Return the figure of a delivered file beside that of the image which we hold."""
+    (entry,), (fields,) = catalog.entries([key]), shown.captions([key])
+    return f'<div class="pair">{delivered}{figure(catalog.thumbnail(key), entry.label, note, fields=fields)}</div>'
+
+
 def write_matches(path: str, catalog: Holdings, found: Matches, shown: Shown) -> None:
     """Names are relative, because people pass the page on."""
     queries = [*(str(each.query) for each in found), *(each.path for each in found.skipped)]
@@ -87,10 +93,8 @@ def write_matches(path: str, catalog: Holdings, found: Matches, shown: Shown) ->
         theirs = figure(jpeg, delivered(each)[start:], " · ".join(filter(None, ["delivered", each.note])))
         if each.key is None:
             return theirs
-        (entry,), (fields,) = catalog.entries([each.key]), shown.captions([each.key])
         note = f"{f'{PROBABLY}, ' * each.likely}held{f' in {each.catalog.name}' if each.catalog else ''}"
-        ours = figure(catalog.thumbnail(each.key), entry.label, note, fields=fields)
-        return f'<div class="pair">{theirs}{ours}</div>'
+        return pair(theirs, catalog, each.key, note, shown)
 
     parts = [paragraph(summary(found))]
     for level in (*LEVELS, "likely", "new"):

@@ -1,7 +1,7 @@
 """Names groups of look-alikes by their colours and their commonest values."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from cbir_core import COLOR, COLOR_FAMILIES, FACTS, Catalog, Cluster, Fields
 
@@ -14,9 +14,12 @@ _LONGEST_VALUE = 40
 _BASELINE = 200
 
 
-def group_names(catalog: Catalog, clusters: Sequence[Cluster]) -> list[str]:
-    """Return for each cluster a name such as "Navy and cream · floral", or "" if its images share nothing."""
-    names = [name for name in catalog.field_names() if name not in _UNTELLING]
+def group_names(catalog: Catalog, clusters: Sequence[Cluster], only: Container[str] | None = None) -> list[str]:
+    """Return for each cluster a name such as "Navy and cream · floral", or "" if its images share nothing.
+
+    If `only` is given, no other field has a part in it.
+    """
+    names = [name for name in catalog.field_names() if name not in _UNTELLING and (only is None or name in only)]
     ids = catalog.ids()
     samples = [*(each.images for each in clusters), ids[:: 1 + len(ids) // _BASELINE]]
     found = iter(catalog.fields([id for each in samples for id in each], names))

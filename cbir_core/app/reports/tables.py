@@ -1,21 +1,32 @@
 """Tables for spreadsheets."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from typing import IO
 
 from cbir_core.app.reports.text import for_spreadsheet
 from cbir_core.outputs import Kind, output_file
 
 
 def write_table(path: str, kind: Kind, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with output_file(path, kind) as file:
+        _write(file, kind, header, rows)
+
+
+def table_bytes(kind: Kind, header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    _write(file := io.BytesIO(), kind, header, rows)
+    return file.getvalue()
+
+
+def _write(file: IO[bytes], kind: Kind, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """As UTF-8 with a byte order mark, without which Excel takes it for a local code page."""
-    with output_file(path, kind) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
-        csv.writer(text, quoting=csv.QUOTE_ALL if kind.start.endswith(b'"') else csv.QUOTE_MINIMAL).writerow(
-            map(_cell, header)
-        )
-        csv.writer(text).writerows(map(_cell, row) for row in rows)
+    text = codecs.getwriter("utf-8-sig")(file)
+    is_quoted = kind.start.endswith(b'"')
+    csv.writer(text, quoting=csv.QUOTE_ALL if is_quoted else csv.QUOTE_MINIMAL).writerow(map(_cell, header))
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
 
 
 def _cell(value: object) -> object:

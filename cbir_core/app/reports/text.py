@@ -37,3 +37,7 @@ def short_names(paths: Iterable[str]) -> dict[str, str]:
         return next((own[start:] for start in reversed(range(len(own))) if sharing[own[start:]] == 1), own)
 
     return {path: PurePath(*ending(own)).as_posix() for path, own in parts.items()}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -94,7 +94,7 @@ class _Watch:
         """Every sync finds the same missing, skipped and offline files again."""
         missing, told = self._missing_now(), set(self._last.skipped)
         news = replace(report, skipped=[each for each in report.skipped if each not in told], ignored_paths=[])
-        changed = report.added or report.updated or report.moved or report.filled or report.described
+        changed = report.added or report.updated or report.moved or report.pages or report.filled or report.described
         is_news = changed or news.skipped or missing != self._missing or report.offline != self._last.offline
         self._last, self._missing = Report(skipped=report.skipped, offline=list(report.offline)), missing
         return news if is_news else None

@@ -3,20 +3,19 @@
 import hmac
 import html
 import ipaddress
-import os
 import re
 import secrets
-import tempfile
 import threading
 import webbrowser
+from collections.abc import Callable
 from pathlib import Path
 
-from platformdirs import user_state_path
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cbir_core.app.web.state import state_path, write_privately
 from cbir_core.errors import CbirError, describe
 
 STATIC = Path(__file__).with_name("static")
@@ -46,15 +45,15 @@ class Guard:
     A server on loopback also answers to no other name, against DNS rebinding.
     """
 
-    def __init__(self, app: ASGIApp, token: str, on_loopback: bool) -> None:
-        self._app, self._token, self._on_loopback = app, token, on_loopback
+    def __init__(self, app: ASGIApp, token: str, on_loopback: bool, for_guest: Callable[[str], ASGIApp | None]) -> None:
+        """`for_guest` gives the application that the token of a shared link opens, if it opens any."""
+        self._app, self._token, self._on_loopback, self._for_guest = app, token, on_loopback, for_guest
         self._public = {"/", *(f"/{path.relative_to(STATIC).as_posix()}" for path in STATIC.rglob("*.*"))}
         # An <img> cannot send a header. This is the same at every start, so that a browser's cache stays good.
         self._picture_key = hmac.new(token.encode(), b"pictures", "sha256").hexdigest()[:32]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        request.state.picture_key = self._picture_key
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -65,21 +64,25 @@ class Guard:
                     headers.append("Set-Cookie", f"{name}=; Max-Age=0; Path=/")
             await send(message)
 
-        answer = self._app
         if objection := self._objection(request):
-            answer = JSONResponse({"error": objection}, 403)
-        elif not self._admits(request):
-            answer = JSONResponse({"error": _NO_TOKEN}, 401)
+            answer: ASGIApp = JSONResponse({"error": objection}, 403)
+        else:
+            answer = self._opened_by(request) or JSONResponse({"error": _NO_TOKEN}, 401)
         await answer(scope, receive, send_with_headers)
 
-    def _admits(self, request: Request) -> bool:
+    def _opened_by(self, request: Request) -> ASGIApp | None:
         path, parameters = request.scope["path"], request.query_params
-        return (
-            path in self._public
-            or _is(request.headers.get("authorization", "").removeprefix("Bearer "), self._token)
-            or _is(parameters.get("token", ""), self._token)
-            or (bool(_PICTURE.fullmatch(path)) and _is(parameters.get("key", ""), self._picture_key))
-        )
+        tokens = [request.headers.get("authorization", "").removeprefix("Bearer "), parameters.get("token", "")]
+        key = parameters.get("key", "") if _PICTURE.fullmatch(path) else ""
+        if path in self._public or any(_is(each, self._token) for each in tokens) or _is(key, self._picture_key):
+            request.state.picture_key = self._picture_key
+            return self._app
+        # A guest's key to the pictures is the link's own token, so that it is withdrawn with the link.
+        for token in filter(None, map(str.strip, (*tokens, key))):
+            if app := self._for_guest(token):
+                request.state.picture_key = token
+                return app
+        return None
 
     def _objection(self, request: Request) -> str | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
@@ -98,18 +101,12 @@ def _is(text: str, secret: str) -> bool:
     return hmac.compare_digest(text.strip().encode(), secret.encode())
 
 
-def token_file() -> Path:
-    return user_state_path("cbir", appauthor=False) / "token"
-
-
 def kept_token() -> str:
     """The same for every start and every catalog, until its file is deleted."""
-    path = token_file()
+    if not (path := state_path("token")).exists():
+        write_privately(path, secrets.token_urlsafe(24).encode())
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         path.parent.chmod(0o700)
-        if not path.exists():
-            _write_privately(path, secrets.token_urlsafe(24))
         token = path.read_text("ascii", "replace").strip()
     except OSError as error:
         raise CbirError(f"Cannot keep the token in {path}: {describe(error)}.") from error
@@ -120,12 +117,6 @@ def kept_token() -> str:
 
 def open_in_browser(url: str) -> None:
     """By way of a private file, since every account can read the browser's command line."""
-    page = token_file().with_name("open.html")
-    _write_privately(page, f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(url)}">')
+    page = state_path("open.html")
+    write_privately(page, f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(url)}">'.encode())
     threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
-
-
-def _write_privately(path: Path, text: str) -> None:
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
-    os.replace(file.name, path)

@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from cbir_core import COLOR, METADATA, Catalog, Catalogs, Condition, Held, conditions_among
+from cbir_core import COLOR, METADATA, Catalog, Catalogs, Condition, Fields, Held, conditions_among
 from cbir_core.app.reports.text import printable, short_names
 from cbir_core.app.web.responses import GoneError
+from cbir_core.app.web.work import Work
 from cbir_core.paths import ancestry, below
 
 Record = dict[str, Any]
@@ -31,8 +32,10 @@ class Folder(NamedTuple):
 class Library:
     """With one catalog an image goes by its id. With several it is KEY-ID, where KEY comes from the catalog's path."""
 
+    is_shared = False
+
     def __init__(self, served: Catalogs) -> None:
-        self.catalogs, self.registry = served.members, served.registry
+        self.served, self.catalogs, self.registry, self.work = served, served.members, served.registry, Work()
         self.has_several = len(self.catalogs) > 1
         self.source = served if self.has_several else self.catalogs[0]
         self.keys = {catalog: _hashed(catalog.path)[:8] for catalog in self.catalogs}
@@ -108,6 +111,26 @@ class Library:
 
     def records_in(self, catalog: Catalog, ids: Iterable[int]) -> list[Record]:
         return list(self.records(Image(catalog, id) for id in ids).values())
+
+    def described(self, image: Image) -> Record:
+        """Return an image's record with its `fields`."""
+        with image.catalog.snapshot():
+            return self.records([image])[image] | {"fields": self.visible(image.catalog.fields(image.id)[0])}
+
+    # What a shared link narrows. The owner sees everything.
+
+    def known_fields(self, names: Iterable[str]) -> list[str]:
+        return list(names)
+
+    def visible(self, fields: Fields) -> Fields:
+        return fields
+
+    def permitted(self, conditions: list[Condition]) -> list[Condition]:
+        return conditions
+
+    def discreet(self, text: str) -> str:
+        """Return a message, or a stand-in for one that names a path which must not be seen."""
+        return text
 
     # Filters
 

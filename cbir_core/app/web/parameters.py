@@ -3,13 +3,15 @@
 import contextlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 import numpy as np
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import Response
 
 from cbir_core import Array, Condition, Mentioning, Under
 from cbir_core.app.web.library import Library
@@ -31,20 +33,25 @@ def conditions(library: Library, parameters: QueryParams) -> list[Condition]:
         if not (folder := library.folders().get(id)):
             raise GoneError("folder", id, "That folder is no longer in the catalog.")
         found.append(Under(folder.path))
-    return [*found, Mentioning(words)] if words.strip() else found
+    return library.permitted([*found, Mentioning(words)] if words.strip() else found)
 
 
-async def json_body(request: Request) -> Any:
-    """Return what the request's body holds, or None if that is not JSON."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _MOST_BODY_BYTES:
-            raise HTTPException(413, f"An edit may have at most {_MOST_BODY_BYTES // 10**6} MB.")
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
-        return None
+def with_json(
+    route: Callable[[Request, Any], Response], most_bytes: int = _MOST_BODY_BYTES
+) -> Callable[[Request], Awaitable[Response]]:
+    """Return a route that gives this one what the request's body holds, or None if that is not JSON."""
+
+    async def receiving(request: Request) -> Response:
+        content, body = bytearray(), None
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > most_bytes:
+                raise HTTPException(413, f"This request may have at most {most_bytes // 10**6} MB.")
+        with contextlib.suppress(ValueError, RecursionError):
+            body = json.loads(content)
+        return await run_in_threadpool(route, request, body)
+
+    return receiving
 
 
 def scheme(library: Library, parameters: QueryParams) -> str | None:

@@ -3,6 +3,9 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import quote
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -34,12 +37,24 @@ def jpeg_response(request: Request, data: bytes, lasting: bool = False) -> Respo
     return Response(None if unchanged else data, 304 if unchanged else 200, headers, "image/jpeg")
 
 
-def _failure(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        gone = {"gone": error.gone} if isinstance(error, GoneError) else {}
-        return json_response({"error": error.detail} | gone, error.status_code)
-    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
-    return json_response({"error": describe(error) if isinstance(error, OSError) else str(error)}, status)
+def download_response(content: bytes, name: str, headers: Mapping[str, str] = {}) -> Response:
+    """Return a CSV or an HTML file for the browser to save."""
+    saving = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    return Response(content, headers={**saving, **headers}, media_type=f"text/{name.rpartition('.')[2]}")
 
 
-FAILURES = dict.fromkeys((CbirError, HTTPException, ClientDisconnect, OSError), _failure)
+def refuse_guest(request: Request) -> Response:
+    raise HTTPException(403, "This link only shows the collection.")
+
+
+def failures(discreet: Callable[[str], str]) -> dict[Any, Any]:
+    """Return the handlers of errors. `discreet` keeps from a message what its reader must not see."""
+
+    def failure(request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            gone = {"gone": error.gone} if isinstance(error, GoneError) else {}
+            return json_response({"error": discreet(error.detail)} | gone, error.status_code)
+        status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
+        return json_response({"error": discreet(describe(error) if isinstance(error, OSError) else str(error))}, status)
+
+    return dict.fromkeys((CbirError, HTTPException, ClientDisconnect, OSError), failure)

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import functools
+import logging
 import mimetypes
 import signal
 import socket
@@ -16,8 +18,10 @@ from starlette.staticfiles import StaticFiles
 from cbir_core import system
 from cbir_core.app.web import api
 from cbir_core.app.web.guard import STATIC, Guard, is_loopback, kept_token, open_in_browser
+from cbir_core.app.web.guests import GuestLibrary
 from cbir_core.app.web.library import Library
-from cbir_core.app.web.responses import FAILURES
+from cbir_core.app.web.responses import failures
+from cbir_core.app.web.shares import find_share, note_address
 from cbir_core.app.web.uploads import Uploads
 from cbir_core.errors import CbirError, describe
 
@@ -28,7 +32,19 @@ def application(library: Library, uploads: Uploads) -> Starlette:
     for suffix, kind in _TYPES.items():
         mimetypes.add_type(kind, suffix)  # Windows' registry often calls a script text/plain, and browsers refuse it
     page = Mount("/", StaticFiles(directory=STATIC, html=True))
-    return Starlette(routes=[*api.routes(library, uploads), page], exception_handlers=FAILURES)
+    return Starlette(routes=[*api.routes(library, uploads), page], exception_handlers=failures(library.discreet))
+
+
+def _guests(library: Library, uploads: Uploads) -> Callable[[str], Starlette | None]:
+    """Return a function that gives the application for a shared link, as long as that link stands."""
+    showing = functools.cache(lambda fields: application(GuestLibrary(library.served, fields), uploads))
+
+    def for_guest(token: str) -> Starlette | None:
+        share = find_share(token)
+        is_for_these = share and {str(each.path) for each in library.catalogs} <= set(share.catalogs)
+        return showing(tuple(share.show)) if share and is_for_these else None
+
+    return for_guest
 
 
 def run(
@@ -46,12 +62,16 @@ def run(
     for number in system.STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)  # so that uploads are cleared away
     with listener, contextlib.closing(Uploads()) as uploads, contextlib.suppress(KeyboardInterrupt):
-        app = Guard(application(library, uploads), token, is_loopback(address))
+        app = Guard(application(library, uploads), token, is_loopback(address), _guests(library, uploads))
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3)
-        announce(f"http://{socket.gethostname() if everywhere else name}:{port}/?token={token}")
+        home = f"http://{socket.gethostname() if everywhere else name}:{port}/"
+        note_address(library.served.paths, home)
+        announce(f"{home}?token={token}")
         if browser:
             open_in_browser(f"http://{'127.0.0.1' if everywhere else name}:{port}/?token={token}")
         server = uvicorn.Server(config)
+        # Stopping cancels the requests that are under way, which is no fault.
+        logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
         if not meanwhile:
             return _serve(server, listener)
         thread = threading.Thread(target=_serve, args=(server, listener), daemon=True)

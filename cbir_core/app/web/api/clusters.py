@@ -29,7 +29,7 @@ def browse(library: Library, request: Request) -> Response:
     def described(clusters: list[Cluster]) -> list[Record]:
         return [
             {"id": each.id, "name": name, "size": each.size, "images": library.records_in(catalog, _some(each, count))}
-            for each, name in zip(clusters, group_names(catalog, clusters), strict=True)
+            for each, name in zip(clusters, group_names(catalog, clusters, library.field_names()), strict=True)
         ]
 
     with catalog.snapshot():

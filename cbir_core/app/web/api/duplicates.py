@@ -1,5 +1,10 @@
-"""Groups of copies and of colourways. Finding them is slow, so it goes on between requests, and is kept."""
+"""Groups of copies and of colourways, and clearing copies away.
 
+Finding the groups is slow, so it goes on between requests, and is kept for as long as it is true.
+"""
+
+import contextlib
+import os
 import threading
 import time
 from concurrent.futures import Future, wait
@@ -8,15 +13,20 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from cbir_core import LEVELS, Catalog, Condition, Duplicate, Observer
+from cbir_core import COLOR, FACTS, LEVELS, Among, Catalog, Condition, Duplicate, Observer, stamp_of
 from cbir_core.app.reports.text import printable, short_names
-from cbir_core.app.web.library import Image, Library
-from cbir_core.app.web.parameters import conditions, listed, whole
+from cbir_core.app.web.library import Image, Library, Record
+from cbir_core.app.web.parameters import conditions, limited, listed, whole
 from cbir_core.app.web.responses import json_response
-from cbir_core.errors import CatalogError
+from cbir_core.errors import CatalogError, UsageError
 
 _KEPT = 6
 _ABANDONED_SECONDS = 20
+_LIFETIME = 20
+"""A result is kept for so many times as long as it took. A file that was away then is in no group to be watched."""
+_MOST_MEMBERS = 500
+
+Groups = list[list[Duplicate]]
 
 
 class DuplicateRoutes:
@@ -36,19 +46,45 @@ class DuplicateRoutes:
         job = self._job(catalog, level, where)
         if not job.wait(patience):
             return json_response({"progress": job.state}, 202)
-        groups = job.result()
-        records = library.records(Image(catalog, member.id) for group in groups for member in group)
-        roots = short_names(root.path for root in catalog.roots())
+        return json_response({"groups": self._described(catalog, job.result())})
 
-        def described(member: Duplicate) -> dict[str, Any]:
-            root_name = printable(roots.get(member.root, member.root))
-            return member._asdict() | records[Image(catalog, member.id)] | {"root_name": root_name}
+    def choose(self, request: Request) -> Response:
+        """Say what would become of some copies if the one to `keep` stayed."""
+        parameters = request.query_params
+        catalog = self._library.catalog(parameters.get("catalog"))
+        groups = self._settled(catalog, limited(parameters, "id", _MOST_MEMBERS), parameters.getlist("keep"))
+        return json_response({"groups": self._described(catalog, groups)})
+
+    def tidy(self, request: Request, body: Any) -> Response:
+        """The files are compared again, and only those go that were shown as going and still can."""
+        catalog = self._library.catalog(request.query_params.get("catalog"))
+        match body:
+            case {"ids": list(ids), "keep": list(keep), "go": list(go)}:
+                going = set(self._library.ids_by_catalog(go).get(catalog, ()))
+            case _:
+                raise UsageError('Send the "ids" of the groups\' members, those to "keep", and those that may "go".')
+        groups = self._settled(catalog, ids, keep)
+        done = catalog.tidy([[m if m.id in going else m._replace(replaced_by=None) for m in group] for group in groups])
+        return json_response(done.to_json())
+
+    def _settled(self, catalog: Catalog, ids: list[Any], keep: list[Any]) -> Groups:
+        members, kept = (self._library.ids_by_catalog(each).get(catalog, []) for each in (ids, keep))
+        paths = [each.path for each in catalog.entries(kept)]
+        return catalog.duplicates(where=[Among(tuple(members))], keep=filter(os.path.exists, paths))
+
+    def _described(self, catalog: Catalog, groups: Groups) -> list[list[Record]]:
+        records = self._library.records(Image(catalog, member.id) for group in groups for member in group)
+        roots, names = short_names(root.path for root in catalog.roots()), _telling_fields(catalog)
+        fields = dict(zip(records, catalog.fields([image.id for image in records], names), strict=True))
+
+        def described(member: Duplicate) -> Record:
+            image, root_name = Image(catalog, member.id), printable(roots.get(member.root, member.root))
+            return member._asdict() | records[image] | {"root_name": root_name, "fields": fields[image]}
 
         kept = ([member for member in group if Image(catalog, member.id) in records] for group in groups)
-        return json_response({"groups": [[*map(described, group)] for group in kept if len(group) > 1]})
+        return [[*map(described, group)] for group in kept if len(group) > 1]
 
     def _job(self, catalog: Catalog, level: str, where: list[Condition]) -> "_Job":
-        """A commit that only enters fields changes no group."""
         with catalog.snapshot():
             ids = catalog.ids(where=where)
             key = catalog, level, hash((*ids, *catalog.versions(ids)))
@@ -60,13 +96,31 @@ class DuplicateRoutes:
             return job
 
 
+def _telling_fields(catalog: Catalog) -> list[str]:
+    return [name for name in catalog.field_names() if name not in (*FACTS, COLOR, "taken", "camera")]
+
+
+def _circumstances(catalog: Catalog, groups: Groups) -> object:
+    """Return all that a result rests on, other than the pictures: the members' files and fields, and the folders."""
+    entries, stamps = catalog.entries(member.id for group in groups for member in group), {}
+    for entry in entries:
+        with contextlib.suppress(OSError):
+            stamps[entry.id] = entry.path, stamp_of(entry.path)
+    return (
+        stamps,
+        catalog.fields([each.id for each in entries], _telling_fields(catalog)),
+        [*map(os.path.isdir, catalog.folders())],
+    )
+
+
 class _Job(Observer):
     """It stops once nobody has asked about it for a while."""
 
     def __init__(self, catalog: Catalog, level: str, where: list[Condition]) -> None:
         self._catalog, self._asked, self._is_spent = catalog, time.monotonic(), False
         self.state = {"label": "Starting", "done": 0, "total": 0}
-        self._groups: Future[list[list[Duplicate]]] = Future()
+        self._groups: Future[Groups] = Future()
+        self._is_told = False
         threading.Thread(target=self._run, args=(level, where), daemon=True).start()
 
     def wait(self, seconds: int | None) -> bool:
@@ -77,17 +131,17 @@ class _Job(Observer):
             self._asked = time.monotonic()
         return self._groups.done()
 
-    def result(self) -> list[list[Duplicate]]:
+    def result(self) -> Groups:
         """A failure is told once. The next request tries again."""
-        self._is_spent = self._groups.exception() is not None
+        self._is_told, self._is_spent = True, self._groups.exception() is not None
         return self._groups.result()
 
     def holds(self) -> bool:
-        """Whether it still has something to tell, and none of its files has moved since."""
+        """Whether it still has something to tell, and that is still true."""
         if not self._groups.done() or self._groups.exception():
             return not self._is_spent
-        paths = {member.id: member.path for group in self._groups.result() for member in group}
-        return paths == {entry.id: entry.path for entry in self._catalog.entries(paths)}
+        is_old = self._is_told and time.monotonic() > self._expiry
+        return not is_old and self._circumstances == _circumstances(self._catalog, self._groups.result())
 
     def progress(self, label: str, done: int, total: int) -> None:
         self.state = {"label": label, "done": done, "total": total}
@@ -96,9 +150,13 @@ class _Job(Observer):
             raise CatalogError("The search for duplicates was stopped, since nobody was waiting for it.")
 
     def _run(self, level: str, where: list[Condition]) -> None:
+        start = time.monotonic()
         try:
             # A catalog of its own, so that this job hears its progress.
             with Catalog.open(self._catalog.path, plugins=self._catalog.registry.sources, observer=self) as own:
-                self._groups.set_result(own.duplicates(match=level, where=where))
+                groups = own.duplicates(match=level, where=where)
+                self._circumstances = _circumstances(own, groups)
+            self._expiry = start + _LIFETIME * (time.monotonic() - start)
+            self._groups.set_result(groups)
         except Exception as error:
             self._groups.set_exception(error)

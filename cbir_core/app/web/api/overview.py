@@ -22,7 +22,8 @@ class OverviewRoutes:
         self._summary_at = functools.lru_cache(1)(self._summary)  # every open page asks every few seconds
 
     def catalog(self, request: Request) -> Response:
-        return json_response(self._summary_at(self._library.generation) | {"picture_key": request.state.picture_key})
+        now = {"picture_key": request.state.picture_key, "work": self._library.work.to_json()}
+        return json_response(self._summary_at(self._library.generation) | now)
 
     def folders(self, request: Request) -> Response:
         folders = self._library.folders()
@@ -33,7 +34,8 @@ class OverviewRoutes:
         """By default all but the file's own name, folder, sizes and time: those are slow to count, and say little."""
         library, parameters = self._library, request.query_params
         count, by_name = whole(parameters.get("values", "8"), "values", 0, _MOST_VALUES), defaultdict(list)
-        names = parameters.getlist("name") or [name for name in library.field_names() if name not in DERIVED]
+        names = library.known_fields(parameters.getlist("name"))
+        names = names or [name for name in library.field_names() if name not in DERIVED]
         for catalog, where in library.conditions_for(conditions(library, parameters)).items():
             depth = _MOST_VALUES if library.has_several else count
             for field in catalog.describe_fields(names, where=where, commonest=depth):
@@ -44,7 +46,13 @@ class OverviewRoutes:
         library, registry = self._library, self._library.registry
         catalogs = [{"id": key, "name": library.names[each], "images": len(each)} for each, key in library.keys.items()]
         latest = (library.records_in(each, each.ids()[: -_LATEST - 1 : -1]) for each in library.catalogs)
+        changes = [] if library.is_shared else [change for each in library.catalogs for change in each.history()]
+        fields = library.field_names()
         return {
+            "shared": library.is_shared,
+            "can_undo": any(each.stands for each in changes),
+            "pictures": _digest_of_pictures(library),
+            "lists": sorted({name for each in library.catalogs for name in each.list_fields()}.intersection(fields)),
             "name": ", ".join(library.names.values()),
             "generation": generation,
             "images": sum(map(len, library.catalogs)),
@@ -54,11 +62,16 @@ class OverviewRoutes:
             "strategies": list(registry.entries["strategies"]),
             "switches": [_switch(each) for kind in STAGE_KINDS for each in registry.plugins(kind) if _has_switch(each)],
             "judges": [each.name for each in registry.plugins("rerankers") if each.judges],
-            "fields": library.field_names(),
-            "tagged": next((each.fields[0] for each in library.catalogs[0].history() if each.action == "accept"), None),
+            "fields": fields,
+            "tagged": next((each.fields[0] for each in changes if each.action == "accept"), None),
             "facts": FACTS,
             "suffixes": sorted(formats(registry).suffixes),
         }
+
+
+def _digest_of_pictures(library: Library) -> str:
+    """Return a token that changes when an image comes, goes or is edited, but not when its fields are."""
+    return str(hash(tuple(hash((*(ids := each.ids()), *each.versions(ids))) for each in library.catalogs)))
 
 
 def _is_automatic(stage: Stage) -> bool:
@@ -89,6 +102,7 @@ def _joined(summaries: list[Record], count: int) -> Record:
         images[spellings.setdefault(fold(each["value"]), each["value"])] += each["images"]
     return summaries[0] | {
         "kind": summaries[0]["kind"] if len({each["kind"] for each in summaries}) == 1 else "text",
+        "usual_kind": max(summaries, key=lambda each: each["images"])["usual_kind"],
         "images": sum(each["images"] for each in summaries),
         "distinct": max(len(images), *(each["distinct"] for each in summaries)),
         "multiple": any(each["multiple"] for each in summaries),

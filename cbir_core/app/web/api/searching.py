@@ -57,14 +57,20 @@ class SearchRoutes:
         with self._decoding if decodes else contextlib.nullcontext():
             hits = library.source.search(query, k, remember=remember, **options)
         images = [library.found(hit.key) for hit in hits]
-        records, described = library.records(images), _briefly if _is_on(parameters, "brief") else Hit.to_json
+        records = library.records(images)
+        described = _briefly if _is_on(parameters, "brief") else self._for_guest if library.is_shared else Hit.to_json
         found = [described(hit) | records[image] for hit, image in zip(hits, images, strict=True) if image in records]
         for record in found:
             record["name"] = record["name"].rpartition("/")[2]
         parts = [_described(part, library) for part in parts_of(hits)]
         hits[:] = [hit for hit in hits if hit.match]  # the rest of their JSON is counts, which need only these
-        marks = self._marks(query, options) if hits.remembered or remember else {"like": [], "unlike": []}
+        has_marks = (hits.remembered or remember) and not library.is_shared
+        marks = self._marks(query, options) if has_marks else {"like": [], "unlike": []}
+        hits.notes = [note for note in hits.notes if library.discreet(note) == note]
         return json_response(hits.to_json() | {"hits": found, "parts": parts, "marks": marks})
+
+    def _for_guest(self, hit: Hit) -> dict[str, Any]:
+        return _briefly(hit) | {"fields": self._library.visible(hit.fields)}
 
     def _marks(self, query: Any, options: dict[str, Any]) -> dict[str, list[int]]:
         """All that are remembered for this search, even if it makes them again."""

@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from cbir_core import PREVIEW_QUALITY, PREVIEW_SIZE, THUMBNAIL_SIZE, Decoded, Matches, Picture, colors_in, read_pixels
 from cbir_core.app.straightening import straighten
+from cbir_core.app.web.api.deliveries import kept_thumbnail
 from cbir_core.app.web.library import Library, Record
 from cbir_core.app.web.parameters import conditions, scheme, straightening
 from cbir_core.app.web.responses import jpeg_response, json_response
@@ -31,7 +32,12 @@ class UploadRoutes:
         return json_response(self._described(self._uploads[request.path_params["key"]]))
 
     def thumbnail(self, request: Request) -> Response:
-        return jpeg_response(request, self._glance(request.path_params["key"])[0], lasting=True)
+        key = request.path_params["key"]
+        is_kept = not self._library.is_shared and (kept := kept_thumbnail(self._library, key)).exists()
+        return jpeg_response(request, kept.read_bytes() if is_kept else self.small_jpeg(key), lasting=True)
+
+    def small_jpeg(self, key: str) -> bytes:
+        return self._glance(key)[0]
 
     def preview(self, request: Request) -> Response:
         decoded = self._decode(request.path_params["key"], PREVIEW_SIZE)

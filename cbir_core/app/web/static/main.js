@@ -9,21 +9,25 @@ import { fetchRecords } from "./core/records.js";
 import { drawWith, redraw } from "./core/redraw.js";
 import { dropUnwanted, Failure, keepFollowing, PENDING, server } from "./core/server.js";
 import { offerToken } from "./core/token.js";
-import { closePanel, drawer } from "./panel/drawer.js";
+import { closePanel, isDrawerOpen } from "./panel/drawer.js";
 import { dock, panel } from "./panel/panel.js";
-import { button, message } from "./parts/controls.js";
+import { bulkBar, selectAll } from "./parts/bulk.js";
+import { mayChange, redo, undoLatest } from "./parts/changes.js";
+import { button, message, progressWords } from "./parts/controls.js";
+import { drafts } from "./parts/fields.js";
 import { listenForFiles, receiving } from "./parts/files.js";
 import { activeFilters } from "./parts/filters.js";
 import { header } from "./parts/header.js";
 import { updateResults, waitingMarks } from "./parts/marks.js";
-import { notice } from "./parts/notices.js";
+import { complain, notice } from "./parts/notices.js";
 import { isSearch } from "./parts/question.js";
+import { selected, selectIn, selectNone } from "./parts/selection.js";
 import { viewer } from "./parts/viewer.js";
 import { counted } from "./parts/words.js";
 import { collection } from "./views/collection.js";
 import { delivery } from "./views/delivery.js";
 import { duplicates } from "./views/duplicates.js";
-import { explain, repair } from "./views/failure.js";
+import { explain, repair, unread } from "./views/failure.js";
 import { images } from "./views/images.js";
 import { locked } from "./views/locked.js";
 import { results } from "./views/results.js";
@@ -31,7 +35,7 @@ import { shortlist } from "./views/shortlist.js";
 import { endRound, tags } from "./views/tags.js";
 
 /** @type {Record<string, (catalog: Catalog) => View>} */
-const VIEWS = { collection, images, tags, duplicates, shortlist, delivery };
+const VIEWS = { collection, images, tags, duplicates, shortlist, delivery, unread };
 const MOST_PASSES = 5; // a new grid takes one for its width, one for its height, and one for its place
 const root = /** @type {HTMLElement} */ (document.getElementById("page"));
 /** @type {View} It stays, dimmed, until the next one can be shown. */
@@ -46,8 +50,10 @@ const viewName = () =>
  * @returns {View | undefined}
  */
 function currentView(catalog) {
-  if (!catalog.images)
-    return { title: "", content: [message("No images yet", "Run cbir add FOLDER, and they will appear here.")] };
+  const advice = catalog.work
+    ? "They will appear here as they are read."
+    : "Run cbir add FOLDER, and they will appear here.";
+  if (!catalog.images) return { title: "", content: [message("No images yet", advice)] };
   try {
     return (VIEWS[viewName()] ?? results)(catalog);
   } catch (thrown) {
@@ -57,6 +63,15 @@ function currentView(catalog) {
   }
 }
 
+/** @param {Progress} progress */
+const work = (progress) =>
+  h(
+    "div",
+    { class: "toast work" },
+    progressWords(progress),
+    h("progress", { max: progress.total, value: progress.done }),
+  );
+
 /** @param {Catalog} catalog @param {boolean} isBusy */
 function page(catalog, isBusy) {
   const trouble = server.trouble && h("div", { class: "toast trouble" }, server.trouble.message);
@@ -65,15 +80,31 @@ function page(catalog, isBusy) {
   return [
     button("Skip to the images", () => document.getElementById("view")?.focus(), { class: "skip" }),
     header(catalog, viewName()),
-    drawer.isOpen && h("div", { class: "shade narrow", onclick: closePanel }),
+    isDrawerOpen() && h("div", { class: "shade narrow", onclick: closePanel }),
     panel(catalog),
     h(
       "main",
-      { id: "view", tabindex: -1, "aria-busy": isBusy, onkeydown: walkWithArrows },
+      {
+        id: "view",
+        tabindex: -1,
+        "aria-busy": isBusy,
+        inert: isDrawerOpen(),
+        class: selected.size ? "selecting" : undefined,
+        onkeydown: walkWithArrows,
+      },
       activeFilters(catalog),
       h("div", { class: "content" }, shown.content),
     ),
-    h("div", { class: "toasts" }, trouble, unsaved, !state().has("open") && notice(), !drawer.isOpen && waitingMarks()),
+    h(
+      "div",
+      { class: "toasts" },
+      catalog.work && work(catalog.work),
+      trouble,
+      unsaved,
+      !state().has("open") && notice(),
+      !isDrawerOpen() && waitingMarks(),
+      !isDrawerOpen() && bulkBar(catalog, shown),
+    ),
     dock(),
     viewer(catalog, shown),
   ];
@@ -89,7 +120,8 @@ function draw() {
   for (let pass = 0; pass < MOST_PASSES && (!pass || (view && isOutdated())); pass++) {
     view = currentView(catalog);
     shown = view ?? shown;
-    render(root, page(catalog, !view || receiving.count > 0));
+    selectIn(shown);
+    render(root, page(catalog, !view || receiving.isBusy));
     if (view && !view.isInterim) restoreScroll(step().id);
   }
   if (view) settle(view.isInterim ? undefined : step().id);
@@ -99,12 +131,19 @@ function draw() {
 }
 
 /** @param {KeyboardEvent} event */
-function shortcut({ key, target, ctrlKey, metaKey, altKey }) {
+function shortcut(event) {
+  const { key, target, ctrlKey, metaKey, altKey, shiftKey } = event;
   const isTyping =
     target instanceof HTMLSelectElement ||
     (target instanceof HTMLInputElement && ["text", "search"].includes(target.type));
-  if (key === "Escape") closePanel();
+  const command = !isTyping && !altKey && (ctrlKey || metaKey) && key.toLowerCase();
+  if (key === "Escape" && isDrawerOpen()) closePanel();
+  else if (key === "Escape" && !state().has("open") && !isTyping) selectNone();
   else if (key === "u" && !isTyping && !(ctrlKey || metaKey || altKey)) updateResults();
+  else if (command === "a" && !state().has("open")) selectAll(shown).catch(complain);
+  else if (command === "z" && mayChange()) (shiftKey ? redo : undoLatest)();
+  else return;
+  if (command) event.preventDefault();
 }
 
 const token = state().get("token");
@@ -114,7 +153,7 @@ if (token !== null) {
 }
 listenForFiles();
 addEventListener("click", ignoreStrayClicks, true);
-addEventListener("beforeunload", (event) => server.unsaved && event.preventDefault());
+addEventListener("beforeunload", (event) => (server.unsaved || drafts.size) && event.preventDefault());
 addEventListener("keydown", shortcut);
 addEventListener("popstate", redraw);
 addEventListener("resize", redraw);

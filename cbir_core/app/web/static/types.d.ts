@@ -11,7 +11,8 @@ type Color = { hex: string; share: number };
 type Entry = {
   id: Id;
   version: number;
-  path: string;
+  /** A shared link hides it. */
+  path?: string;
   name: string;
   width: number;
   height: number;
@@ -42,6 +43,8 @@ type Switch = {
   weighs: boolean;
 };
 type Duplicate = Entry & {
+  path: string;
+  fields: Fields;
   match: Level | null;
   bytes: number;
   modified: string;
@@ -58,11 +61,15 @@ type Fields = Record<string, FieldValue>;
 type FieldSummary = {
   name: string;
   kind: "text" | "number" | "date";
+  usual_kind: "text" | "number" | "date";
   distinct: number;
   commonest: { value: string; images: number }[];
 };
 type Suggested = { value: string; ids: Id[]; confidences: number[]; sure: number };
-type Change = { number: number; images: number };
+type Edit = Partial<Record<"set" | "add" | "remove", Record<string, string | string[] | null>>>;
+type Edited = { changed: number; changes: { catalog: string; number: number }[] };
+type Progress = { label: string; done: number; total: number };
+type Skipped = { path: string; reason: string };
 type Gone = { parameter: string; value: string };
 type Catalog = {
   name: string;
@@ -73,6 +80,11 @@ type Catalog = {
   strategies: string[];
   switches: Switch[];
   fields: string[];
+  shared: boolean;
+  can_undo: boolean;
+  pictures: string;
+  lists: string[];
+  work: Progress | null;
   tagged: string | null;
   judges: string[];
   facts: string[];
@@ -85,7 +97,7 @@ type Answers = {
   catalog: Catalog;
   folders: { folders: { id: string; name: string }[] };
   fields: { fields: FieldSummary[] };
-  listing: { ids: Id[]; total: number };
+  listing: { ids: Id[]; total: number; notes: string[]; stacks?: { name: string; ids: Id[] }[] };
   images: { images: Entry[] };
   search: {
     hits: Hit[];
@@ -99,7 +111,12 @@ type Answers = {
     marks: Record<Side, Id[]>;
   };
   suggestions: { field: string; values: Suggested[] };
-  undo: unknown;
+  undo: { words: string };
+  redo: { words: string };
+  lists: Edited;
+  tidy: { cleared: unknown[]; stayed: Skipped[]; failed: Skipped[] };
+  delivery: { delivery: Delivery | null };
+  "duplicates/choice": { groups: Duplicate[][] };
   feedback: unknown;
   match: { match: Level | null; likely: boolean; held: Entry | null; problem: string | null; note: string | null };
   uploads: Upload;
@@ -117,7 +134,7 @@ type Changes = Record<string, string | number | boolean | null | undefined | (st
 type Asked<Value> = {
   value?: Value;
   failure?: import("./core/server.js").Failure;
-  progress?: { label: string; done: number; total: number };
+  progress?: Progress;
   /** Of the catalog, when the value or the failure was asked for. */
   generation?: string;
   loading?: AbortController;
@@ -130,6 +147,10 @@ type Step = {
   ranked?: string;
   /** Whether the step before is the view that this larger view was opened from. */
   isOverView?: boolean;
+  /** While a phone's drawer is open, the address at which it was opened. */
+  drawerFrom?: string;
+  /** Why the file that was chosen last could not be searched with. */
+  problem?: string;
 };
 /** A cell, its position in the grid, and its pixels from the top of the screen. */
 type Anchor = { key: string; at: number; offset: number };
@@ -151,14 +172,24 @@ type View = {
   content: Child[];
   /** The ids that the larger view steps through. */
   images?: string[];
+  /** The ids that "Select all" takes. Without them it takes all that pass the filters. */
+  all?: string[];
+  /** For a card that stands for a stack, the ids of all its images. */
+  stacked?: Map<string, string[]>;
   compare?: (id: string) => Comparison;
   /** It only stands in for the view, as a failure does. */
   isInterim?: boolean;
 };
 type Named = { name: string; file: File };
-type Verdict = { level: Standing | "new" | "unreadable"; held?: Id; problem?: string; note?: string | null };
-type Delivered = { number: number; name: string; file?: File; image?: Upload; verdict?: Verdict };
-type Delivery = { files: Delivered[]; ignored: number; asked?: string };
+type Verdict = {
+  level: Standing | "new" | "unreadable";
+  held?: Id;
+  problem?: string;
+  note?: string | null;
+  isOld?: boolean;
+};
+type Delivered = { number: number; name: string; file?: File; image?: Upload; verdict?: Verdict; asked?: string };
+type Delivery = { files: Delivered[]; ignored: string[] };
 
 // Descriptions of elements.
 

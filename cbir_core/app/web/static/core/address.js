@@ -35,7 +35,8 @@ export function step() {
   return history.state;
 }
 
-const newStep = () => ({ id: Math.random().toString(36).slice(2) });
+/** @returns {Step} */
+export const newStep = () => ({ id: Math.random().toString(36).slice(2) });
 
 /**
  * The address with these changes. An empty value removes its key.
@@ -69,12 +70,14 @@ export const without = (key, value) => ({
  */
 export function go(address, next = newStep()) {
   const isNew = address !== (location.search || "?") || step().ranked !== next.ranked;
-  history[isNew ? "pushState" : "replaceState"](next, "", address);
+  // All that is done in a phone's drawer makes one step, which is the drawer's own.
+  history[isNew && step().drawerFrom === undefined ? "pushState" : "replaceState"](next, "", address);
   redraw();
 }
 
 /** @param {Changes} changes */
-export const refine = (changes) => go(changed({ open: null, ...changes }));
+export const refine = (changes) =>
+  go(changed({ open: null, ...changes }), { ...newStep(), drawerFrom: step().drawerFrom });
 
 /**
  * Change this step, and stay in place.

@@ -49,7 +49,15 @@ export function settle(step) {
  */
 export function moveTo(role, key) {
   reveal(key);
-  toFocus = `${role}-${key}`;
+  focusOn(`${role}-${key}`);
+}
+
+/**
+ * After the next draw, as when the control that had the focus is about to go.
+ * @param {string} id
+ */
+export function focusOn(id) {
+  toFocus = id;
   redraw();
 }
 

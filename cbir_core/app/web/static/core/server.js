@@ -1,10 +1,13 @@
 // Requests to the server. An answer is kept until the catalog changes, and is then asked for again.
 
 import { redraw } from "./redraw.js";
-import { fetchWithToken } from "./token.js";
+import { fetchWithToken, keepToken } from "./token.js";
 
 const KEPT_ANSWERS = 30;
 const POLL_MILLISECONDS = 2000;
+/** These answers rest on the files too, which can change with no commit. */
+const ABOUT_FILES = "api/duplicates";
+const BUSY_POLL_MILLISECONDS = 500;
 const SAVING_MILLISECONDS = 60_000;
 
 /** The server's refusal, or with the status 0 its silence. */
@@ -52,13 +55,15 @@ export async function request(path, parameters = [], options = {}) {
 }
 
 /**
- * Save an answer as a file. A plain link could not send the token.
- * @param {string} path @param {Pairs} parameters @param {string} name
+ * Save an answer as a file, and return any notice that came with it. A plain link could not send the token.
+ * @param {string} path @param {Pairs} parameters @param {string} name @param {object} [body]
  */
-export async function download(path, parameters, name) {
-  const href = URL.createObjectURL(await (await respond(path, parameters)).blob().catch(silence));
+export async function download(path, parameters, name, body) {
+  const response = await respond(path, parameters, body && { method: "POST", body: JSON.stringify(body) });
+  const href = URL.createObjectURL(await response.blob().catch(silence));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), SAVING_MILLISECONDS);
+  return response.headers.get("X-Notice");
 }
 
 /**
@@ -127,9 +132,18 @@ async function load(asked, path, parameters) {
 export function dropUnwanted() {
   for (const [url, asked] of answers) {
     if (!asked.isWanted) asked.loading?.abort();
-    if (!asked.isWanted && answers.size > KEPT_ANSWERS) answers.delete(url);
+    if (!asked.isWanted && (answers.size > KEPT_ANSWERS || url.startsWith(ABOUT_FILES))) answers.delete(url);
     asked.isWanted = false;
   }
+}
+
+/**
+ * Drop the answers to a kind of request, where an earlier one would mislead even for a moment.
+ * @param {string} path
+ */
+export function forget(path) {
+  for (const url of answers.keys()) if (url.startsWith(`api/${path}`)) answers.delete(url);
+  redraw();
 }
 
 /** Ask again for whatever failed. */
@@ -143,15 +157,17 @@ export async function follow() {
   const before = { ...server };
   try {
     const catalog = await request("catalog");
+    keepToken(catalog.shared);
     Object.assign(server, { catalog, trouble: undefined });
   } catch (failure) {
     server.trouble = /** @type {Failure} */ (failure);
   }
   if (before.trouble && !server.trouble) retry();
-  if (before.trouble || server.trouble || before.catalog?.generation !== server.catalog?.generation) redraw();
+  const isBusy = before.trouble || server.trouble || before.catalog?.work || server.catalog?.work;
+  if (isBusy || before.catalog?.generation !== server.catalog?.generation) redraw();
 }
 
 export async function keepFollowing() {
   if (!document.hidden || !server.catalog) await follow();
-  setTimeout(keepFollowing, POLL_MILLISECONDS);
+  setTimeout(keepFollowing, server.catalog?.work ? BUSY_POLL_MILLISECONDS : POLL_MILLISECONDS);
 }

@@ -9,6 +9,17 @@ const NAME = "token";
 export const offerToken = (token) => sessionStorage.setItem(NAME, token.trim());
 
 /**
+ * A shared link's token stays in its tab, so that trying one does not cost the owner theirs.
+ * @param {boolean} isShared
+ */
+export function keepToken(isShared) {
+  const offered = sessionStorage.getItem(NAME);
+  if (offered === null || (isShared && ![null, offered].includes(localStorage.getItem(NAME)))) return;
+  localStorage.setItem(NAME, offered);
+  if (!isShared) sessionStorage.removeItem(NAME);
+}
+
+/**
  * @param {string} url @param {RequestInit} options
  * @returns {Promise<Response>}
  */
@@ -16,9 +27,7 @@ export async function fetchWithToken(url, options) {
   const offered = sessionStorage.getItem(NAME);
   const token = encodeURIComponent(offered ?? localStorage.getItem(NAME) ?? ""); // a header cannot hold every letter
   const response = await fetch(url, { ...options, headers: { Authorization: `Bearer ${token}` } });
-  if (offered === null) return response;
+  if (offered === null || response.status !== 401) return response;
   if (sessionStorage.getItem(NAME) === offered) sessionStorage.removeItem(NAME);
-  if (response.status === 401) return fetchWithToken(url, options);
-  localStorage.setItem(NAME, offered);
-  return response;
+  return fetchWithToken(url, options);
 }

@@ -31,6 +31,8 @@ const MEASURES = { width: "number", height: "number", bytes: "number", added: "d
 let fields = [];
 /** @type {Set<string> | undefined} Settled once, so that choosing a value folds nothing away. */
 let openAtFirst;
+/** @type {Map<string, boolean>} By field, whether it has values to click. */
+const hasValues = new Map();
 let folderWords = "";
 
 /** @param {Catalog} catalog */
@@ -44,16 +46,27 @@ export function facets(catalog) {
   if (fields.length)
     openAtFirst ??= new Set(
       own
-        .filter((each) => each.kind === "text" && repeated(each).length > 1)
+        .filter((each) => each.usual_kind === "text" && repeated(each).length > 1)
         .toSorted((one, other) => Number(one.name === "color") - Number(other.name === "color"))
         .slice(0, OPEN_FIELDS)
         .map(({ name }) => name),
     );
   const ofFile = [
     ...fields.filter((each) => !own.includes(each)),
-    ...Object.entries(MEASURES).map(([name, kind]) => ({ name, kind, distinct: 0, commonest: [] })),
+    ...Object.entries(MEASURES)
+      .filter(([name]) => catalog.fields.includes(name))
+      .map(([name, kind]) => ({ name, kind, usual_kind: kind, distinct: 0, commonest: [] })),
   ];
-  return h("div", { class: "facets" }, folders(), [...own, ...ofFile].map(facet));
+  // Their order is settled once too, so that choosing a value moves nothing.
+  for (const field of own) if (!hasValues.has(field.name)) hasValues.set(field.name, repeated(field).length > 0);
+  const [first, rest] = [true, false].map((wanted) => own.filter(({ name }) => hasValues.get(name) === wanted));
+  return h(
+    "div",
+    { class: "facets" },
+    [...first, ...rest].map(facet),
+    !catalog.shared && folders(),
+    ofFile.length > 0 && h("details", { class: "facets" }, h("summary", {}, "the file"), ofFile.map(facet)),
+  );
 }
 
 /** @param {FieldSummary} field */
@@ -62,7 +75,7 @@ const repeated = ({ commonest, distinct }) =>
 
 /** @param {FieldSummary} field */
 function facet(field) {
-  const { name, kind } = field;
+  const { name, usual_kind: kind } = field;
   /** @param {FieldSummary["commonest"][0]} common */
   const choice = ({ value, images }) => {
     const condition = `${name}= ${value}`.replace(/= (?![=<>])/, "="); // only such a start needs the space

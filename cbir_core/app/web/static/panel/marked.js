@@ -2,8 +2,10 @@
 
 import { amend, refine, state, without } from "../core/address.js";
 import { h } from "../core/dom.js";
+import { focusOn } from "../core/place.js";
 import { record } from "../core/records.js";
-import { ask, write } from "../core/server.js";
+import { ask, forget as forgetAnswers, write } from "../core/server.js";
+import { mayChange } from "../parts/changes.js";
 import { button, icon } from "../parts/controls.js";
 import { isMarked, SIDES } from "../parts/marks.js";
 import { announce, complain } from "../parts/notices.js";
@@ -18,7 +20,7 @@ export function marked(catalog) {
   const remembered = SIDES.flatMap(([side]) => (saved?.[side] ?? []).map((id) => [side, `${id}`])).filter(
     ([, id]) => !isMarked("like", id) && !isMarked("unlike", id),
   );
-  const canRemember = catalog.catalogs.length === 1;
+  const canRemember = catalog.catalogs.length === 1 && mayChange();
   return [
     own.length > 0 &&
       group("marks", "Your marks", own, "Remove the mark on", ([side, id]) => refine(without(side, id)), [
@@ -71,6 +73,8 @@ async function remember(catalog) {
   } catch (failure) {
     return complain(/** @type {Error} */ (failure));
   }
+  forgetAnswers("search");
+  focusOn("view");
   announce(`Remembered ${counted(count, "mark")} for later searches.`);
   // They now come from the catalog. Left in the address too, they would outlast being forgotten.
   if (location.search === asked)
@@ -81,6 +85,9 @@ async function remember(catalog) {
 function forget(catalog, marks) {
   const [query, search] = [searchParameters(catalog, []), searchParameters(catalog)];
   const undo = () => write("feedback", [...query, ...marks], { method: "POST" }).catch(complain);
-  const done = () => announce(`Forgot ${counted(marks.length, "mark")}.`, undo);
+  const done = () => {
+    focusOn("view");
+    announce(`Forgot ${counted(marks.length, "mark")}.`, undo);
+  };
   write("feedback", [...search, ...marks.map(([, id]) => ["forget", id])], { method: "DELETE" }).then(done, complain);
 }

@@ -93,8 +93,8 @@ export function palette() {
   followAddress();
   const add = () => change([...draft, { hex: "#e9e2d0", share: 25 }]);
   const find = () => {
-    closePanel();
-    if (!state().has("colors")) go(searchWith({ colors: spelt() }));
+    if (state().has("colors")) closePanel();
+    else go(searchWith({ colors: spelt() }));
   };
   const buttons = [
     button("Add a colour", add, { disabled: draft.length >= MOST_COLORS }),

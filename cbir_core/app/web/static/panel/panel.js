@@ -1,11 +1,12 @@
 // The side panel: the ways to ask, and to narrow the answer.
 
-import { go, refine, state } from "../core/address.js";
+import { changed, go, refine, state } from "../core/address.js";
 import { h } from "../core/dom.js";
+import { mayChange } from "../parts/changes.js";
 import { button, form, select } from "../parts/controls.js";
 import { choose } from "../parts/files.js";
 import { currentScheme, isSearch, mixer, searchWith, setSwitch, switches, takesWords } from "../parts/question.js";
-import { closePanel, drawer, openPanel } from "./drawer.js";
+import { closePanel, isDrawerOpen, openPanel } from "./drawer.js";
 import { facets } from "./facets.js";
 import { marked } from "./marked.js";
 import { palette } from "./palette.js";
@@ -13,6 +14,17 @@ import { query } from "./query.js";
 
 /** @param {string} title @param {boolean} open @param {Child[]} content */
 const section = (title, open, ...content) => h("details", { key: title, open }, h("summary", {}, title), content);
+
+let wasOpen = false;
+
+/**
+ * The drawer takes the focus when it opens, and gives it back.
+ * @param {HTMLElement} element
+ */
+function followDrawer(element) {
+  if (wasOpen !== isDrawerOpen()) (wasOpen ? document.getElementById("open-drawer") : element)?.focus();
+  wasOpen = isDrawerOpen();
+}
 
 /** @param {Catalog} catalog */
 export function panel(catalog) {
@@ -23,20 +35,20 @@ export function panel(catalog) {
   ];
   return h(
     "aside",
-    { "aria-label": "Search", class: drawer.isOpen ? "open" : undefined },
+    { "aria-label": "Search", tabindex: -1, class: isDrawerOpen() ? "open" : undefined, after: followDrawer },
     shown,
     h(
       "div",
       { class: "sources" },
       button(drop, choose("file"), { class: "drop", id: "pick" }),
-      button("Check a folder as a delivery", choose("folder"), { class: "plain" }),
+      mayChange() && button("Check a folder as a delivery", choose("folder"), { class: "plain" }),
     ),
     takesWords(catalog) && words(Boolean(shown)),
     isSearch() && marked(catalog),
     isSearch() && section("Refine", true, mix(catalog), stages(catalog)),
     scheme.can.includes("colors") && section("Search by colours", state().has("colors"), palette()),
     section("Filters", true, facets(catalog)),
-    section("Settings", state().has("scheme") || state().has("strategy"), settings(catalog)),
+    catalog.schemes.length > 1 && section("Settings", state().has("scheme"), settings(catalog)),
     button("Show the images", closePanel, { class: "primary narrow done" }),
   );
 }
@@ -44,18 +56,16 @@ export function panel(catalog) {
 export const dock = () =>
   h(
     "div",
-    { class: "dock narrow" },
+    { class: "dock narrow", inert: isDrawerOpen() },
     button("Choose an image", choose("file")),
-    button("Refine and filter", openPanel, { class: "primary" }),
+    button("Refine and filter", openPanel, { class: "primary", id: "open-drawer" }),
   );
 
 /** @param {boolean} hasImage whether the words are to vary the query image */
 function words(hasImage) {
   /** @param {Record<string, string>} values */
   const find = ({ text }) => {
-    closePanel();
-    if (hasImage) refine({ text });
-    else go(searchWith({ text }));
+    go(hasImage ? changed({ text }) : searchWith({ text }));
   };
   const box = {
     name: "text",
@@ -109,20 +119,10 @@ const stages = (catalog) =>
   });
 
 /** @param {Catalog} catalog */
-function settings(catalog) {
-  const scheme = currentScheme(catalog);
-  return [
-    select(
-      "Scheme",
-      catalog.schemes.map(({ name }) => [name, name]),
-      scheme.name,
-      (scheme) => refine({ scheme, strategy: null, cluster: null, branches: null }),
-    ),
-    select(
-      "Strategy",
-      catalog.strategies.map((name) => [name, name]),
-      state().get("strategy") ?? scheme.strategy,
-      (strategy) => refine({ strategy }),
-    ),
-  ];
-}
+const settings = (catalog) =>
+  select(
+    "Scheme",
+    catalog.schemes.map(({ name }) => [name, name]),
+    currentScheme(catalog).name,
+    (scheme) => refine({ scheme, strategy: null, cluster: null, branches: null }),
+  );

@@ -6,22 +6,31 @@ import { server } from "../core/server.js";
 import { iconButton, place } from "./controls.js";
 import { picture } from "./pictures.js";
 import { searchWith } from "./question.js";
+import { selectButton, selected, toggle } from "./selection.js";
 import { isListed, starButton } from "./shortlists.js";
 import { baseName, STANDINGS } from "./words.js";
 
 /**
- * The thumbnail, which searches for its look-alikes.
+ * The thumbnail, which searches for its look-alikes. Once any image is selected, it selects instead.
  * @param {Entry | null | undefined} image @param {Child[]} over
  */
 export function thumbnail(image, ...over) {
   if (!image) return h("span", { class: "picture" }, picture(image));
+  const address = searchWith({ image: image.id });
   const properties = {
     class: "picture",
     id: `search-${image.id}`,
     title: image.name,
     "aria-label": `Search with ${image.name}`,
   };
-  return link(searchWith({ image: image.id }), properties, picture(image), over);
+  /** @param {MouseEvent} event */
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    if (selected.size || event.shiftKey) toggle(image.id, event);
+    else go(address);
+  };
+  return [link(address, { ...properties, onclick }, picture(image), over), selectButton(image)];
 }
 
 /** @param {Entry} image */

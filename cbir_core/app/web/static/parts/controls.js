@@ -10,6 +10,7 @@ const ICONS = {
   enlarge: "M14 4h6v6M20 4l-6 6M10 20H4v-6M4 20l6-6",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   tick: "M5 12.5l4.5 4.5L19 7.5",
+  undo: "M9 5L4 10l5 5M4 10h10.5a4.5 4.5 0 010 9H11",
   close: "M6 6l12 12M18 6L6 18",
   previous: "M15 5l-7 7 7 7",
   next: "M9 5l7 7-7 7",
@@ -18,7 +19,7 @@ const ICONS = {
 /** @param {keyof typeof ICONS} name */
 export const icon = (name) => h("svg", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: ICONS[name] }));
 
-/** @param {keyof typeof ICONS} name @param {string} label @param {() => unknown} onclick @param {Properties} properties */
+/** @param {keyof typeof ICONS} name @param {string} label @param {(event: MouseEvent) => unknown} onclick @param {Properties} properties */
 export const iconButton = (name, label, onclick, properties = {}) =>
   h(
     "button",
@@ -58,6 +59,21 @@ export function form(properties, submit, ...children) {
   };
   return h("form", { ...properties, onsubmit }, children);
 }
+
+/**
+ * The fields that people can set, for a box to offer.
+ * @param {string} id @param {Catalog} catalog
+ */
+export const fieldNames = (id, { fields, facts }) =>
+  h(
+    "datalist",
+    { id },
+    fields.filter((name) => !facts.includes(name)).map((value) => h("option", { value })),
+  );
+
+/** @param {Progress} progress */
+export const progressWords = ({ label, done, total }) =>
+  total > 1 ? `${label}: ${done.toLocaleString()} of ${total.toLocaleString()}` : `${label}…`;
 
 /**
  * A path or a folder's name. If it is too long it loses its start, since its end tells it from others.

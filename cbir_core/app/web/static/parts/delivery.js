@@ -1,21 +1,45 @@
-// Checks a delivery file by file. The latest one lasts as long as the tab, through reloads too.
+// Checks a delivery file by file. The server keeps the latest one, so it outlasts the tab and a restart.
 
-import { FILTERS, picked } from "../core/address.js";
+import { picked } from "../core/address.js";
 import { redraw } from "../core/redraw.js";
 import { Failure, request, server } from "../core/server.js";
-import { announce } from "./notices.js";
+import { announce, complain } from "./notices.js";
 import { send } from "./uploads.js";
 import { standingOf } from "./words.js";
 
 const MOST_FILES = 5000;
 const AT_ONCE = 2;
-/** @type {Delivery | null} */
-let delivery = JSON.parse(sessionStorage.getItem("delivery") ?? "null");
-/** @typedef {{isStopped?: boolean, failure?: Failure}} Run */
+const SAVING_MILLISECONDS = 3000;
+/** @type {Delivery | null | undefined} Undefined until the server has said whether it has one. */
+let delivery;
+/** @typedef {{isStopped?: boolean, isDone?: boolean, failure?: Failure}} Run */
 /** @type {Run | undefined} */
 let run;
+/** @type {Promise<unknown> | undefined} */
+let loading;
+/** @type {Promise<unknown>} */
+let saving = Promise.resolve();
+let savedAt = 0;
 
-export const currentDelivery = () => delivery;
+export function currentDelivery() {
+  if (server.catalog?.shared) return null;
+  loading ??= request("delivery").then(
+    (kept) => {
+      delivery ??= kept.delivery;
+      redraw();
+    },
+    () => setTimeout(() => (loading = undefined), SAVING_MILLISECONDS),
+  );
+  return delivery;
+}
+
+/** Give the server the delivery as it stands. Each saving waits for the last, so that none overtakes another. */
+export function save() {
+  savedAt = Date.now();
+  const kept = () => JSON.stringify(delivery, (key, value) => (key === "file" ? undefined : value));
+  saving = saving.then(() => request("delivery", [], { method: "PUT", body: kept() })).catch(complain);
+  return saving;
+}
 
 /**
  * Whether it has taken them. Like `cbir match`, it passes over hidden files and those of other kinds.
@@ -23,9 +47,9 @@ export const currentDelivery = () => delivery;
  */
 export function startDelivery(files) {
   const suffixes = server.catalog?.suffixes ?? [];
-  const images = files.filter(
-    ({ name }) => !/(^|\/)(\.|__MACOSX\/)/.test(name) && suffixes.includes(name.split(".").at(-1)?.toLowerCase() ?? ""),
-  );
+  const isImage = (/** @type {Named} */ { name }) =>
+    !/(^|\/)(\.|__MACOSX\/)/.test(name) && suffixes.includes(name.split(".").at(-1)?.toLowerCase() ?? "");
+  const images = files.filter(isImage);
   if (!images.length || images.length > MOST_FILES) {
     announce(
       images.length
@@ -35,7 +59,8 @@ export function startDelivery(files) {
     return false;
   }
   images.sort((one, other) => one.name.localeCompare(other.name, undefined, { numeric: true }));
-  delivery = { files: images.map((each, number) => ({ ...each, number })), ignored: files.length - images.length };
+  const ignored = files.filter((each) => !isImage(each)).map(({ name }) => name);
+  delivery = { files: images.map((each, number) => ({ ...each, number })), ignored };
   stop();
   return true;
 }
@@ -47,36 +72,42 @@ function stop() {
 }
 
 export function checkAgain() {
-  if (delivery) delivery.asked = undefined;
+  for (const each of delivery?.files ?? []) each.asked = undefined;
   stop();
 }
 
 export const resume = stop;
 
+/** What a verdict holds for: the pictures that the catalog has, and the scheme. No filter hides what we hold. */
+export const occasion = () => JSON.stringify([server.catalog?.pictures, picked(["scheme"])]);
+
 /**
- * Go on with the check, or begin anew if the filters have changed. Returns what has held it up, if anything has.
+ * Go on with the check, and check again whatever was judged before the catalog's pictures changed.
+ * Returns what has held it up, if anything has.
  * @param {Delivery} checked
  */
 export function keepChecking(checked) {
-  const parameters = picked([...FILTERS, "scheme"]);
-  if (checked.asked !== JSON.stringify(parameters)) {
-    stop();
-    checked.asked = JSON.stringify(parameters);
-    for (const each of checked.files) each.verdict = undefined;
-  }
-  if (run) return run.failure;
+  if (run && !run.isDone) return run.failure;
+  const [asked, parameters] = [occasion(), picked(["scheme"])];
+  const waiting = checked.files.filter((each) => each.asked !== asked);
+  if (!waiting.length) return;
   /** @type {Run} */
   const mine = {};
-  const waiting = checked.files.filter((each) => !each.verdict);
   const work = async () => {
     for (let each = waiting.shift(); each && !mine.isStopped && !mine.failure; each = waiting.shift()) {
       const verdict = await verdictOn(each, parameters).catch((failure) => void Object.assign(mine, { failure }));
-      if (!mine.isStopped) each.verdict = verdict;
+      if (verdict && !mine.isStopped) Object.assign(each, { verdict, asked });
+      // The last verdict is shown only once it is kept.
+      if (checked.files.every((file) => file.asked === asked)) await save();
+      else if (Date.now() - savedAt > SAVING_MILLISECONDS) save();
       redraw();
     }
   };
   run = mine;
-  for (let worker = 0; worker < AT_ONCE; worker++) work();
+  Promise.all(Array.from({ length: AT_ONCE }, work)).then(() => {
+    mine.isDone = !mine.failure;
+    redraw();
+  });
 }
 
 /**
@@ -92,10 +123,10 @@ async function verdictOn(each, parameters) {
       return { level: "unreadable", problem: failure.message };
     throw failure;
   }
-  const lost = {
-    level: /** @type {const} */ ("unreadable"),
-    problem: "The page has been reloaded, and no longer has this file. Drop it again.",
-  };
+  /** @type {Verdict} */
+  const lost = each.verdict
+    ? { ...each.verdict, isOld: each.verdict.level !== "unreadable" }
+    : { level: "unreadable", problem: "The page has been reloaded, and no longer has this file. Drop it again." };
   if (!each.image) return lost;
   try {
     const { held, problem, note, ...found } = await request("match", [["upload", each.image.upload], ...parameters]);
@@ -105,8 +136,3 @@ async function verdictOn(each, parameters) {
     throw failure;
   }
 }
-
-addEventListener("pagehide", () => {
-  const kept = delivery && { ...delivery, files: delivery.files.map((each) => ({ ...each, file: undefined })) };
-  sessionStorage.setItem("delivery", JSON.stringify(kept));
-});

@@ -1,46 +1,68 @@
 // Files that are chosen, dropped or pasted. One is searched for, and several are checked as a delivery.
 
-import { fresh, go, state } from "../core/address.js";
+import { changed, fresh, go, newStep, state } from "../core/address.js";
 import { redraw } from "../core/redraw.js";
 import { request, retry } from "../core/server.js";
-import { closePanel } from "../panel/drawer.js";
+import { mayChange } from "./changes.js";
 import { startDelivery } from "./delivery.js";
 import { announce } from "./notices.js";
 import { searchWith } from "./question.js";
 import { send } from "./uploads.js";
 
-export const receiving = { count: 0 };
+export const receiving = { isBusy: false };
 
 /** @param {"file" | "folder" | "mood"} kind */
 export const choose = (kind) => () => document.getElementById(kind)?.click();
 
-/** @param {Named[]} files @param {boolean} areMany even if a folder holds only one */
-async function take(files, areMany) {
-  if (!files.length && !areMany) return;
-  closePanel();
-  if (areMany || files.length > 1) return startDelivery(files) && go(fresh({ view: "delivery" }));
+/**
+ * Each way of using files gives the address to go to, if there is one.
+ * @typedef {(files: Named[]) => Promise<string | undefined>} Use
+ */
+
+/** @type {Use} */
+async function asDelivery(files) {
+  if (!mayChange()) announce("Choose one image at a time.");
+  else if (startDelivery(files)) return fresh({ view: "delivery" });
+}
+
+/** @type {Use} */
+async function asQuery(files) {
+  if (files.length > 1) return asDelivery(files);
   const { upload } = await send(files[0].file);
   // The same file again, as after a restart, keeps its marks and its region.
-  if (upload === state().get("upload")) retry();
-  else go(searchWith({ upload }));
+  if (upload !== state().get("upload")) return searchWith({ upload });
+  retry();
+  return changed({});
 }
 
-/** @param {Named[]} files */
-async function takeColors([chosen]) {
-  if (!chosen) return;
-  closePanel();
-  const { upload } = await send(chosen.file);
-  go(searchWith({ colors: (await request(`uploads/${upload}/colors`)).colors }));
+/** @type {Use} */
+async function asColors([{ file }]) {
+  const { upload } = await send(file);
+  return searchWith({ colors: (await request(`uploads/${upload}/colors`)).colors });
 }
 
-/** @param {Named[] | Promise<Named[]>} files @param {typeof take} use */
-async function receive(files, areMany = false, use = take) {
-  receiving.count++;
+/** @type {Record<string, Use>} By the id of a file input. */
+const USES = { file: asQuery, folder: asDelivery, mood: asColors };
+let latest = 0;
+
+/**
+ * Only the latest choice counts, however slow an earlier one is.
+ * @param {Named[] | Promise<Named[]>} chosen @param {Use} use
+ */
+async function receive(chosen, use = asQuery) {
+  if (Array.isArray(chosen) && !chosen.length && use !== asDelivery) return;
+  const turn = ++latest;
+  receiving.isBusy = true;
   redraw();
-  await Promise.resolve(files)
-    .then((all) => use(all, areMany))
-    .catch((failure) => announce(failure.message));
-  receiving.count--;
+  try {
+    const address = await use(await chosen);
+    if (address && turn === latest) go(address);
+  } catch (failure) {
+    // The last verdict must not pass for this file's.
+    if (turn === latest)
+      go(fresh({ view: "unread" }), { ...newStep(), problem: /** @type {Error} */ (failure).message });
+  }
+  receiving.isBusy &&= turn !== latest;
   redraw();
 }
 
@@ -74,7 +96,7 @@ function receiveDrop(dropped) {
   if (entries.some((entry) => entry.isDirectory))
     receive(
       Promise.all(entries.map(filesIn)).then((lists) => lists.flat()),
-      true,
+      asDelivery,
     );
   else receive(named(dropped.files));
 }
@@ -82,7 +104,7 @@ function receiveDrop(dropped) {
 export function listenForFiles() {
   for (const input of /** @type {NodeListOf<HTMLInputElement>} */ (document.querySelectorAll("input[type=file]"))) {
     input.onchange = () => {
-      receive(named(input.files ?? []), input.webkitdirectory, input.id === "mood" ? takeColors : take);
+      receive(named(input.files ?? []), USES[input.id]);
       input.value = "";
     };
   }

@@ -34,9 +34,14 @@ export function activeFilters(catalog) {
     (isSearch() ? switches(catalog) : [])
       .filter(({ name, applies }) => applies && now.has(name))
       .map(({ name, label, isOn }) => pill(name, now.get(name) ?? "", isOn ? label : `${label}: off`, "narrow")),
-    picked(["scheme", "strategy", "mix", "region"]).map(([key, value]) =>
+    picked(["strategy"]).map(([key, value]) => pill(key, value, `${key} ${value}`)),
+    picked(["scheme", "mix", "region"]).map(([key, value]) =>
       pill(key, value, key === "region" ? "A part of the query" : `${key} ${value}`, "narrow"),
     ),
   ];
-  return h("div", { class: "filters", role: "group", "aria-label": "Filters in force" }, pills);
+  const notes = now.has("where") ? ask("listing", [...filters(), ["count", "0"]]).value?.notes : [];
+  return [
+    h("div", { class: "filters", role: "group", "aria-label": "Filters in force" }, pills),
+    notes?.map((text) => h("p", { class: "note doubt" }, text)),
+  ];
 }

@@ -2,10 +2,11 @@
 
 import { fresh, go, link, state } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { form } from "./controls.js";
+import { mayChange, undoLatest } from "./changes.js";
+import { form, iconButton } from "./controls.js";
 import { currentDelivery } from "./delivery.js";
 import { addFilter } from "./filters.js";
-import { listedIds } from "./shortlists.js";
+import { currentList, FIRST_LIST, hasLists, listedIds } from "./shortlists.js";
 import { counted } from "./words.js";
 
 const TABS = {
@@ -45,20 +46,36 @@ function finder(catalog) {
   return form({ role: "search" }, find, box);
 }
 
+/** It always names the list that the stars go to. */
+function listTab() {
+  const [name, count] = [currentList(), listedIds().size];
+  return [
+    h(
+      "span",
+      { class: "name", title: `The stars go to “${name}”` },
+      name === FIRST_LIST ? name : `${FIRST_LIST}: ${name}`,
+    ),
+    count > 0 && h("span", { class: "count" }, ` ${count.toLocaleString()}`),
+  ];
+}
+
 /** @param {Catalog} catalog @param {string} view */
 export function header(catalog, view) {
-  const counts = /** @type {Record<string, number>} */ ({ shortlist: listedIds().size });
+  const isOffered = {
+    tags: mayChange(),
+    duplicates: mayChange(),
+    shortlist: mayChange() || hasLists(),
+    delivery: Boolean(currentDelivery()),
+  };
   const tabs = Object.entries(TABS)
-    .filter(([name]) => name !== "delivery" || currentDelivery())
-    .map(([name, title]) => {
-      const count = counts[name] > 0 && h("span", { class: "count" }, ` ${counts[name].toLocaleString()}`);
-      return link(
+    .filter(([name]) => Reflect.get(isOffered, name) ?? true)
+    .map(([name, title]) =>
+      link(
         fresh({ view: name !== "collection" && name }),
         { key: name, "aria-current": name === view ? "page" : undefined },
-        title,
-        count,
-      );
-    });
+        name === "shortlist" ? listTab() : title,
+      ),
+    );
   const holdings = h(
     "small",
     { id: "count", title: catalog.name },
@@ -70,5 +87,10 @@ export function header(catalog, view) {
     h("span", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), "cbir", holdings),
     h("nav", { "aria-label": "Views" }, tabs),
     finder(catalog),
+    mayChange() &&
+      iconButton("undo", "Undo the latest change", undoLatest, {
+        disabled: !catalog.can_undo,
+        "aria-keyshortcuts": "Control+Z Meta+Z",
+      }),
   );
 }

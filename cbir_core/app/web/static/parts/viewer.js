@@ -17,6 +17,8 @@ import { baseName } from "./words.js";
 const SEARCHED_COLORS = 5;
 /** @type {{id: string, step: Step, marks: Changes} | undefined} As last drawn, while it is open. */
 let last;
+/** @type {{id: string, at: number} | undefined} Where the open image last was in the view. */
+let seat;
 let isLeaving = false;
 
 function close() {
@@ -57,8 +59,12 @@ export function viewer(catalog, view) {
 
   const ids = view.images ?? [];
   const at = ids.indexOf(id);
+  // An image may leave the view while it is open, as when it is unstarred. Its place then lies between two others.
+  if (at >= 0) seat = { id, at };
+  const place = at >= 0 ? at : seat?.id === id ? seat.at - 0.5 : Number.NaN;
+  const neighbor = (/** @type {number} */ by) => ids[by > 0 ? Math.floor(place + 1) : Math.ceil(place - 1)];
   /** @param {number} by */
-  const turn = (by) => at >= 0 && ids[at + by] && amend({ open: ids[at + by] });
+  const turn = (by) => neighbor(by) && amend({ open: neighbor(by) });
   /** @param {KeyboardEvent} event */
   const onkeydown = ({ key, target, altKey, metaKey }) => {
     if (!(target instanceof HTMLInputElement || altKey || metaKey) && ["ArrowLeft", "ArrowRight"].includes(key))
@@ -72,8 +78,8 @@ export function viewer(catalog, view) {
     { class: "bar" },
     h("h2", {}, image && baseName(image)),
     at >= 0 && h("small", {}, `${(at + 1).toLocaleString()} of ${ids.length.toLocaleString()}`),
-    iconButton("previous", "Previous", () => turn(-1), { "aria-disabled": at <= 0 }),
-    iconButton("next", "Next", () => turn(1), { "aria-disabled": at < 0 || at === ids.length - 1 }),
+    iconButton("previous", "Previous", () => turn(-1), { "aria-disabled": !neighbor(-1) }),
+    iconButton("next", "Next", () => turn(1), { "aria-disabled": !neighbor(1) }),
     iconButton("close", "Close", close, { autofocus: true }),
   );
   const missing = image === null && h("p", { class: "message" }, "This image is no longer in the catalog.");
@@ -96,6 +102,7 @@ function pictures(image, { other, shapes, caption, colors }) {
 
 /** @param {Entry} image @param {Comparison} comparison */
 function actions(image, { colors, buttons }) {
+  const { path } = image;
   const palette = colors?.slice(0, SEARCHED_COLORS).map(({ hex, share }) => `${hex}:${Math.ceil(100 * share)}`);
   return [
     h(
@@ -106,12 +113,13 @@ function actions(image, { colors, buttons }) {
         button("Its colours", () => go(searchWith({ colors: palette.join() })), { title: "Search by its colours" }),
       h("span", { class: "row" }, buttons, starButton(image, "viewed")),
     ),
-    h(
-      "div",
-      { class: "path" },
-      h("code", {}, image.path),
-      iconButton("copy", "Copy path", () => copy(image.path, "the path")),
-    ),
+    path &&
+      h(
+        "div",
+        { class: "path" },
+        h("code", {}, path),
+        iconButton("copy", "Copy path", () => copy(path, "the path")),
+      ),
     catalogLine(image),
   ];
 }

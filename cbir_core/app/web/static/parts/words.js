@@ -34,3 +34,6 @@ export function fileSize(bytes) {
 
 /** @param {string} iso */
 export const dateAndTime = (iso) => iso.slice(0, 16).replace("T", " ");
+
+/** @param {FieldValue} value */
+export const textOf = (value) => [value].flat().join("; ");

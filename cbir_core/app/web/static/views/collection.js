@@ -5,20 +5,20 @@ import { fresh, link, picked, state } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { grid } from "../core/grid.js";
 import { record } from "../core/records.js";
-import { need } from "../core/server.js";
-import { card, thumbnail } from "../parts/cards.js";
-import { catalogChooser, chosenCatalog } from "../parts/chooser.js";
+import { ask, need, PENDING } from "../core/server.js";
+import { card, catalogLine, thumbnail } from "../parts/cards.js";
 import { heading } from "../parts/controls.js";
 import { filters, nothing } from "../parts/filters.js";
 import { counted } from "../parts/words.js";
+import { images } from "./images.js";
 
 const LATEST = 12;
 const IN_OVERVIEW = 4;
 const IN_BRANCH = 24;
 const SHOWN_LEVELS = 4;
 
-/** @param {string | null} cluster */
-const clusterAddress = (cluster, branches = "") => fresh({ cluster, branches });
+/** @param {string | null} cluster @param {Changes} catalog */
+const clusterAddress = (cluster, branches = "", catalog = {}) => fresh({ cluster, branches, ...catalog });
 
 /** @param {string} title @param {Cluster} cluster @param {string} address @param {Child} pictures */
 function panel(title, { id, size }, address, pictures) {
@@ -36,34 +36,42 @@ function panel(title, { id, size }, address, pictures) {
  * @returns {View}
  */
 export function collection(catalog) {
-  const [mother, scope] = [state().get("cluster"), [...filters(), ...chosenCatalog(), ...picked(["scheme"])]];
-  if (mother) return opened(mother, scope);
-  const { clusters } = need("clusters", [...scope, ["images", `${IN_OVERVIEW}`]]);
-  const shown = ["catalog", state().get("catalog") ?? catalog.catalogs[0].id];
-  const latest = need("listing", [...filters(), shown, ["order", "latest"], ["count", `${LATEST}`]]).ids;
-  /** @param {Cluster} cluster */
-  const overview = (cluster) => {
+  const [mother, scope] = [state().get("cluster"), [...filters(), ...picked(["scheme"])]];
+  if (mother) return opened(mother, [...scope, ...picked(["catalog"])]);
+  const { catalogs } = catalog;
+  const answers = catalogs.map(({ id }) => ask("clusters", [...scope, ["catalog", id], ["images", `${IN_OVERVIEW}`]]));
+  // A catalog that lacks the chosen scheme has no groups to show, but the others have.
+  if (answers.some(({ value, failure }) => !value && !failure)) throw PENDING;
+  if (answers.every(({ value }) => !value)) throw answers[0].failure;
+  const groups = answers
+    .flatMap(({ value }, at) => value?.clusters.map((cluster) => ({ ...cluster, holder: catalogs[at] })) ?? [])
+    .sort((one, other) => other.size - one.size);
+  const { ids: latest, total } = need("listing", [...filters(), ["order", "latest"], ["count", `${LATEST}`]]);
+  // While the first images are being added, there are no groups yet.
+  if (total && !groups.length) return images(catalog);
+  /** @param {typeof groups[number]} cluster */
+  const overview = ({ holder, ...cluster }) => {
     const pictures = h(
       "div",
       { class: "four" },
       cluster.images.map((image) => h("div", { class: "card", key: image.id, "data-id": image.id }, thumbnail(image))),
     );
-    return panel(cluster.name || `Group ${cluster.id}`, cluster, clusterAddress(cluster.id), pictures);
+    const address = clusterAddress(cluster.id, "", catalogs.length > 1 ? { catalog: holder.id } : {});
+    return panel(cluster.name || `Group ${cluster.id}`, cluster, address, [pictures, catalogLine(cluster.images[0])]);
   };
-  const total = clusters.reduce((sum, { size }) => sum + size, 0);
+  const grouped = groups.reduce((sum, { size }) => sum + size, 0);
   const content = [
     heading(
       "Collection",
-      `${counted(total, "image")} in ${counted(clusters.length, "group")} of look-alikes. Click a picture to search with it, or open a group.`,
-      catalogChooser(catalog),
+      `${counted(grouped, "image")} in ${counted(groups.length, "group")} of look-alikes. Click a picture to search with it, or open a group.`,
     ),
-    clusters.length
+    groups.length
       ? grid(
           "clusters",
-          clusters.map(({ id }) => id),
-          (at) => overview(clusters[at]),
+          groups.map(({ id, holder }) => `${holder.id} ${id}`),
+          (at) => overview(groups[at]),
         )
-      : nothing("No groups", "They appear when the images have been added."),
+      : nothing("No images", "There are none yet."),
     latest.length > 0 &&
       h(
         "section",
@@ -76,7 +84,7 @@ export function collection(catalog) {
         ),
       ),
   ];
-  return { title: "Collection", content };
+  return { title: "Collection", content, images: groups.flatMap(({ images }) => images.map(({ id }) => `${id}`)) };
 }
 
 /**
@@ -119,9 +127,6 @@ function opened(mother, scope) {
       ? h("div", { class: "branches" }, shown.map(described))
       : nothing("No images", "They have left this group."),
   ];
-  return {
-    title,
-    content,
-    images: shown.flatMap(({ images }) => images.map(({ id }) => `${id}`)),
-  };
+  const ids = shown.flatMap(({ images }) => images.map(({ id }) => `${id}`));
+  return { title, content, images: ids, all: ids };
 }

@@ -4,11 +4,13 @@ import { changed, link, state } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { grid } from "../core/grid.js";
 import { record } from "../core/records.js";
+import { download, PENDING } from "../core/server.js";
 import { badge, catalogLine, nameOf, thumbnail } from "../parts/cards.js";
 import { button, copy, heading, message, place } from "../parts/controls.js";
-import { checkAgain, currentDelivery, keepChecking, resume } from "../parts/delivery.js";
+import { checkAgain, currentDelivery, keepChecking, occasion, resume, save } from "../parts/delivery.js";
 import { choose } from "../parts/files.js";
-import { clearButton, filters } from "../parts/filters.js";
+import { filters } from "../parts/filters.js";
+import { complain } from "../parts/notices.js";
 import { picture } from "../parts/pictures.js";
 import { currentScheme, searchWith } from "../parts/question.js";
 import { counted, STANDINGS } from "../parts/words.js";
@@ -26,6 +28,7 @@ const NAMES = {
  */
 export function delivery(catalog) {
   const checked = currentDelivery();
+  if (checked === undefined) throw PENDING;
   if (!checked)
     return {
       title: "Delivery",
@@ -39,8 +42,10 @@ export function delivery(catalog) {
     };
   const [failure, { files, ignored }, wanted] = [keepChecking(checked), checked, state().get("match")];
   if (failure?.gone && failure.gone.parameter !== "upload") throw failure;
+  const now = occasion();
   const at = (/** @type {string | null} */ level) => files.filter(({ verdict }) => !level || verdict?.level === level);
-  const [done, shown] = [files.filter(({ verdict }) => verdict).length, at(wanted)];
+  const [done, shown] = [files.filter(({ asked }) => asked === now).length, at(wanted)];
+  const old = files.filter(({ verdict }) => verdict?.isOld).length;
   const [held, unsure] = [
     ["identical", "copy", "same"],
     ["design", "likely"],
@@ -52,8 +57,9 @@ export function delivery(catalog) {
       : `We have ${held.toLocaleString()} of these ${counted(files.length, "file")}${perhaps}.`,
     !catalog.judges.some((name) => currentScheme(catalog).can.includes(name)) &&
       "This scheme cannot confirm, so a cropped or altered version is called new.",
-    filters().length && "Only images that pass the filters count.",
-    ignored && `Passed over ${counted(ignored, "other file")}.`,
+    filters().length && "The filters do not count here.",
+    ignored.length && `Passed over ${counted(ignored.length, "other file")}.`,
+    old && `The catalog has changed since ${old.toLocaleString()} of them were checked. Drop them again to be sure.`,
   ];
   /** @param {string | null} level */
   const tab = (level) =>
@@ -71,15 +77,24 @@ export function delivery(catalog) {
       summary.filter(Boolean).join(" "),
       button("Copy these names", copyNames),
       button("Check again", checkAgain),
+      ["csv", "html"].map((kind) =>
+        button(`Download ${kind.toUpperCase()}`, () =>
+          save()
+            .then(() => download(`delivery.${kind}`, [], `Delivery.${kind}`))
+            .catch(complain),
+        ),
+      ),
     ),
+    ignored.length > 0 &&
+      h(
+        "details",
+        { class: "passed" },
+        h("summary", {}, "The files that were passed over"),
+        h("p", { class: "note" }, ignored.join("\n")),
+      ),
     h("nav", { class: "tabs", "aria-label": "Verdicts" }, [null, ...Object.keys(NAMES)].map(tab)),
     h("progress", { class: done < files.length ? "checking" : "checking done", max: files.length, value: done }),
-    failure &&
-      h(
-        "div",
-        { role: "alert" },
-        message("The check has stopped", failure.message, button("Go on", resume), clearButton()),
-      ),
+    failure && h("div", { role: "alert" }, message("The check has stopped", failure.message, button("Go on", resume))),
     grid(
       "delivered",
       shown.map(({ number }) => `${number}`),

@@ -1,6 +1,6 @@
 // What to do when a view cannot be shown. There is always a way on.
 
-import { amend, fresh, link, refine, state, without } from "../core/address.js";
+import { amend, fresh, link, refine, state, step, without } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { retry } from "../core/server.js";
 import { button, message } from "../parts/controls.js";
@@ -72,4 +72,14 @@ export function explain({ message: text, status, gone }) {
     );
   };
   return h("div", { role: "alert" }, described());
+}
+
+/**
+ * In place of a search, if the file that was chosen for it could not be used.
+ * @returns {View}
+ */
+export function unread() {
+  const again = button("Choose another image", choose("file"), { class: "primary" });
+  const content = [h("div", { role: "alert" }, message("That file was not searched with", step().problem, again))];
+  return { title: "", content, isInterim: true };
 }

@@ -1,10 +1,11 @@
 // All the images, or those that the box has found.
 
-import { link, picked, refine, state } from "../core/address.js";
+import { changed, link, picked, refine, state } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { grid } from "../core/grid.js";
 import { record } from "../core/records.js";
 import { ask, need } from "../core/server.js";
+import { selectAllButton } from "../parts/bulk.js";
 import { card } from "../parts/cards.js";
 import { heading, select } from "../parts/controls.js";
 import { filters, nothing } from "../parts/filters.js";
@@ -19,6 +20,9 @@ const ORDERS = [
 ];
 /** @type {WeakMap<object, string[]>} */
 const keys = new WeakMap();
+/** @typedef {{name: string, ids: string[]}} Stack */
+/** @type {WeakMap<object, {ids: string[], stacks: Map<string, Stack>}>} */
+const folded = new WeakMap();
 
 /**
  * A listing's ids as text, made once: there may be 100,000.
@@ -30,10 +34,33 @@ export function idsOf(listing) {
   return ids;
 }
 
-/** @param {string[]} ids */
-export const imageGrid = (ids) =>
+/**
+ * The listing's ids with each stack as its first image; and by that image, the stack's name and ids.
+ * @param {Answers["listing"]} listing
+ */
+function stacked(listing) {
+  const known = folded.get(listing);
+  if (known) return known;
+  const stacks = new Map(listing.stacks?.map(({ name, ids }) => [`${ids[0]}`, { name, ids: ids.map(String) }]));
+  const hidden = new Set([...stacks.values()].flatMap(({ ids }) => ids.slice(1)));
+  const made = { ids: idsOf(listing).filter((id) => !hidden.has(id)), stacks };
+  folded.set(listing, made);
+  return made;
+}
+
+/** @param {Stack} stack */
+const stackLink = ({ name, ids }) =>
+  link(
+    changed({ where: [...state().getAll("where"), `stack= ${name}`.replace(/= (?![=<>])/, "=")] }),
+    { class: "badge stack", title: `Open the stack ${name}` },
+    `Stack of ${ids.length.toLocaleString()}`,
+  );
+
+/** @param {string[]} ids @param {Map<string, Stack>} [stacks] */
+export const imageGrid = (ids, stacks) =>
   grid("images", ids, (at) => {
-    const own = card(record(ids[at]));
+    const stack = stacks?.get(ids[at]);
+    const own = card(record(ids[at]), stack && stackLink(stack));
     // Those nearby are fetched in batches, before they are scrolled to.
     if (at % BATCH === 0) ids.slice(Math.max(0, at - 1.5 * BATCH), at + 1.5 * BATCH).forEach(record);
     return own;
@@ -45,7 +72,7 @@ export const imageGrid = (ids) =>
  */
 function lookAlikes(catalog, text, found) {
   const hint = "To find images by what they show, run cbir scheme add best.";
-  if (!takesWords(catalog)) return { section: h("p", { class: "note end" }, hint), ids: [] };
+  if (!takesWords(catalog)) return { section: !catalog.shared && h("p", { class: "note end" }, hint), ids: [] };
   const { value, failure } = ask("search", [
     ...filters(),
     ...Object.entries({ text, k: `${2 * BY_WORDS}`, brief: "1" }),
@@ -73,21 +100,46 @@ function lookAlikes(catalog, text, found) {
  * @returns {View}
  */
 export function images(catalog) {
-  const listing = need("listing", [...filters(), ...picked(["find", "order"])]);
-  const [ids, words] = [idsOf(listing), state().get("find")];
+  const words = state().get("find");
+  const isStacked =
+    !words &&
+    !state()
+      .getAll("where")
+      .some((each) => each.startsWith("stack"));
+  const listing = need("listing", [
+    ...filters(),
+    ...picked(["find", "order"]),
+    ...(isStacked ? [["stacks", "1"]] : []),
+  ]);
+  const { ids, stacks } = stacked(listing);
   const title = words ? `Found for “${words}”` : filters().length ? "Filtered images" : "All images";
   const cut =
-    listing.total > ids.length
-      ? ` The first ${ids.length.toLocaleString()} are shown: find or filter to see the others.`
+    listing.total > listing.ids.length
+      ? ` The first ${listing.ids.length.toLocaleString()} are shown: find or filter to see the others.`
       : "";
-  const order = select("Order", ORDERS, state().get("order") ?? "path", (order) => refine({ order }));
+  const order = select(
+    "Order",
+    catalog.shared ? [["path", "Oldest first"], ORDERS[1]] : ORDERS,
+    state().get("order") ?? "path",
+    (order) => refine({ order }),
+  );
   const alike = words ? lookAlikes(catalog, words, ids) : undefined;
   const none = "No name, folder or field has all of these words.";
   const goesOn = words && takesWords(catalog) && alike?.section;
   const content = [
-    heading(title, !ids.length && goesOn ? none : `${counted(listing.total, "image")}.${cut}`, order),
-    ids.length ? imageGrid(ids) : !goesOn && nothing("Nothing found", none),
+    heading(
+      title,
+      !ids.length && goesOn ? none : `${counted(listing.total, "image")}.${cut}`,
+      ids.length > 0 && selectAllButton({ title, content: [] }),
+      order,
+    ),
+    ids.length ? imageGrid(ids, stacks) : !goesOn && nothing("Nothing found", none),
     alike?.section,
   ];
-  return { title, content, images: alike ? [...ids, ...alike.ids] : ids };
+  return {
+    title,
+    content,
+    images: alike ? [...ids, ...alike.ids] : ids,
+    stacked: new Map([...stacks].map(([id, stack]) => [id, stack.ids])),
+  };
 }

@@ -25,6 +25,7 @@ export const locked = () =>
       h("code", {}, "cbir serve"),
       " printed when it started. It ends in a token, which this browser then remembers, so that your bookmarks work.",
     ),
+    h("p", {}, "If a colleague sent you this link, it has been withdrawn. Ask them for a new one."),
     h("p", {}, "Or paste the token, which is the part after ", h("code", {}, "token="), ":"),
     form(
       { class: "inline" },

@@ -77,10 +77,12 @@ export function results(catalog) {
           : `These are the ${MOST_HITS.toLocaleString()} nearest.`,
       ),
   ];
+  const ids = [...apart, ...alike].map(({ id }) => `${id}`);
   return {
     title,
     content,
-    images: [...apart, ...alike].map(({ id }) => `${id}`),
+    images: ids,
+    all: ids,
     compare: (id) =>
       compare(
         hits.find((hit) => `${hit.id}` === id),

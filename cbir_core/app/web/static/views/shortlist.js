@@ -1,49 +1,75 @@
-// Reviewing a shortlist, and its sheet.
+// Reviewing a shortlist, renaming or deleting it, and its sheet.
 
 import { refine } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { redraw } from "../core/redraw.js";
-import { ask, download, need } from "../core/server.js";
+import { ask, need } from "../core/server.js";
+import { change, mayChange, report } from "../parts/changes.js";
 import { button, form, heading, message, select } from "../parts/controls.js";
 import { clearButton, filters } from "../parts/filters.js";
-import { complain } from "../parts/notices.js";
-import { currentList, FIELD, hasLists, listedIds, onList } from "../parts/shortlists.js";
-import { counted, labelOf } from "../parts/words.js";
+import { announce, complain } from "../parts/notices.js";
+import { captionFields, sheetControls } from "../parts/sheets.js";
+import {
+  currentList,
+  FIELD,
+  FIRST_LIST,
+  hasLists,
+  listBox,
+  listedIds,
+  listNames,
+  onList,
+  rememberList,
+} from "../parts/shortlists.js";
+import { counted } from "../parts/words.js";
 import { idsOf, imageGrid } from "./images.js";
-
-const MOST_ON_SHEET = 2000;
-/** The fields that the sheet shows. It goes to a client, so at first there are none. */
-const captions = new Set();
-let isMakingSheet = false;
 
 /** @param {string} name */
 function use(name) {
-  localStorage.setItem(FIELD, name);
+  rememberList(name);
   refine({ [FIELD]: name });
 }
 
-/** @returns {View} */
-export function shortlist() {
+/**
+ * @param {Catalog} catalog
+ * @returns {View}
+ */
+export function shortlist(catalog) {
   const [name, scope] = [currentList(), [...onList(), ...filters()]];
   const ids = hasLists() ? idsOf(need("listing", scope)) : [];
   const hidden = filters().length ? Math.max(0, listedIds().size - ids.length) : 0;
   const hiding = hidden > 0 && ` The filters hide ${hidden.toLocaleString()} more, here and on the sheet.`;
+  const chooser =
+    listNames().length > 1 &&
+    select(
+      "List",
+      listNames().map((each) => [each, each]),
+      name,
+      use,
+    );
+  const fields = ids.length ? (ask("fields", scope).value?.fields ?? []) : [];
   const content = [
-    heading(name, [`${counted(ids.length, "image")}.`, hiding], listChooser(name), newList()),
-    ids.length > 0 && sheet(name, scope, ids.length),
+    heading(name, [`${counted(ids.length, "image")}.`, hiding], chooser, mayChange() && [keeping(name), newList()]),
+    ids.length > 0 &&
+      h(
+        "div",
+        { class: "box sheet" },
+        sheetControls(
+          name,
+          ids,
+          captionFields(
+            catalog,
+            fields.map(({ name }) => name),
+          ),
+        ),
+      ),
     ids.length
       ? imageGrid(ids)
-      : message("Nothing here yet", `The star under any image puts it on “${name}”.`, hidden > 0 && clearButton()),
+      : message(
+          "Nothing here yet",
+          mayChange() && `The star under any image puts it on “${name}”.`,
+          hidden > 0 && clearButton(),
+        ),
   ];
-  return { title: name, content, images: ids };
-}
-
-/** @param {string} current */
-function listChooser(current) {
-  const [field] = hasLists() ? need("fields", Object.entries({ name: FIELD, values: "1000" })).fields : [];
-  const names = new Set([current, ...(field?.commonest ?? []).map(({ value }) => value)]);
-  const choices = [...names].sort((one, other) => one.localeCompare(other)).map((name) => [name, name]);
-  return choices.length > 1 && select("List", choices, current, use);
+  return { title: name, content, images: ids, all: ids };
 }
 
 function newList() {
@@ -52,54 +78,26 @@ function newList() {
     element.reset();
     use(name);
   };
-  const pattern = "\\s*[^=<>;\\s][^;]*"; // what a filter can name, and a list of values can hold
-  const words = { placeholder: "A client's name", "aria-label": "Name of a new list" };
-  const box = h("input", { name: "name", type: "text", required: true, pattern, maxlength: 100, ...words });
-  return form({ class: "inline" }, start, box, h("button", {}, "New list"));
+  return form({ class: "inline" }, start, listBox("Name of a new list"), h("button", {}, "New list"));
 }
 
-/** @param {string} title @param {Pairs} scope @param {number} count */
-function sheet(title, scope, count) {
-  const offered = [
-    "name",
-    ...(ask("fields", scope).value?.fields ?? [])
-      .map(({ name }) => name)
-      .filter((name) => ![FIELD, "format"].includes(name)),
-  ];
-  /** @param {string} name */
-  const tick = (name) => {
-    const onchange = () => {
-      if (!captions.delete(name)) captions.add(name);
-      redraw();
-    };
-    return h(
-      "label",
-      { key: name },
-      h("input", { type: "checkbox", checked: captions.has(name), onchange }),
-      labelOf(name),
+/** @param {string} name */
+function keeping(name) {
+  /** @param {string} to an empty name deletes the list */
+  const rename = async (to) => {
+    const next = to || (listNames().find((each) => each !== name) ?? FIRST_LIST);
+    const edited = hasLists() ? await change("lists", { name, to }) : { changed: 0, changes: [] };
+    use(next);
+    report(
+      edited,
+      to ? `Renamed “${name}” to “${to}”.` : `Deleted the list “${name}”. Its images are still here.`,
+      () => use(name),
     );
   };
-  const save = async () => {
-    if (isMakingSheet) return;
-    isMakingSheet = true;
-    redraw();
-    const shown = offered.filter((name) => captions.has(name)).map((name) => ["show", name]);
-    await download("sheet", [...scope, ["title", title], ...shown], `${title}.html`).catch(complain);
-    isMakingSheet = false;
-    redraw();
+  const askName = () => {
+    const to = prompt("A new name for this list:", name)?.trim();
+    if (to && /^[=<>]|;/.test(to)) announce("A list's name cannot hold a semicolon, or begin with =, < or >.");
+    else if (to && to !== name) rename(to).catch(complain);
   };
-  const saving =
-    count > MOST_ON_SHEET
-      ? h("small", {}, `A sheet takes at most ${MOST_ON_SHEET.toLocaleString()} images.`)
-      : button(isMakingSheet ? "Making the sheet…" : "Download the sheet", save, {
-          class: "primary",
-          "aria-disabled": isMakingSheet,
-        });
-  return h(
-    "div",
-    { class: "box sheet" },
-    saving,
-    h("small", {}, "Numbered pictures, captioned with"),
-    offered.map(tick),
-  );
+  return [button("Rename", askName), button("Delete", () => rename("").catch(complain))];
 }

@@ -5,18 +5,19 @@ import { h } from "../core/dom.js";
 import { grid } from "../core/grid.js";
 import { record } from "../core/records.js";
 import { redraw } from "../core/redraw.js";
-import { ask, PENDING, write } from "../core/server.js";
+import { ask, PENDING } from "../core/server.js";
 import { enlargeButton, nameOf, thumbnail } from "../parts/cards.js";
+import { change, report, takeBack } from "../parts/changes.js";
 import { catalogChooser, chosenCatalog } from "../parts/chooser.js";
 import { button, form, heading, iconButton, message } from "../parts/controls.js";
 import { clearButton, filters } from "../parts/filters.js";
-import { announce, complain } from "../parts/notices.js";
+import { complain } from "../parts/notices.js";
 import { takesWords } from "../parts/question.js";
 import { counted, labelOf } from "../parts/words.js";
 
 /**
  * The grid that someone is working on. It stays as it is until they accept it, so nothing moves under the pointer.
- * @type {{key: string, answer: Answers["suggestions"], line: number, rejected: Map<Id, Promise<Decided>>} | undefined}
+ * @type {{key: string, answer: Answers["suggestions"], line: number, rejected: Map<Id, Promise<Edited>>} | undefined}
  */
 let round;
 
@@ -24,15 +25,8 @@ export function endRound() {
   round = undefined;
 }
 
-/** @typedef {{change: Change | null}} Decided */
-
-/** @param {string} field @param {string} value @param {Id[]} ids @param {boolean} accept @returns {Promise<any>} */
-const decide = (field, value, ids, accept) =>
-  write("suggestions", chosenCatalog(), { method: "POST", body: JSON.stringify({ field, value, ids, accept }) });
-
-/** @param {Decided} decided @param {Pairs} catalog */
-const undo = async ({ change }, catalog = chosenCatalog()) =>
-  change && write("undo", [...catalog, ["change", `${change.number}`]], { method: "POST" });
+/** @param {string} field @param {string} value @param {Id[]} ids @param {boolean} accept */
+const decide = (field, value, ids, accept) => change("suggestions", { field, value, ids, accept });
 
 /**
  * The address says what is asked. Without that, it is what was asked last, or else the field that was tagged last.
@@ -97,7 +91,8 @@ export function tags(catalog) {
           clearButton(),
         ),
   ];
-  return { title: `Tags: ${labelOf(answer.field)}`, content, images: shown?.ids.map(String) };
+  const ids = shown?.ids.map(String) ?? [];
+  return { title: `Tags: ${labelOf(answer.field)}`, content, images: ids, all: ids };
 }
 
 /** @param {Catalog} catalog */
@@ -147,11 +142,11 @@ function review(key, answer, { value, ids, confidences, sure }) {
   /** @param {Id} id */
   const toggle = (id) => {
     const earlier = begin().rejected.get(id);
-    const saving = earlier ? earlier.then(undo) : decide(answer.field, value, [id], false);
-    const mark = (/** @type {Promise<Decided> | undefined} */ now) =>
+    const refusing = earlier ? undefined : decide(answer.field, value, [id], false);
+    const mark = (/** @type {Promise<Edited> | undefined} */ now) =>
       now ? rejected.set(id, now) : rejected.delete(id);
-    mark(earlier ? undefined : saving);
-    saving.catch((/** @type {Error} */ failure) => {
+    mark(refusing);
+    (earlier?.then(takeBack) ?? refusing)?.catch((/** @type {Error} */ failure) => {
       mark(earlier);
       complain(failure);
     });
@@ -161,13 +156,9 @@ function review(key, answer, { value, ids, confidences, sure }) {
     redraw();
   };
   const accept = async () => {
-    const catalog = chosenCatalog();
-    /** @type {Decided} */
-    const decided = await decide(answer.field, value, chosen, true);
+    const edited = await decide(answer.field, value, chosen, true);
     finish();
-    announce(`Gave ${counted(decided.change?.images ?? 0, "image")} the ${labelOf(answer.field)} “${value}”.`, () =>
-      undo(decided, catalog).then(finish).catch(complain),
-    );
+    report(edited, `Gave ${counted(edited.changed, "image")} the ${labelOf(answer.field)} “${value}”.`, finish);
   };
   const bar = h(
     "div",
