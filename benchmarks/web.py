@@ -1,6 +1,6 @@
 """The server on 100,000 images: the cost of a click, and eight clients during an `add`. Scrolling through 10,000.
 
-python -m benchmarks.web [web scrolling]
+python -m benchmarks.web [web scrolling selecting]
 """
 
 import itertools
@@ -101,5 +101,30 @@ def scrolling(folder):
     table(["view", "frames", "ms a frame", "of which script", "most cards", "most elements"], rows)
 
 
+def selecting(folder):
+    """From pressing Enter in the page until it says that it is done, beside the command that makes the same change."""
+    path, values = shutil.copy(crop_catalog(10_000)[0].path, folder), map(str, itertools.count(1))
+    with serving(path) as (_, url), sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        times, paths = [], run(CBIR, "list", "--paths", "-c", path)
+        for _ in range(7):
+            page.goto(f"{url}&view=images")
+            page.get_by_text("Select all").click()
+            page.get_by_text("Set a field").click()
+            page.get_by_label("Field to set").fill("season")
+            page.get_by_label("Value to set").fill(next(values))
+            start = time.perf_counter()
+            page.keyboard.press("Enter")
+            page.wait_for_function("() => document.querySelector('#status').innerText.includes('10,000 images')")
+            middle = time.perf_counter()
+            page.goto("about:blank")
+            again = time.perf_counter()
+            command = [CBIR, "fields", "set", f"season={next(values)}", "-c", path]
+            subprocess.run(command, input=paths, check=True, capture_output=True)
+            times.append((middle - start, time.perf_counter() - again))
+    in_page, by_command = np.median(times, axis=0)
+    table(["page, s", "command, s", "ratio"], [(in_page, by_command, in_page / by_command)])
+
+
 if __name__ == "__main__":
-    main(web, scrolling)
+    main(web, scrolling, selecting)

@@ -63,12 +63,12 @@ def test_no_route_gives_a_guest_a_write_a_path_or_a_hidden_value(shared, catalog
 def test_a_hidden_field_is_answered_as_one_that_does_not_exist(shared):
     guest, _ = shared
     for path in ("listing", "search", "fields", "clusters", "sheet"):
-        for question in ("where={}>1", "where={}!=", "where= {} =4711", "show={}", "name={}"):
+        for question in ("where={}>1", "where={}!=", "where= {} =Hushed", "show={}", "name={}"):
             hidden, absent = (
                 guest.send(f"/api/{path}?image=0&{question.format(name).replace(' ', '%20')}")
-                for name in ("price", "prize")
+                for name in ("supplier", "importer")
             )
-            assert (hidden[0], hidden[1].replace(b"price", b"prize")) == absent
+            assert (hidden[0], hidden[1].replace(b"supplier", b"importer")) == absent
     for words, total in {"a1": 3, "hushed": 0, "4711": 0, "undisclosed": 0, "confidential/": 0}.items():
         assert guest.json(f"/api/listing?find={words}")["total"] == total
     for field in ("name", "folder"):

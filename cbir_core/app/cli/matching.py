@@ -19,7 +19,7 @@ from cbir_core.errors import UsageError
 from cbir_core.outputs import PAGE, check_output
 
 app = typer.Typer()
-Keep = Annotated[list[str] | None, Option(metavar="FOLDER", help="Every file in this folder stays. Repeatable.")]
+Keep = Annotated[list[str] | None, Option(metavar="PATH", help="This file, or all in this folder, stays. Repeatable.")]
 
 
 @command(app)

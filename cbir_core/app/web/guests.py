@@ -26,7 +26,8 @@ class GuestLibrary(Library):
         }
 
     def field_names(self) -> list[str]:
-        return [name for name in self._shown if name in super().field_names()]
+        held = super().field_names()
+        return [name for name in self._shown if name in held]
 
     def known_fields(self, names: Iterable[str]) -> list[str]:
         wanted = [*map(field_name, names)]
