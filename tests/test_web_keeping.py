@@ -56,7 +56,7 @@ def add_field(page, name, value):
     expect(page.get_by_label("New field")).to_have_value("")
 
 
-def test_a_folder_is_served_while_it_is_read_and_then_watched(tab):
+def test_a_folder_is_catalogued_served_and_watched(tab):
     write_images("fabrics", range(5))
     with own_server(tab, "new.h5", "fabrics"):
         tab.goto(f"{tab.home}&view=images")

@@ -7,7 +7,7 @@ from cbir_core import COLOR, COLOR_FAMILIES, FACTS, Catalog, Cluster, Fields
 
 SAMPLE = 16
 """So many representatives of a cluster are enough to name it."""
-_UNTELLING = {*FACTS, "taken", "camera", "rating"} - {"folder"}
+_UNTELLING = {*FACTS, "taken", "camera", "rating", "board", "stack"} - {"folder"}
 _MOST_COLORS = _MOST_VALUES = 2
 _USUAL, _EVERYWHERE = 0.5, 0.9
 _LONGEST_VALUE = 40

@@ -77,10 +77,14 @@ function words(hasImage) {
   return form({ class: "inline" }, find, h("input", box), h("button", {}, "Find"));
 }
 
+/** @type {Record<string, string>} What a feature stands for, where its own name would not say. */
+const PLAIN_NAMES = { dinov2: "design", siglip: "subject", color: "colour" };
+
 /** @param {Catalog} catalog */
 function mix(catalog) {
   const { ends, share, applies } = mixer(catalog) ?? {};
   if (!ends) return null;
+  const labels = ends.map((name) => PLAIN_NAMES[name] ?? name);
   const range = {
     id: "mix",
     type: "range",
@@ -89,7 +93,7 @@ function mix(catalog) {
     step: 5,
     value: `${share}`,
     disabled: !applies,
-    "aria-label": `From ${ends.join(" to ")}`,
+    "aria-label": `From ${labels.join(" to ")}`,
   };
   const slider = h("input", { ...range, onchange: (event) => refine({ mix: event.target.value }) });
   return h(
@@ -98,7 +102,7 @@ function mix(catalog) {
     h(
       "div",
       { "aria-hidden": true },
-      ends.map((name) => h("small", {}, name)),
+      labels.map((name) => h("small", {}, name)),
     ),
     slider,
   );

@@ -136,6 +136,7 @@ function panel(group, level) {
 function member(file, group, level) {
   const trouble = file.same_file_as ? "One file with another here" : !file.reachable && "Cannot be reached now";
   const entered = Object.entries(file.fields)
+    .sort(([, one], [, other]) => Number(Array.isArray(one)) - Number(Array.isArray(other))) // a code before lists
     .map(([name, value]) => `${labelOf(name)} ${textOf(value)}`)
     .join(", ");
   const standing = file.match ? badge(file.match) : level !== "colorway" && h("span", { class: "badge best" }, "best");
