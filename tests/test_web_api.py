@@ -255,7 +255,11 @@ def test_fields_are_edited_found_and_filtered_by(swatches):
         (supplier,) = client.json("/api/fields?name=supplier&where=price<25")["fields"]
         assert supplier["commonest"] == [{"value": "Acme", "images": 2}, {"value": "Zeta <b>", "images": 1}]
         assert client.json("/api/listing?find=ACME+navy&order=latest") == {"ids": [1, 0], "total": 2, "notes": []}
-        assert client.json("/api/listing?find=weave&count=1") == {"ids": swatches.ids()[36:37], "total": 12}
+        assert client.json("/api/listing?find=weave&count=1") == {
+            "ids": swatches.ids()[36:37],
+            "total": 12,
+            "notes": [],
+        }
         assert {hit["id"] for hit in client.json("/api/search?image=9&where=board=Smith")["hits"]} == {0, 1, 2}
         assert sum(each["size"] for each in client.json("/api/clusters?where=supplier=acme")["clusters"]) == 3
         for view in ("listing", "fields", "clusters", "clusters/0", "duplicates", "sheet"):
@@ -336,3 +340,33 @@ def test_several_catalogs_answer_as_one():
             each["images"][0]["catalog_name"] for each in client.json(f"/api/clusters?catalog={dots}")["clusters"]
         } == {"dots.h5"}
         assert client.json("/api/search?image=0", status=400)["gone"]
+
+
+@pytest.mark.parametrize(("name", "other"), [("1.1", "1.10"), ("2024-05", "2024-05-12")])
+def test_a_list_is_renamed_without_those_whose_names_equal_it_as_numbers_or_dates(swatches, name, other):
+    for id, board in enumerate((name, other)):
+        swatches.set_fields(id, add={"board": board})
+    with serving(swatches.path) as (_, address):
+        Client(address).json("/api/lists", json.dumps({"name": name, "to": "Hall"}), method="PATCH")
+    assert [each["board"] for each in swatches.fields([0, 1])] == [["Hall"], [other]]
+
+
+def test_undo_and_redo_take_whole_requests_in_their_order_across_catalogs():
+    for name in "ab":
+        with Catalog.create(f"{name}.h5", "quick") as member:
+            member.add(write_images(name, [ord(name)]))
+    with serving("a.h5", "-c", "b.h5") as (_, address):
+        client = Client(address)
+        ids = client.json("/api/listing")["ids"]
+
+        def codes():
+            return [client.json(f"/api/images/{id}")["fields"].get("code") for id in ids]
+
+        states = [codes()]
+        for code, some in {"both": ids, "first": ids[:1], "second": ids[1:]}.items():
+            client.json("/api/images", json.dumps({"ids": some, "set": {"code": code}}), method="PATCH")
+            states.append(codes())
+        for verb, expected in (("undo", states[-2::-1]), ("redo", states[1:])):
+            for state in expected:
+                client.json(f"/api/{verb}", b"")
+                assert codes() == state

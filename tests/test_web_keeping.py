@@ -233,6 +233,8 @@ def test_another_copy_is_chosen_and_the_rest_go_to_the_trash_with_their_code_kep
         named(tab, "button", "Move 2 files to the trash").click()
         says(tab, "Moved 2 files")
         expect(tab.locator(".message")).to_contain_text("None found")
+        tab.keyboard.press("Control+z")
+        says(tab, "restore them from the trash")
     assert sorted(os.listdir("Trash/files")) == ["a long name for a design.png", "small.png"]
     assert copies.fields(3)[0]["code"] == "A1"
 
@@ -363,3 +365,6 @@ def test_a_shared_link_shows_its_fields_and_no_way_to_change_them(page, swatches
     assert not re.search(r"price(?!&lt;40|<40)|4711|swatches|\.jpg", page.content())  # the box's hint is no secret
     cli("share", "--withdraw", link)
     expect(page.locator("h1")).to_have_text("This collection is private")
+    visit(page)
+    page.goto(link)
+    says(page, "That link does not work")

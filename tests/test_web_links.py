@@ -78,12 +78,17 @@ def test_a_hidden_field_is_answered_as_one_that_does_not_exist(shared):
 def test_a_link_opens_only_its_catalog_and_only_until_it_is_withdrawn(shared, cli):
     guest, owner = shared
     key = guest.json("/api/catalog")["picture_key"]
+    stranger = Client(f"http://127.0.0.1:{guest.connection.port}/")
+    assert stranger.send(f"/api/images/0/thumbnail?key={key}")[0] == 200
+    stranger.json(f"/api/catalog?key={key}&token={key}", status=401)
+    upload = owner.json("/api/uploads", Path("confidential/undisclosed-0.png").read_bytes())["upload"]
+    guest.json(f"/api/uploads/{upload}", status=404)
     (listed,) = cli.json("share", "--list")["shares"]
     with Catalog.create("other.h5"), serving("other.h5") as (_, url):
         Client(f"{url.partition('?')[0]}?token={listed['token']}").json("/api/catalog", status=401)
     cli("share", "--withdraw", "all")
     guest.json("/api/catalog", status=401)
-    guest.json(f"/api/images/0/thumbnail?key={key}", status=401)
+    stranger.json(f"/api/images/0/thumbnail?key={key}", status=401)
     owner.json("/api/catalog")
     assert "no such link" in cli.error("share", "--withdraw", listed["url"])
     assert "code" in cli.error("share", "--show", "cod", code=2)

@@ -52,6 +52,8 @@ Where = str | Sequence[Condition] | None
 
 _CONDITION = re.compile(r"([^=<>~!]+)(<=|>=|!=|!~|==|=|<|>|~)(?![=<>])(.*)", re.DOTALL)
 _FORMATS = {"jpg": "jpeg", "tif": "tiff", "heic": "heif", "jp2": "jpeg2000"}
+_NAMING = ("board", "stack")
+"""The values of these are names, so the list 1.1 is not the list 1.10."""
 _REMEMBERED = 16
 
 
@@ -189,6 +191,8 @@ def _equal(values: Values, operand: str) -> Array:
         ending = "/" + text.replace("\\", "/").strip("/")
         return np.array([f"/{each}".endswith(ending) for each in values.folded], bool)
     items = values.spelt(_FORMATS.get(text, text) if values.name == "format" else text)
+    if values.name in _NAMING:
+        return items
     if not math.isnan(number := quantities.number(operand)) and not quantities.is_code(operand):
         same = np.flatnonzero(values.numbers == number).tolist()
         items[[at for at in same if not quantities.is_code(values.items[at])]] = True

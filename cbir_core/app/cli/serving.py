@@ -83,7 +83,7 @@ def share(
     own = [each for each in shares.all_shares() if not paths.isdisjoint(each.catalogs)]
     if withdraw:
         if withdraw != "all":
-            own = [*filter(None, [shares.find_share(withdraw.rpartition("token=")[2].strip())])]
+            own = [*filter(None, [shares.find_share(shares.link_key(withdraw.rpartition("token=")[2]))])]
             if not own:
                 raise CbirError("There is no such link.\n`cbir share --list` lists them.")
         for each in own:

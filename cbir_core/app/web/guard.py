@@ -15,6 +15,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cbir_core.app.web.shares import link_key
 from cbir_core.app.web.state import state_path, write_privately
 from cbir_core.errors import CbirError, describe
 
@@ -46,7 +47,7 @@ class Guard:
     """
 
     def __init__(self, app: ASGIApp, token: str, on_loopback: bool, for_guest: Callable[[str], ASGIApp | None]) -> None:
-        """`for_guest` gives the application that the token of a shared link opens, if it opens any."""
+        """`for_guest` gives the application that the key of a shared link opens, if it opens any."""
         self._app, self._token, self._on_loopback, self._for_guest = app, token, on_loopback, for_guest
         self._public = {"/", *(f"/{path.relative_to(STATIC).as_posix()}" for path in STATIC.rglob("*.*"))}
         # An <img> cannot send a header. This is the same at every start, so that a browser's cache stays good.
@@ -77,10 +78,9 @@ class Guard:
         if path in self._public or any(_is(each, self._token) for each in tokens) or _is(key, self._picture_key):
             request.state.picture_key = self._picture_key
             return self._app
-        # A guest's key to the pictures is the link's own token, so that it is withdrawn with the link.
-        for token in filter(None, map(str.strip, (*tokens, key))):
-            if app := self._for_guest(token):
-                request.state.picture_key = token
+        for each in (*map(link_key, filter(None, tokens)), key):
+            if app := self._for_guest(each):
+                request.state.picture_key = each
                 return app
         return None
 

@@ -39,8 +39,8 @@ def _guests(library: Library, uploads: Uploads) -> Callable[[str], Starlette | N
     """Return a function that gives the application for a shared link, as long as that link stands."""
     showing = functools.cache(lambda fields: application(GuestLibrary(library.served, fields), uploads))
 
-    def for_guest(token: str) -> Starlette | None:
-        share = find_share(token)
+    def for_guest(key: str) -> Starlette | None:
+        share = find_share(key)
         is_for_these = share and {str(each.path) for each in library.catalogs} <= set(share.catalogs)
         return showing(tuple(share.show)) if share and is_for_these else None
 
@@ -61,8 +61,13 @@ def run(
     everywhere, name = address in ("0.0.0.0", "::"), f"[{address}]" if ":" in address else address
     for number in system.STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)  # so that uploads are cleared away
-    with listener, contextlib.closing(Uploads()) as uploads, contextlib.suppress(KeyboardInterrupt):
-        app = Guard(application(library, uploads), token, is_loopback(address), _guests(library, uploads))
+    with (
+        listener,
+        contextlib.closing(Uploads()) as uploads,
+        contextlib.closing(Uploads()) as of_guests,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
+        app = Guard(application(library, uploads), token, is_loopback(address), _guests(library, of_guests))
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3)
         home = f"http://{socket.gethostname() if everywhere else name}:{port}/"
         note_address(library.served.paths, home)

@@ -5,6 +5,7 @@ import datetime
 import hashlib
 import json
 import os
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -30,13 +31,13 @@ class Share(NamedTuple):
         return f"{path.read_text('utf-8') if path.exists() else USUAL_ADDRESS}?token={self.token}"
 
     def withdraw(self) -> None:
-        _file(self.token).unlink(missing_ok=True)
+        _file(link_key(self.token)).unlink(missing_ok=True)
 
 
 def make_share(catalogs: Iterable[Path], show: Sequence[str]) -> Share:
     now = datetime.datetime.now().isoformat(timespec="seconds")
     share = Share(secrets.token_hex(20), [*map(str, catalogs)], list(show), now)
-    write_privately(_file(share.token), json.dumps(share._asdict()).encode())
+    write_privately(_file(link_key(share.token)), json.dumps(share._asdict()).encode())
     return share
 
 
@@ -45,8 +46,13 @@ def all_shares() -> list[Share]:
     return sorted(filter(None, map(_read, state_path("shares").glob("*.json"))), key=lambda each: each.created)
 
 
-def find_share(token: str) -> Share | None:
-    return _read(_file(token))
+def link_key(token: str) -> str:
+    """Return what names a link's file and opens its pictures. The token cannot be had from it."""
+    return hashlib.sha256(token.strip().encode(errors="replace")).hexdigest()
+
+
+def find_share(key: str) -> Share | None:
+    return _read(_file(key)) if re.fullmatch("[0-9a-f]{64}", key) else None
 
 
 def note_address(catalogs: Iterable[Path], address: str) -> None:
@@ -64,9 +70,8 @@ def _read(path: Path) -> Share | None:
     return None
 
 
-def _file(token: str) -> Path:
-    """By a hash, so that nothing which a request sends becomes a path."""
-    return state_path("shares", f"{hashlib.sha256(token.encode(errors='replace')).hexdigest()}.json")
+def _file(key: str) -> Path:
+    return state_path("shares", f"{key}.json")
 
 
 def _address_file(catalogs: Iterable[str | Path]) -> Path:

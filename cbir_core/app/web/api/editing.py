@@ -11,7 +11,7 @@ from cbir_core.app.reports.changes import in_words
 from cbir_core.app.web.library import Library, Record
 from cbir_core.app.web.parameters import whole
 from cbir_core.app.web.responses import json_response
-from cbir_core.errors import UsageError
+from cbir_core.errors import CbirError, UsageError
 
 LISTS = "board"
 
@@ -21,6 +21,8 @@ class EditRoutes:
 
     def __init__(self, library: Library) -> None:
         self._library = library
+        self._turns: dict[tuple[Catalog, int], int] = {}
+        """By catalog and number, the request that made each change. One request may change several catalogs."""
 
     def one(self, request: Request, body: Any) -> Response:
         image, edits = self._library.image(request.path_params["id"], "id", 404), _edits(body)
@@ -65,30 +67,52 @@ class EditRoutes:
                 library.catalog(parameters.get("catalog")),
                 whole(parameters["change"], "change", 1, 10**12),
             )
-            return self._took_back(catalog.undo(number))
-        return self._took_back(self._latest(lambda change: change.stands).undo())
+            return self._took_back([catalog], lambda each: each.undo(number))
+        latest = self._latest(_to_undo, "undo")
+        if any(each.action == "tidy" for each in latest.values()):  # it would only take the fields off what was kept
+            raise CbirError("The latest change cleared copies away. To take it back, restore them from the trash.")
+        return self._took_back(latest, Catalog.undo)
 
     def redo(self, request: Request) -> Response:
-        catalog = self._latest(lambda change: change.undoes is not None and not change.undone)
-        number = catalog.redo().undoes
-        return self._took_back(next(each for each in catalog.history() if each.number == number))
+        def redo(catalog: Catalog) -> Change:
+            number = catalog.redo().undoes
+            return next(each for each in catalog.history() if each.number == number)
 
-    def _took_back(self, change: Change) -> Response:
+        return self._took_back(self._latest(_to_redo, "redo"), redo)
+
+    def _took_back(self, catalogs: Iterable[Catalog], take_back: Callable[[Catalog], Change]) -> Response:
+        parts: list[Change] = []
+        self._recorded(catalogs, lambda each: parts.append(take_back(each)))
+        change = parts[0]._replace(images=sum(each.images for each in parts))
         return json_response({"change": change._asdict(), "words": in_words(change)})
 
-    def _latest(self, is_wanted: Callable[[Change], bool]) -> Catalog:
-        def when(catalog: Catalog) -> str:
-            return next((each.time for each in catalog.history() if is_wanted(each)), "")
-
-        return max(self._library.catalogs, key=when)
+    def _latest(self, pick: Callable[[list[Change]], Change | None], verb: str) -> dict[Catalog, Change]:
+        """Return the latest change that any catalog's history gives, with those made by the same request."""
+        picked = {each: change for each in self._library.catalogs if (change := pick(each.history()))}
+        if not picked:
+            raise CbirError(f"There is nothing to {verb}.")
+        turns = {each: self._turns.get((each, change.number), -1) for each, change in picked.items()}
+        last = max(picked, key=lambda each: (picked[each].time, turns[each]))
+        return {each: picked[each] for each in picked if each is last or turns[each] == turns[last] >= 0}
 
     def _recorded(self, catalogs: Iterable[Catalog], change: Callable[[Catalog], object]) -> Record:
         made: list[Record] = []
+        turn = len(self._turns)
         for catalog in catalogs:
             with catalog.recording() as changes:
                 change(catalog)
+            self._turns |= {(catalog, each.number): turn for each in changes}
             made += (each._asdict() | {"catalog": self._library.keys[catalog]} for each in changes)
         return {"changed": sum(each["images"] for each in made), "changes": made}
+
+
+def _to_undo(history: list[Change]) -> Change | None:
+    return next((each for each in history if each.stands), None)
+
+
+def _to_redo(history: list[Change]) -> Change | None:
+    edits = {each.number for each in history if each.undoes is None}
+    return next((each for each in history if each.undoes in edits and not each.undone), None)
 
 
 def _edits(body: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import { notePlace, restoreScroll, settle, walkWithArrows } from "./core/place.j
 import { fetchRecords } from "./core/records.js";
 import { drawWith, redraw } from "./core/redraw.js";
 import { dropUnwanted, Failure, keepFollowing, PENDING, server } from "./core/server.js";
-import { offerToken } from "./core/token.js";
+import { offerToken, takeRefusal } from "./core/token.js";
 import { closePanel, isDrawerOpen } from "./panel/drawer.js";
 import { dock, panel } from "./panel/panel.js";
 import { bulkBar, selectAll } from "./parts/bulk.js";
@@ -19,7 +19,7 @@ import { listenForFiles, receiving } from "./parts/files.js";
 import { activeFilters } from "./parts/filters.js";
 import { header } from "./parts/header.js";
 import { updateResults, waitingMarks } from "./parts/marks.js";
-import { complain, notice } from "./parts/notices.js";
+import { complain, notice, warn } from "./parts/notices.js";
 import { isSearch } from "./parts/question.js";
 import { selected, selectIn, selectNone } from "./parts/selection.js";
 import { viewer } from "./parts/viewer.js";
@@ -114,6 +114,7 @@ function draw() {
   const { catalog, trouble } = server;
   if (trouble?.status === 401) return render(root, locked());
   if (!catalog) return render(root, trouble && message("That did not work", trouble.message));
+  if (takeRefusal()) warn("That link does not work. This is the page that you had before.");
   notePlace();
   if (viewName() !== "tags") endRound();
   let view;

@@ -1,6 +1,14 @@
 // The token is kept in the browser's storage, which belongs to one port. A cookie would go to every port of the host.
 
 const NAME = "token";
+let wasRefused = false;
+
+/** Whether the token that was offered has been refused. It says so once. */
+export function takeRefusal() {
+  const was = wasRefused;
+  wasRefused = false;
+  return was;
+}
 
 /**
  * It is on trial in this tab until the server takes it, so that a wrong link does not cost the one that is kept.
@@ -29,5 +37,7 @@ export async function fetchWithToken(url, options) {
   const response = await fetch(url, { ...options, headers: { Authorization: `Bearer ${token}` } });
   if (offered === null || response.status !== 401) return response;
   if (sessionStorage.getItem(NAME) === offered) sessionStorage.removeItem(NAME);
-  return fetchWithToken(url, options);
+  const second = await fetchWithToken(url, options);
+  wasRefused = second.status !== 401;
+  return second;
 }

@@ -87,8 +87,8 @@ export function stackButton(group) {
     return button("Unstack", () => editImages(ids, { set: { stack: null } }, "Unstacked").catch(complain), {
       class: "plain",
     });
-  // The id tells it from another design whose file has the same name.
-  const stack = textOf(names.find(Boolean) ?? `${baseName(group[0]).replace(/\.[^.]*$/, "")} (${ids[0]})`);
+  // A file's name would do, but a shared link that shows stacks must not give that away.
+  const stack = textOf(names.find(Boolean) ?? `Design ${ids[0]}`);
   return button("Stack as one design", () => editImages(ids, { set: { stack } }, "Stacked").catch(complain), {
     class: "plain",
   });
