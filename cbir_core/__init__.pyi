@@ -12,12 +12,12 @@ from .arrays import (
     squared_norms as squared_norms,
 )
 from .catalog import DEFAULT_WAIT as DEFAULT_WAIT, Catalog as Catalog
-from .collection.images import Entry as Entry, Fields as Fields
+from .collection.entries import Entries as Entries, Entry as Entry, Fields as Fields
 from .collection.references import Held as Held
 from .collection.report import Report as Report, Skipped as Skipped
 from .collection.roots import Root as Root, Roots as Roots
-from .duplicates.delivery import Match as Match, Matches as Matches
-from .duplicates.groups import Duplicate as Duplicate
+from .duplicates.matches import Match as Match, Matches as Matches
+from .duplicates.members import Duplicate as Duplicate, Group as Group, Groups as Groups
 from .duplicates.tidying import Tidying as Tidying
 from .errors import (
     CatalogError as CatalogError,

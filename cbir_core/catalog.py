@@ -14,7 +14,8 @@ from cbir_core.admin import export, info, verify
 from cbir_core.admin.activity import Activity
 from cbir_core.arrays import Array
 from cbir_core.collection import marks, supplied
-from cbir_core.collection.images import LIVING, Entry, Fields, Images, State
+from cbir_core.collection.entries import Entries
+from cbir_core.collection.images import LIVING, Fields, Images, State
 from cbir_core.collection.references import Held, Reference, as_list, require_rows
 from cbir_core.collection.report import Report
 from cbir_core.collection.roots import Root
@@ -48,8 +49,8 @@ from cbir_core.store.cache import DEFAULT_BUDGET
 from cbir_core.store.store import Store
 
 if TYPE_CHECKING:  # a search starts sooner without these
-    from cbir_core.duplicates.delivery import Matches
-    from cbir_core.duplicates.groups import Duplicate
+    from cbir_core.duplicates.matches import Matches
+    from cbir_core.duplicates.members import Duplicate, Groups
     from cbir_core.duplicates.tidying import Tidying
     from cbir_core.fields.exporting import ExportReport
     from cbir_core.fields.importing import ImportReport
@@ -448,7 +449,7 @@ class Catalog(Searchable):
         where: Where = None,
         keep: StrPath | Iterable[StrPath] = (),
         jobs: int | None = None,
-    ) -> list[list[Duplicate]]:
+    ) -> Groups:
         """Groups of images that match their best, which comes first, at this level or a closer one.
 
         Each member says which other can replace it, or why it must stay. The files and folders to `keep` always stay.
@@ -458,13 +459,13 @@ class Catalog(Searchable):
         with self._own_writer.executor(Workforce(jobs)) as executor:
             return groups.Grouping(self._schemes, executor, self._observer, where, listed(keep)).find(match, threshold)
 
-    def extras(self, found: list[list[Duplicate]]) -> Iterator[Path]:
+    def extras(self, found: Sequence[list[Duplicate]]) -> Iterator[Path]:
         """Yield the files of these groups that may be deleted. Each is checked just before it is given."""
         from cbir_core.duplicates import tidying
 
         return tidying.extras(self._store, self.registry, found, self._observer)
 
-    def tidy(self, found: list[list[Duplicate]], *, to: StrPath | None = None, dry_run: bool = False) -> Tidying:
+    def tidy(self, found: Sequence[list[Duplicate]], *, to: StrPath | None = None, dry_run: bool = False) -> Tidying:
         """Move the `extras` of these groups to the trash, or into the folder `to`, and forget them.
 
         Their fields and marks go to the files that replace them. Nothing is ever deleted outright.
@@ -543,7 +544,7 @@ class Catalog(Searchable):
 
     def entries(
         self, ids: Iterable[int] | None = None, *, missing: bool = False, latest: int = 0, where: Where = None
-    ) -> list[Entry]:
+    ) -> Entries:
         """Return the images with these ids. Without ids, return all that are present or missing, or the `latest`."""
         with self._store:
             images = Images.of(self._store)
@@ -551,7 +552,7 @@ class Catalog(Searchable):
             rows = selected(self._store, rows, where, self._observer)[-latest if ids is None else 0 :]
             return lookup.entries_of(self._store, rows)
 
-    def pages(self, *, missing: bool = False, where: Where = None) -> Iterator[list[Entry]]:
+    def pages(self, *, missing: bool = False, where: Where = None) -> Iterator[Entries]:
         """Yield what `entries` returns, some thousands at a time. An image that leaves meanwhile is left out."""
         with self._store:
             images, state = Images.of(self._store), State.MISSING if missing else State.PRESENT

@@ -54,3 +54,15 @@ def output_file(path: StrPath, kind: Kind) -> Iterator[IO[bytes]]:
             yield file
     except OSError as error:
         raise CbirError(f"Cannot write {path}: {describe(error)}.") from error
+
+
+def output_folder(path: StrPath) -> Path:
+    """Make a folder for several outputs, or accept an empty one."""
+    folder = Path(nonempty(path))
+    try:
+        folder.mkdir(exist_ok=True)
+        if any(folder.iterdir()):
+            raise CbirError(f"{path} is not empty, and nothing in it will be overwritten.\nName a new folder.")
+    except OSError as error:
+        raise CbirError(f"Cannot make the folder {path}: {describe(error)}.") from error
+    return folder

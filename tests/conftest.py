@@ -81,6 +81,7 @@ def need(available, what):
 
 def need_module(name):
     need(importlib.util.find_spec(name), f"the module {name}")
+    return importlib.import_module(name)
 
 
 @pytest.fixture(scope="session")

@@ -9,13 +9,14 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, SupportsInt
+from typing import Any, SupportsInt
 
 import numpy as np
 import xxhash
 
 from cbir_core.arrays import Array, blocks, sample
 from cbir_core.collection.books import Books
+from cbir_core.collection.entries import Entry as Entry, Fields as Fields
 from cbir_core.collection.whereabouts import Whereabouts, Witness
 from cbir_core.errors import UsageError
 from cbir_core.images.files import Page, with_page
@@ -64,36 +65,6 @@ class State(enum.IntEnum):
 
 LIVING = (State.PRESENT, State.MISSING)
 """The states of the images that users see: they have ids, fields and vectors."""
-
-Fields = dict[str, str | int | list[str]]
-
-
-class _Entry(NamedTuple):
-    id: int
-    path: Path | str
-    """The absolute path, or the name that a vector was added under."""
-    name: str
-    """The path relative to its root, which can be shown without giving away where the images are."""
-    width: int
-    height: int
-
-
-class Entry(_Entry):
-    page: int | None = None
-    """Its number from 1, if it is one of several pages of its file."""
-    lookup: Callable[[int], Fields] | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"page": self.page}
-
-    @property
-    def label(self) -> str:
-        """Its `name`, with its page if it has one."""
-        return with_page(self.name, self.page)
-
-    @property
-    def fields(self) -> Fields:
-        return self.lookup(self.id) if self.lookup else {}
 
 
 class Locations:

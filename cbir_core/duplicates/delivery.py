@@ -2,28 +2,27 @@
 
 import contextlib
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbir_core.arrays import NO_ROWS
 from cbir_core.collection.absences import Outages
 from cbir_core.collection.images import Images, State
-from cbir_core.collection.references import Held
 from cbir_core.collection.report import Skipped
 from cbir_core.collection.scan import scan_outside
 from cbir_core.duplicates.comparison import compare, enumerated
 from cbir_core.duplicates.files import File
+from cbir_core.duplicates.matches import Match, Matches
 from cbir_core.duplicates.worker import opened
 from cbir_core.errors import ImageError, describe
 from cbir_core.extraction.executor import Executor
 from cbir_core.extraction.pipeline import run_jobs
 from cbir_core.extraction.task import Job, Outcome
 from cbir_core.fields.conditions import selected
+from cbir_core.fields.lookup import Lookup
 from cbir_core.images.copies import ImageFile
 from cbir_core.images.decode import pages_in
 from cbir_core.images.files import Page, steady
@@ -33,59 +32,12 @@ from cbir_core.paths import ancestry, listed, locate
 from cbir_core.plugin.decoder import MOST_PAGES
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.engine import Engine
-from cbir_core.search.hits import LEVELS, Hit, Hits
+from cbir_core.search.hits import Hit, Hits
 from cbir_core.search.plan import allowed_images, judge_of
 from cbir_core.search.request import Request, or_raise
 from cbir_core.store.store import Store
 
 _SPARE_HITS = 12  # for when the closest match has gone from the disk
-
-
-class Match(NamedTuple):
-    query: Path
-    match: str | None
-    """None if it is new, or only `likely` to be held."""
-    path: Path | None
-    """Of the image that we hold."""
-    id: int | None
-    catalog: Path | None = None
-    """Which one holds it, if several were asked."""
-    better: bool = False
-    """Whether the delivered file is a copy that holds more than ours does."""
-    offline: bool = False
-    """Whether ours is on a drive that is away, so that the answer rests on the catalog alone."""
-    note: str | None = None
-    """In words: those two, what else only the delivered file has, or that what we held has gone."""
-    likely: bool = False
-    """Whether it is probably the image at `path`, although that could not be confirmed."""
-    page: int | None = None
-    """Which page of ours it is, if that has several."""
-    query_page: int | None = None
-    """Which page of the delivered file this is about, if that has several and we do not hold it whole."""
-
-    @property
-    def key(self) -> int | Held | None:
-        return Held(self.catalog, self.id) if self.catalog and self.id is not None else self.id
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if value or name != "catalog"}
-
-
-class Matches(list[Match]):
-    """In the order of the paths given. A file that could not be read is in `skipped` alone."""
-
-    def __init__(self) -> None:
-        self.skipped: list[Skipped] = []
-        self.ignored = 0
-
-    @property
-    def counts(self) -> dict[str, int]:
-        found = Counter(each.match or ("likely" if each.likely else "new") for each in self)
-        return {level: found[level] for level in (*LEVELS, "likely", "new")} | {"skipped": len(self.skipped)}
-
-    def to_json(self) -> dict[str, Any]:
-        skipped = [each._asdict() for each in self.skipped]
-        return {"results": [each.to_json() for each in self], "skipped": skipped, "counts": self.counts}
 
 
 def match(
@@ -127,6 +79,7 @@ def match(
         jobs = later
     places = {Path(path): at for at, path in enumerate(scan.files)}
     found.sort(key=lambda each: places[each.query])
+    found.lookups = {None: Lookup(schemes.store, np.array([each.id for each in found if each.path], int))}
     return found
 
 

@@ -6,7 +6,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from cbir_core.collection.images import NO_ROOT, Images, State
 from cbir_core.duplicates.candidates import Candidates
 from cbir_core.duplicates.files import Comparer, File
 from cbir_core.duplicates.keepers import Fate, settle
+from cbir_core.duplicates.members import Duplicate, Group, Groups
 from cbir_core.duplicates.notebook import Notebook
 from cbir_core.duplicates.versions import Versions
 from cbir_core.errors import ImageError, UsageError, unknown
 from cbir_core.extraction.executor import Executor
 from cbir_core.fields.conditions import Where, selected
 from cbir_core.fields.inheritance import Entered
+from cbir_core.fields.lookup import Lookup
 from cbir_core.images.copies import LOOSEST, MIRRORED_TURNS, QUARTER_TURNS, likely_turns
 from cbir_core.images.files import local_time
 from cbir_core.index.dataset import Schemes
@@ -34,31 +36,6 @@ from cbir_core.search.plan import require_judge
 _FIRST_REACH = 24
 _MOST_DISAPPOINTMENTS = 6
 """How many pairs in a row an image's files may fail, though their thumbnails agreed, before it stops looking."""
-
-
-class Duplicate(NamedTuple):
-    """An `Entry`, and how it stands to its group's first."""
-
-    id: int
-    path: Path | str
-    name: str
-    width: int
-    height: int
-    match: str | None
-    """None for the first itself."""
-    bytes: int
-    modified: str
-    """In ISO 8601, local time."""
-    root: str
-    reachable: bool
-    """Whether the file is there now, with the content that was catalogued."""
-    same_file_as: Path | str | None
-    """An earlier member of which this is a hard link, or another name."""
-    sha256: str
-    replaced_by: Path | str | None
-    """If it may be deleted, the member that stays and holds everything that it does."""
-    reason: str | None
-    """If it is a copy that must stay, why."""
 
 
 class Twins:
@@ -105,7 +82,7 @@ class Grouping:
         self._starts = np.searchsorted(self._labels[self._order], np.arange(len(first) + 1))
         self._twins = functools.cache(self._read_twins)
 
-    def find(self, match: str, threshold: float | None) -> list[list[Duplicate]]:
+    def find(self, match: str, threshold: float | None) -> Groups:
         """Return the groups up to this level of match. `threshold` limits the miniatures' rough difference."""
         if match not in LEVELS:
             raise unknown("level", match, LEVELS)
@@ -115,7 +92,9 @@ class Grouping:
             with self._store:
                 require_judge(self._schemes.called(None))
         with self._standings:
-            return self._groups(match, LOOSEST if threshold is None else threshold)
+            found = self._groups(match, LOOSEST if threshold is None else threshold)
+        lookup = Lookup(self._store, np.array([member.id for group in found for member in group], int))
+        return Groups(Group(group, lookup) for group in found)
 
     def _groups(self, match: str, threshold: float) -> list[list[Duplicate]]:
         found: dict[int, dict[int, str]] = {}

@@ -17,8 +17,8 @@ from cbir_core import system
 from cbir_core.collection.images import Images, State
 from cbir_core.collection.report import Skipped
 from cbir_core.duplicates.files import File, Sidecars
-from cbir_core.duplicates.groups import Duplicate
 from cbir_core.duplicates.keepers import conflict_in_words
+from cbir_core.duplicates.members import Duplicate
 from cbir_core.errors import CbirError, UsageError, describe
 from cbir_core.fields.inheritance import Entered, hand_down
 from cbir_core.history import Recording

@@ -17,7 +17,7 @@ from cbir_core.evaluation.judgments import read_judgments
 from cbir_core.evaluation.relevance import Topic, class_of
 from cbir_core.evaluation.variants import write_families
 from cbir_core.observer import Observer
-from cbir_core.plugin.picture import THUMBNAIL_SIZE, Picture
+from cbir_core.plugin.picture import THUMBNAIL_SIZE
 from cbir_core.plugin.registry import Registry
 from cbir_core.search.pixels import read_pixels
 
@@ -56,7 +56,7 @@ class Labels:
 
     def questions(self, entries: Sequence[Entry]) -> list[Topic]:
         """Given the images that could be added."""
-        self.ids, self.names = np.array([entry.id for entry in entries], int), [entry.name for entry in entries]
+        self.ids, self.names = np.array([entry.id for entry in entries], int), [entry.label for entry in entries]
         paths = [str(entry.path) for entry in entries]
         questions = self._questions(paths) if paths else []
         files = [question.query for question in questions if isinstance(question.query, str)]
@@ -66,6 +66,13 @@ class Labels:
                 f"No image in {self._folder} is relevant to a query that can be read, so there is nothing to score."
             )
         return questions
+
+    def name_of(self, question: Topic) -> str:
+        """Return a query's name. That of one from outside is its path from the images' folder."""
+        if isinstance(query := question.query, int):
+            return self.names[query]
+        is_on_same_drive = os.path.splitdrive(query)[0] == os.path.splitdrive(self._folder)[0]
+        return Path(os.path.relpath(query, self._folder) if is_on_same_drive else query).as_posix()
 
     def _questions(self, paths: list[str]) -> list[Topic]:
         if self.kind == "variants":
@@ -116,10 +123,6 @@ def check_names(queries: Collection[str], images: Sequence[str]) -> None:
             f"{counts[name_of(path)]} images have the name of the query {path}, so its right answer is not known.\n"
             "Put the queries in subfolders named as the classes are, or use --judgments."
         )
-
-
-def thumbnail_of(path: str, registry: Registry) -> bytes:
-    return Picture(read_pixels(path, THUMBNAIL_SIZE, registry=registry)[0].rgb).jpeg()
 
 
 def unreadable(queries: Collection[str], registry: Registry, observer: Observer) -> set[str]:

@@ -1,9 +1,7 @@
-"""What an evaluation returns."""
+"""The scores of one scheme under one strategy."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-from cbir_core.version import __version__
 
 
 class Illustration(NamedTuple):
@@ -12,8 +10,11 @@ class Illustration(NamedTuple):
     relevant: bool
     thumbnail: bytes
 
+    def __repr__(self) -> str:
+        return f"Illustration({self.name!r}, {self.note!r})"
 
-@dataclass
+
+@dataclass(repr=False)
 class Result:
     """One scheme under one strategy. A measure that applies to none of the queries is absent, and its interval None."""
 
@@ -21,6 +22,8 @@ class Result:
     strategy: str
     measures: dict[str, float]
     classes: dict[str, dict[str, float]]
+    per_query: list[dict[str, Any]]
+    """For each query its name as `query`, its `class`, and its measures."""
     precision_recall: list[float]
     f_curve: list[float]
     compared: float
@@ -39,41 +42,11 @@ class Result:
     """Of MAP, from the first result's."""
     difference_interval: tuple[float, float] | None = None
 
-
-@dataclass
-class Evaluation:
-    relevance: str
-    images: int
-    queries: int
-    outside: int
-    """How many of the queries are not among the images."""
-    without_answer: int
-    """How many of those have no relevant image."""
-    size: int
-    seed: int
-    beta: float
-    expand: bool
-    photo: bool | None
-    tree_options: dict[str, Any]
-    """The options that the trees were built with, if any."""
-    results: list[Result]
-    version: str = __version__
-
     @property
-    def summary(self) -> str:
-        queries = f"{self.queries:,} as queries"
-        if self.outside:
-            queries = f"{self.queries:,} queries ({self.outside:,} from outside, {self.without_answer:,} of them with "
-            queries += "no right answer)"
-        tree = "".join(f", {key} {value}" for key, value in self.tree_options.items())
-        return (
-            f"{self.images:,} images, {queries}, relevance from {self.relevance}. "
-            f"Pictures of at most {self.size} px, seed {self.seed}{tree}."
-        )
+    def label(self) -> str:
+        """Its scheme and strategy, as the tables name it."""
+        return f"{self.scheme} / {self.strategy}"
 
-    def to_json(self) -> dict[str, Any]:
-        document = asdict(self)
-        for record in document["results"]:
-            record |= record.pop("measures")
-            record |= {key: [query.name for query, *_ in record[key]] for key in ("worst", "mistaken")}
-        return document
+    def __repr__(self) -> str:
+        scores = "".join(f", {key}={self.measures[key]:.3f}" for key in ("map", "ndcg") if key in self.measures)
+        return f"Result({self.label!r}{scores})"

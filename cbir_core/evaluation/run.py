@@ -1,5 +1,6 @@
 """Builds a scratch catalog, and runs a trial of each scheme on it."""
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,15 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cbir_core.arrays import Array
 from cbir_core.catalog import Catalog
 from cbir_core.collection.report import Report
 from cbir_core.errors import CbirError, UsageError, describe
+from cbir_core.evaluation.evaluation import Evaluation
 from cbir_core.evaluation.labels import Labels
 from cbir_core.evaluation.measures import bootstrap_interval
-from cbir_core.evaluation.results import Evaluation, Result
+from cbir_core.evaluation.results import Result
+from cbir_core.evaluation.trec import TrecFiles
 from cbir_core.evaluation.trial import Trial
 from cbir_core.observer import Observer
+from cbir_core.outputs import output_folder
 from cbir_core.paths import StrPath, listed, locate
 from cbir_core.plugin.extractor import Extractor
 from cbir_core.plugin.picture import DEFAULT_SIZE
@@ -43,6 +46,7 @@ def evaluate(
     beta: float = 1.0,
     jobs: int | None = None,
     vectors: StrPath | Mapping[str, ArrayLike] | None = None,
+    trec: StrPath | None = None,
     plugins: Iterable[PluginSource] = (),
     observer: Observer | None = None,
 ) -> Evaluation:
@@ -51,6 +55,7 @@ def evaluate(
     `queries` are folders of images to search with, which are not themselves searched.
     `linkage`, `clusters` and `threshold` shape each scheme's tree, as they do for `Catalog.reindex`.
     `vectors` holds `paths`, and a matrix for each feature that is made elsewhere: as a dict, or as a .npz file.
+    `trec` is a new or empty folder, which gets the judgments and a run for each result in TREC's formats.
     """
     observer, registry = observer or Observer(), load_registry(plugins)
     parsed = [parse_scheme(spec, registry) for spec in schemes]
@@ -59,6 +64,7 @@ def evaluate(
     tree: dict[str, Any] = {"linkage": linkage, "clusters": clusters, "threshold": threshold}
     tree = {key: value for key, value in tree.items() if value is not None}
     labels = Labels(locate(folder), registry, observer)
+    trec_folder = None if trec is None else output_folder(trec)
     with tempfile.TemporaryDirectory(prefix="cbir-eval-") as scratch:
         place, query_folders = Path(locate(scratch)), list(dict.fromkeys(map(locate, listed(queries))))
         with Catalog.create(
@@ -73,30 +79,30 @@ def evaluate(
                 observer.notice(f"Skipped {path}: {reason}")
             questions = labels.questions(catalog.entries())
             revisions = {feature["spec"]: feature["revisions"] for feature in catalog.info()["features"]}
-            scored = []
+            scored, files = [], trec_folder and TrecFiles(trec_folder, labels, questions)
             for held, text, scheme in zip(catalog.schemes(), schemes, parsed, strict=True):
                 options = {"scheme": held["name"], "expand": expand or None, "photo": photo}
                 trial = Trial(catalog, labels, questions, scheme, options)
                 used = sorted({each.extractor for each in scheme.features if each.weight})
                 for strategy in strategies or [scheme.strategy]:
-                    result, precisions = trial.run(text, strategy, beta, observer)
+                    with files.run(f"{text} {strategy}") if files else contextlib.nullcontext() as record:
+                        result = trial.run(text, strategy, beta, observer, record)
                     result.spec, result.revisions = scheme.spec, {spec: revisions[spec] for spec in used}
                     result.extraction_ms = 1000 * sum(report.seconds[spec] for spec in used) / len(labels.ids)
                     result.tree = held["tree"]
-                    scored.append((result, precisions))
+                    scored.append(result)
     outside = [question for question in questions if question.own is None]
     counts = len(labels.ids), len(questions), len(outside), sum(not question.total for question in outside)
     return Evaluation(labels.kind, *counts, size, seed, beta, expand, photo, tree, _with_intervals(scored, seed))
 
 
-def _with_intervals(scored: list[tuple[Result, Array]], seed: int) -> list[Result]:
-    """Each result comes with its queries' average precisions."""
-    first = scored[0][1]
-    for result, precisions in scored if len(first) else ():
+def _with_intervals(results: list[Result], seed: int) -> list[Result]:
+    every = [np.array([row["map"] for row in each.per_query if "map" in row]) for each in results]
+    for result, precisions in zip(results, every, strict=True) if len(every[0]) else ():
         result.map_interval = bootstrap_interval(precisions, seed)
-        result.difference = float((precisions - first).mean())
-        result.difference_interval = bootstrap_interval(precisions - first, seed)
-    return [result for result, _ in scored]
+        result.difference = float((precisions - every[0]).mean())
+        result.difference_interval = bootstrap_interval(precisions - every[0], seed)
+    return results
 
 
 def add_images(catalog: Catalog, folder: str, vectors: StrPath | Mapping[str, Any] | None, jobs: int | None) -> Report:

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from cbir_core.arrays import Array
 from cbir_core.catalog import Catalog
 from cbir_core.evaluation import measures
-from cbir_core.evaluation.labels import Labels, thumbnail_of
+from cbir_core.evaluation.labels import Labels
 from cbir_core.evaluation.measures import Answers
 from cbir_core.evaluation.relevance import Topic
 from cbir_core.evaluation.results import Illustration, Result
@@ -20,6 +20,7 @@ from cbir_core.evaluation.searches import Searches
 from cbir_core.observer import Observer
 from cbir_core.plugin.scheme import DEFAULT_STRATEGY as EXACT, Scheme
 from cbir_core.plugin.strategy import Strategy
+from cbir_core.search.pixels import thumbnail_of
 
 _WORST_QUERIES = 4
 _SHOWN_HITS = 7
@@ -35,8 +36,10 @@ class Trial:
         self._catalog, self._labels, self._questions = catalog, labels, questions
         self._scheme, self._options = scheme, options
 
-    def run(self, title: str, strategy: str, beta: float, observer: Observer) -> tuple[Result, Array]:
-        """The result, and the average precision of each query that has a right answer."""
+    def run(
+        self, title: str, strategy: str, beta: float, observer: Observer, record: Callable[[Topic, Array], None] | None
+    ) -> Result:
+        """Score a strategy. `record` gets each query that has a right answer, with its ranking."""
         questions, size, searches = self._questions, len(self._labels.ids), self._searches(strategy)
         # A re-ranker that the scheme names may, like a strategy, look further when more hits are wanted.
         each_cutoff = bool(self._scheme.stages) or not Strategy.installed(self._catalog.registry, strategy).complete
@@ -49,7 +52,9 @@ class Trial:
                 ranking = answers.ranking()
                 row = measures.measure(answers, ranking, grades, beta)
                 row |= measures.recall_of_exact(answers, answers if strategy == EXACT else self._exact[at])
-                relevant = grades[ranking[ranking != question.own]] > 0
+                relevant = grades[others := ranking[ranking != question.own]] > 0
+                if record:
+                    record(question, others)
                 curve += measures.interpolated_precision(relevant, question.total)
                 f_curve += measures.f_curve(relevant, question.total, depth, beta)
             rows.append(row if answers.confirmed is None else row | measures.confirmations(answers.confirmed, grades))
@@ -60,11 +65,15 @@ class Trial:
             return [self._shown(questions[at], rows[at], glimpses[at]) for at in places[:_WORST_QUERIES]]
 
         ranked = [at for at, question in enumerate(questions) if question.total]
-        result = Result(
+        return Result(
             title,
             strategy,
             _means(rows),
             _by_class(questions, rows),
+            [
+                {"query": self._labels.name_of(each), "class": each.group} | row
+                for each, row in zip(questions, rows, strict=True)
+            ],
             precision_recall=(curve / len(ranked)).tolist() if ranked else [],
             f_curve=(f_curve / len(ranked)).tolist() if ranked else [],
             compared=searches.compared / len(questions) / size,
@@ -72,7 +81,6 @@ class Trial:
             worst=shown(sorted(ranked, key=lambda at: rows[at]["map"])),
             mistaken=shown([at for at, row in enumerate(rows) if _is_mistaken(row)]),
         )
-        return result, np.array([rows[at]["map"] for at in ranked])
 
     def _searches(self, strategy: str) -> Searches:
         return Searches(self._catalog, self._labels.ids, self._options | {"strategy": strategy})

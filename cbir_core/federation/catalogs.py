@@ -13,7 +13,7 @@ from cbir_core.arrays import blocks
 from cbir_core.catalog import DEFAULT_WAIT, Catalog
 from cbir_core.collection.images import Entry, Fields
 from cbir_core.collection.references import Held
-from cbir_core.duplicates.delivery import Matches
+from cbir_core.duplicates.matches import Matches
 from cbir_core.errors import ImageError, UsageError, unknown
 from cbir_core.extraction.workforce import DEFAULT_TIMEOUT
 from cbir_core.federation.hosts import ThisProcess, Workers

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cbir_core.duplicates.delivery import Match, Matches
+from cbir_core.duplicates.matches import Match, Matches
 from cbir_core.errors import ImageError
 from cbir_core.search.hits import Hit, Hits, closeness
 from cbir_core.search.request import Request
@@ -58,6 +58,7 @@ def merged_matches(answers: Mapping[Path, Matches], labelled: bool) -> Matches:
             if (key := (each.query, each.query_page)) not in best or _rank(each) < _rank(best[key]):
                 best[key] = each._replace(catalog=path if labelled and each.path else None)
     merged = Matches()
+    merged.lookups = {path if labelled else None: matches.lookups[None] for path, matches in answers.items()}
     skipped = {each.path: each for matches in answers.values() for each in matches.skipped}
     # If one catalog holds a book whole, what the others say of its pages is of no interest.
     pieces = {key for key in best if key[1] and (key[0], None) in best}

@@ -1,13 +1,14 @@
 """The fields of given images, and summaries of each field, as programs get them."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from cbir_core.arrays import Array, blocks
-from cbir_core.collection.images import LIVING, Entry, Fields, Images, State
+from cbir_core.collection.entries import Details, Entries
+from cbir_core.collection.images import LIVING, Fields, Images, State
 from cbir_core.fields.names import COLOR, fold
 from cbir_core.fields.table import FieldTable
 from cbir_core.fields.values import COUNTED, DERIVED, Values, all_names, fact, kind_of
@@ -38,15 +39,15 @@ def fields_of(store: Store, rows: Array, names: Sequence[str] | None = None) -> 
     return found
 
 
-def entries_of(store: Store, rows: Array) -> list[Entry]:
+def entries_of(store: Store, rows: Array) -> Entries:
     images = Images.of(store)
-    entries, fields = images.entries(rows), Lookup(store, images.id[rows])
+    entries, lookup = Entries(images.entries(rows)), Lookup(store, images.id[rows])
     for entry in entries:
-        entry.lookup = fields
+        entry.lookup = lookup
     return entries
 
 
-def pages(store: Store, ids: Array, state: State) -> Iterator[list[Entry]]:
+def pages(store: Store, ids: Array, state: State) -> Iterator[Entries]:
     """Each in a snapshot of its own, so that a slow reader holds no writer up."""
     for block in blocks(len(ids), _PAGE):
         with store:
@@ -58,29 +59,38 @@ def pages(store: Store, ids: Array, state: State) -> Iterator[list[Entry]]:
         yield entries
 
 
-class Lookup:
-    """Gives the fields of some images by id. Most searches never ask, so all are read at the first request."""
+class Lookup(Details):
+    """Gives the fields and thumbnails of some images by id, even after their catalog's `close`.
+
+    Most searches never ask for fields, so all are read at the first request.
+    """
 
     def __init__(self, store: Store, ids: Array) -> None:
         self._store, self._ids = store, ids
 
-    def __call__(self, id: int) -> Fields:
+    def fields(self, id: int) -> Fields:
         return self._found.get(id, {})
 
+    def thumbnail(self, id: int) -> bytes:
+        return self._read([id], lambda rows: Images.of(self._store).blobs("thumbnail").get(rows)).get(id, b"")
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return getattr, ({id: self(id) for id in self._ids.tolist()}, "__getitem__")
+        return Details, (self._found,)
 
     @cached_property
     def _found(self) -> dict[int, Fields]:
-        """Hits outlive their catalog's `close`, and even its file."""
+        return self._read(self._ids.tolist(), lambda rows: fields_of(self._store, rows))
+
+    def _read(self, ids: list[int], read: Callable[[Array], Sequence[Any]]) -> dict[int, Any]:
+        """Leave out the images that have gone, which is all of them if the catalog's file has."""
         closed = not self._store.file.is_open
         if closed and not self._store.path.exists():
             return {}
         with contextlib.closing(self._store) if closed else contextlib.nullcontext(), self._store:
             images = Images.of(self._store)
-            rows = np.array([row for row in map(images.row_with, self._ids.tolist()) if row is not None], int)
+            rows = np.array([row for row in map(images.row_with, ids) if row is not None], int)
             rows = rows[np.isin(images.state[rows], LIVING)]
-            return dict(zip(images.id[rows].tolist(), fields_of(self._store, rows), strict=True))
+            return dict(zip(images.id[rows].tolist(), read(rows), strict=True))
 
 
 def summaries(store: Store, rows: Array, names: Collection[str] | None, commonest: int) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """What a search returns."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+import os
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbir_core.arrays import NO_ROWS, Array
+from cbir_core.collection.entries import Details
 from cbir_core.collection.features import Status
 from cbir_core.collection.images import Fields, Images, Locations
 from cbir_core.collection.references import Held
+from cbir_core.display import Listing, Record, card, flat
 from cbir_core.fields.lookup import Lookup
 from cbir_core.images.decode import Region
 from cbir_core.images.files import with_page
@@ -53,7 +56,7 @@ class Hit:
     """The catalog that holds it, if several were searched."""
     _palette: tuple[Extractor, Array] | None = None
 
-    def __init__(self, id: int, distance: float, at: int, shared: tuple[Locations, Callable[[int], Fields]]) -> None:
+    def __init__(self, id: int, distance: float, at: int, shared: tuple[Locations, Details]) -> None:
         self.id = id
         self.distance = distance
         self._at = at
@@ -86,7 +89,7 @@ class Hit:
 
     @property
     def fields(self) -> Fields:
-        return self._shared[1](self.id)
+        return self._shared[1].fields(self.id)
 
     @property
     def match(self) -> str | None:
@@ -129,8 +132,12 @@ class Hit:
         match = f", match={self.match!r}" if self.match else ""
         return f"Hit({with_page(self._text, self.page)!r}, distance={self.distance:.4f}{match})"
 
+    def _repr_html_(self) -> str:
+        name, standing = with_page(os.path.basename(self._text), self.page), self.match or "likely" * self.likely
+        return card(self._shared[1].thumbnail(self.id), name, f"{self.distance:.3f} {standing}")
 
-class Hits(list[Hit]):
+
+class Hits(Listing[Hit]):
     """The hits of one query. Those that were confirmed come first, and then the look-alikes, nearest first."""
 
     compared = 0
@@ -187,6 +194,18 @@ class Hits(list[Hit]):
             "other_colorways": self.other_colorways,
             "notes": list(self.notes),
         }
+
+    def _rows(self) -> Iterator[Record]:
+        for rank, hit in enumerate(self, 1):
+            own = {"rank": rank, "id": hit.id, "path": hit.path, "page": hit.page, "distance": hit.distance}
+            own |= {"match": hit.match, "likely": hit.likely, **({"catalog": hit.catalog} if hit.catalog else {})}
+            yield flat(own, hit.fields)
+
+    def _html_of(self, item: Hit) -> str:
+        return item._repr_html_()
+
+    def _caption(self) -> str:
+        return self.verdict
 
 
 class Ranking(NamedTuple):

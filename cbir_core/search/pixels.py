@@ -17,7 +17,7 @@ from cbir_core.images.decode import Region, decode, needs_worker
 from cbir_core.images.files import digest_at, digest_of, page_number, parse_page, steady
 from cbir_core.images.palettes import content_of, palette_of
 from cbir_core.images.render import Decoded
-from cbir_core.plugin.picture import DEFAULT_SIZE
+from cbir_core.plugin.picture import DEFAULT_SIZE, THUMBNAIL_SIZE, Picture
 from cbir_core.plugin.registry import Registry, load_registry
 
 _LEAST_SHARE = 0.03
@@ -120,3 +120,8 @@ def colors_in(image: Any, registry: Registry | None = None) -> str:
     registry = registry or load_registry(())
     palette = palette_of(content_of(read_pixels(image, DEFAULT_SIZE, registry=registry)[0].rgb), registry)
     return ",".join(f"#{bytes(rgb).hex()}:{round(100 * share)}" for rgb, share in palette if share >= _LEAST_SHARE)
+
+
+def thumbnail_of(example: Any, registry: Registry | None = None) -> bytes:
+    """Return a JPEG like a catalog's thumbnails, of anything that `read_pixels` takes."""
+    return Picture(read_pixels(example, THUMBNAIL_SIZE, registry=registry)[0].rgb).jpeg()

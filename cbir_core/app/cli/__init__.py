@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from cbir_core import __version__, own_the_process, system
+from cbir_core.app.cli.help import Group
 from cbir_core.app.cli.session import WRONG_USAGE, repeat_lost_interrupt, report_failure
 
 _PARTS = (
@@ -32,7 +33,7 @@ _PARTS = (
 
 
 def make_app(parts: Sequence[str] = _PARTS) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
+    app = typer.Typer(cls=Group, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback()(_cbir)
     for part in parts:
         app.add_typer(importlib.import_module(f"{__name__}.{part}").app)

@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from cbir_core import Catalog
+from cbir_core.app.cli.completion import scheme_names
 from cbir_core.app.cli.options import Scheme
 from cbir_core.app.cli.session import FAILURE, Session, command
 from cbir_core.app.cli.terminal import count, say, say_json, say_table
@@ -93,7 +94,7 @@ def verify(
 @command(app)
 def reindex(
     session: Session,
-    scheme: Annotated[str | None, Option(metavar="NAME", help="Only this scheme.")] = None,
+    scheme: Annotated[str | None, Option(metavar="NAME", help="Only this scheme.", autocompletion=scheme_names)] = None,
     linkage: Linkage = None,
     clusters: Clusters = None,
     threshold: Threshold = None,

@@ -11,9 +11,9 @@ from cbir_core import DEFAULT_SIZE, DEFAULT_TIMEOUT, Catalog, Report, Workforce,
 from cbir_core.app.cli.options import DryRun, Jobs, Scheduler, Timeout
 from cbir_core.app.cli.session import OFFLINE, Session, command
 from cbir_core.app.cli.terminal import count, required_paths, say, say_json, warn
-from cbir_core.app.reports.text import printable
 from cbir_core.errors import CbirError, UsageError
 from cbir_core.paths import require_some
+from cbir_core.text import printable
 
 app = typer.Typer()
 _WORDS = {

@@ -1,6 +1,6 @@
 """eval."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -11,7 +11,7 @@ from cbir_core.app.cli.options import Html, Jobs
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import say, say_json, say_table
 from cbir_core.errors import CbirError, require
-from cbir_core.outputs import PAGE, check_output
+from cbir_core.outputs import PAGE, check_output, output_folder
 
 app = typer.Typer()
 
@@ -42,6 +42,12 @@ def evaluate_command(
     seed: Annotated[int, Option(min=0, help="For the variants' noise and the bootstrap.")] = 0,
     beta: Annotated[float, Option(min=0, help="The F-measure's β: above 1 favours recall.")] = 1.0,
     classes: Annotated[bool, Option("--classes", help="Also print each class.")] = False,
+    papers: Annotated[bool, Option("--papers", help="Also print the measures of Duaimi and of Mansoori.")] = False,
+    test: Annotated[str | None, Option(metavar="MEASURE", help="Test the pairs on this, and not on map.")] = None,
+    tables: Annotated[Literal["text", "markdown", "latex"], Option(help="How to print the tables.")] = "text",
+    per_query: Annotated[str | None, Option(metavar="FILE.csv", help="Also write each query's measures.")] = None,
+    plots: Annotated[str | None, Option(metavar="FOLDER", help="Also write the plots, as PDF and PNG.")] = None,
+    trec: Annotated[str | None, Option(metavar="FOLDER", help="Also write TREC qrels and runs.")] = None,
     csv: Annotated[str | None, Option(metavar="FILE", help="Also write every measure, overall and by class.")] = None,
     html: Html = None,
     jobs: Jobs = None,
@@ -50,27 +56,37 @@ def evaluate_command(
     from cbir_core.app.reports import scores
     from cbir_core.evaluation import evaluate
 
-    if judgments and judgments in (csv, html):
+    if judgments and judgments in (csv, html, per_query):
         raise CbirError(f"{judgments} is an input of this command, and will not be overwritten.")
-    if csv:
-        check_output(csv, scores.TABLE)
-    if html:
-        check_output(html, PAGE)
+    for path, kind in ((csv, scores.TABLE), (per_query, scores.PER_QUERY), (html, PAGE)):
+        if path:
+            check_output(path, kind)
+    if html or plots:
         require("matplotlib", "plot")
+    plot_folder = plots and output_folder(plots)
     evaluation = evaluate(
         folder, scheme or ["default"], strategy or (), variants=variants, judgments=judgments, queries=queries or (),
         expand=expand, photo=photo, linkage=linkage, clusters=clusters, threshold=threshold,
-        size=size, seed=seed, beta=beta, jobs=jobs, vectors=vectors,
+        size=size, seed=seed, beta=beta, jobs=jobs, vectors=vectors, trec=trec,
         plugins=session.plugin or (), observer=session.progress,
     )  # fmt: skip
     if csv:
         scores.write_csv(csv, evaluation)
+    if per_query:
+        scores.write_queries(per_query, evaluation)
+    if plot_folder:
+        scores.write_plots(plot_folder, evaluation)
     if html:
-        scores.write_html(html, evaluation)
+        scores.write_html(html, evaluation, papers, test)
     if session.json:
-        return say_json(evaluation.to_json())
-    say(evaluation.summary)
-    for header, rows in [*scores.overall(evaluation), *(scores.by_class(evaluation) if classes else ())]:
+        tests = evaluation.compare(test or "map") if test or evaluation.queries > evaluation.without_answer else []
+        return say_json(evaluation.to_json() | {"comparisons": [each._asdict() for each in tests]})
+    say("% " * (tables == "latex") + evaluation.summary)
+    for table in evaluation.tables(papers=papers, classes=classes, test=test):
         say()
-        say_table(rows, header)
+        if tables == "text":
+            say_table(table.rows, table.header)
+        else:
+            for line in (table.to_latex() if tables == "latex" else table.to_markdown()).splitlines():
+                say(line)
     return None

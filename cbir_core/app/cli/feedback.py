@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 from typer import Argument
 
+from cbir_core.app.cli.help import Group
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import count, say, say_json, say_table
 
-app = typer.Typer(name="feedback", help="Show or undo remembered marks.", no_args_is_help=True)
+app = typer.Typer(cls=Group, name="feedback", help="Show or undo remembered marks.", no_args_is_help=True)
 
 
 @command(app, "list")

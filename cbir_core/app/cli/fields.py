@@ -9,15 +9,19 @@ from typer import Argument, Option
 
 from cbir_core import ImportReport
 from cbir_core.app.cli import tagging
+from cbir_core.app.cli.help import Group
 from cbir_core.app.cli.options import DryRun, Where
 from cbir_core.app.cli.session import FAILURE, Session, command
 from cbir_core.app.cli.terminal import count, required_paths, say_json, say_table, warn
-from cbir_core.app.reports.text import printable
 from cbir_core.app.syntax import parse_assignments
 from cbir_core.errors import UsageError
+from cbir_core.text import printable
 
 app = typer.Typer(
-    name="fields", help="Enter, import, suggest, list and export fields, such as product codes.", no_args_is_help=True
+    cls=Group,
+    name="fields",
+    help="Enter, import, suggest, list and export fields, such as product codes.",
+    no_args_is_help=True,
 )
 app.add_typer(tagging.app)
 _SHOWN = 10

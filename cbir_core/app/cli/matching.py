@@ -14,9 +14,9 @@ from cbir_core.app.cli.terminal import confirmed, count, required_paths, say, sa
 from cbir_core.app.reports import copies
 from cbir_core.app.reports.fields import Shown
 from cbir_core.app.reports.hits import PROBABLY
-from cbir_core.app.reports.text import printable
 from cbir_core.errors import UsageError
 from cbir_core.outputs import PAGE, check_output
+from cbir_core.text import printable
 
 app = typer.Typer()
 Keep = Annotated[list[str] | None, Option(metavar="PATH", help="This file, or all in this folder, stays. Repeatable.")]

@@ -8,10 +8,11 @@ import typer
 from typer import Argument
 
 from cbir_core import describe_plugins, load_registry
+from cbir_core.app.cli.help import Group
 from cbir_core.app.cli.session import FAILURE, Session, command
 from cbir_core.app.cli.terminal import say, say_json, say_table
 
-app = typer.Typer(name="plugins", help="List, check and start plugins.", no_args_is_help=True)
+app = typer.Typer(cls=Group, name="plugins", help="List, check and start plugins.", no_args_is_help=True)
 
 
 @command(app, "list")

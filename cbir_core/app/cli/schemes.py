@@ -7,12 +7,17 @@ from typer import Argument, Option
 
 from cbir_core import DEFAULT_TIMEOUT
 from cbir_core.app.cli.changing import counts_in_words, show_report
+from cbir_core.app.cli.completion import scheme_names
+from cbir_core.app.cli.help import Group
 from cbir_core.app.cli.options import Jobs, Scheduler, Timeout
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import say, say_json, say_table
 
 app = typer.Typer(
-    name="scheme", help="List, add and drop schemes: the ways in which images are compared.", no_args_is_help=True
+    cls=Group,
+    name="scheme",
+    help="List, add and drop schemes: the ways in which images are compared.",
+    no_args_is_help=True,
 )
 
 
@@ -52,7 +57,10 @@ def add(
 
 
 @command(app)
-def drop(session: Session, name: Annotated[str, Argument(help="As `cbir scheme list` shows it.")]) -> None:
+def drop(
+    session: Session,
+    name: Annotated[str, Argument(help="As `cbir scheme list` shows it.", autocompletion=scheme_names)],
+) -> None:
     """Drop a scheme, and the features that no other uses."""
     session.open().drop_scheme(name)
     session.conclude({"dropped": name}, f"Dropped '{name}'.")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cbir_core import DEFAULT_BUDGET, DEFAULT_WAIT, Catalog, load_registry, system
+from cbir_core.app.cli.help import Command
 from cbir_core.app.cli.terminal import Progress, say, say_json, stdout_reserved, warn
 from cbir_core.errors import CbirError, LockTimeoutError, UsageError, describe
 
@@ -101,7 +102,7 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
         parameters = [*list(inspect.signature(function).parameters.values())[1:], *common.values()]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(name)(run)
+        app.command(name, cls=Command)(run)
         return function
 
     return register

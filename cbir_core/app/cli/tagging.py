@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from cbir_core import with_page
+from cbir_core.app.cli.completion import field_names, scheme_names
 from cbir_core.app.cli.options import Html, Where
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import count, required_paths, say_table
@@ -20,13 +21,15 @@ app = Typer()
 @command(app)
 def suggest(
     session: Session,
-    name: Annotated[str, Argument(help="The field, such as motif.")],
+    name: Annotated[str, Argument(help="The field, such as motif.", autocompletion=field_names)],
     values: Annotated[
         list[str] | None, Argument(metavar="[VALUE]...", help="The values to look for. By default, those it has.")
     ] = None,
     accept: Annotated[bool, Option("--accept", help="Enter the sure ones. `cbir undo` takes them back.")] = False,
     where: Where = None,
-    scheme: Annotated[str | None, Option(metavar="NAME", help="The scheme. By default the most able.")] = None,
+    scheme: Annotated[
+        str | None, Option(metavar="NAME", help="The scheme. By default the most able.", autocompletion=scheme_names)
+    ] = None,
     html: Html = None,
 ) -> None:
     """Suggest a field's values, from the images that have it or from words."""

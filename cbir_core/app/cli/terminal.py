@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
 from cbir_core import Observer, system
-from cbir_core.app.reports.text import count as count, printable
 from cbir_core.errors import UsageError
+from cbir_core.text import count as count, printable
 
 _answers: list[TextIO] = []
 

@@ -14,7 +14,7 @@ from cbir_core.app.cli.changing import counts_in_words, show_skipped
 from cbir_core.app.cli.options import Jobs, Scheduler, Timeout
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import count, say, say_json
-from cbir_core.app.reports.text import printable
+from cbir_core.text import printable
 
 app = typer.Typer()
 _COUNTS = ("added", "updated", "moved", "pages", "filled", "described")

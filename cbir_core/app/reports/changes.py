@@ -1,7 +1,7 @@
 """A change of the catalog's history, in words."""
 
 from cbir_core import Change
-from cbir_core.app.reports.text import count
+from cbir_core.text import count
 
 _WORDS = {
     "set": "set fields",

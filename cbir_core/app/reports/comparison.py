@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from cbir_core import Picture
 from cbir_core.app.comparing import Comparison, Pose
 from cbir_core.app.reports.page import Outline, figure, grid, outlined, paragraph, side_by_side, write_page
-from cbir_core.app.reports.text import short_names
 from cbir_core.app.straightening import SIDE
+from cbir_core.text import short_names
 
 _VERDICTS = {
     "identical": "The two files have the same bytes.",

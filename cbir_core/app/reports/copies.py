@@ -11,10 +11,10 @@ from cbir_core.app.reports.fields import Holdings, Shown
 from cbir_core.app.reports.hits import PROBABLY
 from cbir_core.app.reports.page import figure, grid, heading, paragraph, write_page
 from cbir_core.app.reports.tables import write_table
-from cbir_core.app.reports.text import short_names
 from cbir_core.errors import ImageError
 from cbir_core.outputs import Kind
 from cbir_core.paths import with_slash
+from cbir_core.text import short_names
 
 MATCHES = Kind("a table of matches that cbir wrote", "query,match,path,problem".encode("utf-8-sig"))
 

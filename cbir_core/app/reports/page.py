@@ -1,12 +1,12 @@
 """A self-contained HTML page: no scripts, and nothing fetched."""
 
-import base64
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cbir_core import PREVIEW_SIZE, Decoded, Picture
-from cbir_core.app.reports.text import for_html
+from cbir_core.display import embedded as embedded, paragraph as paragraph, table as table
 from cbir_core.outputs import PAGE, output_file
+from cbir_core.text import for_html
 
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif; --soft: #8882 }
@@ -70,14 +70,6 @@ def heading(text: str) -> str:
     return f"<h2>{for_html(text)}</h2>"
 
 
-def paragraph(text: str) -> str:
-    return f"<p>{for_html(text)}</p>"
-
-
-def embedded(data: bytes, kind: str = "jpeg") -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-
-
 def figure(
     jpeg: bytes,
     name: str,
@@ -114,11 +106,3 @@ def side_by_side(*parts: str) -> str:
 
 def grid(figures: Iterable[str], style: str = "") -> str:
     return f'<div class="grid {style}">{"".join(figures)}</div>'
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    def line(tag: str, cells: Sequence[object]) -> str:
-        texts = (f"{cell:.3f}" if isinstance(cell, float) else for_html(cell) for cell in cells)
-        return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
-
-    return "<table>" + line("th", header) + "".join(line("td", row) for row in rows) + "</table>"

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import IO
 
-from cbir_core.app.reports.text import for_spreadsheet
 from cbir_core.outputs import Kind, output_file
+from cbir_core.text import for_spreadsheet
 
 
 def write_table(path: str, kind: Kind, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

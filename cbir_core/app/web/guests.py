@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from cbir_core import Catalog, Catalogs, Condition, Fields, Mentioning, field_name
-from cbir_core.app.reports.text import printable
 from cbir_core.app.web.library import Folder, Image, Library, Record
 from cbir_core.errors import unknown
+from cbir_core.text import printable
 
 _SEEN = ("id", "version", "width", "height", "page", "catalog_name")
 

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cbir_core import COLOR, METADATA, Catalog, Catalogs, Condition, Fields, Held, conditions_among
-from cbir_core.app.reports.text import printable, short_names
 from cbir_core.app.web.responses import GoneError
 from cbir_core.app.web.work import Work
 from cbir_core.paths import ancestry, below
+from cbir_core.text import printable, short_names
 
 Record = dict[str, Any]
 _ID = re.compile(r"(?:([0-9a-f]{8})-)?([0-9]{1,14})")

@@ -13,20 +13,18 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from cbir_core import COLOR, FACTS, LEVELS, Among, Catalog, Condition, Duplicate, Observer, stamp_of
-from cbir_core.app.reports.text import printable, short_names
+from cbir_core import COLOR, FACTS, LEVELS, Among, Catalog, Condition, Duplicate, Groups, Observer, stamp_of
 from cbir_core.app.web.library import Image, Library, Record
 from cbir_core.app.web.parameters import conditions, limited, listed, whole
 from cbir_core.app.web.responses import json_response
 from cbir_core.errors import CatalogError, UsageError
+from cbir_core.text import printable, short_names
 
 _KEPT = 6
 _ABANDONED_SECONDS = 20
 _LIFETIME = 20
 """A result is kept for so many times as long as it took. A file that was away then is in no group to be watched."""
 _MOST_MEMBERS = 500
-
-Groups = list[list[Duplicate]]
 
 
 class DuplicateRoutes:

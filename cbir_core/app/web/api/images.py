@@ -14,12 +14,12 @@ from cbir_core.app.reports import sheets
 from cbir_core.app.reports.fields import Shown
 from cbir_core.app.reports.page import page
 from cbir_core.app.reports.tables import table_bytes
-from cbir_core.app.reports.text import printable
 from cbir_core.app.straightening import straighten
 from cbir_core.app.web.library import Image, Library, Record
 from cbir_core.app.web.parameters import conditions, limited, listed, straightening, whole
 from cbir_core.app.web.responses import download_response, jpeg_response, json_response
 from cbir_core.errors import UsageError
+from cbir_core.text import printable
 
 _MOST_LISTED = 100_000  # browsers limit the height of a page
 _MOST_RECORDS = 500

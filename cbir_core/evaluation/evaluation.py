@@ -1,0 +1,128 @@
+"""What `evaluate` returns: the results of several schemes on the same queries."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from cbir_core.display import Record, aligned, paragraph, table
+from cbir_core.errors import unknown
+from cbir_core.evaluation import plots, tables
+from cbir_core.evaluation.results import Result
+from cbir_core.evaluation.significance import Comparison, compare_all
+from cbir_core.evaluation.tables import Table
+from cbir_core.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(repr=False)
+class Evaluation:
+    """The `results`, one for each scheme under each strategy, and the conditions that they share."""
+
+    relevance: str
+    images: int
+    queries: int
+    outside: int
+    """How many of the queries are not among the images."""
+    without_answer: int
+    """How many of those have no relevant image."""
+    size: int
+    seed: int
+    beta: float
+    expand: bool
+    photo: bool | None
+    tree_options: dict[str, Any]
+    """The options that the trees were built with, if any."""
+    results: list[Result]
+    version: str = __version__
+
+    @property
+    def summary(self) -> str:
+        """The conditions, in a sentence."""
+        queries = f"{self.queries:,} as queries"
+        if self.outside:
+            queries = f"{self.queries:,} queries ({self.outside:,} from outside, {self.without_answer:,} of them with "
+            queries += "no right answer)"
+        tree = "".join(f", {key} {value}" for key, value in self.tree_options.items())
+        return (
+            f"{self.images:,} images, {queries}, relevance from {self.relevance}. "
+            f"Pictures of at most {self.size} px, seed {self.seed}{tree}."
+        )
+
+    def records(self, by: str = "result") -> list[Record]:
+        """Return a flat dict of measures for each "result", or for each "class" or "query" of each, for a data frame.
+
+        A measure that does not apply is None. Any other `by` raises `UsageError`.
+        """
+        if by not in (levels := ("result", "class", "query")):
+            raise unknown("level", by, levels)
+        rows = []
+        for each in self.results:
+            costs = {"compared": each.compared, "extraction_ms": each.extraction_ms, "query_ms": each.query_ms}
+            classes = [{"class": name, **measures} for name, measures in each.classes.items()]
+            own: dict[str, list[Record]] = {
+                "result": [each.measures | costs],
+                "class": classes,
+                "query": each.per_query,
+            }
+            rows += [{"scheme": each.scheme, "strategy": each.strategy, **row} for row in own[by]]
+        return aligned(rows)
+
+    def compare(self, measure: str = "map") -> list[Comparison]:
+        """Test every pair of results on a measure, with Holm's correction for the number of pairs.
+
+        A pair that shares fewer than two queries is left out. A measure that no result has raises `UsageError`.
+        """
+        if measure not in (known := {key for each in self.results for key in each.measures}):
+            raise unknown("measure", measure, known)
+        scores = [
+            (each.label, {at: row[measure] for at, row in enumerate(each.per_query) if measure in row})
+            for each in self.results
+        ]
+        return compare_all(scores, measure)
+
+    def tables(self, *, papers: bool = False, classes: bool = False, test: str | None = None) -> list[Table]:
+        """Return the tables that `cbir eval` prints: the scores first, then the paired tests and the costs.
+
+        `papers` adds the papers' own measures, and `classes` a table for each result. The tests are on the measure
+        `test`, and by default on MAP.
+        """
+        shown = tables.USUAL | (tables.OF_THE_PAPERS if papers else {})
+        rows = [(each.label, each.measures) for each in self.results]
+        missed = any(measures.get(key, 1) < 1 for _, measures in rows for key in tables.RECALL.values())
+        found = [*tables.of_measures("scheme", rows, [shown, tables.RECALL if missed else {}, tables.CONFIRMED])]
+        if (test or self.queries > self.without_answer) and (comparisons := self.compare(test or "map")):
+            found.append(tables.of_comparisons(comparisons))
+        header = ["scheme", "MAP, 95%", "clusters", "compared", "extract ms", "query ms"]
+        found.append(Table(header, [*map(_costs, self.results)]))
+        for each in self.results if classes else ():
+            found += tables.of_measures(each.label, [*each.classes.items()], [shown, tables.CONFIRMED])
+        return found
+
+    def plots(self) -> dict[str, "Figure"]:
+        """Return the matplotlib figures "precision-recall", "f-measure" and "map-by-class".
+
+        There are none if no query has a right answer. Without matplotlib it raises `CbirError`.
+        """
+        return plots.draw(self.results, self.beta)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `cbir eval --json` prints. It leaves the scores of single queries to `records`."""
+        document = asdict(replace(self, results=[replace(each, per_query=[]) for each in self.results]))
+        for record in document["results"]:
+            del record["per_query"]
+            record |= record.pop("measures")
+            record |= {key: [query.name for query, *_ in record[key]] for key in ("worst", "mistaken")}
+        return document
+
+    def __repr__(self) -> str:
+        return f"Evaluation({self.images:,} images, {self.queries:,} queries, {self.results})"
+
+    def _repr_html_(self) -> str:
+        return paragraph(self.summary) + "".join(table(*each) for each in self.tables())
+
+
+def _costs(result: Result) -> list[object]:
+    interval = "{:.3f} to {:.3f}".format(*result.map_interval) if result.map_interval else ""
+    clusters = result.tree["clusters"] if result.tree else 0
+    return [result.label, interval, clusters, result.compared, result.extraction_ms, result.query_ms]
