@@ -39,6 +39,7 @@ def smallest(values: Array, count: int) -> Array:
 
 
 def squared_norms(vectors: Array) -> Array:
+    """Return the (n,) squared lengths of the rows of an (n, d) matrix."""
     return np.vecdot(vectors, vectors)
 
 
@@ -71,6 +72,7 @@ def leading_axes(centered: Array, count: int) -> Array:
 
 
 def distinct_rows(vectors: Array) -> Array:
+    """Return the rows of an (n, d) matrix, with each repeated one only once."""
     return vectors[list({hash(row.tobytes()): at for at, row in enumerate(vectors)}.values())]
 
 

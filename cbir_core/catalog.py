@@ -149,6 +149,7 @@ class Catalog(Searchable):
             self._own_writer.close()
 
     def close(self) -> None:
+        """End the worker processes, and let go of the file. Every change has been saved already."""
         self.stop_workers()
         self._schemes.close()
 
@@ -256,6 +257,7 @@ class Catalog(Searchable):
         )
 
     def drop_scheme(self, name: str) -> None:
+        """Drop the scheme with this name, and the features that no other scheme uses."""
         self._writer.drop_scheme(name)
 
     def refresh(
@@ -409,6 +411,7 @@ class Catalog(Searchable):
     # Asking
 
     def answer(self, request: Request, queries: Queries) -> Iterator[Hits | ImageError]:
+        """Yield for each query its hits under the request, or the `ImageError` that kept it from being read."""
         return self._engine.search(request, queries)
 
     def rank(
@@ -502,6 +505,7 @@ class Catalog(Searchable):
             )
 
     def feedback(self) -> list[dict[str, Any]]:
+        """Return the searches that have remembered marks, as `cbir feedback list --json` gives them."""
         with self._store:
             return marks.describe(self._store)
 
@@ -602,10 +606,12 @@ class Catalog(Searchable):
 
     @property
     def size(self) -> int:
+        """The longest side, in pixels, of the pictures that extractors are given."""
         with self._store:
             return self._store.manifest["size"]
 
     def info(self) -> dict[str, Any]:
+        """Return what the catalog holds and what needs doing, as `cbir info --json` prints it."""
         with self._store:
             return info.info(self._schemes)
 

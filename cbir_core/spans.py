@@ -54,18 +54,22 @@ class Span(NamedTuple):
 
     @staticmethod
     def of_file(file: IO[bytes]) -> "Span":
+        """Return the span of a whole file, which must be open for reading and able to seek."""
         reader = _Reader(file)
         return Span(reader, 0, reader.size)
 
     @staticmethod
     def of_bytes(data: bytes) -> "Span":
+        """Return the span of these bytes."""
         return Span.of_file(io.BytesIO(data))
 
     def part(self, offset: int, size: int | None = None) -> "Span":
+        """Return the span that starts at `offset` within this one, cut to `size` bytes and to its end."""
         offset = min(offset, self.size)
         return Span(self.reader, self.start + offset, self.size - offset if size is None else self._fit(offset, size))
 
     def read(self, offset: int = 0, size: int = MAX_BLOCK) -> bytes:
+        """Return up to `size` bytes from `offset`, and never more than `MAX_BLOCK`."""
         offset = min(offset, self.size)
         return self.reader.read(self.start + offset, min(self._fit(offset, size), MAX_BLOCK))
 
@@ -74,6 +78,7 @@ class Span(NamedTuple):
         return self.reader.digest(self.start, self.size)
 
     def unpack(self, layout: str, offset: int = 0) -> tuple[Any, ...]:
+        """Return the values of a `struct` layout at `offset`. Too few bytes raise `struct.error`."""
         return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))
 
     def expanded(self, decompress: Callable[[bytes], bytes]) -> bytes:

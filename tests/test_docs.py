@@ -1,5 +1,6 @@
 """The docs' code runs, and what they must list is listed."""
 
+import inspect
 import os
 import re
 import shutil
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 import typer
 
+import cbir_core.evaluation
+import cbir_core.testing
 from cbir_core import (
     Catalog,
     Dataset,
@@ -145,6 +148,21 @@ def test_methods_and_commands_are_documented():
     assert all(name in page("python.md") for name in vars(Catalog) if name[0] != "_")
     everything = "".join(path.read_text() for path in PAGES)
     assert all(re.search(f"(`|cbir ){name}", everything) for name in typer.main.get_command(make_app()).commands)
+
+
+def test_all_that_is_exported_has_a_docstring():
+    exported = [
+        getattr(each, name) for each in (cbir_core, cbir_core.evaluation, cbir_core.testing) for name in each.__all__
+    ]
+    ours = [each for each in exported if callable(each) and getattr(each, "__module__", "").startswith("cbir_core")]
+    members = [getattr(each, name) for each in filter(inspect.isclass, ours) for name in vars(each) if name[0] != "_"]
+    functions = filter(inspect.isfunction, (getattr(each, "fget", each) for each in (*ours, *members)))
+    assert len(ours) > 80
+    assert [each.__qualname__ for each in functions if not each.__doc__] == []
+    # A dataclass or a named tuple without a docstring gets its signature as one.
+    assert [
+        each for each in filter(inspect.isclass, ours) if (each.__doc__ or "(").removeprefix(each.__name__)[0] == "("
+    ] == []
 
 
 def test_links_lead_somewhere():

@@ -44,6 +44,7 @@ class Entry(_Entry):
     lookup = NO_DETAILS
 
     def to_json(self) -> dict[str, Any]:
+        """Return its attributes as a dict, without its fields."""
         return self._asdict() | {"page": self.page}
 
     @property
@@ -53,6 +54,7 @@ class Entry(_Entry):
 
     @property
     def fields(self) -> Fields:
+        """Its fields by name. They are empty if the image, or the catalog's file, has gone."""
         return self.lookup.fields(self.id)
 
     def _repr_html_(self) -> str:

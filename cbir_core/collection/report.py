@@ -8,6 +8,8 @@ from cbir_core.images.formats import suffix_of
 
 
 class Skipped(NamedTuple):
+    """A file that was left out, and why."""
+
     path: str
     reason: str
 
@@ -19,6 +21,8 @@ class Note(NamedTuple):
 
 @dataclass
 class Report:
+    """What adding, syncing or removing did. The numbers count images."""
+
     added: int = 0
     updated: int = 0
     moved: int = 0
@@ -61,6 +65,7 @@ class Report:
 
     @property
     def ignored(self) -> int:
+        """How many files were passed over. `ignored_paths` names them."""
         return len(self.ignored_paths)
 
     @property
@@ -69,6 +74,7 @@ class Report:
         return dict(Counter(suffix and f".{suffix}" for suffix in map(suffix_of, self.ignored_paths)).most_common())
 
     def to_json(self) -> dict[str, Any]:
+        """Return it as the dict that `cbir add --json` prints."""
         fields = {key: value for key, value in vars(self).items() if key != "seconds"}
         fields |= {key: getattr(self, key) for key in ("unsupported", "ignored", "ignored_kinds")}
         return fields | {key: [each._asdict() for each in fields[key]] for key in ("skipped", "notes")}

@@ -37,6 +37,8 @@ def is_junk(folder: str, name: str) -> bool:
 
 @dataclass
 class Root:
+    """A folder that was added, below which paths are stored."""
+
     path: str
     scanned: bool
     """False for the folder of files that were added one by one."""
@@ -47,6 +49,7 @@ class Root:
     """Linked subfolders that scans have followed."""
 
     def join(self, relative: str) -> str:
+        """Return the absolute path of something that is given relative to this root, with forward slashes."""
         return with_slash(self.path) + native(relative)
 
     def move(self, path: str) -> None:
@@ -95,6 +98,7 @@ class Roots(dict[int, Root]):
         return self.numbers[folder]
 
     def forget(self, number: int) -> None:
+        """Take out the root with this number."""
         path = self.pop(number).path
         if self.numbers.get(path) == number:
             del self.numbers[path]
@@ -110,9 +114,11 @@ class Roots(dict[int, Root]):
         return number if number is not None and self[number].reaches(path) else None
 
     def scanned(self) -> list[Root]:
+        """Return the roots that `sync` looks through, in the order of their paths."""
         return sorted((root for root in self.values() if root.scanned), key=lambda root: root.path)
 
     def removed_folders(self) -> list[str]:
+        """Return the absolute paths of the subfolders that scans leave out."""
         return [root.join(folder) for root in self.values() for folder in root.removed]
 
     def keep_out(self, folder: str) -> None:

@@ -42,9 +42,11 @@ class Match(NamedTuple):
 
     @property
     def key(self) -> int | Held | None:
+        """What names our image to the `Catalog` or `Catalogs` that was asked, or None if the file is new."""
         return Held(self.catalog, self.id) if self.catalog and self.id is not None else self.id
 
     def to_json(self) -> dict[str, Any]:
+        """Return its attributes as a dict, with `catalog` only if several were asked."""
         return {name: value for name, value in self._asdict().items() if value or name != "catalog"}
 
 
@@ -62,10 +64,12 @@ class Matches(Listing[Match]):
 
     @property
     def counts(self) -> dict[str, int]:
+        """How many files there are of each level, and how many are "likely", "new" and "skipped"."""
         found = Counter(map(_standing, self))
         return {level: found[level] for level in (*LEVELS, "likely", "new")} | {"skipped": len(self.skipped)}
 
     def to_json(self) -> dict[str, Any]:
+        """Return it as the dict that `cbir match --json` prints."""
         skipped = [each._asdict() for each in self.skipped]
         return {"results": [each.to_json() for each in self], "skipped": skipped, "counts": self.counts}
 

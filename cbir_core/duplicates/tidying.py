@@ -53,9 +53,11 @@ class Tidying:
 
     @property
     def bytes(self) -> int:
+        """The total size of the files that were cleared."""
         return sum(each.bytes for each in self.cleared)
 
     def to_json(self) -> dict[str, Any]:
+        """Return it as the dict that `cbir tidy --json` prints."""
         return {name: [each._asdict() for each in listed] for name, listed in vars(self).items()} | {
             "bytes": self.bytes
         }

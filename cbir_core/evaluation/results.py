@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 
 class Illustration(NamedTuple):
+    """A query or one of its hits, as the report shows it. The thumbnail is a JPEG."""
+
     name: str
     note: str
     relevant: bool

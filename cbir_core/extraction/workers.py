@@ -32,6 +32,7 @@ _GRACE_SECONDS = 4
 
 
 def usable_cores() -> int:
+    """Return how many processor cores this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

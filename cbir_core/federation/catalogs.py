@@ -11,7 +11,8 @@ import numpy as np
 
 from cbir_core.arrays import blocks
 from cbir_core.catalog import DEFAULT_WAIT, Catalog
-from cbir_core.collection.images import Entry, Fields
+from cbir_core.collection.entries import Entries
+from cbir_core.collection.images import Fields
 from cbir_core.collection.references import Held
 from cbir_core.duplicates.matches import Matches
 from cbir_core.errors import ImageError, UsageError, unknown
@@ -75,6 +76,7 @@ class Catalogs(Searchable):
         return members
 
     def close(self) -> None:
+        """Close the catalogs, and any connection to a cluster."""
         self._closing.close()
 
     def __enter__(self) -> Self:
@@ -87,6 +89,7 @@ class Catalogs(Searchable):
         return sum(self._host.call(len, dict.fromkeys(self.paths, ()), self._timeout).values())
 
     def answer(self, request: Request, queries: Queries) -> Iterator[Hits | ImageError]:
+        """Yield for each query the merged hits of all the catalogs, or an `ImageError` if it cannot be read."""
         for block in blocks(len(queries), len(queries) + 1 if isinstance(queries, np.ndarray) else _BATCH):
             request.check(queries[block.start] is not None)
             if request.remember:
@@ -125,14 +128,17 @@ class Catalogs(Searchable):
 
     # What a `Catalog` gives by id, these give by `Held`, such as a hit's `key`. They read the files in this process.
 
-    def entries(self, images: Iterable[Held | int]) -> list[Entry]:
-        return [catalog.entries([id])[0] for catalog, id in map(self._holder, images)]
+    def entries(self, images: Iterable[Held | int]) -> Entries:
+        """Return the entry of each image, which is named by the `key` of a hit or a match."""
+        return Entries(catalog.entries([id])[0] for catalog, id in map(self._holder, images))
 
     def thumbnail(self, image: Held | int) -> bytes:
+        """Return a JPEG of at most 160 px, of the image with this `key`."""
         catalog, id = self._holder(image)
         return catalog.thumbnail(id)
 
     def fields(self, images: Iterable[Held | int], names: Sequence[str] | None = None) -> list[Fields]:
+        """Return a dict of all or the named fields for each image. A name that none has raises `UsageError`."""
         known = {name for catalog in self.members for name in catalog.field_names()} if names else set()
         wanted = None if names is None else [*map(field_name, listed(names))]
         for name in set(wanted or ()) - known:

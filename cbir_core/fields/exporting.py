@@ -30,6 +30,8 @@ _IMAGES_PER_COMMIT = 2000
 
 @dataclass
 class ExportReport:
+    """What exporting fields to sidecars did."""
+
     written: list[str] = field(default_factory=list)
     """The sidecars that were created or changed."""
     unchanged: int = 0
@@ -40,6 +42,7 @@ class ExportReport:
     """The sidecars that could not be written. Each is left as it was."""
 
     def to_json(self) -> dict[str, Any]:
+        """Return it as the dict that `cbir fields export --json` prints."""
         return vars(self) | {key: [each._asdict() for each in vars(self)[key]] for key in ("skipped", "failed")}
 
 

@@ -68,6 +68,7 @@ def in_memory(content: bytes, name: str) -> IO[bytes]:
 
 
 def stamp_of(path: str | os.PathLike[str], status: os.stat_result | None = None) -> Stamp:
+    """Return a file's size, modification time and change time, which tell whether it may have been edited."""
     status = status or os.stat(path)
     return status.st_size, status.st_mtime_ns, change_time(path, status)
 

@@ -49,6 +49,7 @@ _formats = functools.lru_cache(maxsize=8)(Formats)
 
 
 def formats(registry: Registry | None = None) -> Formats:
+    """Return the file formats that a registry's decoders read. By default it is that of the installed plugins."""
     return _formats(registry or load_registry())
 
 

@@ -56,6 +56,7 @@ class Node(NamedTuple):
 
     @property
     def size(self) -> int:
+        """How many rows lie below it."""
         return self.stop - self.start
 
 

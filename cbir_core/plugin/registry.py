@@ -89,6 +89,7 @@ class Registry:
         return self._all[kind]
 
     def entry(self, kind: str, name: str) -> Registered:
+        """Return the plugin of this kind and name. It is an error if there is none, or more than one."""
         singular = hooks.KINDS[kind][0]
         found = self.entries[kind].get(name)
         if not found:

@@ -68,6 +68,7 @@ def test_conforms():
 
 
 def write_package(name: str, parent: Path, registry: Registry) -> Path:
+    """Write an installable extractor called `name` into a new folder in `parent`, and return that folder."""
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or len(name) > 64:
         raise UsageError(f"'{name}' cannot name a plugin: use lower-case letters, digits and hyphens.")
     if name in registry.entries["extractors"] or name in registry.entries["schemes"]:

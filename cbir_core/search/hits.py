@@ -89,6 +89,7 @@ class Hit:
 
     @property
     def fields(self) -> Fields:
+        """Its fields by name. They are empty if the image, or the catalog's file, has gone."""
         return self._shared[1].fields(self.id)
 
     @property
@@ -107,6 +108,7 @@ class Hit:
         return self.evidence.get("part")
 
     def to_json(self) -> dict[str, Any]:
+        """Return it as one of the hits that `cbir search --json` prints."""
         record: dict[str, Any] = {"path": self._text, "distance": self.distance, "id": self.id, "page": self.page}
         record |= {"match": self.match, "likely": self.likely, "outline": self.outline, "part": self.part}
         record["fields"] = self.fields
@@ -185,6 +187,7 @@ class Hits(Listing[Hit]):
         return " ".join(sentences + ["The rest are look-alikes."] * (None in levels))
 
     def to_json(self) -> dict[str, Any]:
+        """Return the hits and their counts, as `cbir search --json` prints them."""
         counts = {"compared": self.compared, "uncovered": self.uncovered, "remembered": self.remembered}
         return {
             "hits": [hit.to_json() for hit in self],

@@ -18,6 +18,8 @@ Checks = Iterator[tuple[str, Callable[[], object]]]
 
 @dataclass(frozen=True)
 class CheckResult:
+    """Whether a plugin passed one check, and the details."""
+
     plugin: str
     check: str
     ok: bool
