@@ -60,7 +60,7 @@ def test_trec_eval_computes_our_scores_from_the_files(prepare):
 
 def test_the_pairs_are_tested_as_scipy_does_with_holms_correction(evaluation):
     scores = {each.label: [row["ndcg"] for row in each.per_query] for each in evaluation.results}
-    tests = sorted(evaluation.compare("ndcg"), key=lambda each: each.p)
+    tests = sorted(evaluation.compare("nDCG"), key=lambda each: each.p)
     for each in tests:
         reference = stats.ttest_rel(scores[each.second], scores[each.first])
         assert [each.p, each.low, each.high] == pytest.approx(
@@ -69,6 +69,7 @@ def test_the_pairs_are_tested_as_scipy_does_with_holms_correction(evaluation):
     first, second, third = (each.p for each in tests)
     expected = [3 * first, max(3 * first, 2 * second), max(3 * first, 2 * second, third)]
     assert [each.p_holm for each in tests] == pytest.approx([min(1, p) for p in expected], rel=1e-9, abs=0)
+    assert all(len(evaluation.compare(measure)) == 3 for measure in evaluation.results[0].measures)
     with pytest.raises(UsageError, match="ndcg"):
         evaluation.compare("ndgc")
 
@@ -99,6 +100,8 @@ def test_names_stay_text_in_markdown_and_latex():
 
 def test_the_command_writes_every_file_and_overwrites_no_folder(cli):
     outputs = ("--per-query", "queries.csv", "--plots", "plots", "--trec", "trec")
+    assert "ndcg" in cli.error("eval", SWATCHES, "--test", "ndgc", *outputs, code=2)
+    assert not os.listdir()
     printed = cli(
         "eval",
         SWATCHES,

@@ -44,9 +44,7 @@ def test_records_make_a_frame_and_lose_no_field(swatches):
     swatches.set_fields(3, {"distance": "far", "code": "A1"}, add={"board": ["Jones", "Smith"]})
     hits = swatches.search(3, 4)
     frame = pandas.DataFrame(hits.records())
-    assert frame[["rank", "id", "distance"]].values.tolist() == [
-        [at + 1, h.id, h.distance] for at, h in enumerate(hits)
-    ]
+    assert frame[["id", "distance"]].values.tolist() == [[hit.id, hit.distance] for hit in hits]
     assert frame.loc[0, ["field_distance", "code", "board", "path"]].tolist() == [
         "far",
         "A1",
@@ -71,6 +69,7 @@ def test_matches_show_the_delivered_file_beside_ours(swatches, several):
 
 def test_groups_show_their_members(swatches):
     swatches.add(shutil.copy(SWATCHES / "dots/red-1.jpg", "twin.jpg"))
+    swatches.set_fields(48, {"group": "florals"})
     groups = swatches.duplicates(match="identical")
     assert pictures(groups) == pictures(groups[0]) == [swatches.thumbnail(48)] * 2
     assert [(each["group"], each["match"]) for each in groups.records()] == [(0, None), (0, "identical")]

@@ -89,7 +89,9 @@ class Matches(Listing[Match]):
         cards = [card(delivered, with_page(item.query.name, item.query_page), _standing(item))]
         if item.path and item.id is not None:
             ours = self.lookups[item.catalog].thumbnail(item.id)
-            cards.append(card(ours, with_page(item.path.name, item.page), item.note or "held"))
+            cards.append(
+                card(ours, with_page(item.path.name, item.page), item.note or ("held" if item.match else "a guess"))
+            )
         return row(cards, boxed=True)
 
     def _caption(self) -> str:

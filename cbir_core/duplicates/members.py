@@ -48,8 +48,8 @@ class Group(Listing[Duplicate]):
     def _with(self, items: list[Duplicate]) -> Self:
         return type(self)(items, self._lookup)
 
-    def _rows(self) -> Iterator[Record]:
-        return (flat(each._asdict(), self._lookup.fields(each.id) | {"name": each.name}) for each in self)
+    def _rows(self, **before: int) -> Iterator[Record]:
+        return (flat(before | each._asdict(), self._lookup.fields(each.id) | {"name": each.name}) for each in self)
 
     def _html_of(self, item: Duplicate) -> str:
         note = f"{item.match or 'best'}, {item.width} × {item.height}" + ", can go" * bool(item.replaced_by)
@@ -62,7 +62,7 @@ class Groups(Listing[Group]):
     _most_shown = 20
 
     def _rows(self) -> Iterator[Record]:
-        return ({"group": at} | each for at, group in enumerate(self) for each in group._rows())
+        return (each for at, group in enumerate(self) for each in group._rows(group=at))
 
     def _html_of(self, item: Group) -> str:
         return row([f"<div>{item._repr_html_()}</div>"], boxed=True)

@@ -5,6 +5,16 @@ from cbir_core.evaluation.measures import CUTOFFS, RECALL_LEVELS
 from cbir_core.evaluation.results import Illustration, Result
 from cbir_core.evaluation.run import evaluate
 from cbir_core.evaluation.significance import Comparison
-from cbir_core.evaluation.tables import Table
+from cbir_core.evaluation.tables import Table, measure_called
 
-__all__ = ["CUTOFFS", "RECALL_LEVELS", "Comparison", "Evaluation", "Illustration", "Result", "Table", "evaluate"]
+__all__ = [
+    "CUTOFFS",
+    "RECALL_LEVELS",
+    "Comparison",
+    "Evaluation",
+    "Illustration",
+    "Result",
+    "Table",
+    "evaluate",
+    "measure_called",
+]

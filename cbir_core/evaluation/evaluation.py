@@ -71,27 +71,26 @@ class Evaluation:
     def compare(self, measure: str = "map") -> list[Comparison]:
         """Test every pair of results on a measure, with Holm's correction for the number of pairs.
 
-        A pair that shares fewer than two queries is left out. A measure that no result has raises `UsageError`.
+        A pair that shares fewer than two queries is left out. An unknown measure raises `UsageError`.
         """
-        if measure not in (known := {key for each in self.results for key in each.measures}):
-            raise unknown("measure", measure, known)
+        measure = tables.measure_called(measure)
         scores = [
             (each.label, {at: row[measure] for at, row in enumerate(each.per_query) if measure in row})
             for each in self.results
         ]
         return compare_all(scores, measure)
 
-    def tables(self, *, papers: bool = False, classes: bool = False, test: str | None = None) -> list[Table]:
+    def tables(self, *, papers: bool = False, classes: bool = False, test: str = "map") -> list[Table]:
         """Return the tables that `cbir eval` prints: the scores first, then the paired tests and the costs.
 
         `papers` adds the papers' own measures, and `classes` a table for each result. The tests are on the measure
-        `test`, and by default on MAP.
+        `test`.
         """
         shown = tables.USUAL | (tables.OF_THE_PAPERS if papers else {})
         rows = [(each.label, each.measures) for each in self.results]
         missed = any(measures.get(key, 1) < 1 for _, measures in rows for key in tables.RECALL.values())
         found = [*tables.of_measures("scheme", rows, [shown, tables.RECALL if missed else {}, tables.CONFIRMED])]
-        if (test or self.queries > self.without_answer) and (comparisons := self.compare(test or "map")):
+        if comparisons := self.compare(test):
             found.append(tables.of_comparisons(comparisons))
         header = ["scheme", "MAP, 95%", "clusters", "compared", "extract ms", "query ms"]
         found.append(Table(header, [*map(_costs, self.results)]))
@@ -107,7 +106,7 @@ class Evaluation:
         return plots.draw(self.results, self.beta)
 
     def to_json(self) -> dict[str, Any]:
-        """Return what `cbir eval --json` prints. It leaves the scores of single queries to `records`."""
+        """Return what `cbir eval --json` prints, but for the `comparisons`. Single queries are left to `records`."""
         document = asdict(replace(self, results=[replace(each, per_query=[]) for each in self.results]))
         for record in document["results"]:
             del record["per_query"]

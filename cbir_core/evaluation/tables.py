@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from cbir_core.display import table
+from cbir_core.errors import unknown
 from cbir_core.evaluation.measures import CUTOFFS
 from cbir_core.evaluation.significance import Comparison
 from cbir_core.text import printable
@@ -20,10 +21,20 @@ CONFIRMED = {
     "with no right answer": "confirmed_without_answer", "rightly as same": "confirmed_rightly_as_same",
     "wrongly as same": "confirmed_wrongly_as_same", "no answer, as same": "confirmed_without_answer_as_same",
 }  # fmt: skip
+_MINUS = re.compile(r"(?<!\S)-(?=\d)")
 _LATEX = {each: f"\\{each}" for each in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": "$<$", ">": "$>$",
     "|": "$|$", "σ": r"$\sigma$", "−": "$-$", "[": "{[}", "*": "{*}",
 }  # fmt: skip
+
+
+def measure_called(name: str) -> str:
+    """Return the key of a measure that is given by that key, or by its heading in a table."""
+    headed = USUAL | OF_THE_PAPERS | RECALL | CONFIRMED
+    keys = {*headed.values(), *(f"{kind}_at_{n}" for kind in ("precision", "recall", "f") for n in CUTOFFS)}
+    if (key := headed.get(name, name)) not in keys:
+        raise unknown("measure", name, keys)
+    return key
 
 
 class Table(NamedTuple):
@@ -44,7 +55,8 @@ class Table(NamedTuple):
     def to_latex(self) -> str:
         """Return it as a `tabular`, with the rules of the package booktabs."""
         escapes = str.maketrans(_LATEX)
-        head, *body = (" & ".join(cell.translate(escapes) for cell in line) + r" \\" for line in self._texts())
+        lines = ([_MINUS.sub("−", cell).translate(escapes) for cell in line] for line in self._texts())
+        head, *body = (" & ".join(line) + r" \\" for line in lines)
         start = rf"\begin{{tabular}}{{{self._alignments()}}}"
         return "\n".join([start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"])
 

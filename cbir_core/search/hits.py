@@ -199,8 +199,8 @@ class Hits(Listing[Hit]):
         }
 
     def _rows(self) -> Iterator[Record]:
-        for rank, hit in enumerate(self, 1):
-            own = {"rank": rank, "id": hit.id, "path": hit.path, "page": hit.page, "distance": hit.distance}
+        for hit in self:
+            own = {"id": hit.id, "path": hit.path, "page": hit.page, "distance": hit.distance}
             own |= {"match": hit.match, "likely": hit.likely, **({"catalog": hit.catalog} if hit.catalog else {})}
             yield flat(own, hit.fields)
 

@@ -10,7 +10,7 @@ from cbir_core.app.cli.admin import Clusters, Linkage, Threshold
 from cbir_core.app.cli.options import Html, Jobs
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import say, say_json, say_table
-from cbir_core.errors import CbirError, require
+from cbir_core.errors import CbirError, UsageError, require
 from cbir_core.outputs import PAGE, check_output, output_folder
 
 app = typer.Typer()
@@ -43,7 +43,7 @@ def evaluate_command(
     beta: Annotated[float, Option(min=0, help="The F-measure's β: above 1 favours recall.")] = 1.0,
     classes: Annotated[bool, Option("--classes", help="Also print each class.")] = False,
     papers: Annotated[bool, Option("--papers", help="Also print the measures of Duaimi and of Mansoori.")] = False,
-    test: Annotated[str | None, Option(metavar="MEASURE", help="Test the pairs on this, and not on map.")] = None,
+    test: Annotated[str, Option(metavar="MEASURE", help="The measure on which each pair is tested.")] = "map",
     tables: Annotated[Literal["text", "markdown", "latex"], Option(help="How to print the tables.")] = "text",
     per_query: Annotated[str | None, Option(metavar="FILE.csv", help="Also write each query's measures.")] = None,
     plots: Annotated[str | None, Option(metavar="FOLDER", help="Also write the plots, as PDF and PNG.")] = None,
@@ -54,9 +54,12 @@ def evaluate_command(
 ) -> None:
     """Measure how well searches work on labelled images. No catalog of yours is touched."""
     from cbir_core.app.reports import scores
-    from cbir_core.evaluation import evaluate
+    from cbir_core.evaluation import evaluate, measure_called
 
-    if judgments and judgments in (csv, html, per_query):
+    test, outputs = measure_called(test), [*filter(None, (csv, per_query, html))]
+    if len(set(outputs)) < len(outputs):
+        raise UsageError("Give each output a file of its own.")
+    if judgments in outputs:
         raise CbirError(f"{judgments} is an input of this command, and will not be overwritten.")
     for path, kind in ((csv, scores.TABLE), (per_query, scores.PER_QUERY), (html, PAGE)):
         if path:
@@ -79,8 +82,7 @@ def evaluate_command(
     if html:
         scores.write_html(html, evaluation, papers, test)
     if session.json:
-        tests = evaluation.compare(test or "map") if test or evaluation.queries > evaluation.without_answer else []
-        return say_json(evaluation.to_json() | {"comparisons": [each._asdict() for each in tests]})
+        return say_json(evaluation.to_json() | {"comparisons": [each._asdict() for each in evaluation.compare(test)]})
     say("% " * (tables == "latex") + evaluation.summary)
     for table in evaluation.tables(papers=papers, classes=classes, test=test):
         say()

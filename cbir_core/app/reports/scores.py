@@ -51,7 +51,7 @@ def write_csv(path: str, evaluation: Evaluation) -> None:
         file.write(text.getvalue().encode())
 
 
-def write_html(path: str, evaluation: Evaluation, papers: bool, test: str | None) -> None:
+def write_html(path: str, evaluation: Evaluation, papers: bool, test: str) -> None:
     overall, every = (evaluation.tables(papers=papers, test=test, classes=each) for each in (False, True))
     parts = [page.paragraph(evaluation.summary), *(page.table(*table) for table in overall), *_plots(evaluation)]
     parts += [page.heading("By class"), *(page.table(*table) for table in every[len(overall) :])]
