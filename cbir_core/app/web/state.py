@@ -16,7 +16,7 @@ def state_path(*names: str) -> Path:
 def write_privately(path: Path, content: bytes) -> None:
     """Replace a file of the state folder in one step."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
         state_path().chmod(0o700)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
             file.write(content)
