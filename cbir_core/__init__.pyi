@@ -112,6 +112,7 @@ from .search.pixels import (
     colors_in as colors_in,
     query_timeout as query_timeout,
     read_pixels as read_pixels,
+    thumbnail_of as thumbnail_of,
 )
 from .search.request import Request as Request
 from .spans import Span as Span, iso_boxes as iso_boxes, photoshop_resources as photoshop_resources

@@ -21,7 +21,7 @@ class Note(NamedTuple):
 
 @dataclass
 class Report:
-    """What adding, syncing or removing did. The numbers count images."""
+    """What adding, syncing or removing did."""
 
     added: int = 0
     updated: int = 0

@@ -41,6 +41,11 @@ class Match(NamedTuple):
     """Which page of the delivered file this is about, if that has several and we do not hold it whole."""
 
     @property
+    def verdict(self) -> str:
+        """The word under which `Matches.counts` has it: its level of `match`, "likely" or "new"."""
+        return self.match or ("likely" if self.likely else "new")
+
+    @property
     def key(self) -> int | Held | None:
         """What names our image to the `Catalog` or `Catalogs` that was asked, or None if the file is new."""
         return Held(self.catalog, self.id) if self.catalog and self.id is not None else self.id
@@ -65,7 +70,7 @@ class Matches(Listing[Match]):
     @property
     def counts(self) -> dict[str, int]:
         """How many files there are of each level, and how many are "likely", "new" and "skipped"."""
-        found = Counter(map(_standing, self))
+        found = Counter(each.verdict for each in self)
         return {level: found[level] for level in (*LEVELS, "likely", "new")} | {"skipped": len(self.skipped)}
 
     def to_json(self) -> dict[str, Any]:
@@ -86,7 +91,7 @@ class Matches(Listing[Match]):
         delivered = b""
         with contextlib.suppress(ImageError):  # it may have been moved since
             delivered = thumbnail_of(Page(item.query, item.query_page) if item.query_page else item.query)
-        cards = [card(delivered, with_page(item.query.name, item.query_page), _standing(item))]
+        cards = [card(delivered, with_page(item.query.name, item.query_page), item.verdict)]
         if item.path and item.id is not None:
             ours = self.lookups[item.catalog].thumbnail(item.id)
             cards.append(
@@ -96,7 +101,3 @@ class Matches(Listing[Match]):
 
     def _caption(self) -> str:
         return ", ".join(f"{count:,} {level}" for level, count in self.counts.items() if count) + "." * bool(self)
-
-
-def _standing(match: Match) -> str:
-    return match.match or ("likely" if match.likely else "new")

@@ -33,7 +33,7 @@ class TrecFiles:
 
     @contextlib.contextmanager
     def run(self, title: str) -> Iterator[Callable[[Topic, Array], None]]:
-        """Give a function that takes a query and its ranking. That is cut after the last relevant image, or 100."""
+        """Give a function that writes a query's ranking: its first 100 hits, and on to its last relevant image."""
         self._runs += 1
         tag = f"{self._runs}-{re.sub('[^A-Za-z0-9]+', '-', title)[:60].strip('-')}"
 

@@ -111,13 +111,9 @@ class Values:
             return self.kind
         half = self.count(np.ones(len(self.items), bool)) / 2
         is_number = ~np.isnan(self.numbers) & ~np.fromiter(map(quantities.is_code, self.items), bool, len(self.items))
-        return (
-            "number"
-            if self.count(is_number) > half
-            else "date"
-            if self.count(~np.isnan(self.instants)) > half
-            else "text"
-        )
+        if self.count(is_number) > half:
+            return "number"
+        return "date" if self.count(~np.isnan(self.instants)) > half else "text"
 
     def summary(self, rows: Array, shown: int) -> dict[str, Any]:
         held = np.bincount(self._codes[rows], minlength=len(self._images))

@@ -126,5 +126,5 @@ def page_digest(digest: bytes, number: int) -> bytes:
 
 @functools.lru_cache(4)
 def _book_digest(path: str, stamp: Stamp) -> bytes:
-    """Or a book would be hashed once for each of its pages."""
+    """Return the digest of a book's file. It is cached, so that the file is not hashed once for each page."""
     return digest_at(path)

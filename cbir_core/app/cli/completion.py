@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typer import Context
 
 from cbir_core import Catalog
+from cbir_core.app.cli.session import catalog_paths
 from cbir_core.errors import CbirError
 from cbir_core.text import printable
 
@@ -22,7 +23,7 @@ def field_names(ctx: Context, incomplete: str) -> list[str]:
 
 
 def _from_catalog(ctx: Context, names: Callable[[Catalog], list[str]]) -> list[str]:
-    path, *_ = ctx.params.get("catalogs") or [os.environ.get("CBIR_CATALOG") or "catalog.h5"]
+    path = catalog_paths(ctx.params.get("catalogs"))[0]
     with contextlib.suppress(CbirError), Catalog.open(os.path.expanduser(path), wait=0) as catalog:
         return [*map(printable, names(catalog))]
     return []

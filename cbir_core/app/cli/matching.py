@@ -147,13 +147,7 @@ def match(
         return say_json(found.to_json() | {"results": results})
     several = any(each.catalog for each in found)
     rows = (
-        (
-            copies.verdict(each),
-            copies.delivered(each),
-            *cells,
-            *[os.path.basename(each.catalog or "")] * several,
-            _held(each),
-        )
+        (each.verdict, copies.delivered(each), *cells, *[os.path.basename(each.catalog or "")] * several, _held(each))
         for each, cells in zip(found, shown.cells(each.key for each in found), strict=True)
     )
     say_table(rows, ("match", "file", *shown.names, *["catalog"] * several, "we hold"))

@@ -27,6 +27,11 @@ def _common(*names: str, **settings: Any) -> Any:
     return typer.Option(*names, rich_help_panel="Common options", **settings)
 
 
+def catalog_paths(named: list[str] | None) -> list[str]:
+    """Return the catalogs that were named with -c, each once, or else the default one."""
+    return list(dict.fromkeys(named or [os.environ.get("CBIR_CATALOG") or "catalog.h5"]))
+
+
 @dataclass
 class Session:
     catalogs: Annotated[
@@ -46,7 +51,7 @@ class Session:
     ] = None
 
     def __post_init__(self) -> None:
-        self.paths = list(dict.fromkeys(self.catalogs or [os.environ.get("CBIR_CATALOG") or "catalog.h5"]))
+        self.paths = catalog_paths(self.catalogs)
         self.progress = Progress(self.quiet)
         self.cleanup = contextlib.ExitStack()
         self.cleanup.callback(self.progress.stop)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from cbir_core import LEVELS, THUMBNAIL_SIZE, Catalog, Duplicate, Match, Matches, Picture, read_pixels, with_page
+from cbir_core import LEVELS, Catalog, Duplicate, Match, Matches, thumbnail_of, with_page
 from cbir_core.app.reports.fields import Holdings, Shown
 from cbir_core.app.reports.hits import PROBABLY
 from cbir_core.app.reports.page import figure, grid, heading, paragraph, write_page
@@ -29,11 +29,6 @@ def remark(member: Duplicate) -> str:
     if member.reason:
         return f"  (stays: {member.reason})"
     return "  (can go)" if member.replaced_by else "" if member.reachable else "  (cannot be reached now)"
-
-
-def verdict(match: Match) -> str:
-    """Return the word under which `Matches.counts` has a delivered file."""
-    return match.match or ("likely" if match.likely else "new")
 
 
 def delivered(match: Match) -> str:
@@ -65,7 +60,7 @@ def write_match_table(path: str, found: Matches, shown: Shown) -> None:
     cells = shown.cells(each.key for each in found)
     names = [*shown.names, *["catalog"] * any(each.catalog for each in found)]
     rows = [
-        (delivered(each), verdict(each), held(each), None, *[*own, each.catalog][: len(names)], each.note)
+        (delivered(each), each.verdict, held(each), None, *[*own, each.catalog][: len(names)], each.note)
         for each, own in zip(found, cells, strict=True)
     ]
     problems = [(name, None, None, why, *[None] * len(names), None) for name, why in found.skipped]
@@ -89,7 +84,7 @@ def write_matches(path: str, catalog: Holdings, found: Matches, shown: Shown) ->
     def card(each: Match) -> str:
         jpeg = b""
         with contextlib.suppress(ImageError):
-            jpeg = Picture(read_pixels(delivered(each), THUMBNAIL_SIZE, registry=catalog.registry)[0].rgb).jpeg()
+            jpeg = thumbnail_of(delivered(each), catalog.registry)
         theirs = figure(jpeg, delivered(each)[start:], " · ".join(filter(None, ["delivered", each.note])))
         if each.key is None:
             return theirs
@@ -98,7 +93,7 @@ def write_matches(path: str, catalog: Holdings, found: Matches, shown: Shown) ->
 
     parts = [paragraph(summary(found))]
     for level in (*LEVELS, "likely", "new"):
-        if figures := [card(each) for each in found if verdict(each) == level]:
+        if figures := [card(each) for each in found if each.verdict == level]:
             parts += [heading(f"{level}: {len(figures):,}"), grid(figures, "" if level == "new" else "pairs")]
     parts += [heading("Could not be read")] * bool(found.skipped)
     write_page(path, "A delivery", [*parts, *(paragraph(f"{name[start:]}: {why}") for name, why in found.skipped)])

@@ -33,7 +33,7 @@ class Delivered(NamedTuple):
     level: str
     held: str
     note: str
-    """Or, if it is unreadable, the problem."""
+    """The note of its match, or for an unreadable file the reason."""
 
 
 def kept_thumbnail(library: Library, upload: str) -> Path:

@@ -23,7 +23,10 @@ from cbir_core.text import printable, short_names
 _KEPT = 6
 _ABANDONED_SECONDS = 20
 _LIFETIME = 20
-"""A result is kept for so many times as long as it took. A file that was away then is in no group to be watched."""
+"""A result is kept for this many times as long as it took to find.
+
+It must expire, because only its members' files are checked, and a file that was offline then may be a copy now.
+"""
 _MOST_MEMBERS = 500
 
 

@@ -36,7 +36,7 @@ class EditRoutes:
         return json_response(self._recorded(ids, lambda catalog: catalog.set_fields(ids[catalog], **edits)))
 
     def rename_list(self, request: Request, body: Any) -> Response:
-        """An empty new name deletes the list. Its missing images are not forgotten."""
+        """Rename a list, also on images whose files are missing. An empty new name deletes the list."""
         match body:
             case {"name": str(name), "to": str(to)} if name.strip():
                 wheres = self._library.conditions_for([f"{LISTS}= {name}"])

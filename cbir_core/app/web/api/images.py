@@ -42,7 +42,7 @@ class ImageRoutes:
         return json_response(answer | ({"stacks": self._stacks(images)} if "stacks" in parameters else {}))
 
     def sheet(self, request: Request, body: Any = None) -> Response:
-        """Of the `ids` in the body, or else of the images that pass the filters."""
+        """Return a sheet of the `ids` in the body, or else of the images that pass the filters."""
         library, title = self._library, printable(request.query_params.get("title") or "Selection")
         if request.method == "POST":
             images = self._named(body)
