@@ -146,6 +146,13 @@ def test_the_only_image_of_a_catalog_is_not_likely_for_want_of_rivals(catalog):
         assert not catalog.search(room((cloth(name), CUSHION)))[0].likely
 
 
+def test_another_design_is_not_likely_because_its_only_rivals_are_in_other_colors(catalog):
+    catalog.add(SWATCHES.parent / "prints")
+    assert [
+        path.name for path in sorted(SWATCHES.glob("dots/*")) if catalog.search(path, confirm=False)[0].likely
+    ] == []
+
+
 def test_a_first_hit_that_stands_clear_is_likely_however_many_files_show_it(cloths):
     query = draped()
     for _ in range(2):
@@ -172,8 +179,7 @@ def test_a_likely_hit_must_stand_clear_of_every_catalog(cloths):
     for name, is_likely in (("dots/red-3", True), ("stripes/sage-1", True), ("stripes/sage-3", False)):
         with Catalog.create(path := Path(name).stem + ".h5") as other:
             cloth(name).save(file := Path(name).stem + ".png")
-            cloth("plaid/navy-3").save("plaid.png")
-            other.add([file, "plaid.png"])
+            other.add([file, *(each for each in SWATCHES.glob("*/*-2.jpg") if each.parent.name != "stripes")])
         with Catalogs([cloths.path, path]) as both:
             hits = both.search(query)
         assert hits[0].path.stem == "sage-1"

@@ -22,8 +22,9 @@ _COPY = 0.15
 """Pictures that are as near as this are copies of one."""
 _NEURAL_SAME_THING = 0.4
 """Under SigLIP even other colourways are nearer to each other than a room is, so files farther apart are rivals."""
-_UNRIVALED = 0.4
-"""Stands in for a rival's distance where there is none, so that a lone image is likely only if it is very near."""
+_UNRIVALED, _ENOUGH_RIVALS = 0.4, 12
+"""Among few designs, one stands clear by its colours alone. So a rival counts as no farther than a limit, which grows
+from this distance where there is no rival to 1 where there are enough."""
 _REFERENCES, _NEIGHBORS, _HUBNESS = 400, 0.12, 0.5
 """A hub is near to everything. Distances are divided by this power of an image's own from this share of a sample."""
 
@@ -123,7 +124,8 @@ class Scorer:
         vectors, first = self._space.take(best), float(distances[best[0]])
         reach = np.clip(first, _COPY, _NEURAL_SAME_THING if self.is_neural else None)
         rivals = best[self._space.table(vectors[:1], vectors)[0] > reach]
-        return first, min(float(distances[rivals[0]]), 1) if len(rivals) else _UNRIVALED
+        limit = _UNRIVALED + (1 - _UNRIVALED) * min(len(rivals) / _ENOUGH_RIVALS, 1) ** 2
+        return first, float(distances[rivals[:1]].min(initial=limit))
 
     @cached_property
     def _space(self) -> Space:
