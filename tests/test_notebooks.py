@@ -4,6 +4,7 @@ import base64
 import pickle
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,3 +87,14 @@ def test_the_example_notebook_runs():
     assert "p, Holm" in html
     assert any("image/png" in each for each in shown)
     assert max(len(each.get("text/plain", "")) for each in shown) < 2000
+
+
+def test_results_show_nothing_of_a_catalog_that_was_made_anew_at_their_path():
+    with Catalog.create("remade.h5") as catalog:
+        catalog.add(SWATCHES / "dots/red-1.jpg")
+        results = catalog.entries(), catalog.search(catalog.entries()[0])
+    Path("remade.h5").unlink()
+    with Catalog.create("remade.h5") as catalog:
+        catalog.add(SWATCHES / "plaid/navy-1.jpg")
+        catalog.set_fields(catalog.entries(), {"code": "P1"})
+    assert [(each[0].fields, pictures(each)) for each in results] == [({}, [])] * 2

@@ -66,7 +66,7 @@ class Lookup(Details):
     """
 
     def __init__(self, store: Store, ids: Array) -> None:
-        self._store, self._ids = store, ids
+        self._store, self._ids, self._identity = store, ids, store.manifest.get("identity")
 
     def fields(self, id: int) -> Fields:
         return self._found.get(id, {})
@@ -82,11 +82,13 @@ class Lookup(Details):
         return self._read(self._ids.tolist(), lambda rows: fields_of(self._store, rows))
 
     def _read(self, ids: list[int], read: Callable[[Array], Sequence[Any]]) -> dict[int, Any]:
-        """Leave out the images that have gone, which is all of them if the catalog's file has."""
+        """Leave out the images that have gone, which is all of them if the catalog has gone or been made anew."""
         closed = not self._store.file.is_open
         if closed and not self._store.path.exists():
             return {}
         with contextlib.closing(self._store) if closed else contextlib.nullcontext(), self._store:
+            if self._store.manifest.get("identity") != self._identity:
+                return {}
             images = Images.of(self._store)
             rows = np.array([row for row in map(images.row_with, ids) if row is not None], int)
             rows = rows[np.isin(images.state[rows], LIVING)]

@@ -52,6 +52,8 @@ class FieldRecord(TypedDict):
 
 
 class Manifest(TypedDict):
+    identity: NotRequired[str]
+    """Random, and kept by backups. It tells a catalog from one that was made anew at its path."""
     size: int
     next_id: int
     roots: dict[str, RootRecord]

@@ -56,9 +56,9 @@ class Store:
     @contextlib.contextmanager
     def creation(self, manifest: Manifest) -> Iterator[None]:
         """Like a transaction, for the sole writer of a file that does not exist yet."""
-        self.manifest = manifest
+        self.manifest = manifest | {"identity": os.urandom(8).hex()}
         yield
-        self.copy_to(self.path, manifest)
+        self.copy_to(self.path, self.manifest)
         self.forget()
 
     def close(self) -> None:
