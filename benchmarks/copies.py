@@ -1,6 +1,6 @@
 """Duplicates, and checking a delivery.
 
-python -m benchmarks.copies [planted originals delivery agreement frames growth waits waits_growth]
+python -m benchmarks.copies [planted originals delivery fabric_delivery agreement frames growth waits waits_growth]
 """
 
 import itertools
@@ -75,24 +75,24 @@ def originals(folder):
     )
 
 
-def delivery(folder):
+def delivery(folder, collections=("corel1k", "sweethome3d"), count=200):
     """Half are versions of held images. The others come from the same collections, and are taken out of the catalog.
 
     The settings were chosen on seeds 0 and 1.
     """
-    sources = np.random.default_rng(2).permutation(images("corel1k", "sweethome3d"))[:200].tolist()
+    sources = np.random.default_rng(2).permutation(images(*collections))[:count].tolist()
     kinds, truth = itertools.cycle(["exact", *DELIVERED]), {}
     (folder / "in").mkdir()
     for at, source in enumerate(sources):
-        kind = next(kinds) if at < 100 else "new"
+        kind = next(kinds) if at < count // 2 else "new"
         if kind in DELIVERED:
             path = folder / "in" / f"{at}.jpg"
             DELIVERED[kind](Image.fromarray(pixels(source))).save(path, quality=85)
         else:
             path = shutil.copy(source, folder / "in" / f"{at}{source.suffix}")
         truth[path] = kind, source
-    with catalog_of(folder / "c.h5", "corel1k", "sweethome3d") as catalog:
-        catalog.remove(sources[100:])
+    with catalog_of(folder / "c.h5", *collections) as catalog:
+        catalog.remove(sources[count // 2 :])
         found = catalog.match(folder / "in")
     rows = []
     for kind in ("exact", *DELIVERED, "new"):
@@ -106,6 +106,11 @@ def delivery(folder):
             each.match in ("identical", "copy", "same")
         ):
             print(*truth[each.query], each.match, each.path)
+
+
+def fabric_delivery(folder):
+    """The same with a shop's fabrics, on which the verifier was neither fitted nor tuned."""
+    delivery(folder, ["in-use/furnishing/flat"], 120)
 
 
 def levels_by_command(held, sources, alter, folder):
@@ -242,4 +247,4 @@ def waits_growth(folder):
 
 
 if __name__ == "__main__":
-    main(planted, originals, delivery, agreement, frames, growth, waits, waits_growth)
+    main(planted, originals, delivery, fabric_delivery, agreement, frames, growth, waits, waits_growth)

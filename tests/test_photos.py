@@ -179,7 +179,7 @@ def test_a_likely_hit_must_stand_clear_of_every_catalog(cloths):
     for name, is_likely in (("dots/red-3", True), ("stripes/sage-1", True), ("stripes/sage-3", False)):
         with Catalog.create(path := Path(name).stem + ".h5") as other:
             cloth(name).save(file := Path(name).stem + ".png")
-            other.add([file, *(each for each in SWATCHES.glob("*/*-2.jpg") if each.parent.name != "stripes")])
+            other.add([file, *(each for each in SWATCHES.glob("*/*-1.jpg") if each.parent.name != "stripes")])
         with Catalogs([cloths.path, path]) as both:
             hits = both.search(query)
         assert hits[0].path.stem == "sage-1"
