@@ -1,4 +1,4 @@
-"""Draws the example swatches, and builds catalog.h5.example from them.
+"""Draws the example swatches, prints and photos, and builds catalog.h5.example.
 
 python examples/make_examples.py
 """
@@ -79,14 +79,52 @@ def meadow(inks, side=384):
     return image.resize((side, side), Image.Resampling.LANCZOS)
 
 
+def lay(picture, scene, corners):
+    """Paint the picture into the scene, with its corners at these, clockwise from its top left."""
+    own = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], "f4") * picture.shape[1::-1]
+    warp = cv2.getPerspectiveTransform(own.astype("f4"), np.array(corners, "f4"))
+    cv2.warpPerspective(picture, warp, scene.shape[1::-1], scene, borderMode=cv2.BORDER_TRANSPARENT)
+
+
+def room(rug, curtain, cushion):
+    """A drawn sitting room, with a rug on its floor. It is drawn at twice its size, for smooth edges."""
+    rng = np.random.default_rng(3)
+    scene = np.full((1400, 2000, 3), (226, 219, 206), np.uint8)
+    boards = np.repeat(rng.normal(0, 7, (1, 30)), 40, axis=1) + cv2.resize(rng.normal(0, 4, (6, 600)), (1200, 600))
+    boards[:, ::40] -= 35
+    floor = (np.array([178, 140, 102]) + boards[..., None]).clip(0, 255).astype(np.uint8)
+    lay(floor, scene, [[-10, 720], [2010, 720], [3100, 1410], [-1100, 1410]])
+    lay(np.asarray(rug), scene, [[590, 840], [1410, 840], [1680, 1340], [320, 1340]])
+    folds = 0.88 + 0.12 * np.sin(np.linspace(0, 28, SIDE))[:, None]
+    drape = (np.tile(curtain, (3, 1, 1)) * folds).astype(np.uint8)
+    image = Image.fromarray(scene)
+    draw = ImageDraw.Draw(image)
+    draw.rectangle((0, 690, 2000, 722), "#f4f0e8")
+    draw.rectangle((130, 110, 420, 520), "#d5e5ee", "#f7f5f0", 16)
+    draw.line((275, 110, 275, 520), "#f7f5f0", 10)
+    draw.line((30, 70, 520, 70), "#4a3b2e", 10)
+    draw.line((1740, 250, 1740, 770), "#4a3b2e", 10)
+    draw.ellipse((1680, 758, 1800, 786), "#4a3b2e")
+    draw.polygon([(1690, 150), (1790, 150), (1835, 290), (1645, 290)], "#f8eed2")
+    for left in (610, 1410):
+        draw.rectangle((left, 740, left + 26, 796), "#4a3b2e")
+    sofa = {(620, 380, 1430, 680): "#6b7078", (600, 590, 1450, 755): "#7d828a"}
+    for box, color in (sofa | {(left, 510, left + 110, 755): "#747981" for left in (550, 1390)}).items():
+        draw.rounded_rectangle(box, 36, color, "#5c6168", 3)
+    scene = np.array(image)
+    lay(drape, scene, [[40, 76], [190, 76], [180, 735], [30, 735]])
+    lay(drape, scene, [[360, 76], [510, 76], [520, 735], [370, 735]])
+    lay(np.asarray(cushion), scene, [[700, 440], [875, 425], [890, 605], [705, 618]])
+    lit = cv2.resize(scene, (1000, 700), interpolation=cv2.INTER_AREA) * np.linspace(1, 0.86, 1000)[:, None]
+    return Image.fromarray((lit * (1, 0.98, 0.94) + rng.normal(0, 1.5, lit.shape)).clip(0, 255).astype(np.uint8))
+
+
 def snapshot(cloth):
     """A simulated photo of a cutting on a wooden table."""
     rng = np.random.default_rng(2)
     grain = cv2.resize(rng.normal(0, 9, (150, 8)), (800, 600), interpolation=cv2.INTER_CUBIC)
     table = (np.array([150, 112, 78]) + grain[..., None]).clip(0, 255).astype(np.uint8)
-    own = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], "f4") * cloth.width
-    warp = cv2.getPerspectiveTransform(own, np.array([[300, 90], [640, 170], [590, 520], [170, 400]], "f4"))
-    cv2.warpPerspective(np.asarray(cloth), warp, (800, 600), table, borderMode=cv2.BORDER_TRANSPARENT)
+    lay(np.asarray(cloth), table, [[300, 90], [640, 170], [590, 520], [170, 400]])
     light = np.linspace(1, 0.75, 800)[:, None] * (1, 0.97, 0.9)
     return Image.fromarray((table * light + rng.normal(0, 2, table.shape)).clip(0, 255).astype(np.uint8))
 
@@ -101,6 +139,9 @@ def main():
     for colorway, inks in COLORWAYS.items():
         meadow(inks).save(examples / "prints" / f"meadow-{colorway}.jpg", quality=85)
     snapshot(meadow(COLORWAYS["sage"])).save(examples / "snapshot.jpg", quality=80)
+    cloths = dict(swatches())
+    furnished = room(meadow(COLORWAYS["navy"]), cloths["stripes/sage-2.jpg"], cloths["plaid/rust-2.jpg"])
+    furnished.save(examples / "room.jpg", quality=82)
     target = examples.parent / "catalog.h5.example"
     target.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as scratch, Catalog.create(Path(scratch, "catalog.h5")) as catalog:
