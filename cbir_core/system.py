@@ -124,7 +124,12 @@ else:
     def try_lock(fd: int, byte: int | None, exclusive: bool) -> bool:
         """Lock one byte for this open file, or with None take its flock. To be exclusive it must be writable.
 
-        On a volume without locks an exclusive one raises, so there is no writer, and a shared one is always granted.
+        Returns:
+            Whether it was granted. On a volume without locks, a shared one always is.
+
+        Raises:
+            OSError: The system failed, or an exclusive lock was asked of a volume without locks, which so has no
+                writer.
         """
         try:
             if byte is None:
@@ -233,8 +238,9 @@ def sync(fd: int) -> None:
 
 
 def has_trash(path: str) -> bool:
-    """Windows deletes for good, without a word, what is sent to the Recycle Bin from a share, a card or a stick.
+    """Return whether it is safe to try sending this file to the trash.
 
+    Windows deletes for good, without a word, what is sent to the Recycle Bin from a share, a card or a stick.
     Elsewhere the attempt itself fails.
     """
     if sys.platform == "win32":
@@ -351,7 +357,8 @@ def has_aborted(code: int) -> bool:
 def memory_limit(more: int) -> Iterator[bool]:
     """Meanwhile this whole process can allocate only so many more bytes. Only Linux holds it to that.
 
-    It gives whether this is the limit that would be met first, before the user's own or the machine's.
+    Yields:
+        Whether this is the limit that would be met first, before the user's own or the machine's.
     """
     is_tightest = False
     with contextlib.ExitStack() as restoring:

@@ -334,7 +334,10 @@ class Images:
         self.name(removed, [""] * len(removed))
 
     def set_aside(self, rows: Array) -> None:
-        """List them as missing, each under a name of its own beside the path that another picture has taken."""
+        """List them as missing, each under a name of its own beside the path that another picture has taken.
+
+        They then need no state of their own: listing, pruning and returning work as for any missing image.
+        """
         parts = zip(map(os.path.splitext, self.last_paths(rows)), self.id[rows].tolist(), strict=True)
         self.place(rows, [f"{stem} (replaced {id}){suffix}" for (stem, suffix), id in parts])
         self.set(rows, state=State.MISSING)

@@ -121,7 +121,7 @@ def _save_pictures(images: Images, first: int, rows: Array, pages: dict[int, Out
 
 
 def _successions(images: Images, outdated: Array, pages: dict[int, Outcome]) -> dict[int, int]:
-    """After a book was edited, return the earlier row that each page continues, by the page's number.
+    """Return the earlier row that each page of an edited book continues, by the page's number.
 
     What people entered stays with its picture, wherever that has gone. Otherwise the number decides.
     """

@@ -69,7 +69,7 @@ def compare(
 
 
 def _changed_elsewhere(store: Store, changes: Changes, digests: Mapping[str, bytes]) -> dict[str, int]:
-    """The images with entries whose bytes have turned up, and whose own files, outside this scan, have changed.
+    """Return the images with entries whose bytes have turned up, and whose own files, outside this scan, have changed.
 
     They join the scan, since their names may have been swapped with files in it.
     """

@@ -15,7 +15,11 @@ from cbir_core.paths import StrPath, below, is_within, rebased
 def relink(images: Images, old: StrPath, new: StrPath) -> tuple[int, dict[int, int]]:
     """Point what lay under one folder at another, if its content is there.
 
-    Returns how many images that concerns, and what `move_folder` does.
+    Returns:
+        How many images that concerns, and what `move_folder` returns.
+
+    Raises:
+        CbirError: The catalog has nothing under `old`, or `new` does not hold those images.
     """
     places = Places(images.roots)
     target, names = places.locate(new), places.names(old)
@@ -37,7 +41,10 @@ def relink(images: Images, old: StrPath, new: StrPath) -> tuple[int, dict[int, i
 def move_folder(images: Images, old: str, new: str) -> dict[int, int]:
     """What was already listed at the new place gives way, but a removal at either place stands.
 
-    An image with entries that gives way is set aside as missing. Returns the row that took the place of each.
+    An image with entries that gives way is set aside as missing.
+
+    Returns:
+        For each image that was set aside, the row that took its place.
     """
     roots, rows = images.roots, images.under(old)
     paths = [rebased(path, old, new) for path in images.paths(rows)]

@@ -34,6 +34,8 @@ from cbir_core.search.hits import LEVELS, closeness
 from cbir_core.search.plan import require_judge
 
 _FIRST_REACH = 24
+"""An image is first compared with so many of its nearest. Among thousands of near-identical pictures, such as a form
+that was filled in many times, a true copy may therefore be missed. None is made up."""
 _MOST_DISAPPOINTMENTS = 6
 """How many pairs in a row an image's files may fail, though their thumbnails agreed, before it stops looking."""
 

@@ -22,7 +22,7 @@ class Fate(NamedTuple):
 def settle(
     files: Sequence[File], pinned: Mapping[File, str], entries: Mapping[File, Entered], comparer: Comparer
 ) -> list[Fate]:
-    """The fate of each, the best first. `files` can all be read, and the earlier wins a tie.
+    """Return the fate of each file, the best first. `files` can all be read, and the earlier wins a tie.
 
     `pinned` gives those that must stay, with the reason. `entries` are what people have entered, and gain what is
     to be carried over.

@@ -2,6 +2,10 @@
 
 The notes are in the user's own folder and not in the catalog, so that listing duplicates needs no lock and works on
 read-only media. They name pictures by hashes of their content, and a note that is lost is only worked out again.
+
+Moving or renaming files, `compact`, and another `--threshold` or `--keep` therefore lose no note. Another default
+scheme keeps only the notes on copies. Upgrading cbir, changing the plugins or their revisions, or moving the catalog
+starts afresh.
 """
 
 import contextlib

@@ -1,4 +1,11 @@
-"""Finds the images that show one picture or design, though they are no copies. What is known is not judged again."""
+"""Finds the images that show one picture or design, though they are no copies. What is known is not judged again.
+
+Each image is first *screened*, by a quick search from its thumbnail and stored keypoints. Only the promising pairs are
+then verified, by a search from one's file. They are verified again when a drive goes offline or comes back.
+
+The screening looks at each image's likeliest few, so it misses some pairs that `match` would confirm. For the same
+reason, a run from scratch may find a doubtful pair that a run after additions misses, or the reverse.
+"""
 
 import contextlib
 import os

@@ -1,4 +1,8 @@
-"""Joins the answers of several catalogs."""
+"""Joins the answers of several catalogs.
+
+Each catalog decides for itself whether a photo's parts win, and only one that holds the thing turns to its look-alikes.
+A hit stays likely only if it stands clear of every catalog, but `match` names one that is likely in any.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +20,7 @@ _COPY = 0.9
 
 
 def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -> Hits | ImageError:
-    """Join one query's `Hits` from each catalog in the order that one catalog would give. A file comes once.
+    """Return one query's `Hits` from all the catalogs, in the order that one catalog would give. A file comes once.
 
     If any catalog gave an `ImageError`, that is the answer. `labelled` makes each hit name its catalog.
     """

@@ -1,4 +1,7 @@
-"""Turns a request to all the catalogs into one for each, which mentions only what that catalog has."""
+"""Turns a request to all the catalogs into one for each, which mentions only what that catalog has.
+
+If a filter names a field or a folder that only some catalogs have, the others' images count as lacking it.
+"""
 
 import io
 import os

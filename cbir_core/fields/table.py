@@ -1,4 +1,8 @@
-"""The stored fields. What people enter lies over what files say, so that reading a file again loses nothing."""
+"""The stored fields. What people enter lies over what files say, so that reading a file again loses nothing.
+
+A field is stored as text, with a code for each image. A filter then parses each distinct value once, and the file holds
+nothing that a better parser would outdate.
+"""
 
 import itertools
 from collections.abc import Sequence

@@ -77,7 +77,7 @@ COLOR_FAMILIES = {each.name: each.family for each in _SHADES}
 
 
 def color_names(palette: Palette) -> tuple[str, ...]:
-    """Name a palette's main colours: up to three shades, the largest first, and then the families of those.
+    """Return the names of a palette's main colours: up to three shades, the largest first, and then their families.
 
     A navy cloth with cream flowers is navy, cream and blue.
     """

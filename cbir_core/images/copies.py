@@ -2,6 +2,9 @@
 
 Miniatures, then thumbnails, rule a pair out cheaply. Only the files rule it in. An average difference would hide a
 changed digit, so the worst local one decides.
+
+The two are compared at the smaller one's size, under each turn that fits their shapes. Every frame or page must agree,
+and so must the transparency if both have any.
 """
 
 import contextlib
@@ -143,7 +146,7 @@ def miniature(thumbnail: Array) -> Array:
 
 
 def rough_differences(ones: Array, others: Array, sizes: Array, turns: Sequence[int]) -> Array:
-    """Compare n pairs of miniatures, whose originals have these (n, 2, 2) sizes, under each turn of the second.
+    """Return how n pairs of miniatures differ under each turn of the second. Their originals have (n, 2, 2) `sizes`.
 
     The result is (n, turns): the larger of the differences in structure and in colour, or infinity where the shapes
     differ. Structure is measured against the pictures' own contrast, so that two pale plasters are not copies.

@@ -2,6 +2,12 @@
 
 Evidence is asked for in both directions, since an enlargement, or a finer JPEG of a coarse one, also agrees with its
 source. Where it falls short, the answer is no.
+
+A copy may go only on such evidence. A ranking would always make some file lose, and size, format and stated quality all
+favour an enlargement or a second saving.
+
+The answer is most certain for a JPEG, whose rounding leaves a clear trace, and least for WebP and AVIF. A HEIC is taken
+for an original, unless the other file is much larger and has the detail to show for it.
 """
 
 import numpy as np
@@ -61,7 +67,7 @@ def _drops_detail(jpeg: Reenactment) -> bool:
 
 
 def _is_saved_again(forward: Reenactment, reverse: Reenactment) -> bool:
-    """For two JPEGs on one grid of blocks, where the result is exactly the other rounded, but no detail shows it.
+    """Return whether a JPEG is exactly another one rounded, on the same grid of blocks, though no detail shows it.
 
     Of two that give each other, the coarser came first. A slightly finer one came first if it cannot be had back.
     """

@@ -87,7 +87,7 @@ def _to_cones(chromaticities: tuple[float, ...]) -> Array:
 
 
 def _tone_mapped(light: Array) -> Array:
-    """Leaves what is below the knee, and rolls the rest off so that the picture's peak becomes white.
+    """Return the light with what is above the knee rolled off, so that the picture's peak becomes white.
 
     It is Reinhard's x (1 + x / w²) / (1 + x) on each pixel's largest channel, which keeps hues, and changes nothing in
     a picture that is no brighter than white.

@@ -14,7 +14,7 @@ _SATURATED = 0.35  # and the share of its own chroma by which it may move that o
 
 
 def looks_like_an_edit(old: Array, new: Array) -> bool:
-    """Whether one RGB thumbnail may be the other retouched, brightened, trimmed, turned or mirrored.
+    """Return whether one RGB thumbnail may be the other retouched, brightened, trimmed, turned or mirrored.
 
     Another colourway seldom passes. This is too loose to find a picture by, so it only ever confirms a file's name.
     """

@@ -1,4 +1,8 @@
-"""One scheme in one snapshot: which images it covers, their prepared vectors, and its indexes."""
+"""One scheme in one snapshot: which images it covers, their prepared vectors, and its indexes.
+
+A scheme's array `version` holds, for each image, the value of `SchemeData.versions` that its indexes have, or 0. Their
+backlog is thus a comparison of two arrays. An index that misses an update is built anew, which needs no image.
+"""
 
 import contextlib
 import functools
@@ -106,7 +110,10 @@ class SchemeData:
         return images if self.tiles == 1 else (images[:, None] * self.tiles + np.arange(self.tiles)).ravel()
 
     def versions(self) -> Array:
-        """For each image an odd number that changes with its content, and when a feature of weight 0 is filled in."""
+        """Return for each image an odd number that changes with its content, and when a feature of weight 0 is filled.
+
+        It is the image's own version, raised by 2ⁱ⁺¹ if the image lacks the i-th feature of weight 0.
+        """
         versions = self.store["images/version"].whole()
         for at, name in enumerate(name for name in self.stored if name not in self.weights):
             if not (has := self.has(name)).all():
@@ -215,9 +222,13 @@ class SchemeData:
                 column.whole()
 
     def load_vectors(self, features: Collection[str], spill: bool = False) -> bool:
-        """Hold these features' prepared vectors in memory, and say whether the cache had room.
+        """Hold these features' prepared vectors in memory.
 
-        To `spill` is for building and checking indexes, which need half of it: without room, a scratch file holds them.
+        To `spill` is for building and checking indexes, which need half of the cache: without room, a scratch file
+        holds the vectors.
+
+        Returns:
+            Whether the cache had room.
         """
         fits = self._bytes_of(features) < self.store.cache.budget // (2 if spill else 1)
         for name in features if fits or spill else ():

@@ -116,7 +116,10 @@ class _InMemory:
 
 
 class _OnDisk:
-    """A row is read in about a microsecond, where its page of the catalog would take fifteen."""
+    """A row is read in about a microsecond, where its page of the catalog would take fifteen.
+
+    A tree reads its rows in no order. The file is not mapped, since that would count as the process's memory.
+    """
 
     nbytes = 0
 

@@ -1,4 +1,7 @@
-"""A feature's statistics: the variance arrays, whatever its metric fits, and its mean pairwise distance."""
+"""A feature's statistics: the variance arrays, whatever its metric fits, and its mean pairwise distance.
+
+They are stored under a scheme's `statistics/FEATURE/`, with the metric's own arrays in `metric/` below that.
+"""
 
 from typing import NamedTuple
 

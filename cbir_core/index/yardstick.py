@@ -1,4 +1,10 @@
-"""One catalog's statistics, lent to others so that all their distances compare."""
+"""One catalog's statistics, lent to others so that all their distances compare.
+
+A distance depends on its catalog's statistics. So each catalog chooses candidates by its own index, and
+`Retriever.rescored` measures them again under the statistics of the catalog with the most images. Even under `exact` a
+miss is thus possible, though unlikely. The candidates are ranked by their weighted distance, even if `reciprocal` chose
+them.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, cast

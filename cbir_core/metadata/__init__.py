@@ -1,4 +1,8 @@
-"""Reads when a picture was taken, with what, and how it was described. No pixel is decoded, and no location read."""
+"""Reads when a picture was taken, with what, and how it was described. No pixel is decoded, and no location read.
+
+We parse EXIF, IPTC and XMP ourselves, because pyexiv2 and IPTCInfo3 are not permissively licensed, python-xmp-toolkit
+needs a system library, and ExifRead reads no IPTC.
+"""
 
 import contextlib
 import functools

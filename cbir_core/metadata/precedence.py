@@ -2,6 +2,18 @@
 
 EXIF comes before XMP, and XMP before IPTC. But a program that knows both of those leaves a digest of the IPTC when it
 saves. If that no longer fits, a program that knows only IPTC came later, and IPTC comes before XMP.
+
+A sidecar overrides the file. Within the file, each field comes from the first of these that has it:
+
+- `taken`: EXIF, XMP, IPTC; then their time of scanning; then PNG's Creation Time; then EXIF's DateTime.
+- `caption`, `creator` and `rights`: EXIF, XMP, IPTC, PNG's texts.
+- `title`: XMP, IPTC, Windows' tag, PNG's text.
+- `rating`: XMP, Windows' tag, Fujifilm's in-camera rating.
+- `camera`: XMP, EXIF.
+
+`keywords` are those of XMP, IPTC and Windows' tag together, unless the digest shows which are current. This differs
+from `exiftool -use MWG` in that it joins the keywords when there is no digest, and keeps a value that only the older
+XMP has.
 """
 
 import re

@@ -49,7 +49,10 @@ class Search:
     studies: Sequence[Any] = ()
     """What each re-ranker has found out about the query."""
     unmarked: "Search | None" = None
-    """The same search without its marks. Marks order the look-alikes, but this one gives the verdict."""
+    """The same search without its marks. Marks order the look-alikes, but this one gives the verdict.
+
+    A mark moves the query and hides images, and neither may change whether the catalog has the picture.
+    """
     ranking = NO_RANKING
     remembered = 0
 

@@ -27,9 +27,12 @@ _CENTURY_ENDS = 30
 
 
 def respell_dates(cells: Sequence[str], others: int, order: str | None) -> dict[str, str]:
-    """The new spellings for a column's cells with digits, or none if most are not dates.
+    """Return the new spellings for a column's cells with digits, or none if most are not dates.
 
     `others` more cells are known to be dates.
+
+    Raises:
+        DoubtError: A cell is no possible date, can be read in two ways, or has another order than the rest.
     """
     odd = [cell for cell in cells if not _PLAIN.fullmatch(cell)]
     unset = dict.fromkeys(filter(_UNSET.fullmatch, odd), "")

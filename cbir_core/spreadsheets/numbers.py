@@ -33,9 +33,12 @@ _NEGATIVE = {"-", "−", "()"}
 def respell_numbers(
     cells: Sequence[str], others: int, decimal: str | None, usual: Callable[[], bool]
 ) -> dict[str, str]:
-    """The new spellings for a column's cells with digits, or none if most are not numbers.
+    """Return the new spellings for a column's cells with digits, or none if most are not numbers.
 
     `others` more cells are known to be numbers. `usual` tells if the file's style speaks for a decimal point.
+
+    Raises:
+        DoubtError: A cell can be read in two ways or has lost its last digits, or the currencies are mixed.
     """
     odd = [cell for cell in cells if not _PLAIN.fullmatch(cell)]
     amounts = [amount for amount in map(_AMOUNT.fullmatch, odd) if amount]

@@ -1,4 +1,9 @@
-"""One budget for all that a catalog keeps in memory and could read, compute again or put aside."""
+"""One budget for all that a catalog keeps in memory and could read, compute again or put aside.
+
+A process's first few searches keep only the pages that they touch. Later ones keep the scheme's vectors whole, if they
+fit, and the codes that they use in a `Memo`. Changes, `verify`, `export` and `backup` have a smaller cache of their
+own, beside that of the searches.
+"""
 
 import threading
 import weakref

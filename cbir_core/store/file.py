@@ -129,7 +129,10 @@ class CatalogFile:
     def replace(self, write: Writer, target: Path | None = None, keep_as: str = "") -> Path | None:
         """Write a whole new file, then put it in place of the catalog or of `target`.
 
-        With `keep_as`, the file that was there stays beside it with that word in its name, which is returned.
+        With `keep_as`, the file that was there stays beside it with that word in its name.
+
+        Returns:
+            The path of the file that was kept, if any.
         """
         target = Path(os.path.realpath(target or self.path))
         place = self if target == self.path else CatalogFile(target, self._wait, self._notify)

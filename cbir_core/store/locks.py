@@ -1,4 +1,10 @@
-"""Locks on an open file, whatever its name, and holding back signals while the file is being changed."""
+"""Locks on an open file, whatever its name, and holding back signals while the file is being changed.
+
+- `WRITER` is held by the one writer, for a whole command. A new file is locked before it is renamed into place.
+- `QUEUE` is held by the next writer, so that a busy one cannot starve it.
+- `GATE` is held by a writer that is about to commit. Readers pass through it, so that they cannot starve the commit.
+- The content lock is shared by readers. A writer takes it alone to commit its log and write the pages in place.
+"""
 
 import contextlib
 import io

@@ -1,4 +1,7 @@
-"""Reads a format 1 catalog as the current format. Nothing is decoded, and nothing written until the next commit."""
+"""Reads a format 1 catalog as the current format. Nothing is decoded, and nothing written until the next commit.
+
+An old catalog therefore answers from read-only media, and its first commit writes it anew in one atomic step.
+"""
 
 import os
 from collections.abc import Callable

@@ -19,6 +19,7 @@ _MANY_READS, _PLACES_A_READ = 8, 12
 
 
 def checksum(page: Array) -> int:
+    """Return the XXH3 of a page, which is far cheaper than the Fletcher-32 that HDF5 offers."""
     return xxhash.xxh3_64_intdigest(page.data)
 
 

@@ -100,7 +100,8 @@ class Model:
     def evidence(self, rows: Array, most: int) -> tuple[Array, Array, Evidence]:
         """Pair each of these images with its `most` best values, but for those that it has or was refused.
 
-        Returns the pairs' images, values and evidence.
+        Returns:
+            The pairs' images, values and evidence.
         """
         vectors, words = self._lesson.vectors[rows], self._lesson.words
         scores = vectors @ self._axes.T

@@ -26,7 +26,10 @@ Threshold = Annotated[
 
 @command(app)
 def info(session: Session) -> None:
-    """Show what the catalog holds, and what needs doing."""
+    """Show what the catalog holds, and what needs doing.
+
+    It shows the folders and schemes, the last sync, backup and verify, and the files that could not be read.
+    """
     summary = session.open().info()
     if session.json:
         return say_json(summary)
@@ -76,7 +79,7 @@ def verify(
     session: Session,
     files: Annotated[bool, Option("--files", help="Also check that no image file has changed.")] = False,
 ) -> None:
-    """Check the catalog for damage."""
+    """Check every checksum and index of the catalog for damage."""
     try:
         problems = session.open().verify(files=files)
     except DamagedError as error:
@@ -113,7 +116,10 @@ def compact(
         bool, Option("--erase-history", help="Also erase the history, and the fields of removed images.")
     ] = False,
 ) -> None:
-    """Shrink the catalog, by erasing what it still holds of removed images."""
+    """Shrink the catalog, by erasing what it still holds of removed images.
+
+    A removed file's path and checksums stay, to keep it out. A removed image with entered fields stays whole.
+    """
     catalog = session.open()
     before = catalog.path.stat().st_size
     catalog.compact(erase_history=erase_history)
@@ -160,6 +166,9 @@ def restore(session: Session, backup: Annotated[str, Argument(help="The backup, 
 def export(
     session: Session, file: Annotated[str, Argument(help="The .npz file to write.")], scheme: Scheme = None
 ) -> None:
-    """Write each image's path and feature vectors, for use with NumPy."""
+    """Write each image's path and feature vectors, for use with NumPy.
+
+    The file holds `paths`, `ids`, and a matrix of raw vectors for each feature.
+    """
     images = session.open().export(file, scheme=scheme)
     session.conclude({"images": images}, f"Wrote the vectors of {count(images, 'image')} to {file}.")

@@ -48,7 +48,10 @@ def add(
     scheduler: Scheduler = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Add images to the catalog, which is created if there is none. If interrupted, run it again."""
+    """Add images to the catalog, which is created if there is none. If interrupted, run it again.
+
+    `sync` follows each folder that you add. Adding a single file does not make it follow that file's folder.
+    """  # noqa: DOC501 (this is its help)
     names = required_paths(paths)
     require_some(names)
     Workforce(jobs, scheduler, timeout).check_cluster()  # before there is a catalog to leave behind
@@ -77,7 +80,10 @@ def sync(
     scheduler: Scheduler = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Look through your folders again, for files that are new, edited, moved or missing."""
+    """Look through your folders again, for files that are new, edited, moved or missing.
+
+    It also checks each file that was added alone.
+    """  # noqa: DOC501 (this is its help)
     report = session.open().sync(
         prune=prune, force=force, dry_run=dry_run, jobs=jobs, scheduler=scheduler, timeout=timeout
     )
@@ -95,7 +101,10 @@ def remove(
     paths: Annotated[list[str] | None, Argument(help="Files and folders, or - for paths on stdin.")] = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Take images out of the catalog, and keep them out. Their files are not deleted."""
+    """Take images out of the catalog, and keep them out. Their files are not deleted.
+
+    It names any fields that go with them. No `sync` brings them back, but adding them or a folder above them does.
+    """  # noqa: DOC501 (this is its help)
     names = required_paths(paths)
     report = session.open().remove(names, dry_run=dry_run)
     if names and len(report.skipped) == len(set(names)):
@@ -109,7 +118,12 @@ def relink(
     old: Annotated[str, Argument(help="Where the folder was.")],
     new: Annotated[str, Argument(help="Where it is now.")],
 ) -> None:
-    """Tell the catalog that you have moved a folder."""
+    """Tell the catalog that you have moved a folder.
+
+    The same pictures must be at NEW. The folder keeps its removals and exclusions.
+
+    Images that are already listed at NEW are merged in. If their fields conflict, nothing is changed.
+    """
     show_report(session, session.open().relink(old, new))
 
 

@@ -43,11 +43,25 @@ def evaluate_command(
     beta: Annotated[float, Option(min=0, help="The F-measure's β: above 1 favours recall.")] = 1.0,
     classes: Annotated[bool, Option("--classes", help="Also print each class.")] = False,
     papers: Annotated[bool, Option("--papers", help="Also print the measures of Duaimi and of Mansoori.")] = False,
-    test: Annotated[str, Option(metavar="MEASURE", help="The measure on which each pair is tested.")] = "map",
-    tables: Annotated[Literal["text", "markdown", "latex"], Option(help="How to print the tables.")] = "text",
-    per_query: Annotated[str | None, Option(metavar="FILE.csv", help="Also write each query's measures.")] = None,
-    plots: Annotated[str | None, Option(metavar="FOLDER", help="Also write the plots, as PDF and PNG.")] = None,
-    trec: Annotated[str | None, Option(metavar="FOLDER", help="Also write TREC qrels and runs.")] = None,
+    test: Annotated[str, Option(metavar="MEASURE", help="The measure for the paired t-tests between results.")] = "map",
+    tables: Annotated[
+        Literal["text", "markdown", "latex"], Option(help="How to print the tables. LaTeX needs booktabs.")
+    ] = "text",
+    per_query: Annotated[
+        str | None, Option(metavar="FILE.csv", help="Also write every measure for each query and result.")
+    ] = None,
+    plots: Annotated[
+        str | None,
+        Option(
+            metavar="FOLDER",
+            help="Also plot precision against recall, the F-measure and MAP by class, as PDF and PNG. "
+            "The folder must be new or empty.",
+        ),
+    ] = None,
+    trec: Annotated[
+        str | None,
+        Option(metavar="FOLDER", help="Also write qrels.txt and a TREC run for each result, to a new or empty folder."),
+    ] = None,
     csv: Annotated[str | None, Option(metavar="FILE", help="Also write every measure, overall and by class.")] = None,
     html: Html = None,
     jobs: Jobs = None,

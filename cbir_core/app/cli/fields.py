@@ -76,13 +76,22 @@ def _shortened(text: str) -> str:
 def import_fields(
     session: Session,
     file: Annotated[str, Argument(help="A CSV file or a workbook, with a row of headings.")],
-    key: Annotated[str | None, Option(metavar="COLUMN", help="The column that names the images.")] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
-    header: Annotated[int | None, Option(metavar="ROW", min=1, help="The row of headings.")] = None,
+    key: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that names the images, by its heading or its letter.")
+    ] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The sheet of a workbook, if it is hidden or several name images.")
+    ] = None,
+    header: Annotated[int | None, Option(metavar="ROW", min=1, help="The number of the row of headings.")] = None,
     dates: Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="How to read 03/04/2024.")] = None,
-    decimal: Annotated[str | None, Option(metavar="point|comma", help="How to read 1,234 and 1.234.")] = None,
+    decimal: Annotated[
+        str | None, Option(metavar="point|comma", help="How to read 1,234 and 1.234, in columns that do not settle it.")
+    ] = None,
     text: Annotated[list[str] | None, Option(metavar="COLUMN", help="Keep this column as typed. Repeatable.")] = None,
-    clear_blanks: Annotated[bool, Option("--clear-blanks", help="Let a blank cell clear its field.")] = False,
+    clear_blanks: Annotated[
+        bool,
+        Option("--clear-blanks", help="Let a blank cell clear its field, and hide what the image file says there."),
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")] = False,
 ) -> None:
     """Set fields from the columns of a table."""

@@ -19,15 +19,29 @@ from cbir_core.outputs import PAGE, check_output
 from cbir_core.text import printable
 
 app = typer.Typer()
-Keep = Annotated[list[str] | None, Option(metavar="PATH", help="This file, or all in this folder, stays. Repeatable.")]
+Keep = Annotated[
+    list[str] | None,
+    Option(
+        metavar="PATH", help="This file, or all in this folder, stays, and is preferred to an equal one. Repeatable."
+    ),
+]
 
 
 @command(app)
 def duplicates(
     session: Session,
-    match: Annotated[str, Option(metavar="LEVEL", help=f"How far to go: {', '.join(LEVELS)}.")] = "copy",
-    extra: Annotated[bool, Option("--extra", help="Print only the files that may be deleted.")] = False,
-    threshold: Annotated[float | None, Option(help="Be stricter about copies, from 0 to 1.")] = None,
+    match: Annotated[
+        str,
+        Option(
+            metavar="LEVEL",
+            help=f"How far to go: {', '.join(LEVELS)}. `same` adds cropped, framed, mirrored and marked versions, "
+            "and `colorway` adds other colourways. Beyond `copy`, the scheme needs keypoints.",
+        ),
+    ] = "copy",
+    extra: Annotated[bool, Option("--extra", help="Print only the paths that `tidy` would clear away.")] = False,
+    threshold: Annotated[
+        float | None, Option(help="Be stricter about copies than the usual 0.6. At 0 their miniatures must be equal.")
+    ] = None,
     keep: Keep = None,
     where: Where = None,
     show: Show = None,
@@ -77,7 +91,14 @@ def duplicates(
 def tidy(
     session: Session,
     keep: Keep = None,
-    to: Annotated[str | None, Option(metavar="FOLDER", help="Move the extras here, and not to the trash.")] = None,
+    to: Annotated[
+        str | None,
+        Option(
+            metavar="FOLDER",
+            help="Move the extras here, under their own subfolders, and not to the trash. "
+            "Scans then leave this folder out.",
+        ),
+    ] = None,
     where: Where = None,
     dry_run: DryRun = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,

@@ -25,7 +25,7 @@ Where = Annotated[
     list[str] | None,
     Option(
         metavar="CONDITION",
-        help="Such as supplier=acme, 'price<40' or name~tartan. Repeatable.",
+        help="Only images that meet this, such as supplier=acme, 'price<40' or name~tartan. Repeatable.",
         autocompletion=field_names,
     ),
 ]

@@ -53,11 +53,21 @@ def search(
     ] = None,
     scheme: Scheme = None,
     strategy: Annotated[
-        str | None, Option(metavar="SPEC", help="exact, exhaustive, wide, narrow or reciprocal.")
+        str | None,
+        Option(
+            metavar="SPEC",
+            help="exact, exhaustive, wide, narrow or reciprocal. By default exact, unless the scheme names another.",
+        ),
     ] = None,
-    weights: Annotated[str | None, Option(metavar="color=3,texture=1", help="The features' weights.")] = None,
+    weights: Annotated[
+        str | None,
+        Option(
+            metavar="color=3,texture=1",
+            help="The features' weights. One that is not named gets none, unless you name only zeros.",
+        ),
+    ] = None,
     under: Annotated[
-        list[str] | None, Option(metavar="DIR", help="Return only images in this folder. Repeatable.")
+        list[str] | None, Option(metavar="DIR", help="Search only the images in this folder. Repeatable.")
     ] = None,
     where: Where = None,
     show: Show = None,
@@ -67,16 +77,35 @@ def search(
     like: Annotated[list[str] | None, _asking(metavar="IMAGE", help="More like this. Repeatable.")] = None,
     unlike: Annotated[list[str] | None, _asking(metavar="IMAGE", help="Less like this. Repeatable.")] = None,
     remember: Annotated[bool, _asking("--remember", help="Save the marks for later searches.")] = False,
-    region: Annotated[str | None, _asking(metavar="X,Y,W,H", help="Use this part of the image, in pixels.")] = None,
-    colors: Annotated[
-        str | None, _asking(metavar="navy:70,gold:30", help="Colours, or a photo of them: alone, or with --pattern.")
+    region: Annotated[
+        str | None, _asking(metavar="X,Y,W,H", help="Use this part of the image, in pixels of the upright original.")
     ] = None,
-    text: Annotated[str | None, _asking(metavar="WORDS", help="Search by words: alone, or to vary IMAGE.")] = None,
+    colors: Annotated[
+        str | None,
+        _asking(
+            metavar="navy:70,gold:30",
+            help="Up to eight colours by name or hex value, or a photo of them: alone, or with --pattern. "
+            "Colours without a share divide what is left of 100.",
+        ),
+    ] = None,
+    text: Annotated[
+        str | None,
+        _asking(metavar="WORDS", help="Search by words: alone, or to vary IMAGE. It needs a scheme such as best."),
+    ] = None,
     confirm: Annotated[
-        bool | None, _asking("--confirm/--no-confirm", help="Check for the very thing. On for an outside IMAGE.")
+        bool | None,
+        _asking(
+            "--confirm/--no-confirm",
+            help="Check for the very thing. By default, only for an IMAGE from outside or with --pattern.",
+        ),
     ] = None,
     photo: Annotated[
-        bool | None, _asking("--photo/--no-photo", help="Search the image's parts too. On for an outside IMAGE.")
+        bool | None,
+        _asking(
+            "--photo/--no-photo",
+            help="Always rank by the image's parts, or search only the whole and straighten nothing. "
+            "By default, the parts of an IMAGE from outside count if they do better.",
+        ),
     ] = None,
     pattern: Annotated[bool, _asking("--pattern", help="Find the same design in any colourway.")] = False,
     expand: Annotated[bool, _asking("--expand", help="Favour what the best hits resemble too.")] = False,

@@ -19,9 +19,20 @@ from cbir_core.text import printable
 app = typer.Typer()
 _COUNTS = ("added", "updated", "moved", "pages", "filled", "described")
 
-Every = Annotated[float | None, Option(metavar="SECONDS", help="Sync this often even without events. By default 300.")]
+Every = Annotated[
+    float | None,
+    Option(
+        metavar="SECONDS",
+        help="Sync this often even without events. By default 300. "
+        "Lower it for a share that other machines write to, which sends none.",
+    ),
+]
 Settle = Annotated[
-    float | None, Option(metavar="SECONDS", help="Read a file once it has rested this long. By default 2.")
+    float | None,
+    Option(
+        metavar="SECONDS",
+        help="Read a file once it has not changed for this long. By default 2. Raise it if copies stall.",
+    ),
 ]
 
 
@@ -34,7 +45,10 @@ def watch(
     scheduler: Scheduler = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Keep the catalog in step with its folders, until Ctrl-C."""
+    """Keep the catalog in step with its folders, until Ctrl-C.
+
+    It never prunes. With --json, it prints one line for each sync that has news.
+    """
     for number in system.STOP_SIGNALS:
         session.cleanup.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
     with contextlib.suppress(KeyboardInterrupt):

@@ -1,4 +1,9 @@
-"""Tells when a file has finished arriving, by watching it. Its dates would not do: a share has its own clock."""
+"""Tells when a file has finished arriving, by watching it. Its dates would not do: a share has its own clock.
+
+A file is ready once its size and times have stood still for `settle` seconds. Only Linux and Windows can tell that it
+is still open for writing, and not always. Elsewhere a copy that stalls for longer is read as it is, or skipped, and is
+read again once it is whole.
+"""
 
 import os
 import stat

@@ -28,7 +28,7 @@ class Events:
         self._streams: list[_Stream] = []
         self._polls = False
         self.refusal = ""
-        """Why some folders are not watched."""
+        """Why some folders are not watched: on Linux, an unreadable one or too low an `fs.inotify.max_user_watches`."""
 
     def close(self) -> None:
         while self._streams:
@@ -90,7 +90,7 @@ class Events:
         return None
 
     def _turns_to_polling(self, error: Exception) -> bool:
-        """Poll from now on if the error is about a name that is not Unicode, and say whether that is a change.
+        """Return whether the error starts polling from now on, as the first about a name that is not Unicode does.
 
         watchfiles fails whenever such a file or folder is so much as opened. A sync may do that, so each would call for
         the next. Polling does not notice that something is opened.

@@ -1,4 +1,8 @@
-"""SVG, by resvg. It runs no scripts and has no network, but it would open linked files: it never sees a link."""
+"""SVG, by resvg. It runs no scripts and has no network, but it would open linked files: it never sees a link.
+
+A drawing that links to a picture, a `use`, a paint, a filter, a style sheet or a font in another file is drawn without
+it, and gets a note. A declared encoding, such as Shift_JIS, is honoured.
+"""
 
 import base64
 import contextlib

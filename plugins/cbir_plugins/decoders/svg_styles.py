@@ -1,4 +1,8 @@
-"""Works out CSS's `var()` and `light-dark()` in an SVG. resvg knows neither, and paints them black."""
+"""Works out CSS's `var()` and `light-dark()` in an SVG. resvg knows neither, and paints them black.
+
+As in a browser, variables come from style sheets, `style` attributes, and the `use` that shows an element. The light
+colour is taken, unless `color-scheme` allows only dark.
+"""
 
 import contextlib
 import re

@@ -1,4 +1,8 @@
-"""Neural descriptors. Their libraries come with the `deep` extra, and load on first use."""
+"""Neural descriptors. Their libraries come with the `deep` extra, and load on first use.
+
+`best` keeps DINOv2 beside SigLIP because DINOv2 ranks look-alikes, in a fraction of SigLIP's time. It made the search
+by parts worse, so it has no share in that. `color` keeps colourways apart, which DINOv2 barely does.
+"""
 
 from cbir_core import Extractor, Preset, hookimpl
 from cbir_plugins.deep.extractors import Dinov2, Dinov2Whole, Siglip, SiglipSwatch

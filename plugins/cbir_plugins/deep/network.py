@@ -1,4 +1,11 @@
-"""Runs a model with ONNX Runtime, from graphs that are made on first use and cached."""
+"""Runs a model with ONNX Runtime, from graphs that are made on first use and cached.
+
+On a processor, images run with 8-bit matrix products. A vector is then 5–10% from the float32 one, with a cosine of
+0.995 or more. Words, and images on a GPU, run in float32, which CUDA's TF32 products follow to within 0.2%.
+
+An extractor's probe is always its float32 answer on the processor, so a catalog can move between machines and mix their
+vectors. 8-bit vectors differ by 5% between processors, and a tolerance that wide would let a changed model pass.
+"""
 
 import contextlib
 import functools

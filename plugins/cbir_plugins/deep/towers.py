@@ -1,4 +1,9 @@
-"""DINOv2 and SigLIP as graphs, from the weights and the config.json that transformers saves."""
+"""DINOv2 and SigLIP as graphs, from the weights and the config.json that transformers saves.
+
+`tests/test_deep.py` compares the graphs with transformers, which the `reference` extra brings. After a change here or
+in `graph.py`, raise `_RECIPE` in `network.py`. The catalog in `tests/data/neural-torch.h5.xz` has vectors that torch
+made, and must keep answering.
+"""
 
 import math
 from collections.abc import Callable, Mapping

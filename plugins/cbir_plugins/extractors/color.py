@@ -1,4 +1,7 @@
-"""The `color` feature of the default scheme."""
+"""The `color` feature of the default scheme.
+
+The histogram has soft bins, and takes the signed square roots of a and b. The layout is a grid of mean Lab values.
+"""
 
 import functools
 

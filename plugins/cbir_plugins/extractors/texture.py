@@ -1,4 +1,9 @@
-"""The `texture` and `pattern` features of the default scheme."""
+"""The `texture` and `pattern` features of the default scheme.
+
+Both are histograms of local binary patterns at three scales, and of gradients by strength and direction. `texture`
+takes them from luma. `pattern` takes them at half the size from the picture's principal colour axis, with its contrast
+normalised.
+"""
 
 import cv2
 import numpy as np

@@ -1,4 +1,12 @@
-"""The `words` feature of the `fine` scheme."""
+"""The `words` feature of the `fine` scheme.
+
+`dense.py` describes small windows of the picture, and `codebook.py` pools each kind into a Fisher vector. The vectors
+are stored whole, and the metric `pca` reduces them, so that the projection can follow a growing collection without
+reading an image.
+
+The codebooks are fitted on a seeded sample of `fit_images` images. Once a catalog has had that many they stay, since
+they carry over well to other images.
+"""
 
 from collections.abc import Sequence
 

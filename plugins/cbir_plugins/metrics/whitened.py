@@ -1,4 +1,9 @@
-"""Metrics that rescale the collection's leading principal directions."""
+"""Metrics that rescale the collection's leading principal directions.
+
+Each direction is multiplied by a power of its variance plus a ridge. `whitened` damps the strong directions.
+`principal` stretches them, so that what sets kinds of image apart counts for more than what sets two views of one thing
+apart. Both are fitted on the stored vectors, and never on labels.
+"""
 
 from typing import ClassVar
 

@@ -1,4 +1,8 @@
-"""Turns to the look-alikes of whatever was found in a photo."""
+"""Turns to the look-alikes of whatever was found in a photo.
+
+The distances are then from the thing's stored picture. If another stage has reordered the hits, as marks and `--expand`
+do, they stay those of the photo.
+"""
 
 from collections.abc import Mapping
 from typing import Any

@@ -5,9 +5,11 @@ import numpy as np
 from cbir_core import Array, Question, Reranker, Shortlist
 
 _FEEDBACK_DEPTH = 200
+"""So many hits beyond those that were asked for are re-ranked too."""
 _LEAST_FACTOR = 0.5
 _ROUNDING = 1e-5
 _EXPANSION_DEPTH = 400
+"""The diffusion runs among so many of the nearest hits."""
 _NEIGHBORS = 16
 _SPREAD = 0.95
 _STEPS = 30

@@ -1,3 +1,5 @@
+"""The variant behind `--pattern`. A stage is switched by its own name, so presets need no table of named weightings."""
+
 from collections.abc import Mapping
 
 from cbir_core import FeatureInfo, Variant

@@ -1,4 +1,16 @@
-"""Searches a photo by its parts, and marks a first hit that stands far clear as likely."""
+"""Searches a photo by its parts, and marks a first hit that stands far clear as likely.
+
+1. `cutouts.py` cuts any plain surround from the query, as it does from each stored picture.
+2. `windows.py` chooses the parts: the whole, squares of several sizes with even detail, and trapezoids of floor.
+3. `scoring.py` measures each image from its nearest window. It handicaps small or patchy windows, holds back hubs, and
+   adds a share of the whole photo's distance.
+4. `_parts_win` decides whether that ranking replaces the whole photo's, and `_stands_clear` whether its first hit is
+   likely.
+5. Once `confirm.py` has found a thing in the photo, `alike.py` turns to the look-alikes of that thing.
+
+Parts are compared by features of weight 0. The look-alikes of catalogued images therefore stay as they are, and an
+older catalog can gain the features without losing an image whose drive is away.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,4 +1,10 @@
-"""Duaimi's two searches of the cluster tree."""
+"""Duaimi's two searches of the cluster tree.
+
+`wide` visits the nearest mothers, and compares the rows with the lowest bounds first. That shows by how much distances
+exceed their bounds, and it then compares only the rows that still have a fair chance. Both steps are calibrated, as
+`indexes/bounds/effort.py` describes. A larger k or a filter widens the search by a rule of thumb. Where the calibration
+does not hold, `wide` searches as `exact` does.
+"""
 
 from typing import Annotated
 
@@ -11,6 +17,7 @@ from cbir_plugins.strategies.nearest import Nearest, best_in
 
 _USUAL_RECALL = 0.95
 _FEW_ROWS = 500
+"""If a given number of mothers holds no more rows than this, they are searched without haste."""
 
 
 class Wide(Strategy):

@@ -1,4 +1,8 @@
-"""The strategies that never miss a hit."""
+"""The strategies that never miss a hit.
+
+`exact` searches the likeliest mothers for a cutoff, and then compares only those other rows whose lower bounds are
+within it. The bounds also cover features that the tree does not use, such as `pattern`.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Finds the best rows among candidates while comparing only those whose lower bound leaves them a chance."""
+"""Finds the best rows among candidates while comparing only those whose lower bound leaves them a chance.
+
+A batch has its own code because matrix products make it several times as quick, but cost a single query more than they
+save. It gives the hits of single searches, though it may compare another number of rows.
+"""
 
 import numpy as np
 

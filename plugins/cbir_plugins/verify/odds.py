@@ -25,7 +25,7 @@ DESIGN = {
 
 
 class ColorModel(NamedTuple):
-    """Between its two limits, which are log-odds, the pictures cannot settle the colours.
+    """High log-odds give `same` and low ones `colorway`. Between its two limits they give `design`.
 
     The limits are set so that each of the other verdicts is wrong for about 3% of the hardest kind of pairs.
     """

@@ -19,6 +19,7 @@ _POINTS, _LEVELS, _THRESHOLD = 2000, 12, 18
 _SLANTED_POINTS = 1200
 _SKETCH_SIDE, _SKETCH_POINTS, _SKETCH_LEVELS = 200, 200, 4
 _ALTERED_SHARE = 3
+"""One in so many keypoints is described again in the mirror image and in the negative."""
 _MOST_ENLARGED = 2
 
 

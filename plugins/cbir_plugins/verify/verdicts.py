@@ -1,4 +1,7 @@
-"""Holds the finds of one query against each other: which are one design, and which has the query's colours."""
+"""Holds the finds of one query against each other: which are one design, and which has the query's colours.
+
+Colourways that lie on one spot lower each other's odds, so two that fit equally well are both called `design`.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -28,6 +31,8 @@ def verdicts(fits: Mapping[int, Fit], is_held: bool = False) -> dict[int, Verdic
     """Return a verdict for each image, nearest in colour first, leaving out those that a rival outdoes.
 
     If the query itself `is_held`, its colours are a colourway of the catalog, and the other finds are its rivals.
+    Its colours are then known to be true, so the others get less allowance for lighting. A find whose odds are better
+    than even does not compete with it, though, or every darker version would be a colourway.
     """
     kept = {image: fit for image, fit in fits.items() if not any(rule.outdoes(each, fit) for each in fits.values())}
     odds = {image: _model(fit).log_odds(fit.recoloring) for image, fit in kept.items()}

@@ -1,4 +1,8 @@
-"""Finds the breadth and the haste at which each true neighbour of some trial queries would have been found."""
+"""Finds the breadth and the haste at which each true neighbour of some trial queries would have been found.
+
+Each row is tried as a member and as a stranger, and the harder of the two decides, so real queries usually get more
+recall than was asked for. It can fall short for images of a new kind, until the next calibration.
+"""
 
 import numpy as np
 

@@ -1,4 +1,13 @@
-"""Stores the codes of every Euclidean feature, mother by mother, so that a cluster's lie together."""
+"""Stores the codes of every Euclidean feature, mother by mother, so that a cluster's lie together.
+
+The arrays are these, where LEVEL is `long` or `short`. The index's notes hold each level's step.
+
+- `runs`: for each mother, its first slot, its size and its room.
+- `rows`: each slot's row.
+- `origin/FEATURE` and `axes/LEVEL/FEATURE`: the mean and the rotated components of a `Projection`.
+- `codes/LEVEL/FEATURE`: the int8 codes, by slot.
+- `centers/LEVEL/FEATURE` and `extents/LEVEL/FEATURE`: each mother's ball, as `Level` describes it.
+"""
 
 import functools
 import operator

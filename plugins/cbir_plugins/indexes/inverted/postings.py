@@ -10,6 +10,7 @@ from cbir_plugins.indexes.inverted.vocabulary import Vocabulary
 
 ANGLE_BITS = 5
 _WORDS_A_POINT = 14
+"""Each of a query's keypoints looks up so many of its nearest words."""
 _FARTHEST, _SOFTNESS = 24, 18.0  # bits of a 64-bit signature
 _TURNS = 16
 _LONGEST_LIST = 24  # times the mean: a few words are in everything, and say nothing

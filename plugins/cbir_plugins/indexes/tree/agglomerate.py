@@ -1,4 +1,8 @@
-"""Agglomerative clustering under a scheme's distance, with no n × n matrix past a few thousand rows."""
+"""Agglomerative clustering under a scheme's distance, with no n × n matrix past a few thousand rows.
+
+More than `DIRECT_ROWS` are first cut by k-means into parts of at most `_PART_ROWS`. Each part is agglomerated, and the
+parts are then joined by their centres. Relocation mends the seams afterwards.
+"""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,17 @@
-"""The cluster tree as flat arrays. Each mother owns a run of slots, and a run of forks."""
+"""The cluster tree as flat arrays. Each mother owns a run of slots, and a run of forks.
+
+A binary tree is an order of rows with a split between each two neighbours. It needs no pointers and no recursion, so
+grafting and pruning are array operations.
+
+- `mothers`: for each mother, its first slot, size and room; its first fork, forks and room; and two counts of changes.
+  A size of 0 marks an unused number.
+- `centroids`: each mother's centroid. That is the prepared vectors of the features with weight, side by side.
+- `mother_of`: each row's mother. A row is the image's position × tiles + the tile.
+- `rows` and `splits`: by slot. A node is a run of its mother's slots. It forks after the slot with its highest split,
+  or the first of several, not counting its last slot.
+- `forks` and `fork_centroids`: the start, middle and stop of each node larger than `BUCKET`, and its two children's
+  centroids.
+"""
 
 import numpy as np
 

@@ -13,7 +13,9 @@ from cbir_plugins.indexes.tree.regroup import Regrouping
 from cbir_plugins.indexes.tree.trials import can_try, trials
 
 _OVERSIZE = 3
+"""A mother splits at so many times the mean size that the mothers had when the tree was built."""
 _RECALIBRATION = 1.8
+"""Searches are calibrated at each build, and again once the catalog has grown by this factor."""
 # Above the promised 0.95, because this is an estimate; and well above in a small catalog, where it costs little.
 _RECALL, _SMALL_RECALL, _SMALL_ROWS = 0.97, 0.99, 10_000
 _QUERIES = 200

@@ -13,6 +13,7 @@ from cbir_plugins.indexes.tree.subtrees import Ordering, grafted, write_mother
 _NEIGHBORS = 24
 """How many mothers around its own a row is compared with."""
 _DISTURBED_NEIGHBORS = 4
+"""The members of so many of the nearest mothers may move to one that has drifted."""
 _DRIFT_SHARES, _REBUILD_SHARES, _MEAN_SIZES = (0.03, 0.35), (0.25, 0.6), (100, 400)
 """How much change adds up before a mother is relocated, and before its tree is built anew.
 
