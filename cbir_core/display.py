@@ -18,9 +18,10 @@ class Listing(list[Item]):
     _most_shown = 48
 
     def records(self) -> list[Record]:
-        """Return a flat dict for each row of a table, as `pandas.DataFrame` and `polars.DataFrame` take them.
+        """Return a flat dict for each item, with its image's fields, for `pandas.DataFrame` or `polars.DataFrame`.
 
-        All have the same keys. A value is a number, a bool, text or None, and a list is joined with semicolons.
+        All the dicts have the same keys. A value is a number, a bool, a text or None, and a list is joined with
+        semicolons. A field whose name clashes with one of the item's own keys gets the prefix `field_`.
         """
         return aligned(list(self._rows()))
 

@@ -8,23 +8,28 @@ from types import ModuleType
 
 
 class CbirError(Exception):
-    """Base of every error that cbir raises on purpose."""
+    """The base class of every error that cbir raises on purpose.
+
+    The first line of the message gives the cause, and a second line may say what to do. The subclasses are
+    `UsageError`, `ImageError`, `PluginError`, `StaleError` and `CatalogError`, which has `DamagedError` and
+    `LockTimeoutError` below it.
+    """
 
 
 class UsageError(CbirError, ValueError):
-    """An argument, spec or combination of options that makes no sense."""
+    """An argument, a spec or a combination of options is invalid. This is also a `ValueError`."""
 
 
 class ImageError(CbirError):
-    """A file that cannot be read as an image."""
+    """A file cannot be read as an image."""
 
 
 class PluginError(CbirError):
-    """A plugin that is missing, ambiguous or misbehaving."""
+    """A plugin is missing, has the name of another, or has failed; or an optional extra is not installed."""
 
 
 class StaleError(CbirError):
-    """Stored vectors came from other code than the installed one."""
+    """The stored vectors came from another version of a plugin. `Catalog.refresh` extracts them again."""
 
 
 class NotCoveredError(CbirError):
@@ -32,15 +37,15 @@ class NotCoveredError(CbirError):
 
 
 class CatalogError(CbirError):
-    """A catalog that is missing, foreign, too new or cannot be written."""
+    """A catalog's file is missing, is not a catalog, has too new a format, or cannot be read or written."""
 
 
 class DamagedError(CatalogError):
-    """A catalog whose contents fail their checks."""
+    """A catalog's contents fail their checks. `Catalog.restore` puts a backup in its place."""
 
 
 class LockTimeoutError(CatalogError):
-    """Another process held the catalog for longer than we would wait."""
+    """Another process held the catalog for longer than the `wait` that it was opened with."""
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
@@ -72,7 +77,11 @@ def is_out_of_memory(error: BaseException | None) -> bool:
 
 
 def require(module: str, extra: str) -> ModuleType:
-    """Import a module of an optional extra, or say how to install it."""
+    """Return the imported `module`, which comes with cbir's optional extra called `extra`.
+
+    Raises:
+        PluginError: If it cannot be imported. The message says how to install the extra.
+    """
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -29,24 +29,36 @@ Record = dict[str, Any]
 
 
 class Change(NamedTuple):
-    """One command, or one edit in the page."""
+    """One entry of `Catalog.history`: what one method call, command or edit in the web page changed.
+
+    The attributes other than `stands` are also the keys of each change in `cbir history --json`.
+
+    Attributes:
+        number: Its number from 1, which `Catalog.undo` and `Catalog.differences` take.
+        time: When it was made, in ISO 8601 and local time.
+        action: What was done: "set", "import", "accept", "refuse", "mark", "unmark", "remove", "prune", "tidy",
+            "relink", "undo", or "inherit" where a file's fields and marks passed to its copy.
+        images: How many images left the catalog or came back, or else how many had their fields changed.
+        fields: The names of the fields that it changed.
+        marks: Whether it changed remembered marks.
+        undoes: For an undo, the number of the change that it took back. Otherwise None.
+        undone: Whether it has itself been taken back.
+        stands: Whether `Catalog.undo` without a number would come to it. That passes over undos, what has been undone,
+            and "inherit".
+    """
 
     number: int
     time: str
-    """In ISO 8601, local time."""
     action: str
-    """Such as "set", "import", "accept", "mark", "remove", "prune", "tidy" or "undo"."""
     images: int
-    """How many left the catalog or came back, or else how many had their fields changed."""
     fields: list[str]
     marks: bool
-    """Whether it changed remembered marks."""
     undoes: int | None
     undone: bool
 
     @property
     def stands(self) -> bool:
-        """Whether it is an edit that a plain `undo` would come to. What a sync did is undone only by its number."""
+        """Whether `Catalog.undo` without a number would come to it. What a sync passed on is undone only by number."""
         return self.undoes is None and self.action != "inherit" and not self.undone
 
 

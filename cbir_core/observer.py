@@ -4,11 +4,15 @@ import logging
 
 
 class Observer:
-    """Subclass it to show progress. By default progress is dropped and notices are logged."""
+    """Receives the progress and the notices of long operations.
+
+    Subclass it, and pass an instance as the `observer` of `Catalog.open`, `Catalog.create` or `evaluate`. This base
+    class drops progress, and sends notices to the `cbir` logger.
+    """
 
     def progress(self, label: str, done: int, total: int) -> None:
-        """Hear that the step called `label` has finished `done` of its `total` items. By default it does nothing."""
+        """Report that the step called `label` has finished `done` of its `total` items. By default it does nothing."""
 
     def notice(self, message: str) -> None:
-        """Hear of something that the user should know. By default it is a warning of the `cbir` logger."""
+        """Receive a `message` that the user should see. By default, log it as a warning of the `cbir` logger."""
         logging.getLogger("cbir").warning(message)

@@ -29,22 +29,33 @@ NO_DETAILS = Details({})
 class _Entry(NamedTuple):
     id: int
     path: Path | str
-    """The absolute path, or the name that a vector was added under."""
     name: str
-    """The path relative to its root, which can be shown without giving away where the images are."""
     width: int
     height: int
 
 
 class Entry(_Entry):
-    """One image of a catalog."""
+    """One image of a catalog. It can be passed wherever an image of the catalog is expected.
+
+    The attributes other than `label` are also the keys of each image in `cbir list --json`.
+
+    Attributes:
+        id: Its id, which never changes and is never given to another image.
+        path: Its absolute `Path`, or the text that a vector was added under.
+        name: Its path relative to its root, which can be shown without giving away where the images are.
+        width: The width of the upright original in pixels, or 0 for a vector that was added by name.
+        height: Its height, likewise.
+        page: Its page number from 1, or None unless its file has several pages.
+        label: Its `name`, with its page if it has one, as in "book.pdf#page=2".
+        fields: Its fields by name, as `Catalog.fields` gives them. Those of a whole list of entries are read when one
+            is first asked for. They are empty if the image or the catalog's file has gone.
+    """
 
     page: int | None = None
-    """Its number from 1, if it is one of several pages of its file."""
     lookup = NO_DETAILS
 
     def to_json(self) -> dict[str, Any]:
-        """Return its attributes as a dict, without its fields."""
+        """Return its `id`, `path`, `name`, `width`, `height` and `page` as a dict."""
         return self._asdict() | {"page": self.page}
 
     @property
@@ -63,7 +74,7 @@ class Entry(_Entry):
 
 
 class Entries(Listing[Entry]):
-    """A list of `Entry`."""
+    """A list of `Entry`, as `Catalog.entries` returns it. Its `records` have `id`, `path`, `page` and the fields."""
 
     def _rows(self) -> Iterator[Record]:
         return (flat({"id": each.id, "path": each.path, "page": each.page}, each.fields) for each in self)

@@ -26,7 +26,12 @@ class Handle(Protocol):
 
 
 class Held(NamedTuple):
-    """An image of one catalog among several."""
+    """Names one image among several catalogs, where an id alone would be ambiguous.
+
+    Attributes:
+        catalog: The path of the catalog that holds the image.
+        id: The image's id in that catalog.
+    """
 
     catalog: StrPath
     id: int

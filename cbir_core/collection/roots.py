@@ -37,29 +37,37 @@ def is_junk(folder: str, name: str) -> bool:
 
 @dataclass
 class Root:
-    """A folder that was added, below which paths are stored."""
+    """A folder that was added to a catalog. The paths of its images are stored relative to it.
+
+    Attributes:
+        path: The folder's absolute path.
+        scanned: Whether `sync` looks through it. This is false for the folder of files that were added one by one.
+        exclude: The globs of the files and folders that scans leave out.
+        removed: The subfolders that scans leave out because the user removed them, as relative paths.
+        links: The linked subfolders that scans have followed, as relative paths.
+    """
 
     path: str
     scanned: bool
-    """False for the folder of files that were added one by one."""
     exclude: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    """Subfolders that scans leave out, because the user removed them."""
     links: list[str] = field(default_factory=list)
-    """Linked subfolders that scans have followed."""
 
     def join(self, relative: str) -> str:
-        """Return the absolute path of something that is given relative to this root, with forward slashes."""
+        """Return the absolute path of `relative`, which is a path below this root with forward slashes."""
         return with_slash(self.path) + native(relative)
 
     def move(self, path: str) -> None:
-        """Take along the globs that spell out where it was."""
+        """Point the root at the folder `path`, and rewrite the `exclude` globs that spell out its old place."""
         old, new = (forward(with_slash(each)) for each in (self.path, path))
         self.exclude = [new + glob[len(old) :] if glob.startswith(old) else glob for glob in self.exclude]
         self.path = path
 
     def excluder(self) -> Callable[[str], bool] | None:
-        """A test for a path below the root. A glob with a slash may also match parts of the root's own path."""
+        """Return a function that says whether an absolute path below the root is left out, or None if nothing is.
+
+        A glob with a slash may also match parts of the root's own path.
+        """
         if not self.exclude and not self.removed:
             return None
         globs = [_composed(glob).removeprefix("./").rstrip("/") for glob in self.exclude]
@@ -73,43 +81,50 @@ class Root:
         return excluded
 
     def reaches(self, path: str) -> bool:
-        """Whether a scan of this root would come to the path."""
+        """Return whether a scan comes to `path`, below this root: no part of it may be hidden or excluded."""
         excluded = self.excluder()
         steps = [step for step in ancestry(path) if len(step) > len(self.path)]
         return not any(is_junk(*os.path.split(step)) or (excluded and excluded(step)) for step in steps)
 
 
 class Roots(dict[int, Root]):
-    """By number. No two are at one folder."""
+    """A catalog's roots, as a dict of `Root` by number. No two are at the same folder.
+
+    `Roots(dict(enumerate(catalog.roots())))` makes one, whose `covering` tells whether `sync` would come to a file.
+    Changing it does not change the catalog. Its methods take absolute paths.
+
+    Attributes:
+        numbers: The number of each root, by its path.
+    """
 
     def __init__(self, roots: dict[int, Root]) -> None:
         super().__init__(roots)
         self.renumber()
 
     def renumber(self) -> None:
-        """After roots have moved. Until twins are merged, the scanned one stands for their folder."""
+        """Rebuild `numbers` after roots have moved. While two are at one folder, the scanned one stands for it."""
         self.numbers = {root.path: number for number, root in sorted(self.items(), key=lambda each: each[1].scanned)}
 
     def at(self, folder: str) -> int:
-        """The number of the root at this folder, which is made, unscanned, if there is none."""
+        """Return the number of the root at `folder`. If there is none, make one that is not scanned."""
         if folder not in self.numbers:
             self.numbers[folder] = max(self, default=-1) + 1
             self[self.numbers[folder]] = Root(folder, scanned=False)
         return self.numbers[folder]
 
     def forget(self, number: int) -> None:
-        """Take out the root with this number."""
+        """Take out the root with this `number`."""
         path = self.pop(number).path
         if self.numbers.get(path) == number:
             del self.numbers[path]
 
     def above(self, path: str) -> int | None:
-        """The innermost scanned root that is the path or holds it."""
+        """Return the number of the innermost scanned root that is `path` or holds it, or None."""
         numbers = (self.numbers.get(folder) for folder in ancestry(path))
         return next((number for number in numbers if number is not None and self[number].scanned), None)
 
     def covering(self, path: str) -> int | None:
-        """The scanned root whose scan comes to this path, if any."""
+        """Return the number of the scanned root whose scan comes to `path`, or None."""
         number = self.above(path)
         return number if number is not None and self[number].reaches(path) else None
 
@@ -122,18 +137,18 @@ class Roots(dict[int, Root]):
         return [root.join(folder) for root in self.values() for folder in root.removed]
 
     def keep_out(self, folder: str) -> None:
-        """Have scans leave out this folder, if any comes to it."""
+        """Make scans leave out `folder`, if it is a subfolder that one of them comes to."""
         number = self.covering(folder)
         if number is not None and self[number].path != folder:
             self[number].removed.append(below(folder, self[number].path))
 
     def let_in(self, test: Callable[[str], bool]) -> None:
-        """Undo `keep_out` for the folders that pass the test."""
+        """Undo `keep_out` for each folder for whose path the function `test` returns True."""
         for root in self.values():
             root.removed = [folder for folder in root.removed if not test(root.join(folder))]
 
     def carry(self, old: str, new: str) -> None:
-        """Follow a folder that has moved: with the roots within it, and with what scans leave out of it."""
+        """Follow a folder that has moved from `old` to `new`, with the roots in it and what scans leave out of it."""
         kept_out = [rebased(folder, old, new) for folder in self.removed_folders() if is_within(folder, old)]
         self.let_in(lambda folder: is_within(folder, old))
         outer = self.covering(old)
@@ -160,7 +175,7 @@ class Roots(dict[int, Root]):
             self.adopt_removed(root)
 
     def adopt_removed(self, inner: Root) -> None:
-        """A root that is made inside another takes over the removed folders below it."""
+        """Hand to `inner`, a new root inside another, the removed folders that lie below it."""
         inside = [folder for folder in self.removed_folders() if is_within(folder, inner.path)]
         self.let_in(inside.__contains__)
         for folder in sorted(inside):

@@ -17,28 +17,41 @@ from cbir_core.search.pixels import thumbnail_of
 
 
 class Match(NamedTuple):
-    """What the catalog holds of one delivered file."""
+    """What the catalog holds of one file that was given to `Catalog.match`.
+
+    The attributes other than `verdict` and `key` are also the keys of each result in `cbir match --json`, which adds
+    the held image's `fields`, and has `catalog` only if it is set.
+
+    Attributes:
+        query: The path of the file that was checked.
+        match: The level of its match, one of the `LEVELS` that `Hit` explains. It is None if the file is new, or is
+            only `likely` to be held.
+        path: The path of the catalog's image, or None if the file is new.
+        id: The id of that image, or None if the file is new.
+        catalog: The path of the catalog that holds the image if several were asked, or else None.
+        better: Whether the file is a copy that holds more than the catalog's does, such as more detail.
+        offline: Whether the catalog's file is on a drive that is away, so that it could not be compared.
+        note: A remark in words, or None. It says that the file is better or has something of its own, or that the
+            catalog's file is offline or has gone.
+        likely: Whether the file probably shows the image at `path`, although that could not be confirmed. It then has a
+            `path` and an `id`, but no `match`.
+        page: The page number of the catalog's image, if its file has several pages.
+        query_page: The page of the checked file that this is about, if that has several and is not held whole.
+        verdict: Its level of `match`, or else "likely" or "new".
+        key: What names the image to the `Catalog` or `Catalogs` that was asked: its id or a `Held`, or None.
+    """
 
     query: Path
     match: str | None
-    """None if it is new, or only `likely` to be held."""
     path: Path | None
-    """Of the image that we hold."""
     id: int | None
     catalog: Path | None = None
-    """Which one holds it, if several were asked."""
     better: bool = False
-    """Whether the delivered file is a copy that holds more than ours does."""
     offline: bool = False
-    """Whether ours is on a drive that is away, so that the answer rests on the catalog alone."""
     note: str | None = None
-    """In words: those two, what else only the delivered file has, or that what we held has gone."""
     likely: bool = False
-    """Whether it is probably the image at `path`, although that could not be confirmed."""
     page: int | None = None
-    """Which page of ours it is, if that has several."""
     query_page: int | None = None
-    """Which page of the delivered file this is about, if that has several and we do not hold it whole."""
 
     @property
     def verdict(self) -> str:
@@ -47,7 +60,7 @@ class Match(NamedTuple):
 
     @property
     def key(self) -> int | Held | None:
-        """What names our image to the `Catalog` or `Catalogs` that was asked, or None if the file is new."""
+        """What names the held image to the `Catalog` or `Catalogs` that was asked, or None if the file is new."""
         return Held(self.catalog, self.id) if self.catalog and self.id is not None else self.id
 
     def to_json(self) -> dict[str, Any]:
@@ -56,14 +69,23 @@ class Match(NamedTuple):
 
 
 class Matches(Listing[Match]):
-    """In the order of the paths given. A file that could not be read is in `skipped` alone."""
+    """The result of `Catalog.match`: a list of `Match`, in the order of the paths that were given.
+
+    `cbir match --json` prints the list as `results`, beside `skipped` and `counts`.
+
+    Attributes:
+        skipped: The files that could not be read, each a `Skipped` with its `path` and `reason`. They have no `Match`,
+            and never count as new.
+        counts: How many matches there are of each of the `LEVELS`, and how many are "likely", "new" and "skipped".
+        ignored: How many files in the folders were passed over because they are not images.
+        lookups: Where `records` reads the held images' fields, by the `catalog` of a match.
+    """
 
     _most_shown = 24
 
     def __init__(self, matches: Iterable[Match] = ()) -> None:
         super().__init__(matches)
         self.lookups: dict[Path | None, Details] = {}
-        """By the `catalog` of a match."""
         self.skipped: list[Skipped] = []
         self.ignored = 0
 

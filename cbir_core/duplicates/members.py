@@ -9,7 +9,28 @@ from cbir_core.display import Listing, Record, card, flat, row
 
 
 class Duplicate(NamedTuple):
-    """An `Entry`, and how it stands to its group's first."""
+    """One file in a `Group` of duplicates, and how it relates to the group's first, which is the best.
+
+    The attributes are also the keys of each member under `details` in `cbir duplicates --json`, which adds its
+    `fields`. Both `replaced_by` and `reason` are None for the first, for a file that cannot be reached, and for one
+    that is a looser match than a copy.
+
+    Attributes:
+        id: The image's id.
+        path: Its absolute path.
+        name: Its path relative to its root.
+        width: The width of the upright original, in pixels.
+        height: Its height, in pixels.
+        match: The level of its match with the first, one of the `LEVELS` that `Hit` explains, or None for the first.
+        bytes: The file's size.
+        modified: When the file was last modified, in ISO 8601 and local time.
+        root: The path of the root that it lies in.
+        reachable: Whether the file is there now, with the content that was catalogued.
+        same_file_as: The path of an earlier member of which this is a link or another name, or None.
+        sha256: The SHA-256 of its content, in hex.
+        replaced_by: If it may be deleted, the path of the member that stays and holds everything that it does.
+        reason: If it is a copy that must stay, the reason in words.
+    """
 
     id: int
     path: Path | str
@@ -17,27 +38,21 @@ class Duplicate(NamedTuple):
     width: int
     height: int
     match: str | None
-    """None for the first itself."""
     bytes: int
     modified: str
-    """In ISO 8601, local time."""
     root: str
     reachable: bool
-    """Whether the file is there now, with the content that was catalogued."""
     same_file_as: Path | str | None
-    """An earlier member of which this is a hard link, or another name."""
     sha256: str
     replaced_by: Path | str | None
-    """If it may be deleted, the member that stays and holds everything that it does."""
     reason: str | None
-    """If it is a copy that must stay, why."""
 
     def __repr__(self) -> str:
         return f"Duplicate({str(self.path)!r}, match={self.match!r})"
 
 
 class Group(Listing[Duplicate]):
-    """Images that match the first, which is the best."""
+    """A list of `Duplicate`: the best file first, and then the files that match it."""
 
     _most_shown = 12
 
@@ -57,7 +72,11 @@ class Group(Listing[Duplicate]):
 
 
 class Groups(Listing[Group]):
-    """A list of `Group`. Its records are those of the members, each with the number of its `group`."""
+    """The result of `Catalog.duplicates`: a list of `Group`.
+
+    Its `records` are those of all the members, each with the number of its `group`, from 0. `cbir duplicates --json`
+    prints each group's paths under `groups`, and its members under `details`.
+    """
 
     _most_shown = 20
 

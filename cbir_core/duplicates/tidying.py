@@ -33,23 +33,36 @@ _FILES_PER_COMMIT = 50
 
 
 class Cleared(NamedTuple):
+    """One file that `Catalog.tidy` cleared away.
+
+    Attributes:
+        path: Where it was.
+        kept: The file that takes its place.
+        bytes: Its size.
+        to: Where it is now, or None if it is in the trash or this is a dry run.
+    """
+
     path: Path
     kept: Path
-    """The file that takes its place."""
     bytes: int
     to: Path | None = None
-    """Where it is now, unless it is in the trash."""
 
 
 @dataclass
 class Tidying:
-    """What `tidy` did, or would do."""
+    """What `Catalog.tidy` did, or would do. The attributes are also the keys of `cbir tidy --json`.
+
+    Attributes:
+        cleared: The files that were cleared away. Each has its old `path`, the file that is `kept` in its place, its
+            size in `bytes`, and the path that it was moved `to`, which is None for the trash and in a dry run.
+        stayed: The copies that must stay, each a `Skipped` with its `path` and `reason`.
+        failed: The files that could go but could not be moved, each a `Skipped`.
+        bytes: The total size of the files that were cleared.
+    """
 
     cleared: list[Cleared] = field(default_factory=list)
     stayed: list[Skipped] = field(default_factory=list)
-    """Copies that must stay, each with the reason."""
     failed: list[Skipped] = field(default_factory=list)
-    """Files that could go, but could not be moved."""
 
     @property
     def bytes(self) -> int:

@@ -17,22 +17,38 @@ if TYPE_CHECKING:
 
 @dataclass(repr=False)
 class Evaluation:
-    """The `results`, one for each scheme under each strategy, and the conditions that they share."""
+    """What `evaluate` returns: the results of several schemes on the same queries, and the conditions they share.
+
+    The attributes other than `summary` are also keys of `cbir eval --json`.
+
+    Attributes:
+        relevance: What the labels came from: "class folders", "variants", "judgments" or "file names".
+        images: The number of images that were searched.
+        queries: The number of queries.
+        outside: How many of the queries are not among the images.
+        without_answer: How many of those have no relevant image.
+        size: The longest side of the pictures, in pixels.
+        seed: The seed of the variants' noise and of the bootstrap intervals.
+        beta: The β of the F-measure.
+        expand: Whether the searches had the option `expand`.
+        photo: The searches' `photo` option.
+        tree_options: Those of `linkage`, `clusters` and `threshold` that were given.
+        results: A `Result` for each scheme under each strategy, in the order in which they were given.
+        version: The version of cbir.
+        summary: The conditions, in words.
+    """
 
     relevance: str
     images: int
     queries: int
     outside: int
-    """How many of the queries are not among the images."""
     without_answer: int
-    """How many of those have no relevant image."""
     size: int
     seed: int
     beta: float
     expand: bool
     photo: bool | None
     tree_options: dict[str, Any]
-    """The options that the trees were built with, if any."""
     results: list[Result]
     version: str = __version__
 
@@ -50,10 +66,17 @@ class Evaluation:
         )
 
     def records(self, by: str = "result") -> list[Record]:
-        """Return a flat dict of measures for each "result", or for each "class" or "query" of each, for a data frame.
+        """Return the measures as flat dicts for a data frame, each with its `scheme` and `strategy`.
 
-        A measure that does not apply is None. Any other `by` raises `UsageError`.
-        """
+        A measure that does not apply to a row is None.
+
+        Args:
+            by: "result" for one row for each result, with its costs; or "class" or "query" for one row for each class
+                or query of each result.
+
+        Raises:
+            UsageError: If `by` is anything else.
+        """  # noqa: DOC501
         if by not in (levels := ("result", "class", "query")):
             raise unknown("level", by, levels)
         rows = []
@@ -69,9 +92,16 @@ class Evaluation:
         return aligned(rows)
 
     def compare(self, measure: str = "map") -> list[Comparison]:
-        """Test every pair of results on a measure, with Holm's correction for the number of pairs.
+        """Test every pair of results with a two-sided paired t-test over the queries.
 
-        A pair that shares fewer than two queries is left out. An unknown measure raises `UsageError`.
+        Args:
+            measure: The key of a measure in `Result.measures`, or its heading in a table.
+
+        Returns:
+            A `Comparison` for each pair, except those that share fewer than two queries with this measure.
+
+        Raises:
+            UsageError: If the measure is unknown.
         """
         measure = tables.measure_called(measure)
         scores = [
@@ -81,10 +111,15 @@ class Evaluation:
         return compare_all(scores, measure)
 
     def tables(self, *, papers: bool = False, classes: bool = False, test: str = "map") -> list[Table]:
-        """Return the tables that `cbir eval` prints: the scores first, then the paired tests and the costs.
+        """Return the tables that `cbir eval` prints, each a `Table`: the scores, the paired tests, and the costs.
 
-        `papers` adds the papers' own measures, and `classes` a table for each result. The tests are on the measure
-        `test`.
+        Args:
+            papers: Add the measures of Duaimi's and Mansoori's papers to the scores.
+            classes: Add the scores of each class, for each result.
+            test: The measure on which the pairs of results are tested, as for `compare`.
+
+        Raises:
+            UsageError: If the measure `test` is unknown.
         """
         shown = tables.USUAL | (tables.OF_THE_PAPERS if papers else {})
         rows = [(each.label, each.measures) for each in self.results]
@@ -99,14 +134,17 @@ class Evaluation:
         return found
 
     def plots(self) -> dict[str, "Figure"]:
-        """Return the matplotlib figures "precision-recall", "f-measure" and "map-by-class".
+        """Return a dict of the matplotlib figures "precision-recall", "f-measure" and "map-by-class".
 
-        There are none if no query has a right answer. Without matplotlib it raises `CbirError`.
+        It is empty if no query has a right answer.
+
+        Raises:
+            PluginError: If matplotlib, the `plot` extra, is not installed.
         """
         return plots.draw(self.results, self.beta)
 
     def to_json(self) -> dict[str, Any]:
-        """Return what `cbir eval --json` prints, but for the `comparisons`. Single queries are left to `records`."""
+        """Return the dict that `cbir eval --json` prints, without its `comparisons`, which `compare` gives."""
         document = asdict(replace(self, results=[replace(each, per_query=[]) for each in self.results]))
         for record in document["results"]:
             del record["per_query"]

@@ -93,9 +93,10 @@ def _precisions(relevant: Array) -> Array:
 
 
 def measure(answers: Answers, ranking: Array, grades: Array, beta: float) -> dict[str, float]:
-    """Those with a cut-off come from the search for that many hits, and the others from the full `ranking`.
+    """Return one query's measures by key, as `Result` defines them.
 
-    The papers' measures count the query as relevant to itself; the standard ones leave it out.
+    Those with a cut-off come from the search for that many hits, and the others from the full `ranking`. The papers'
+    measures count the query as relevant to itself; the standard ones leave it out.
     """
     is_relevant, counted, total = grades > 0, grades > 0, int(np.count_nonzero(grades))
     if answers.own is not None:

@@ -50,12 +50,44 @@ def evaluate(
     plugins: Iterable[PluginSource] = (),
     observer: Observer | None = None,
 ) -> Evaluation:
-    """Score each scheme under each strategy, or under its own if none is given.
+    """Measure how well schemes and strategies find the relevant images in a labelled folder, as `cbir eval` does.
 
-    `queries` are folders of images to search with, which are not themselves searched.
-    `linkage`, `clusters` and `threshold` shape each scheme's tree, as they do for `Catalog.reindex`.
-    `vectors` holds `paths`, and a matrix for each feature that is made elsewhere: as a dict, or as a .npz file.
-    `trec` is a new or empty folder, which gets the judgments and a run for each result in TREC's formats.
+    It builds a temporary catalog and runs the ordinary search on it, so no catalog of yours is touched. By default each
+    subfolder is a class, each image in one is a query, and the other images of its class are relevant to it.
+
+    Args:
+        folder: The images to search.
+        schemes: A list of the presets or specs to score.
+        strategies: A list of the specs of strategies to score each scheme under. By default each has its own.
+        variants: Use no labels. Make a family of six versions of each image instead (itself, smaller, larger, noisy,
+            turned and differently exposed), which are relevant to one another.
+        judgments: A CSV file or a workbook with the columns query, image and grade. The images with a grade above 0 are
+            relevant. Paths are absolute, or relative to `folder`.
+        queries: A folder of images to search with, or several, which are not themselves searched. Without `judgments`,
+            their right answers go by class folder, or by file name if no class is shared.
+        expand: Pass `expand=True` to every search.
+        photo: The `photo` option of every search.
+        linkage: As for `Catalog.reindex`, for each scheme's tree.
+        clusters: As for `Catalog.reindex`.
+        threshold: As for `Catalog.reindex`.
+        size: The longest side, in pixels, to which images are shrunk before their features are extracted.
+        seed: The seed of the variants' noise and of the bootstrap intervals.
+        beta: The β of the F-measure. Above 1 it favours recall.
+        jobs: The number of worker processes. By default there is one for each usable core.
+        vectors: Embeddings made elsewhere, as a dict or a .npz file. It holds n `paths`, absolute or relative to
+            `folder`, and an (n, dim) matrix under the name of each feature that needs one.
+        trec: A new or empty folder, which gets `qrels.txt` and a `.run` file for each result, in TREC's formats.
+        plugins: As for `Catalog.open`.
+        observer: As for `Catalog.open`.
+
+    Returns:
+        An `Evaluation`, with a `Result` for each scheme under each strategy. `Result` defines the measures.
+
+    Raises:
+        UsageError: If a spec or an option is invalid, `variants` is combined with `judgments` or `queries`, the
+            `queries` are among the images, or `vectors` lacks an array or has a path that is not one of the images.
+        CbirError: If a folder is missing, the labels leave nothing to score, `judgments` or `vectors` cannot be read,
+            or `trec` is not empty.
     """
     observer, registry = observer or Observer(), load_registry(plugins)
     parsed = [parse_scheme(spec, registry) for spec in schemes]

@@ -10,20 +10,31 @@ from cbir_core.arrays import Array
 
 
 class Comparison(NamedTuple):
-    """A two-sided paired t-test over the queries."""
+    """A two-sided paired t-test of two results over their queries, as `Evaluation.compare` returns it.
+
+    The attributes are also the keys of each of the `comparisons` in `cbir eval --json`.
+
+    Attributes:
+        first: The `label` of one result.
+        second: The `label` of the other.
+        measure: The key of the measure that was tested.
+        queries: The number of queries that both have a score for.
+        difference: The mean of the second's scores less the first's.
+        low: The lower end of the 95% confidence interval of the difference, not corrected for the other pairs.
+        high: Its upper end.
+        p: The p-value.
+        p_holm: The p-value after Holm's correction for all the pairs that were compared. This is the one to report.
+    """
 
     first: str
     second: str
     measure: str
     queries: int
     difference: float
-    """The mean of the second's scores less the first's."""
     low: float
-    """With `high`, the 95% confidence interval of the difference. It is not corrected for the other comparisons."""
     high: float
     p: float
     p_holm: float
-    """The p-value after Holm's correction for all the pairs that were compared."""
 
 
 def compare_all(scores: Sequence[tuple[str, Mapping[int, float]]], measure: str) -> list[Comparison]:

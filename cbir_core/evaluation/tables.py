@@ -29,7 +29,11 @@ _LATEX = {each: f"\\{each}" for each in "&%$#_{}"} | {
 
 
 def measure_called(name: str) -> str:
-    """Return the key of a measure that is given by that key, or by its heading in a table."""
+    """Return the key of the measure called `name`, which is that key or a table's heading: "nDCG" gives "ndcg".
+
+    Raises:
+        UsageError: If there is no such measure.
+    """  # noqa: DOC501
     headed = USUAL | OF_THE_PAPERS | RECALL | CONFIRMED
     keys = {*headed.values(), *(f"{kind}_at_{n}" for kind in ("precision", "recall", "f") for n in CUTOFFS)}
     if (key := headed.get(name, name)) not in keys:
@@ -38,7 +42,12 @@ def measure_called(name: str) -> str:
 
 
 class Table(NamedTuple):
-    """A `header` and its `rows`. A float is shown with three decimals."""
+    """One of the tables that `Evaluation.tables` returns.
+
+    Attributes:
+        header: The heading of each column.
+        rows: The cells of each row. A float is shown with three decimals.
+    """
 
     header: list[str]
     rows: Sequence[Sequence[object]]

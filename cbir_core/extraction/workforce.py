@@ -9,7 +9,16 @@ DEFAULT_TIMEOUT = 60.0
 
 @dataclass(frozen=True)
 class Workforce:
-    """Who extracts, and how long one file may take."""
+    """The options of work that runs in worker processes. Making one checks them before any work starts.
+
+    Attributes:
+        jobs: The number of worker processes, or None for one for each usable core.
+        scheduler: The address of a Dask scheduler whose workers are to be used instead, or None.
+        timeout: The seconds that one file may take.
+
+    Raises:
+        UsageError: If `jobs` is below 1, or `timeout` is not above 0 and below a million.
+    """
 
     jobs: int | None = None
     scheduler: str | None = None
@@ -20,7 +29,12 @@ class Workforce:
             raise UsageError("--jobs must be at least 1, and --timeout a number of seconds above 0.")
 
     def check_cluster(self) -> None:
-        """Raise if it cannot be reached."""
+        """Check that the `scheduler`, if there is one, can be used.
+
+        Raises:
+            PluginError: If the `cluster` extra is not installed.
+            CbirError: If the scheduler cannot be reached, or has no workers.
+        """
         if self.scheduler:
             from cbir_core.extraction.cluster import ClusterWorkers
 

@@ -1,4 +1,4 @@
-"""The door to several catalogs at once. docs/several.md is its manual."""
+"""`Catalogs`, which searches several catalogs as one."""
 
 import contextlib
 import functools
@@ -37,10 +37,33 @@ _BATCH = 32
 
 
 class Catalogs(Searchable):
-    """Several catalogs that answer as one, with every distance under the statistics of the largest.
+    """Several catalogs that are searched as one. Close it, or use it in a `with` block.
 
-    `plugins`, `wait`, `observer` and `cache` are those of `Catalog.open`, and the catalogs share the `cache`. With a
-    `scheduler`, Dask workers keep them open, each with the whole `cache`, and have `timeout` seconds to answer.
+    Every distance is computed under the statistics of the catalog with the most images, so each needs a scheme with the
+    same features, metrics and weights. A file that two of them hold comes once. Remembered marks play no part.
+
+    An id means nothing across catalogs, so an image goes by `Held(catalog, id)`, which is the `key` of a `Hit` or a
+    `Match`. A query may also be the `Hit` itself. `len(catalogs)` is the total number of images.
+
+    Args:
+        paths: The catalogs' files.
+        scheduler: The address of a Dask scheduler, whose workers keep the catalogs open and search them. They must see
+            the files at the same paths. By default the catalogs are searched in this process.
+        timeout: The seconds that a Dask worker has to answer one query.
+        plugins: As for `Catalog.open`.
+        wait: As for `Catalog.open`.
+        observer: As for `Catalog.open`.
+        cache: The most bytes to keep in memory, which the catalogs share equally. On Dask workers each has it all.
+
+    Attributes:
+        paths: The absolute paths of the catalogs, without repeats.
+        registry: The `Registry` of the plugins that they use.
+
+    Raises:
+        UsageError: If `paths` is empty, or a search finds that a catalog lacks the scheme.
+        CatalogError: If any catalog is missing, damaged or gives no answer in time. No method answers from only some of
+            the catalogs, and the error names the one at fault.
+        CbirError: If the cluster cannot be reached.
     """
 
     def __init__(
@@ -89,7 +112,14 @@ class Catalogs(Searchable):
         return sum(self._host.call(len, dict.fromkeys(self.paths, ()), self._timeout).values())
 
     def answer(self, request: Request, queries: Queries) -> Iterator[Hits | ImageError]:
-        """Yield for each query the merged hits of all the catalogs, or an `ImageError` if it cannot be read."""
+        """Search all the catalogs for each of the `queries`, with the options in `request`.
+
+        Yields:
+            For each query the merged `Hits`, or the `ImageError` that kept it from being read.
+
+        Raises:
+            UsageError: If the request asks to `remember` marks, or its options make no sense together.
+        """
         for block in blocks(len(queries), len(queries) + 1 if isinstance(queries, np.ndarray) else _BATCH):
             request.check(queries[block.start] is not None)
             if request.remember:
@@ -117,7 +147,14 @@ class Catalogs(Searchable):
         jobs: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> Matches:
-        """Return for each file at these paths the closest match that any of the catalogs holds."""
+        """Return the `Matches` of some files, each with the closest image that any of the catalogs holds.
+
+        The arguments are those of `Catalog.match`.
+
+        Raises:
+            UsageError: If no catalog has images in a folder of `under`, or has the fields that `where` needs.
+            CbirError: If none of the `paths` exists.
+        """
         require_some(names := listed(paths))
         mentions, surveys = self._surveyed(Request(under=under, where=where), [])
         if not (requests := mentions.tailored(surveys)):
@@ -129,16 +166,30 @@ class Catalogs(Searchable):
     # What a `Catalog` gives by id, these give by `Held`, such as a hit's `key`. They read the files in this process.
 
     def entries(self, images: Iterable[Held | int]) -> Entries:
-        """Return the entry of each image, which is named by the `key` of a hit or a match."""
+        """Return the `Entry` of each of the `images`, which are given by the `key` of a hit or a match.
+
+        Raises:
+            UsageError: If a key names no image of these catalogs, or is a bare id while there are several.
+        """
         return Entries(catalog.entries([id])[0] for catalog, id in map(self._holder, images))
 
     def thumbnail(self, image: Held | int) -> bytes:
-        """Return a JPEG of at most 160 px, of the image with this `key`."""
+        """Return the thumbnail of `image`, the `key` of a hit or a match, as JPEG bytes of at most 160 px a side.
+
+        Raises:
+            UsageError: As for `entries`.
+        """
         catalog, id = self._holder(image)
         return catalog.thumbnail(id)
 
     def fields(self, images: Iterable[Held | int], names: Sequence[str] | None = None) -> list[Fields]:
-        """Return a dict of all or the named fields for each image. A name that none has raises `UsageError`."""
+        """Return a dict of fields for each of the `images`, which are given by the `key` of a hit or a match.
+
+        It has all the image's fields, or only those in `names`, with values as in `Catalog.fields`.
+
+        Raises:
+            UsageError: If no catalog has one of the `names`, or a key is refused as in `entries`.
+        """  # noqa: DOC501
         known = {name for catalog in self.members for name in catalog.field_names()} if names else set()
         wanted = None if names is None else [*map(field_name, listed(names))]
         for name in set(wanted or ()) - known:

@@ -25,23 +25,35 @@ from cbir_core.store.store import Store
 
 @dataclass(frozen=True)
 class Under:
-    """The images below a folder, which is spelt as `Catalog.folders` spells it."""
+    """A condition for `where` that keeps the images in a folder and its subfolders.
+
+    Attributes:
+        folder: The folder's absolute path, spelt as a key of `Catalog.folders` is.
+    """
 
     folder: str
 
 
 @dataclass(frozen=True)
 class Mentioning:
-    """The images that have each of these words somewhere in their name, folder or fields, whatever the accents."""
+    """A condition for `where` that keeps the images that have each of some words in their name, folder or fields.
+
+    Attributes:
+        words: The words, separated by spaces. Part of a word is enough, and letter case and accents do not matter.
+        fields: The only fields to look in, or None for all.
+    """
 
     words: str
     fields: tuple[str, ...] | None = None
-    """The only fields to look in, if not all."""
 
 
 @dataclass(frozen=True)
 class Among:
-    """The images with these ids."""
+    """A condition for `where` that keeps only certain images.
+
+    Attributes:
+        ids: Their ids, as a tuple. An id that the catalog lacks is ignored.
+    """
 
     ids: tuple[int, ...]
 
@@ -77,7 +89,19 @@ def conditions_of(where: Where) -> tuple[Condition, ...]:
 
 
 def conditions_among(where: Where, fields: Mapping[Key, Collection[str]]) -> dict[Key, list[Condition]]:
-    """As each of several catalogs with these fields can take them. One in which nothing can pass is left out."""
+    """Adapt a filter to several catalogs, which may not all have the fields that it names.
+
+    Args:
+        where: A condition, or a list of them.
+        fields: The names of each catalog's fields, under any key that stands for the catalog.
+
+    Returns:
+        Under the same keys, the conditions that each catalog is to apply. A condition on a field that the catalog lacks
+        is dropped if all its images would pass, and otherwise the catalog is left out.
+
+    Raises:
+        UsageError: If a condition is malformed, or names a field that no catalog has.
+    """  # noqa: DOC501
     conditions, every = conditions_of(where), {name for own in fields.values() for name in own}
     names = {each: field_name(_parts(each)[0]) for each in conditions if isinstance(each, str)}
     for name in {*names.values()} - every:

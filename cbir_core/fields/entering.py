@@ -72,5 +72,5 @@ def apply(store: Store, references: Sequence[Reference], edits: Sequence[Edit]) 
 
 
 def entries_in_words(entries: Mapping[str, Sequence[str]]) -> str:
-    """Return entered values by field as text, such as "code=A17, board=Jones; Smith"."""
+    """Return `entries`, a dict of lists of values by field, as a text such as "code=A17, board=Jones; Smith"."""
     return ", ".join(f"{name}={'; '.join(texts)}" for name, texts in entries.items())

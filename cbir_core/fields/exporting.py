@@ -30,16 +30,21 @@ _IMAGES_PER_COMMIT = 2000
 
 @dataclass
 class ExportReport:
-    """What exporting fields to sidecars did."""
+    """What `Catalog.export_fields` did. The attributes are also keys of `cbir fields export --json`.
+
+    Attributes:
+        written: The paths of the sidecars that were created or changed, or in a dry run would be.
+        unchanged: How many sidecars were up to date.
+        skipped: The images that have entries but were not exported, each a `Skipped` with its `path` and `reason`. Such
+            an image is missing or offline, has changed since the last `sync`, or is a named vector.
+        failed: The sidecars that could not be written, each a `Skipped`. Such a sidecar cannot be read, is not
+            well-formed XMP, is read-only, or would pass 16 MB. It is left as it was.
+    """
 
     written: list[str] = field(default_factory=list)
-    """The sidecars that were created or changed."""
     unchanged: int = 0
-    """How many sidecars were up to date."""
     skipped: list[Skipped] = field(default_factory=list)
-    """The images that have entries, but whose files are absent or have changed."""
     failed: list[Skipped] = field(default_factory=list)
-    """The sidecars that could not be written. Each is left as it was."""
 
     def to_json(self) -> dict[str, Any]:
         """Return it as the dict that `cbir fields export --json` prints."""

@@ -25,23 +25,39 @@ _SPELT_OUT = re.compile(r"\\(?:x([0-9a-f]{2})|u([0-9a-f]{4}))")
 
 @dataclass
 class ImportReport:
-    """Rows are numbered as a spreadsheet shows them."""
+    """What `Catalog.import_fields` did. The attributes are also keys of `cbir fields import --json`.
+
+    Rows are numbered from 1, as a spreadsheet shows them.
+
+    Attributes:
+        sheet: The name of the sheet that was read, or None for a text file.
+        header: The number of the row of headings.
+        key: The column that named the images.
+        rows: How many rows of data the table has.
+        matched: How many of them name exactly one image.
+        changed: How many images had their fields changed.
+        fields: The names of the fields that were imported.
+        renamed: For each heading that is the name of one of the `FACTS`, the field that it became, such as
+            "sheet_width".
+        unnamed: The letters of the columns that were left out for lack of a heading.
+        remarks: The numbers of the rows of totals and notes below the table, which were left out.
+        unmatched: The rows that name no image, each a dict with its `row` number and its `key`.
+        ambiguous: The rows that name several images, each a dict with `row`, `key`, the `count` of those images and up
+            to ten of their `paths`.
+        conflicts: The fields that were left as they were because rows disagree about one image, each a dict with
+            `rows`, `path`, `field` and `values`.
+    """
 
     sheet: str | None
     header: int
     key: str
     rows: int = 0
     matched: int = 0
-    """Rows that name one image."""
     changed: int = 0
-    """Images."""
     fields: list[str] = field(default_factory=list)
     renamed: dict[str, str] = field(default_factory=dict)
-    """The field for each heading that is the name of a fact."""
     unnamed: list[str] = field(default_factory=list)
-    """The letters of the columns that were left out for lack of a heading."""
     remarks: list[int] = field(default_factory=list)
-    """The rows of totals and notes below the table."""
     unmatched: list[dict[str, Any]] = field(default_factory=list)
     ambiguous: list[dict[str, Any]] = field(default_factory=list)
     conflicts: list[dict[str, Any]] = field(default_factory=list)

@@ -21,7 +21,7 @@ _BARRED_AND_JOINED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", 
 
 
 def fold(text: str) -> str:
-    """The same for texts that differ only in letter case or Unicode form."""
+    """Return `text` in a form that is equal for all texts that differ only in letter case or Unicode form."""
     return (
         text.lower()
         if text.isascii()
@@ -38,7 +38,11 @@ def unaccented(folded: str) -> str:
 
 
 def field_name(text: str) -> str:
-    """A heading as a name that can be typed in a filter: "Price (per m)" is price_per_m."""
+    """Return `text`, such as a column's heading, as the name of a field: "Price (per m)" gives "price_per_m".
+
+    Raises:
+        UsageError: If the name would be empty, or longer than 100 characters.
+    """
     kept = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in fold(text))
     name = re.sub(" +", "_", kept.strip())
     if not 0 < len(name) <= _LONGEST_NAME:

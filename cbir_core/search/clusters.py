@@ -19,14 +19,21 @@ _CANDIDATES, _FEWEST_CANDIDATES, _ALL_CANDIDATES = 256, 8, 8000
 
 @dataclass(frozen=True)
 class Cluster:
-    """A group of look-alikes, with the ids and paths of a few images that represent it."""
+    """A group of look-alikes in the cluster tree, as `Catalog.clusters` returns it.
+
+    The attributes are also keys of each cluster in `cbir clusters --json`.
+
+    Attributes:
+        id: A mother cluster's number, such as "3", or for a node within it a text such as "3.0-17". It is valid until
+            the catalog changes.
+        size: The number of its images. A tiled image belongs to the cluster of its whole picture.
+        images: The ids of a few representative images, the most central first.
+        paths: For each of those, its absolute `Path`, or the text that a vector was added under.
+    """
 
     id: str
-    """A mother's number, or `mother.start-stop` for a node within it. It holds until the catalog changes."""
     size: int
-    """The number of its images. An image with tiles belongs to the cluster of its whole picture."""
     images: list[int]
-    """The ids of representative images, the most central first."""
     paths: list[Path | str]
 
 

@@ -37,23 +37,55 @@ def closeness(level: str | None) -> int:
 
 
 class Color(NamedTuple):
+    """One of an image's dominant colours: its `hex` code, such as "#c9a227", and its `share`, from 0 to 1."""
+
     hex: str
     share: float
 
 
 class Hit:
-    """One image that a search found: its `id`, and its `distance`, which is 0 if identical and about 1 if unrelated."""
+    """One image that a search found. It can be passed wherever an image of the catalog is expected.
+
+    A hit of `cbir search --json` has the keys `path`, `distance`, `id`, `page`, `match`, `likely`, `outline`, `part`
+    and `fields`, then `catalog`, `box` and `colors` where they apply, and the keys of `evidence`.
+
+    Attributes:
+        id: The image's id in its catalog, which never changes.
+        path: Its absolute `Path`, or the text that a vector was added under.
+        page: Its page number from 1, or None unless its file has several pages.
+        distance: Its distance from the query, where 0 is identical and about 1 is unrelated.
+        match: The level at which it was confirmed to be what the query shows, or None for a mere look-alike.
+            "identical" has the same bytes. "copy" is the same picture resized, recompressed or quarter-turned. "same"
+            is the same thing in the same colours, but photographed, cropped, mirrored or edited. "design" is the same
+            design where the photo cannot settle the colours. "colorway" is the same design in other colours.
+        likely: Whether it is probably the thing, although nothing was confirmed. This is true only for a first hit that
+            stands far clear of every other design.
+        part: The four [x, y] corners of the part of the query that it answers, in the upright query's pixels, or None
+            for the whole query.
+        outline: For a confirmed hit, the four [x, y] corners of as much of it as is in view, in the same pixels,
+            starting from its own top left. Otherwise None.
+        box: Under a tiled scheme, its best tile as (left, top, width, height) in its own upright pixels. Otherwise
+            None.
+        colors: Its dominant colours, largest first, each with a `hex` code and a `share` from 0 to 1. The list is empty
+            if the scheme has no palette.
+        fields: Its fields by name, as `Catalog.fields` gives them. Those of all the hits are read when one is first
+            asked for. They are empty if the image or the catalog's file has gone.
+        catalog: The path of the catalog that holds it if several were searched, or else None.
+        key: What names it to the `Catalog` or `Catalogs` that found it: its id, or a `Held`.
+        evidence: A dict of what the re-rankers attached. A confirmed hit has `homography`, the 3 × 3 map from the
+            stored picture's unit square to the query's pixels, whose determinant is negative for a mirror image; and
+            `agreement`, the share of the detail in view that agrees. A hit that is the whole query has `turn`, the
+            number of quarters anticlockwise that the query must turn to stand as the hit does, after mirroring if it is
+            4 or more. Where the keypoints were checked, the confirmed files of one design share a number as
+            `design_group`, and those of one colourway as `colorway_group`.
+    """
 
     __slots__ = "__dict__", "__weakref__", "_at", "_shared", "distance", "id"  # a batch makes many thousands
 
     box: Region | None = None
-    """In a tiled scheme, the best tile: left, top, width and height in the upright original's pixels."""
     evidence: Mapping[str, Any] = {}
-    """What re-rankers found out about it."""
     likely = False
-    """Whether it is probably the thing: the first hit, not confirmed, but far clear of every other design."""
     catalog: Path | None = None
-    """The catalog that holds it, if several were searched."""
     _palette: tuple[Extractor, Array] | None = None
 
     def __init__(self, id: int, distance: float, at: int, shared: tuple[Locations, Details]) -> None:
@@ -99,12 +131,12 @@ class Hit:
 
     @property
     def outline(self) -> list[list[int]] | None:
-        """Where it was found: x and y of its four corners, from its top left, in the upright query's pixels."""
+        """The four [x, y] corners of where it was found in the query, if it was confirmed."""
         return self.evidence.get("outline")
 
     @property
     def part(self) -> list[list[int]] | None:
-        """The four corners of the part of the query that it answers, as in `outline`, or None for the whole query."""
+        """The four [x, y] corners of the part of the query that it answers, or None for the whole query."""
         return self.evidence.get("part")
 
     def to_json(self) -> dict[str, Any]:
@@ -140,18 +172,28 @@ class Hit:
 
 
 class Hits(Listing[Hit]):
-    """The hits of one query. Those that were confirmed come first, and then the look-alikes, nearest first."""
+    """The result of one search: a list of `Hit`.
+
+    The confirmed hits come first, in the order of `LEVELS`, and then the look-alikes, nearest first.
+    `cbir search --json` prints the list as `hits`, beside all these attributes but `verdict`. A slice keeps only the
+    hits, and not the search's counts or notes.
+
+    Attributes:
+        compared: How many stored vectors had their full distance computed.
+        uncovered: How many images could not be found because the scheme has no vectors for them yet.
+        remembered: How many remembered marks shaped the search.
+        confirmed: How many hits have a `match`, or None if the search did not check.
+        designs: How many different designs were confirmed, however many files show each.
+        other_colorways: How many other colourways were confirmed, however many files show each.
+        verdict: What was found, in a sentence or two. It is empty if the search did not check and no hit is likely.
+        notes: Messages for the user from the search's stages and filters.
+    """
 
     compared = 0
-    """How many vectors had their full distance computed."""
     uncovered = 0
-    """How many images the scheme has no vectors for yet."""
     remembered = 0
-    """How many saved marks shaped this search."""
     confirmed: int | None = None
-    """How many of them have a `match`. None if the search did not check."""
     notes: Sequence[str] = ()
-    """What the search's stages have to say."""
 
     @property
     def designs(self) -> int:
@@ -212,19 +254,34 @@ class Hits(Listing[Hit]):
 
 
 class Ranking(NamedTuple):
-    """The candidates of one query as arrays, best first. Each image comes once, as its nearest row."""
+    """The result of one search as arrays, best first, as `Catalog.rank` returns it. Each image comes once.
+
+    Attributes:
+        rows: The (n,) positions of the hits among the scheme's vectors. Under a tiled scheme, each is the image's
+            nearest tile.
+        distances: The (n,) distances from the query.
+        compared: How many stored vectors had their full distance computed.
+        evidence: What the re-rankers attached, by the image's position in the catalog, which is its row divided by the
+            number of tiles.
+        judged: Whether the hits were checked for showing the same thing as the query.
+        ids: The (n,) ids of the images. Only `Catalog.rank` fills them in.
+    """
 
     rows: Array
     distances: Array
     compared: int
     evidence: Mapping[int, dict[str, Any]] = {}
-    """What the re-rankers attached, by the image's position in the table."""
     judged: bool = False
     ids: Array = NO_ROWS
-    """The images' ids, which only `Catalog.rank` fills in."""
 
     def after(self, verdict: "Ranking", tiles: int, most: int | None) -> "Ranking":
-        """Return the hits that another ranking confirmed, and then the rest of these. It also says what is likely."""
+        """Return a ranking of the hits that another one confirmed, followed by the rest of this one's.
+
+        Args:
+            verdict: The ranking that was verified. It also decides which hit is likely.
+            tiles: The number of rows that each image has in the scheme.
+            most: The most hits to keep, or None for all.
+        """
         images = verdict.rows // tiles
         confirmed = np.array(["match" in verdict.evidence.get(image, ()) for image in images.tolist()], bool)
         rest = ~np.isin(self.rows // tiles, images[confirmed])

@@ -25,9 +25,13 @@ _timeout = DEFAULT_TIMEOUT
 
 
 class UntrustedFile:
-    """An image file that is only ever decoded in a worker process, whatever its format, so that a crash ends nothing.
+    """A query file that is always decoded in a worker process, so that a decoder's crash cannot end this one.
 
-    `digest` is the SHA-256 of its content.
+    Pass it to a search or to `read_pixels` in place of a path, such as for a file that was uploaded.
+
+    Attributes:
+        path: The file.
+        digest: The SHA-256 of its content, as 32 bytes.
     """
 
     def __init__(self, path: Path, digest: bytes) -> None:
@@ -36,7 +40,14 @@ class UntrustedFile:
 
 @contextlib.contextmanager
 def query_timeout(seconds: float) -> Iterator[None]:
-    """Meanwhile, in every thread, a query that is decoded in a worker process may take so long."""
+    """Let a query take `seconds` to decode, instead of 60, for the length of a `with` block and in every thread.
+
+    The limit applies to the queries that are decoded in a worker process, under the limits that `Catalog.add` sets.
+    Those are an `UntrustedFile`, and any file in a format whose cost has no bound, such as SVG.
+
+    Raises:
+        UsageError: If `seconds` is not above 0 and below a million.
+    """
     global _timeout
     before, _timeout = _timeout, Workforce(timeout=seconds).timeout
     try:
@@ -60,7 +71,22 @@ def content_digest(example: Any) -> bytes:
 def read_pixels(
     example: Any, size: int, region: Region | None = None, registry: Registry | None = None
 ) -> tuple[Decoded, bytes]:
-    """The pixels of a path, an open file, a PIL image or an array, and a digest of its content."""
+    """Decode an image as a search does: upright, in sRGB, and shrunk.
+
+    Args:
+        example: A path, a `Page`, an open binary file, an `UntrustedFile`, a PIL image, or a uint8 array of shape
+            (height, width), (height, width, 3) or (height, width, 4).
+        size: The longest side of the result, in pixels.
+        region: The part to keep, as (left, top, width, height) in the upright original's pixels.
+        registry: The plugins whose decoders to use. By default they are the installed ones.
+
+    Returns:
+        The `Decoded` image, and a SHA-256 digest that identifies its content.
+
+    Raises:
+        ImageError: If the file cannot be read or decoded.
+        UsageError: If `example` has another type or shape, or `region` is not inside the image.
+    """
     if isinstance(example, UntrustedFile):
         try:
             return _in_worker(str(example.path), example.digest, None, size, region, registry), example.digest
@@ -116,12 +142,19 @@ def _in_worker(
 
 
 def colors_in(image: Any, registry: Registry | None = None) -> str:
-    """Return the main colours of anything that `read_pixels` takes, as text for a search's `colors`."""
+    """Return the main colours of `image` as a text for a search's `colors`, such as "#1b2a49:70,#c9a227:30".
+
+    The plain surround of a cut-out is left out, and so is any colour with a share under 3%. `image` is anything that
+    `read_pixels` takes, and `registry` and the errors are as they are there.
+    """
     registry = registry or load_registry(())
     palette = palette_of(content_of(read_pixels(image, DEFAULT_SIZE, registry=registry)[0].rgb), registry)
     return ",".join(f"#{bytes(rgb).hex()}:{round(100 * share)}" for rgb, share in palette if share >= _LEAST_SHARE)
 
 
 def thumbnail_of(example: Any, registry: Registry | None = None) -> bytes:
-    """Return a JPEG like a catalog's thumbnails, of anything that `read_pixels` takes."""
+    """Return JPEG bytes of `example` like a catalog's thumbnails, of at most 160 px a side.
+
+    `example`, `registry` and the errors are as for `read_pixels`.
+    """
     return Picture(read_pixels(example, THUMBNAIL_SIZE, registry=registry)[0].rgb).jpeg()

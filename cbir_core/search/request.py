@@ -33,7 +33,16 @@ NO_PICTURE = "A region, and options that look at the picture, need a query image
 
 
 class Request(NamedTuple):
-    """The options that all the queries of a search share. `Searchable.search` explains those up to `stages`."""
+    """The options that all the queries of a search share, as `Catalog.answer` takes them.
+
+    The attributes from `k` to `stages` are the parameters of `Catalog.search` with the same names.
+
+    Attributes:
+        switches: For a stage's name, True to run it, or False to keep it from running by itself.
+        verdict_only: Verify the hits as far as the scheme allows, and ignore remembered marks. `match` sets it.
+        in_bulk: Read no image file and verify with less effort, because every image is being used as a query.
+        yardstick: Another catalog's statistics, from `Catalog.yardstick`, under which to compute the distances.
+    """
 
     k: int | None = None
     within: float | None = None
@@ -50,17 +59,13 @@ class Request(NamedTuple):
     where: Where = None
     stages: Sequence[str] = ()
     switches: Mapping[str, bool] = {}
-    """For a stage's name, True runs it, and False keeps it from running by itself."""
     verdict_only: bool = False
-    """Verify the hits as far as the scheme allows, and leave remembered marks out of it."""
     in_bulk: bool = False
-    """Every image is being searched from, so read no file and spare effort."""
     yardstick: Yardstick | None = None
-    """Give the distances under these statistics of another catalog."""
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> "Request":
-        """Make a request from the `locals()` of a search method."""
+        """Return the request for `arguments`, which are the `locals()` of a method with the parameters of `search`."""
         switches = {name: bool(arguments[name]) for name in _NAMED_SWITCHES if arguments[name] is not None}
         for name, value in arguments["switches"].items():
             switches |= {} if value is None else {name.replace("_", "-"): bool(value)}
@@ -68,11 +73,15 @@ class Request(NamedTuple):
 
     @property
     def most_hits(self) -> int | None:
-        """The number of hits to return, or None for all that are `within` reach."""
+        """The number of hits to return, or None for all those up to the distance `within`."""
         return self.k or (DEFAULT_K if self.within is None else None)
 
     def check(self, has_image: bool) -> None:
-        """Raise `UsageError` if the options make no sense together."""
+        """Check that the options make sense together. `has_image` says whether the search has a query image or vector.
+
+        Raises:
+            UsageError: If an option is out of range, two exclude each other, or there is nothing to search for.
+        """
         if self.k is not None and not (isinstance(self.k, (int, np.integer)) and self.k >= 1):
             raise UsageError(f"k must be a whole number of at least 1, not {self.k}.")
         if self.within is not None and not 0 <= self.within <= math.inf:
@@ -100,7 +109,11 @@ class Searchable(ABC):
 
     @abstractmethod
     def answer(self, request: Request, queries: Queries) -> Iterator[Hits | ImageError]:
-        """Yield the hits of each query in order, or the error for a query that cannot be read."""
+        """Search for each of the `queries` with the options in `request`.
+
+        Returns:
+            An iterator that gives for each query its `Hits`, or the `ImageError` that kept it from being read.
+        """
 
     def search(
         self, image: ExampleLike | None = None, k: int | None = None, *,
@@ -111,18 +124,52 @@ class Searchable(ABC):
         where: Where = None, stages: Sequence[str] = (), confirm: bool | None = None, photo: bool | None = None,
         pattern: bool | None = None, expand: bool | None = None, **switches: bool | None,
     ) -> Hits:  # fmt: skip
-        """Return the `k` images nearest to `image`, with those that were confirmed to show it first.
+        """Find the images that are most like a query.
 
-        Parameters
-        ----------
-        k, within : The most hits, and the largest distance. `k` is 10 unless `within` is given.
-        scheme, strategy, weights : The scheme's name, a strategy's spec, and a weight for each feature's name.
-        like, unlike, remember : Images to move towards and away from, and whether to save these marks.
-        region : Left, top, width and height of the part of `image` to search with, in its upright pixels.
-        colors, text : Colours such as "navy:70,gold:30", or words, to search by. Words may also go with an image.
-        under, where : Folders and conditions on fields, which every hit must meet.
-        stages : The specs of query variants and re-rankers to run.
-        confirm, photo, pattern, expand, **switches : True runs the stage of that name, and False keeps it from running.
+        A distance of 0 is identical, and about 1 is unrelated. If the scheme allows, a query that is not in the catalog
+        is also searched by its parts, and the hits that are confirmed to show the same thing come first.
+
+        Args:
+            image: The query: a path, an open binary file, a PIL image, a (height, width, 3) uint8 RGB array, a `Hit`,
+                an `Entry`, an id, the name of a stored vector, a (dim,) vector, or a dict of vectors by feature name.
+                It may be left out if `like`, `colors` or `text` is given.
+            k: The most hits to return. The default is 10, or no limit if `within` is given.
+            within: The largest distance of a hit.
+            scheme: The name or spec of one of the catalog's schemes. The default is the first, or with `text` the first
+                that takes words.
+            strategy: The spec of a search strategy, such as "exact" or "wide". The default is the scheme's own.
+            weights: A weight for each feature's name, such as {"color": 3, "texture": 1}. A feature that is not named
+                gets no weight, unless all the given weights are 0.
+            like: A list of examples to move the search towards, each in any form that `image` takes.
+            unlike: A list of examples to move the search away from. They are left out of the look-alikes.
+            remember: Save `like` and `unlike`, which must be images of the catalog, for later searches from this query
+                or from a liked image.
+            region: The part of `image` to search with, as (left, top, width, height) in its upright pixels.
+            colors: Up to eight colours to search by, with optional shares, such as "navy:70,#c9a227:30" or the result
+                of `colors_in(photo)`. They can go with an `image` only if `pattern` is true.
+            text: Words to search by, alone or with an `image`. This needs a scheme that takes words, such as "best".
+            under: A folder, or a list of folders, that every hit must lie in.
+            where: A condition on fields, such as "price<40", or a list of them, which every hit must meet. `Catalog`
+                describes them. Filters apply before ranking, so there are still `k` hits if enough images pass.
+            stages: The specs of further query variants and re-rankers to run.
+            confirm: Whether to verify which hits show the same thing as the query. By default this is done for a query
+                from outside the catalog, and with `pattern`, if the scheme has keypoints.
+            photo: True ranks by the parts of the query, and False searches only with the whole. By default the search
+                decides.
+            pattern: True finds the same design in any colours.
+            expand: True re-ranks the hits by diffusion among the query's neighbours.
+            **switches: Any other stage by its name, with underscores for hyphens. True runs it, and False keeps it from
+                running.
+
+        Returns:
+            The `Hits`, a list of `Hit`. The confirmed ones come first, and then the look-alikes, nearest first.
+
+        Raises:
+            ImageError: If the query or an example cannot be read.
+            UsageError: If an option is unknown, out of range or more than the scheme can serve, two options exclude
+                each other, a vector has the wrong shape, or there are no images in a folder of `under`.
+            StaleError: If a plugin has changed since the stored vectors were extracted. Call `Catalog.refresh`.
+            CbirError: If the query is an image of the catalog for which the scheme has no vectors yet.
         """
         (hits,) = self.answer(Request.of(locals()), [image])
         return or_raise(hits)
@@ -136,7 +183,11 @@ class Searchable(ABC):
         where: Where = None, stages: Sequence[str] = (), confirm: bool | None = None, photo: bool | None = None,
         pattern: bool | None = None, expand: bool | None = None, **switches: bool | None,
     ) -> list[Hits]:  # fmt: skip
-        """Return what `search` gives for each image. A list, a tuple or a matrix is searched in batches."""
+        """Return a list with the `Hits` of each query in `images`, the same hits that single searches would give.
+
+        If `images` is a list, a tuple or an (n, dim) matrix of vectors, the queries are searched in batches, which is
+        faster. The other arguments are those of `search`, and so are the errors.
+        """
         return list(map(or_raise, self._answer_all(Request.of(locals()), images)))
 
     def search_each(
@@ -148,7 +199,11 @@ class Searchable(ABC):
         where: Where = None, stages: Sequence[str] = (), confirm: bool | None = None, photo: bool | None = None,
         pattern: bool | None = None, expand: bool | None = None, **switches: bool | None,
     ) -> Iterator[Hits | ImageError]:  # fmt: skip
-        """Yield what `search_many` returns. A query that cannot be read gives its error, and the others go on."""
+        """Return an iterator over the `Hits` of each query in `images`, which searches as it is consumed.
+
+        A query that cannot be read gives its `ImageError` in place of hits, and the others go on. Any other error is
+        raised during the iteration. The arguments are those of `search_many`.
+        """
         return self._answer_all(Request.of(locals()), images)
 
     def _answer_all(self, request: Request, images: Iterable[Any]) -> Iterator[Hits | ImageError]:
@@ -158,6 +213,7 @@ class Searchable(ABC):
 
 
 def or_raise(answer: Answer | ImageError) -> Answer:
+    """Return `answer`, or raise it if it is an `ImageError`."""
     if isinstance(answer, ImageError):
         raise answer
     return answer

@@ -26,24 +26,42 @@ _BLOCK = 8192
 
 
 class Suggestion(NamedTuple):
-    """One value for one image."""
+    """One value that is suggested for one image.
+
+    The attributes are also the keys of each suggestion in `cbir fields suggest --json`.
+
+    Attributes:
+        id: The image's id.
+        path: Its absolute `Path`, or the text that a vector was added under.
+        value: The suggested value of the field.
+        confidence: The estimated chance that it is right, up to 1. Nothing below 0.25 is suggested.
+        sure: Whether it can be accepted without review. That takes a confidence of 0.92 under a neural scheme, and of
+            0.95 otherwise.
+        page: The image's page number from 1, or None unless its file has several pages.
+    """
 
     id: int
     path: Path | str
     value: str
     confidence: float
-    """The estimated chance that it is right, from 0 to 1."""
     sure: bool
     page: int | None
 
 
 class Suggestions(list[Suggestion]):
-    """Suggestions for one field, by value and then the surest first."""
+    """The result of `Catalog.suggest`: a list of `Suggestion`, grouped by value, with the surest of each first.
+
+    `cbir fields suggest --json` prints the list as `suggestions`, beside `field` and the number of images that --accept
+    changed, as `accepted`.
+
+    Attributes:
+        field: The field's name.
+        values: The values that were looked for, including any that no image was found to have.
+    """
 
     def __init__(self, field: str, values: Sequence[str]) -> None:
         self.field = field
         self.values = list(values)
-        """The values that were looked for, even if none was found."""
 
     def sure(self) -> dict[str, list[int]]:
         """Return for each value the ids of the images that surely have it, as `Catalog.accept` takes them."""

@@ -27,9 +27,31 @@ def watch(
     scheduler: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Generator[Report, None, None]:
-    """Sync now, whenever files have changed and then rested for `settle` seconds, and at least `every` so many.
+    """Keep a catalog in step with its folders, by syncing at the start and whenever their files change.
 
-    It yields the report of each sync that has news, until `stop` is set. The last three are those of `sync`.
+    It works only while it is iterated, as in `for report in watch(catalog): print(report.added)`. End it with `break`,
+    or by setting `stop`. Other threads may search the same `Catalog` meanwhile. It never prunes.
+
+    Args:
+        catalog: An open `Catalog`.
+        every: Sync at least once in this many seconds, even if no change was noticed. Lower it for a share that other
+            machines write to, which sends no events.
+        settle: Read a file only once it has not changed for this many seconds.
+        stop: An event that another thread sets to end the iteration. A sync that has begun is finished first.
+        notify: A function that receives messages about folders that cannot be watched, and about a catalog that is busy
+            or cannot be written. By default they go to the `cbir` logger.
+        jobs: As for `Catalog.add`.
+        scheduler: As for `Catalog.add`.
+        timeout: As for `Catalog.add`.
+
+    Returns:
+        A generator of the `Report` of each sync that has news. Its `skipped` holds only the newly skipped files and its
+        `ignored_paths` is empty, while `missing` and `offline` describe the whole catalog.
+
+    Raises:
+        UsageError: If `every`, `settle`, `jobs` or `timeout` is out of range.
+        CatalogError: During the iteration, if the catalog is damaged, or the first sync cannot read or write it. Later
+            failures of that kind, and a lock that another writer holds, go to `notify` and are retried.
     """
     if not (every > 0 and 0 < settle < 1e6):
         raise UsageError("--every and --settle must be numbers of seconds above 0.")
