@@ -18,7 +18,7 @@ DAMAGE = (ValueError, struct.error, zlib.error)
 
 
 class _Reader:
-    """Its allowance keeps a file whose structures point at each other from taking for ever."""
+    """Reads a file within an allowance, so that one whose structures point at each other cannot take for ever."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._head = file, file.read(_HEAD)
@@ -46,7 +46,17 @@ class _Reader:
 
 
 class Span(NamedTuple):
-    """A stretch of a file. Offsets are from its start, and nothing is read beyond its end."""
+    """A range of bytes in a file, for parsing structures whose offsets and lengths cannot be trusted.
+
+    Make one with `of_file` or `of_bytes`. An offset counts bytes from the span's own start, and must not be negative.
+    Nothing beyond the span's end is read. A span and all its parts share an allowance of 64 MB and about a million
+    reads, after which reading raises `ValueError`. Reading moves the file's position.
+
+    Attributes:
+        reader: The file and its allowance, which the parts of a span share.
+        start: The span's offset in the file, in bytes.
+        size: Its length in bytes.
+    """
 
     reader: _Reader
     start: int
@@ -54,35 +64,48 @@ class Span(NamedTuple):
 
     @staticmethod
     def of_file(file: IO[bytes]) -> "Span":
-        """Return the span of a whole file, which must be open for reading and able to seek."""
+        """Return the span of the whole of `file`, which must be a seekable binary file, at its start."""
         reader = _Reader(file)
         return Span(reader, 0, reader.size)
 
     @staticmethod
     def of_bytes(data: bytes) -> "Span":
-        """Return the span of these bytes."""
+        """Return the span of all the bytes in `data`."""
         return Span.of_file(io.BytesIO(data))
 
     def part(self, offset: int, size: int | None = None) -> "Span":
-        """Return the span that starts at `offset` within this one, cut to `size` bytes and to its end."""
+        """Return the span of `size` bytes from `offset`, or by default of all the rest. It ends within this one."""
         offset = min(offset, self.size)
         return Span(self.reader, self.start + offset, self.size - offset if size is None else self._fit(offset, size))
 
     def read(self, offset: int = 0, size: int = MAX_BLOCK) -> bytes:
-        """Return up to `size` bytes from `offset`, and never more than `MAX_BLOCK`."""
+        """Return `size` bytes from `offset`, or fewer where the span ends, and never more than 16 MB.
+
+        Raises:
+            ValueError: The file's allowance is used up.
+        """
         offset = min(offset, self.size)
         return self.reader.read(self.start + offset, min(self._fit(offset, size), MAX_BLOCK))
 
     def digest(self) -> bytes:
-        """Its SHA-256, however long it is. This spends none of the allowance."""
+        """Return the 32-byte SHA-256 of the whole span, however long it is. This uses none of the allowance."""
         return self.reader.digest(self.start, self.size)
 
     def unpack(self, layout: str, offset: int = 0) -> tuple[Any, ...]:
-        """Return the values of a `struct` layout at `offset`. Too few bytes raise `struct.error`."""
+        """Return the values at `offset`, by the `struct` format `layout`.
+
+        Raises:
+            struct.error: The span has too few bytes there.
+            ValueError: The file's allowance is used up.
+        """
         return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))
 
     def expanded(self, decompress: Callable[[bytes], bytes]) -> bytes:
-        """What compressed content grows to counts against the file's allowance too."""
+        """Return the span's content, up to 16 MB of it, as the function `decompress` expands it.
+
+        Raises:
+            ValueError: The file's allowance is used up. The expanded bytes count against it too.
+        """
         data = decompress(self.read())
         self.reader.spend(len(data))
         return data
@@ -99,9 +122,14 @@ def inflate(data: bytes) -> bytes:
 
 
 def iso_boxes(span: Span) -> Iterator[tuple[bytes, Span]]:
-    """Yield the type and content of each box, as HEIF, AVIF, JPEG XL and JPEG 2000 have them.
+    """Yield the type and the content of each box in `span`, as HEIF, AVIF, JPEG XL and JPEG 2000 files have them.
 
-    The type of a `uuid` box is its 16-byte UUID.
+    The type is four bytes, or for a `uuid` box its 16-byte UUID. To reach nested boxes, call this again on a box's
+    content. It stops at a box that is shorter than its own header.
+
+    Raises:
+        struct.error: A box's 64-bit length is cut off.
+        ValueError: The file's allowance of reads is used up.
     """
     offset = 0
     while offset + 8 <= span.size:
@@ -118,7 +146,11 @@ def iso_boxes(span: Span) -> Iterator[tuple[bytes, Span]]:
 
 
 def photoshop_resources(span: Span) -> Iterator[tuple[int, Span]]:
-    """Yield the number and content of each of Photoshop's image resources."""
+    """Yield the number and the content of each Photoshop image resource in `span`, such as 1028 for IPTC.
+
+    Raises:
+        ValueError: The file's allowance of reads is used up.
+    """
     offset = 0
     while offset + 12 <= span.size:
         _, number, name_size = span.unpack(">4sHB", offset)

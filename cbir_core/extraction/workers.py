@@ -32,7 +32,7 @@ _GRACE_SECONDS = 4
 
 
 def usable_cores() -> int:
-    """Return how many processor cores this process may run on."""
+    """Return the number of processor cores that this process may run on, which is at least 1."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -104,7 +104,7 @@ class LocalWorkers:
 
 
 def serve() -> None:
-    """A worker's whole life: it ends when its parent's end of the pipe closes."""
+    """Run tasks in a worker process until its parent closes the pipe."""
     pipe = system.become_worker(int(sys.argv[1]))
     cv2.setNumThreads(1)
     own_the_process(forewarn=pipe.send)

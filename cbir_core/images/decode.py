@@ -36,7 +36,7 @@ def decode(
     registry: Registry | None = None,
     page: int = 1,
 ) -> Decoded:
-    """Upright, in sRGB, cropped to the region and then shrunk to a long side of `size`."""
+    """Return `source` upright and in sRGB, cropped to `region`, and then shrunk to a long side of at most `size`."""
     wanted = Wanted(size, max(*region[2:], 1) if region else None, most_pixels, page=page)
     with _as_image_errors(wanted):
         if isinstance(source, Image.Image):
@@ -58,7 +58,7 @@ def pages_in(file: IO[bytes], registry: Registry | None = None) -> int:
 
 
 def needs_worker(file: IO[bytes], registry: Registry | None = None) -> bool:
-    """Whether its header cannot tell what it will cost, and this process is not a worker itself."""
+    """Return whether `file` must be decoded in a worker: its decoder has `most_bytes`, and this is not a worker."""
     with _as_image_errors(Wanted(1)):
         return _forewarn is None and bool(decoder_for(file, registry).most_bytes)
 
@@ -69,7 +69,7 @@ def facts_of(file: IO[bytes], registry: Registry | None = None) -> Facts:
 
 
 def frames_of(file: IO[bytes], size: int, several: bool, registry: Registry | None = None) -> Iterator[Frame]:
-    """The picture of a file, or every frame or page of one that has `several`, at a long side of at most `size`."""
+    """Yield the picture of `file`, or every frame or page if it has `several`, at a long side of at most `size`."""
     with _as_image_errors(wanted := Wanted(size)):
         decoder = decoder_for(file, registry)
         for raster in decoder.frames(file, wanted) if several else [decoder.read(file, wanted)]:
@@ -77,9 +77,14 @@ def frames_of(file: IO[bytes], size: int, several: bool, registry: Registry | No
 
 
 def own_the_process(forewarn: Callable[[str], None] | None = None) -> None:
-    """In the CLI and in workers, Pillow's global settings are ours to choose.
+    """Set Pillow's global settings for the whole process, as the command line and the workers do.
 
-    A worker may die of a memory limit, so it gives `forewarn`, which tells its parent the reason beforehand.
+    It raises Pillow's limit on pixels to cbir's own 400 megapixels, and silences Pillow's warnings. Call it only in a
+    program whose other uses of Pillow can accept that.
+
+    Args:
+        forewarn: For worker processes only, in which it switches on the limit of `Decoder.most_bytes`. Before such a
+            decoder runs, it is called with the reason to report if the process dies, and afterwards with "".
     """
     global _forewarn
     _forewarn = forewarn
@@ -107,7 +112,7 @@ def _within_memory(decoder: Decoder) -> Iterator[None]:
 
 
 def _admitted(raster: Raster, decoder: Decoder, wanted: Wanted) -> Raster:
-    """The limits hold even for a decoder that did not ask."""
+    """Return `raster` once its type and size are checked, so that the limits hold even if `admit` was not called."""
     if not isinstance(raster, Raster) or not isinstance(raster.pixels, Image.Image | np.ndarray):
         raise PluginError(f"The decoder '{decoder.name}' must return a Raster of a PIL image or an array.")
     wanted.admit(*(raster.pixels.size if isinstance(raster.pixels, Image.Image) else raster.pixels.shape[:2]))
@@ -119,7 +124,7 @@ def _contrast(raster: Raster) -> float:
 
 
 def _telling_frame(decoder: Decoder, file: IO[bytes], wanted: Wanted) -> Raster | None:
-    """The first frame with nearly the most contrast, which in a fade is not the first with any."""
+    """Return the first frame with nearly the most contrast, which skips a fade-in, or None if all are blank."""
 
     def frames() -> Iterator[Raster]:
         file.seek(0)
@@ -154,7 +159,7 @@ def _as_image_errors(wanted: Wanted) -> Iterator[None]:
 
 
 class Source:
-    """Stored images and queries both come through here, so that an image is at distance 0 from itself."""
+    """One image at any size. Stored images and queries both come through here, so an image is at 0 from itself."""
 
     def __init__(self, decode: Callable[[int], Decoded], size: int, registry: Registry) -> None:
         """`decode` gives the image at a long side of at most that many pixels. `size` is the catalog's."""
@@ -171,7 +176,7 @@ class Source:
         return self._pictures[size]
 
     def tiles(self, boxes: Sequence[Box], size: int | None) -> list[Picture]:
-        """Each tile has the detail that a query with just that part would have."""
+        """Return a picture for each of `boxes`, with the detail that a query of just that part would have."""
         size = size or self._size
         detail = self.picture(math.ceil(size / np.array(boxes)[:, 2:].min()))
         return [self.picture(size) if box == WHOLE else detail.crop(box).shrunk(size) for box in boxes]

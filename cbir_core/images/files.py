@@ -27,7 +27,14 @@ class ChangingError(OSError):
 
 @dataclass(frozen=True)
 class Page(os.PathLike[str]):
-    """One page of a PDF or a TIFF, counted from 1. As text it is `book.pdf#page=2`, and as a path it is its file."""
+    """One page of a file that has several, such as a PDF or a TIFF.
+
+    `str(page)` is `book.pdf#page=2`, and `os.fspath(page)` is the path of the file.
+
+    Attributes:
+        path: The path of the file.
+        number: The page's number, counted from 1.
+    """
 
     path: str | os.PathLike[str]
     number: int
@@ -40,7 +47,7 @@ class Page(os.PathLike[str]):
 
 
 def with_page(path: object, number: int | None) -> str:
-    """Return a path as text, with its page if it has one."""
+    """Return `path` as text, followed by `#page=` and the page's `number` unless that is None or 0."""
     return f"{path}#page={number}" if number else str(path)
 
 
@@ -68,13 +75,23 @@ def in_memory(content: bytes, name: str) -> IO[bytes]:
 
 
 def stamp_of(path: str | os.PathLike[str], status: os.stat_result | None = None) -> Stamp:
-    """Return a file's size, modification time and change time, which tell whether it may have been edited."""
+    """Return a file's size in bytes, and its modification and change times in nanoseconds.
+
+    While these three stay the same, the file is taken to be unchanged.
+
+    Args:
+        path: The path of the file.
+        status: Its `os.stat` result, if you have that already.
+
+    Raises:
+        OSError: No `status` was given, and the file is missing or cannot be reached.
+    """
     status = status or os.stat(path)
     return status.st_size, status.st_mtime_ns, change_time(path, status)
 
 
 def local_time(nanoseconds: int) -> str:
-    """A file's time in ISO 8601."""
+    """Return a file's time, given in `nanoseconds` since 1970, as local time in ISO 8601."""
     time = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(seconds=nanoseconds // 10**9)
     with contextlib.suppress(OSError, OverflowError, ValueError):  # Windows knows no time zone before 1970
         time = time.astimezone()
@@ -95,9 +112,15 @@ def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
 
 @contextlib.contextmanager
 def steady(path: str | os.PathLike[str]) -> Iterator[Content]:
-    """A file whose digest is that of the very bytes read from it. Raises `ChangingError` if it is written meanwhile.
+    """Open a file for reading, and check afterwards that it was not written to meanwhile.
 
-    A later page has a digest of its own, which is made from its file's.
+    Yields:
+        The open file, its stamp, and the SHA-256 of exactly the bytes that are read from it. A `Page` after the first
+        has a digest of its own, which is made from its file's.
+
+    Raises:
+        ChangingError: The file changed while it was open.
+        ImageError: It is not a regular file.
     """
     with open_file(path) as file:
         stamp, page = stamp_of(path, os.fstat(file.fileno())), page_number(path)

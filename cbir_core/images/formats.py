@@ -21,15 +21,25 @@ _OTHER_SUFFIXES = frozenset(_OTHERS.split())
 
 
 class Formats:
-    """The installed decoders. Where two would read a file, the one that was loaded later does."""
+    """The file formats that a registry's decoders read.
+
+    Attributes:
+        decoders: An instance of each decoder, with the one that was loaded last first.
+        suffixes: The set of all their suffixes, in lower case and without the dot.
+        refusal: What a catalog records for a file that none of them could read. It changes when any decoder does, so
+            that the file is then tried again.
+    """
 
     def __init__(self, registry: Registry) -> None:
         self.decoders: list[Decoder] = registry.plugins("decoders")[::-1]
         self.suffixes = frozenset(suffix for decoder in self.decoders for suffix in decoder.suffixes)
         self.refusal: DecoderId = xxhash.xxh32_intdigest(str(sorted(map(decoder_id, self.decoders))).encode()), 0
-        """The mark of a file that none of them could read. It changes when any of them does."""
 
     def recognize(self, header: bytes, suffix: str) -> Decoder | None:
+        """Return the decoder for a file that starts with `header` and has `suffix`, or None if none recognises it.
+
+        Of several, one that lists the suffix wins, and then the one that was loaded last.
+        """
         for decoder in sorted(self.decoders, key=lambda each: suffix not in each.suffixes):
             with contextlib.suppress(Exception):  # one faulty plugin must not stop every other format
                 if decoder.recognizes(header, suffix):
@@ -37,7 +47,7 @@ class Formats:
         return None
 
     def is_image(self, path: str) -> bool:
-        """Whether a file claims to be one, or has an unknown suffix and begins like one."""
+        """Return whether the file at `path` has a decoder's suffix, or has an unknown one and begins like an image."""
         suffix = suffix_of(path)
         if suffix in self.suffixes or suffix in _OTHER_SUFFIXES:
             return suffix in self.suffixes
@@ -49,12 +59,16 @@ _formats = functools.lru_cache(maxsize=8)(Formats)
 
 
 def formats(registry: Registry | None = None) -> Formats:
-    """Return the file formats that a registry's decoders read. By default it is that of the installed plugins."""
+    """Return the file formats that the decoders of `registry` read, by default those of the installed plugins.
+
+    The result has the set of their `suffixes`, in lower case and without the dot, and the `decoders` themselves. Its
+    `is_image(path)` says whether a scan would take a file, and `recognize(header, suffix)` gives its decoder or None.
+    """
     return _formats(registry or load_registry())
 
 
 def decoder_for(file: IO[bytes], registry: Registry | None = None) -> Decoder:
-    """By the file's content, and its `name` if it has one. The file is left at its start."""
+    """Return the decoder for `file`, by its content and any `name`, or raise `ImageError`. It is left at its start."""
     file.seek(0)
     header, name = file.read(HEADER_BYTES), getattr(file, "name", "")
     file.seek(0)
@@ -70,6 +84,6 @@ def decoder_id(decoder: Decoder) -> DecoderId:
 
 
 def suffix_of(path: str | os.PathLike[str]) -> str:
-    """In lower case, without the dot."""
+    """Return the suffix of `path` in lower case and without the dot, or "" if it has none."""
     _, dot, suffix = os.fspath(path).rpartition(".")
     return suffix.lower() if dot and "/" not in suffix and os.sep not in suffix else ""

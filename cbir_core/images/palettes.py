@@ -38,7 +38,15 @@ DESIGNERS_COLORS = {
 
 
 def palette_of(rgb: Array, registry: Registry) -> Palette:
-    """Return the dominant colours of (height, width, 3) sRGB pixels, the largest first."""
+    """Return the dominant colours of a picture as a list of ((red, green, blue), share), with the largest share first.
+
+    Args:
+        rgb: The picture, as (height, width, 3) uint8 sRGB. The colours are from 0 to 255 too.
+        registry: A registry that has the extractor `palette`, which finds the colours.
+
+    Raises:
+        UsageError: The array has another shape or type, or that extractor is not installed.
+    """
     extractor = Extractor.installed(registry, PALETTE)
     return extractor.to_palette(np.asarray(extractor.extract(Picture(rgb, registry))))
 

@@ -25,7 +25,15 @@ _UPRIGHT = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0)
 
 
 class Decoded(NamedTuple):
-    """An image as (height, width, 3) uint8 sRGB. `width` and `height` are those of the upright original."""
+    """An image that has been decoded, turned upright, cropped to any region, and shrunk.
+
+    Attributes:
+        rgb: The pixels, as (height, width, 3) uint8 sRGB. They may be fewer than `width` and `height` say.
+        width: The width of the whole upright original, in pixels.
+        height: The height of the whole upright original, in pixels.
+        note: A fault in the file that did not prevent reading it, or "".
+        decoder: A hash of the name of the decoder that read it, and its revision. It is (0, 0) if none did.
+    """
 
     rgb: Array
     width: int
@@ -35,7 +43,7 @@ class Decoded(NamedTuple):
 
 
 def render(raster: Raster, size: int, region: Region | None = None) -> Decoded:
-    """Upright, in sRGB, cropped to the region and then shrunk to a long side of `size`."""
+    """Return `raster` upright and in sRGB, cropped to `region`, and then shrunk to a long side of at most `size`."""
     samples = Samples(raster)
     if samples.has_highlights and not (raster.cicp or raster.icc or raster.gamma):
         raster = replace(raster, cicp=light.SRGB_CICP)  # so that they are rolled off, and not clipped
@@ -62,13 +70,13 @@ def render(raster: Raster, size: int, region: Region | None = None) -> Decoded:
 
 
 def upright(pixels: Array, orientation: int) -> Array:
-    """A view of a (height, width, …) array that is stored in this EXIF orientation."""
+    """Return an upright view of `pixels`, a (height, width, …) array that is stored in this EXIF `orientation`."""
     transposed, mirrored, flipped = _UPRIGHT.get(orientation, (0, 0, 0))
     return (pixels.swapaxes(0, 1) if transposed else pixels)[:: -1 if flipped else 1, :: -1 if mirrored else 1]
 
 
 def _scaled(start: int, stop: int, original: int, given: int) -> tuple[int, int]:
-    """A span of the original in the pixels that the decoder gave. A codec that halves rounds its size up."""
+    """Map a range of the original's pixels to those that the decoder gave. A codec that halves rounds its size up."""
     halved = (step for step in (1, 2, 4, 8) if math.ceil(original / step) == given)
     over, under = (1, step) if (step := next(halved, 0)) else (given, original)
     return start * over // under, math.ceil(stop * over / under)
@@ -81,7 +89,7 @@ def _strips(box: Corners, factor: int) -> list[Corners]:
 
 
 def _reduced(samples: Samples, strips: list[Corners], factor: int) -> Image.Image:
-    """In 8 bits, averaged over squares of `factor` pixels a side."""
+    """Return the strips as one 8-bit image, averaged over squares of `factor` pixels a side."""
     if factor == 1:
         return samples.eight_bits(strips[0])
     parts = [samples.eight_bits(strip).reduce(factor) for strip in strips]
@@ -92,7 +100,7 @@ def _reduced(samples: Samples, strips: list[Corners], factor: int) -> Image.Imag
 
 
 def _converted(samples: Samples, strips: list[Corners], factor: int, raster: Raster) -> Image.Image:
-    """The same in sRGB, by way of floats: 8 bits are too few for linear light."""
+    """Return what `_reduced` does, but in sRGB and by way of floats, since 8 bits are too few for linear light."""
     parts = []
     for part in map(samples.floats, strips):
         shape = math.ceil(part.shape[1] / factor), math.ceil(part.shape[0] / factor)

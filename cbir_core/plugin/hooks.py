@@ -6,6 +6,7 @@ import pluggy
 
 hookspec = pluggy.HookspecMarker("cbir")
 hookimpl = pluggy.HookimplMarker("cbir")
+"""The decorator that marks a hook, such as `cbir_extractors`, in a module of plugins."""
 
 KINDS = {
     "decoders": ("decoder", "subclass of Decoder"),

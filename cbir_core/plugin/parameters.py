@@ -16,7 +16,14 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 @dataclass(frozen=True)
 class Range:
-    """Inclusive limits of a number, or of each number in a list: `Annotated[int, Range(2, 256)]`."""
+    """The limits of a numeric parameter, or of each number in a tuple, as in `Annotated[int, Range(2, 256)]`.
+
+    A value outside them gives a `UsageError` when the plugin is made.
+
+    Attributes:
+        low: The least value that is allowed. By default there is no limit.
+        high: The greatest value that is allowed. By default there is no limit.
+    """
 
     low: float = -math.inf
     high: float = math.inf
@@ -24,16 +31,19 @@ class Range:
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a plugin: its name, its annotation, and its default, which is `REQUIRED` if it has none."""
+
     name: str
     type: Any
     default: Any
 
     def parse(self, value: object) -> Any:
-        """The value, given as text or as itself, in this parameter's type."""
+        """Return `value`, which may be text, in this parameter's type. One that is not valid raises `UsageError`."""
         return _parse(self.name, self.type, value)
 
 
 def parameters_of(plugin: type) -> dict[str, Parameter]:
+    """Return the parameters of a plugin class by name. They are its public annotated fields, less any `ClassVar`."""
     return _parameters_of(plugin)
 
 
@@ -48,7 +58,7 @@ def _parameters_of(plugin: Any) -> dict[str, Parameter]:
 
 
 def spell(value: object) -> str:
-    """The one spelling of a value in a spec."""
+    """Return the canonical text of `value` in a spec, such as `18x2x2` for a tuple of numbers."""
     if isinstance(value, tuple):
         return ("/" if isinstance(value[0], str) else "x").join(map(spell, value))
     if isinstance(value, float):

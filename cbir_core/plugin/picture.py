@@ -17,7 +17,9 @@ from cbir_core.plugin.base import Plugin
 from cbir_core.plugin.registry import Registry, load_registry
 
 DEFAULT_SIZE = 384
+"""The long side, in pixels, of the pictures that extractors get, unless a catalog or an extractor sets another."""
 THUMBNAIL_SIZE = 160
+"""The long side, in pixels, of the thumbnails that a catalog stores."""
 PREVIEW_SIZE, PREVIEW_QUALITY = 1280, 88
 Result = TypeVar("Result")
 Box = tuple[float, float, float, float]
@@ -26,9 +28,27 @@ WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 
 
 class Picture:
-    """An upright picture. `rgb` is read-only (height, width, 3) uint8 sRGB. Resizes and conversions are cached."""
+    """An upright sRGB picture of any size from 1×1, as extractors get it. Its resizes and conversions are cached.
+
+    Attributes:
+        rgb: The pixels, as a read-only (height, width, 3) uint8 array.
+        width: The width in pixels.
+        height: The height in pixels.
+        spaces_used: The colour spaces, by name, that this picture and those derived from it have been asked for. The
+            catalog records their revisions with an extractor's own.
+    """
 
     def __init__(self, rgb: Array, registry: Registry | None = None) -> None:
+        """Make a picture of some pixels.
+
+        Args:
+            rgb: A (height, width, 3) uint8 sRGB array. It may not be copied, so do not change it afterwards.
+            registry: The registry in which `to` and `space` find colour spaces. By default it is that of the installed
+                plugins.
+
+        Raises:
+            UsageError: The array has another shape or type, or is empty.
+        """
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise UsageError(f"A picture is height × width × 3 of uint8, not {rgb.shape} of {rgb.dtype}.")
         self.rgb: Array = np.ascontiguousarray(rgb).view()
@@ -41,7 +61,7 @@ class Picture:
         self._shared: dict[Callable[[Picture], Any], Any] = {}
 
     def resized(self, long_side: int) -> Picture:
-        """Return the picture scaled up or down to this long side, in pixels."""
+        """Return the picture scaled up or down, in proportion, so that its long side is `long_side` pixels."""
         if long_side == max(self.width, self.height):
             return self
         if long_side not in self._resized:
@@ -49,28 +69,43 @@ class Picture:
         return self._resized[long_side]
 
     def shrunk(self, long_side: int) -> Picture:
-        """Return the picture scaled down to this long side, or as it is if it is no larger."""
+        """Return the picture scaled down to a long side of `long_side` pixels, or itself if it is no larger."""
         return self.resized(min(long_side, max(self.width, self.height)))
 
     def crop(self, box: Box) -> Picture:
-        """Return the part inside a box of left, top, width and height, each a share from 0 to 1."""
+        """Return the part inside `box`: left, top, width and height, as shares from 0 to 1. It is at least 1×1."""
         left, top, width, height = pixel_box(box, self.width, self.height)
         return self.derive(self.rgb[top : top + height, left : left + width])
 
     def derive(self, rgb: Array) -> Picture:
-        """Return a picture of other pixels that can use the same colour space plugins."""
+        """Return a picture of other pixels, `rgb`, that uses the same colour space plugins as this one.
+
+        Raises:
+            UsageError: `rgb` is not a (height, width, 3) uint8 array, or is empty.
+        """
         picture = Picture(rgb, self._registry)
         picture.spaces_used = self.spaces_used
         return picture
 
     def space(self, name: str) -> ColorSpace:
-        """Return the colour space of this name, whose `channels` give the ranges and roles of its planes."""
+        """Return the `ColorSpace` called `name`, whose `channels` give the ranges and roles of its planes.
+
+        Raises:
+            UsageError: No colour space has that name.
+        """
         if name not in self.spaces_used:
             self.spaces_used[name] = ColorSpace.installed(self._registry or load_registry(), name)
         return self.spaces_used[name]
 
     def to(self, name: str) -> Array:
-        """Return the picture in a colour space, as read-only (height, width, channels) float32."""
+        """Return the picture in the colour space `name`, such as "lab", as read-only (height, width, channels) float32.
+
+        A space of one channel, such as "gray", keeps the last axis. `space(name).channels` gives each plane's range.
+
+        Raises:
+            UsageError: No colour space has that name.
+            PluginError: The colour space returned planes of the wrong shape.
+        """
         if name not in self._planes:
             space = self.space(name)
             planes = np.atleast_3d(np.asarray(space.convert(self), np.float32)).view()
@@ -81,20 +116,31 @@ class Picture:
         return self._planes[name]
 
     def shared(self, compute: Callable[[Picture], Result]) -> Result:
-        """Return `compute(picture)`. It is computed once, however many extractors ask for it."""
+        """Return `compute(picture)`, which is computed once for this picture, however many extractors ask for it.
+
+        The result is kept under the function `compute` itself, so pass one that is defined once, and no new lambda.
+        """
         if compute not in self._shared:
             self._shared[compute] = compute(self)
         return self._shared[compute]
 
     def jpeg(self, long_side: int = THUMBNAIL_SIZE, quality: int = 80) -> bytes:
-        """Return the picture as a JPEG without metadata, with a long side of at most `long_side`."""
+        """Return the picture as a JPEG without metadata, of at most `long_side` pixels, at a `quality` up to 100."""
         bgr = cv2.cvtColor(self.shrunk(long_side).rgb, cv2.COLOR_RGB2BGR)
         return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 @dataclass(frozen=True)
 class Channel:
-    """One plane of a colour space. A `category` plane holds whole numbers from 0 to `high`."""
+    """One plane of a colour space.
+
+    Attributes:
+        name: The plane's name.
+        low: The least value that it can have.
+        high: The greatest value that it can have.
+        role: "hue", "saturation", "intensity", "category" or None. The built-in extractors choose and quantise planes
+            by their roles. A "category" plane holds whole numbers from 0 to `high`.
+    """
 
     name: str
     low: float
@@ -103,21 +149,36 @@ class Channel:
 
 
 class ColorSpace(Plugin):
-    """Converts pictures into planes. A subclass sets `name` and `channels`, and defines `convert`."""
+    """Converts pictures into planes. A subclass sets `name` and `channels`, and defines `convert`.
+
+    Attributes:
+        name: The name that `Picture.to` and an extractor's `space=` use.
+        revision: A number to raise whenever the same picture would give other planes. The stored values of the
+            extractors that use this space are then stale.
+        channels: A tuple with a `Channel` for each plane, in order.
+    """
 
     _kind = "color_spaces"
     channels: ClassVar[tuple[Channel, ...]]
 
     def convert(self, picture: Picture) -> ArrayLike:
-        """Return the picture as (height, width, channels), each channel within its stated range."""
+        """Return `picture` as (height, width, channels), or as (height, width) if there is one channel.
+
+        Each plane must stay within its channel's range. `Picture.to` converts the result to float32, and raises
+        `PluginError` if it has another shape. An exception counts as a failure of the extractor that asked.
+        """
         raise NotImplementedError
 
     def channel(self, role: str) -> int | None:
-        """Return the position of the channel that has this role, or None."""
+        """Return the position of the first channel that has `role`, or None if there is none."""
         return next((at for at, channel in enumerate(self.channels) if channel.role == role), None)
 
     def intensity(self, picture: Picture) -> tuple[Array, Channel]:
-        """Return the (height, width) plane that stands for lightness, and its channel."""
+        """Return the (height, width) float32 plane of `picture` that stands for lightness, and its `Channel`.
+
+        Raises:
+            UsageError: No channel has the role "intensity".
+        """
         at = self.channel("intensity")
         if at is None:
             raise UsageError(
@@ -127,7 +188,11 @@ class ColorSpace(Plugin):
         return picture.to(self.spec)[..., at], self.channels[at]
 
     def hueless(self, planes: Array) -> Array:
-        """Return a (height, width) mask of the pixels that have no hue. By default those have zero saturation."""
+        """Return a (height, width) mask of the pixels that have no hue, given the `planes` that `Picture.to` made.
+
+        By default those are the pixels of least saturation, or none if no channel has that role. Override this if hue
+        is undefined elsewhere.
+        """
         at = self.channel("saturation")
         return np.zeros(planes.shape[:2], bool) if at is None else planes[..., at] <= self.channels[at].low
 
@@ -150,7 +215,10 @@ def resize(pixels: Array, long_side: int) -> Array:
 
 
 def overlap(one: ArrayLike, other: ArrayLike) -> float:
-    """Return the share of the smaller of two quadrilaterals that lies in the other. Each is (4, 2), in pixels."""
+    """Return the share, from 0 to 1, of the smaller of two quadrilaterals that lies inside the other.
+
+    `one` and `other` are the (4, 2) x and y of their corners, in pixels. Each is taken as its convex hull.
+    """
     ours, theirs = (cv2.convexHull(np.array(each, np.float32)) for each in (one, other))
     return cv2.intersectConvexConvex(ours, theirs)[0] / max(min(map(cv2.contourArea, (ours, theirs))), 1)
 

@@ -33,20 +33,44 @@ class Registered:
 
     @property
     def provider(self) -> str:
+        """The package and version, or the file, that the plugin came from, as text for the user."""
         return provider_of(self.source)
 
 
 @dataclass(frozen=True)
 class Failure:
+    """An entry point or a file of plugins that failed to load: its name, its provider, and the error as one line."""
+
     name: str
     provider: str
     error: str
 
 
 class Registry:
-    """The plugins of the `cbir` entry-point group, of the given single files, and those given themselves."""
+    """The plugins of the `cbir` entry-point group, with those of any further files and classes.
+
+    Get one from `load_registry`, or as `Catalog.registry`. A *kind* is the name of a hook without `cbir_`: "decoders",
+    "extractors", "color_spaces", "metrics", "indexes", "strategies", "variants", "rerankers" or "schemes".
+
+    Attributes:
+        sources: The files, classes and presets that were given besides the entry points.
+        disabled: The names of the entry points that were left out.
+        entries: For each kind and each name, a list of the plugins that have that name, normally one. An entry has the
+            class or preset as `plugin`, and where it came from as `provider`.
+        failed: The entry points and files that did not load, each with its `name`, `provider` and `error`.
+    """
 
     def __init__(self, sources: tuple[Any, ...] = (), disabled: tuple[str, ...] = ()) -> None:
+        """Load the plugins. An entry point or a file that fails goes into `failed`, and harms no other.
+
+        Args:
+            sources: Paths of Python files, as strings, and plugin classes and presets.
+            disabled: The names of entry points to leave out.
+
+        Raises:
+            UsageError: A source is none of those things.
+            PluginError: A class or a preset has no valid `name`, or a plugin was given as an instance.
+        """
         self.sources, self.disabled = sources, disabled
         self.entries: dict[str, dict[str, list[Registered]]] = {kind: {} for kind in hooks.KINDS}
         self.failed: list[Failure] = []
@@ -66,20 +90,23 @@ class Registry:
                 raise UsageError(f"{source!r} is neither a file, nor a plugin class, nor a Preset.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker loads its own plugins, from the same sources."""
+        """Pickle only the sources, from which a worker loads the plugins for itself."""
         if all(isinstance(source, str) for source in self.sources):
             return _cached, (self.sources, self.disabled)
         return _unpickled, (self._pickled, self.disabled)
 
     @cached_property
     def _pickled(self) -> bytes:
-        """A class from a notebook cannot be imported, so its code travels."""
+        """The sources with their code, since a worker cannot import a class that was defined in a notebook."""
         import cloudpickle
 
         return cloudpickle.dumps(self.sources)
 
     def plugins(self, kind: str) -> list[Any]:
-        """Each plugin of a kind that can be made from its name alone."""
+        """Return an instance of each plugin of `kind`, with its default parameters. It is not for "schemes".
+
+        A plugin that needs a parameter, shares its name with another, or fails to be made is left out.
+        """
         if kind not in self._all:
             made = []
             for name in self.entries[kind]:
@@ -89,7 +116,12 @@ class Registry:
         return self._all[kind]
 
     def entry(self, kind: str, name: str) -> Registered:
-        """Return the plugin of this kind and name. It is an error if there is none, or more than one."""
+        """Return the entry of the plugin of `kind` that is called `name`. Its `plugin` is the class or the preset.
+
+        Raises:
+            UsageError: No plugin of that kind has the name.
+            PluginError: More than one has it.
+        """
         singular = hooks.KINDS[kind][0]
         found = self.entries[kind].get(name)
         if not found:
@@ -103,7 +135,12 @@ class Registry:
         return found[0]
 
     def make(self, kind: str, spec: str) -> Any:
-        """The plugin that `name:key=value,…` describes. Equal specs share one instance."""
+        """Return the plugin of `kind` that `spec` describes, as `name:key=value,…`. Equal specs share one instance.
+
+        Raises:
+            UsageError: No plugin of that kind has the name, or a parameter is not valid.
+            PluginError: Two plugins have the name, or the plugin failed while it was being made.
+        """
         if (kind, spec) not in self._made:
             name, values = split_spec(spec)
             plugin = self.entry(kind, name).plugin
@@ -144,7 +181,18 @@ class Registry:
 
 
 def load_registry(sources: Iterable[PluginSource] = ()) -> Registry:
-    """The installed plugins, those in `$CBIR_PLUGINS`, and those given."""
+    """Return the registry of the installed plugins, those in the files that `$CBIR_PLUGINS` lists, and those given.
+
+    Entry points that `$CBIR_DISABLE` names are left out. Registries are cached, and a file is run again once it has
+    been edited. A file or an entry point that fails to load raises nothing, and is listed in `Registry.failed`.
+
+    Args:
+        sources: Paths of Python files that have hooks, and plugin classes and presets.
+
+    Raises:
+        UsageError: A source is none of those things.
+        PluginError: A class or a preset has no valid `name`, or a plugin was given as an instance.
+    """
     named = [*filter(None, os.environ.get("CBIR_PLUGINS", "").split(os.pathsep)), *sources]
     resolved: Iterable[Any] = (
         os.path.realpath(each) if isinstance(each, str | os.PathLike) else each for each in named
@@ -182,7 +230,7 @@ class blame:  # a class, since a generator would cost a search several microseco
 
 
 def split_spec(spec: str) -> tuple[str, dict[str, str]]:
-    """`name:key=value,…` as its name and values."""
+    """Return the name and the values of a `spec` such as `name:key=value,…`. A malformed one raises `UsageError`."""
     name, _, rest = spec.partition(":")
     values: dict[str, str] = {}
     for item in filter(str.strip, rest.split(",")):
@@ -196,6 +244,7 @@ def split_spec(spec: str) -> tuple[str, dict[str, str]]:
 
 
 def provider_of(source: metadata.EntryPoint | Path | None) -> str:
+    """Return the text that tells the user where a plugin came from: a package and its version, or a file's name."""
     if source is None:
         return "a class that a program passed"
     if isinstance(source, Path):

@@ -68,7 +68,21 @@ def test_conforms():
 
 
 def write_package(name: str, parent: Path, registry: Registry) -> Path:
-    """Write an installable extractor called `name` into a new folder in `parent`, and return that folder."""
+    """Write an installable package with an example extractor and its test, as `cbir plugins new` does.
+
+    Args:
+        name: The name of the extractor and of the new folder. It starts with a letter, and has up to 64 lower-case
+            letters and digits, with single hyphens or underscores between them.
+        parent: The folder in which to make the new one.
+        registry: The plugins whose names are already taken.
+
+    Returns:
+        The new folder.
+
+    Raises:
+        UsageError: The name is not valid, or an extractor or a scheme already has it.
+        CbirError: The folder already exists.
+    """
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or len(name) > 64:
         raise UsageError(f"'{name}' cannot name a plugin: use lower-case letters, digits and hyphens.")
     if name in registry.entries["extractors"] or name in registry.entries["schemes"]:

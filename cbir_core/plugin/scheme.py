@@ -26,6 +26,7 @@ class Feature:
 
     @property
     def spec(self) -> str:
+        """The feature as one part of a scheme's spec, with every parameter, its name, its metric and its weight."""
         extractor, values = split_spec(self.extractor)
         metric, metric_values = split_spec(self.metric)
         values |= {"name": self.name, "metric": metric}
@@ -36,26 +37,32 @@ class Feature:
 
 @dataclass(frozen=True)
 class Scheme:
-    """Plain data: a scheme can be listed and kept while its plugins are away."""
+    """A scheme as plain data, so that it can be listed and kept while its plugins are not installed.
+
+    Attributes:
+        features: Its features, in the order of the spec.
+        strategy: The spec of the strategy that its searches use by default.
+        indexes: The specs of the indexes that it has besides the automatic ones.
+        stages: The specs of the stages that run in every search.
+    """
 
     features: tuple[Feature, ...]
     strategy: str = DEFAULT_STRATEGY
     indexes: tuple[str, ...] = ()
-    """Besides the automatic ones."""
     stages: tuple[str, ...] = ()
-    """Those that every search runs."""
 
     @property
     def spec(self) -> str:
+        """The specs of the features, the indexes and the stages, joined by `+`."""
         return "+".join([*(feature.spec for feature in self.features), *self.indexes, *self.stages])
 
     @cached_property
     def weights(self) -> dict[str, float]:
-        """The features that count by default, with weights that sum to 1."""
+        """The weights of the features that count by default, by name. They sum to 1."""
         return self.weigh({feature.name: feature.weight for feature in self.features})
 
     def weigh(self, weights: dict[str, float]) -> dict[str, float]:
-        """Check and normalise weights. A feature that is not named gets none."""
+        """Return `weights` scaled to sum to 1, less those that are 0. Bad names or values raise `UsageError`."""
         names = [feature.name for feature in self.features]
         for name in weights.keys() - names:
             raise unknown("feature", name, names)
@@ -66,21 +73,24 @@ class Scheme:
         return {name: weight / total for name, weight in parsed.items() if weight}
 
     def to_json(self) -> dict[str, Any]:
+        """Return the record that a catalog stores for the scheme."""
         parts = {"indexes": list(self.indexes), "stages": list(self.stages)}
         return {"features": [asdict(feature) for feature in self.features], "strategy": self.strategy} | parts
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Scheme":
+        """Return the scheme of a `record` that `to_json` made."""
         features = tuple(Feature(**feature) for feature in record["features"])
         return cls(features, record["strategy"], tuple(record["indexes"]), tuple(record["stages"]))
 
 
 def stage_kind(registry: Registry, spec: str) -> str | None:
+    """Return "variants" or "rerankers" for the stage that `spec` names, or None if `registry` has no such stage."""
     return next((kind for kind in STAGE_KINDS if spec.partition(":")[0].strip() in registry.entries[kind]), None)
 
 
 def parse_scheme(text: str, registry: Registry) -> Scheme:
-    """A preset's name or a spec as a scheme."""
+    """Return the scheme that `text`, a preset's name or a spec, stands for. A bad one raises `UsageError`."""
     text, strategy = text.strip(), DEFAULT_STRATEGY
     if text in registry.entries["schemes"]:
         preset = registry.entry("schemes", text).plugin

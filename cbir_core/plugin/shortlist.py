@@ -15,7 +15,22 @@ Description = Mapping[str, Array]
 
 
 class Shortlist:
-    """The candidates of one query, one row an image. Those that were promoted come first, and the rest by distance."""
+    """The n candidates of one query, which `Reranker.rerank` gets and changes. `len()` gives n, which may be 0.
+
+    Each image is listed once, as its nearest row. Those that were promoted come first, and the rest follow by distance.
+    `Dataset` explains *images* and *rows*. A *description* is a dict of raw vectors by feature.
+
+    Attributes:
+        data: The `Dataset` of the scheme that is searched.
+        images: The (n,) candidates as images, best first.
+        rows: Their (n,) rows.
+        distances: Their (n,) distances from the query, as earlier re-rankers have left them.
+        evidence: The JSON values that have been attached, as a dict for each image that has any.
+        judged: Set this in a re-ranker that attaches `match`, and set its `judges` too. Hits without a `match` then
+            count as checked and not confirmed.
+        is_scaled: Whether any re-ranker has called `scale`, whose work a later `rank_by` would undo.
+        depth: The most candidates that `rank_by` keeps, or None to keep all that are within the search's `within`.
+    """
 
     def __init__(
         self,
@@ -29,13 +44,9 @@ class Shortlist:
     ) -> None:
         self.data, self.rows, self.distances = data, rows, distances
         self.evidence: dict[int, dict[str, Any]] = {}
-        """The JSON values that have been attached to each image."""
         self.judged = False
-        """A re-ranker that attaches `match` sets this, so that hits without one count as checked and not confirmed."""
         self.is_scaled = False
-        """Whether a re-ranker has called `scale`, whose work a later `rank_by` would undo."""
         self.depth = depth
-        """The most candidates that `rank_by` keeps, or None for all that are within reach."""
         self._queries, self._search, self._within = queries, search, within
         self._promoted: list[int] = []
         self._ranked_by: Array | None = None
@@ -45,51 +56,61 @@ class Shortlist:
 
     @property
     def images(self) -> Array:
-        """The candidates as positions in the `Dataset`, best first."""
+        """The (n,) candidates as positions in the `Dataset`, best first."""
         return self.rows if self.data.tiles == 1 else self.rows // self.data.tiles
 
     def values(self, feature: str) -> list[Array]:
-        """Return the candidates' raw values of any of the scheme's features, whatever its weight."""
+        """Return each candidate's raw values of `feature`, whatever its weight, as `Dataset.values` gives them."""
         return self.data.values(feature, self.images)
 
     def table(self, count: int) -> Array:
-        """Return the (count, count) distances among the first candidates, under the query's weights."""
+        """Return the square table of distances among the first `count` candidates, under the query's weights."""
         weights = self._queries[0].weights
         space = Space({name: self.data.prepared(name) for name in weights}, weights, self.data.tiles)
         vectors = space.take(self.rows[:count])
         return space.table(vectors, vectors)
 
     def distances_from(self, descriptions: Sequence[Description]) -> Array:
-        """Return each candidate's distance from these descriptions. For each feature, the nearest of them counts."""
+        """Return the (n,) distances of the candidates from one or more other `descriptions`, under the query's weights.
+
+        Each description needs every feature that counts in this search. For each feature, the nearest of them counts.
+        """
         query = self._queries[0]
         raw = {name: np.vstack([each[name] for each in descriptions]) for name in query.weights}
         vectors = {name: self.data.prepared(name).prepare(matrix) for name, matrix in raw.items()}
         return View(self.data, query._replace(vectors=vectors)).distances(self.rows)
 
     def distances_to(self, rows: Array) -> Array:
-        """Return the (n,) distances from the query to these rows, whether or not they are candidates."""
+        """Return the distance from the query to each of `rows`, candidates or not, without any re-ranker's changes."""
         return np.min([View(self.data, each).distances(rows) for each in self._queries], axis=0)
 
     def nearest(self, description: Description, count: int) -> Array:
-        """Search again with another description, on its features alone, and return the `count` nearest images."""
+        """Return up to `count` images that are nearest to another `description`, nearest first, by searching again.
+
+        Only the features in the description count, with equal weights. The search's filters still apply, and the
+        shortlist is not changed.
+        """
         return self._search(description, count)
 
     def eligible(self) -> Array:
-        """Return a mask of the catalog's images that this search may have as hits."""
+        """Return a mask of the catalog's images that this search may have as hits, and so that may be promoted."""
         query = self._queries[0]
         masks = [self.data.covered, *map(self.data.has, query.weights)]
         return np.logical_and.reduce(masks if query.allowed is None else [*masks, query.allowed])
 
     def scale(self, factors: Array) -> None:
-        """Multiply the distances of the first `len(factors)` candidates, and sort again."""
+        """Multiply the distances of the first `len(factors)` candidates by `factors`, and sort the shortlist again."""
         self.distances, self.is_scaled = self.distances.astype(np.float64), True
         self.distances[: len(factors)] *= factors
         self._sort()
 
     def rank_by(self, distances: Array) -> None:
-        """Choose the candidates anew, by a distance for every row of the catalog. An infinite one means "not measured".
+        """Choose the candidates anew by other distances, keeping the nearest `depth` that are `eligible`.
 
-        A candidate that was promoted, or is not measured, keeps its distance.
+        Args:
+            distances: A distance for every row of the catalog, `len(data.covered) * data.tiles` in all. Infinity means
+                that the row was not measured. A candidate that was not measured, or was promoted, keeps its present
+                distance, and one that was promoted always stays.
         """
         tiles, self._ranked_by = self.data.tiles, distances
         table = np.where(self.eligible().repeat(tiles), distances, np.inf)
@@ -105,9 +126,11 @@ class Shortlist:
         self._sort()
 
     def promote(self, images: Sequence[int], by_distance: bool = False) -> None:
-        """Put these images first, whether or not they were candidates: in this order, or by distance.
+        """Put some images first, ahead of any that were promoted before.
 
-        Those that are not `eligible` are left out.
+        Args:
+            images: The images, which need not be candidates yet. Those that are not `eligible` are left out.
+            by_distance: Whether to order them by their distances, and not as they are given.
         """
         eligible = self.eligible()
         images = [int(image) for image in images if eligible[image]]
@@ -125,7 +148,15 @@ class Shortlist:
         self._sort()
 
     def attach(self, image: int, **evidence: Any) -> None:
-        """Add JSON values to what the hit of this image will have as its `evidence`."""
+        """Record what was found out about an image. It appears in its hit's `evidence`, and in `--json`.
+
+        Args:
+            image: The image, as a position in the `Dataset`.
+            **evidence: JSON values, which replace any that it has under the same keys. Four keys have a meaning to the
+                core. `match` confirms the image, and is one of `LEVELS`. `outline` is where it lies in the query, and
+                `part` is the part of the query that it answers, each as four [x, y] corners in the upright query's
+                pixels. `likely` marks a first hit without a `match` as probably right.
+        """
         self.evidence.setdefault(int(image), {}).update(evidence)
 
     def _sort(self) -> None:

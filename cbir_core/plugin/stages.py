@@ -13,11 +13,27 @@ from cbir_core.plugin.shortlist import Description, Shortlist
 
 
 class Question(Protocol):
-    """One query, as the stages of its search see it."""
+    """One query, as the stages of its search see it. It is read-only, apart from `note`.
+
+    A *description* is a dict of raw vectors by feature. An *image* is a position in the `Dataset`.
+
+    Attributes:
+        features: The `FeatureInfo` of every feature of the scheme.
+        weights: The weights of the features that count in this search.
+        reweighted: Whether an option chose those weights.
+        palette: The colours that were asked for, or None.
+        given: The features that colours or words describe.
+        in_bulk: Whether every image of the catalog is being searched from.
+        has_picture: Whether the query has a picture.
+        is_catalogued: Whether the query is one of the catalog's own images.
+        frame: The box that `picture` shows, in the upright original's pixels.
+        liked: The descriptions of the query and of the liked examples.
+        unliked: The descriptions of the examples that were marked as unlike it.
+    """
 
     @property
     def features(self) -> Mapping[str, FeatureInfo]:
-        """All of the scheme's features, by name."""
+        """The `FeatureInfo` of every feature of the scheme by name, including those that have no weight."""
 
     @property
     def weights(self) -> Mapping[str, float]:
@@ -29,11 +45,11 @@ class Question(Protocol):
 
     @property
     def palette(self) -> Palette | None:
-        """The colours that `--colors` asked for, or None."""
+        """The colours that `--colors` asked for, as a list of ((red, green, blue), share), or None."""
 
     @property
     def given(self) -> Collection[str]:
-        """The features whose vectors come from colours or words, and not from the picture."""
+        """The names of the features whose vectors come from colours or words."""
 
     @property
     def in_bulk(self) -> bool:
@@ -49,7 +65,10 @@ class Question(Protocol):
 
     @property
     def frame(self) -> tuple[int, int, int, int]:
-        """The left, top, width and height of what `picture` shows, in the upright query's pixels."""
+        """The left, top, width and height of what `picture` shows, in the upright original's pixels.
+
+        It is the search's region, or else the whole image. Read it only if `has_picture`.
+        """
 
     @property
     def liked(self) -> Sequence[Description]:
@@ -60,101 +79,194 @@ class Question(Protocol):
         """The descriptions of the images that were marked as unlike the query."""
 
     def twins(self) -> list[int]:
-        """Return the images that have the query's very bytes, as positions in the `Dataset`. Call it in `rerank`."""
+        """Return the images whose files have exactly the query's bytes. Call it only in `rerank`.
+
+        There are none if the search is for a region of the query.
+        """
 
     def is_copy_of(self, image: int) -> bool:
-        """Say whether the query and this image differ nowhere visibly. It may read the file. Call it in `rerank`."""
+        """Return whether no difference can be seen between the query and `image`. Call it only in `rerank`.
+
+        It may read the image's file. It is False if that is offline, for a region of the query, and when `in_bulk`.
+        """
 
     def asks_for(self, stage: str) -> bool:
-        """Say whether the user or the scheme named this stage."""
+        """Return whether the user or the scheme named the stage that is called `stage`."""
 
     def declines(self, stage: str) -> bool:
-        """Say whether the user switched this stage off."""
+        """Return whether the user switched off the stage that is called `stage`."""
 
     def picture(self, size: int | None = None, or_thumbnail: bool = False) -> Picture:
-        """Return the query image, or its region, with a long side of at most `size`, by default the catalog's.
+        """Return the query's picture, or its region if the search has one.
 
-        If a catalogued query's file is offline or has changed, this raises `ImageError`, or with `or_thumbnail`
-        returns its thumbnail.
+        Args:
+            size: The longest side that is wanted, in pixels. By default it is the catalog's size.
+            or_thumbnail: Whether a catalogued query's thumbnail will do if its file cannot be read. When `in_bulk`, the
+                thumbnail is then returned without trying the file.
+
+        Raises:
+            ImageError: The file is offline, has changed or cannot be decoded, and no thumbnail stands in for it.
+            UsageError: The query has no picture, which `has_picture` tells beforehand.
         """
 
     def extractor(self, feature: str) -> Extractor:
-        """Return the extractor of one of the scheme's features."""
+        """Return the extractor of `feature`, with its fitted model if it has one.
+
+        Raises:
+            UsageError: The feature holds vectors that were supplied, and not extracted.
+            PluginError: The extractor is not installed.
+            StaleError: It no longer gives the values that the catalog holds.
+        """
 
     def describe(self, feature: str, pictures: Sequence[Picture], as_parts: bool = False) -> Array:
-        """Return a feature's (n, width) raw vectors for these pictures, or with `as_parts` those of `extract_parts`."""
+        """Return the (n, width) raw vectors of n other pictures. It can also raise the errors of `extractor`.
+
+        Args:
+            feature: The name of a feature that is not ragged.
+            pictures: The pictures, which go to the extractor at the size that they have.
+            as_parts: Whether to use the extractor's `extract_parts`, and not `extract_batch`.
+
+        Raises:
+            PluginError: The extractor failed, or returned values that are not valid.
+        """
 
     def values(self, feature: str) -> Array:
-        """Return the query's raw values of any feature. They are extracted unless the catalog has them."""
+        """Return the query's raw values of `feature`, whatever its weight: (width,), or (n, width) if it is ragged.
+
+        Unless the search or the catalog already has them, they are extracted, with the errors of `picture` and
+        `describe`.
+        """
 
     def nearest(self, descriptions: Sequence[Description], within: float = math.inf) -> list[float]:
         """Return the distance from each description to the nearest image that this search may return.
 
-        It is infinite if there is none `within` reach. A short reach makes this quicker.
+        Args:
+            descriptions: Descriptions that each have every feature in `weights`.
+            within: The greatest distance of interest. A smaller one is quicker. A description with no image so near
+                gets infinity.
         """
 
     def note(self, text: str) -> None:
-        """Tell the user something about this search. The text goes into `Hits.notes`."""
+        """Tell the user something about this search, in one line of `text`. It goes into `Hits.notes`."""
 
 
 class Stage(Plugin):
-    """A step before or after the strategy.
+    """The base class of `Variant` and `Reranker`, the steps of a search that come before and after its strategy.
 
-    It runs if the user or the scheme names it, or if a re-ranker `volunteers`, unless the user switches it off.
+    A search names a stage with `--stage SPEC`, `stages=[spec]` or `NAME=True`. A scheme that names one as a further
+    part runs it in every search, and a re-ranker may also run because it `volunteers`. `NAME=False` switches either
+    off. Several threads may be inside a stage at once, so keep a search's state in local variables.
+
+    An `ImageError` from `vary`, `study` or `rerank` fails only that query. Any other exception from them fails the
+    whole search, as a `PluginError` unless it is already a `CbirError`.
+
+    Attributes:
+        name: The name that searches and schemes use.
+        revision: A number to raise whenever its results would change. Saved verdicts on duplicates are then discarded.
+        order: Stages with a lower order run first, though every variant runs before any re-ranker. By default 50.
+        label: The words on the stage's switch in the web page, which by default are its name. A re-ranker that defines
+            `volunteers` gets a switch only if it has a label.
+        needs_picture: Set this to have the web page offer the switch only when the query is an image.
     """
 
     order: ClassVar[int] = 50
-    """Stages with a lower order run first."""
     label: ClassVar[str] = ""
-    """The words on its switch in the web page. By default they are its name."""
     needs_picture: ClassVar[bool] = False
-    """Set this to have the web page offer the stage only when the query is an image."""
 
     def suits(self, features: Mapping[str, FeatureInfo]) -> bool:
-        """Say whether the stage can work with a scheme that has these features."""
+        """Return whether the stage can work with a scheme that has these `features`, which are by name.
+
+        A search that names the stage under a scheme that it does not suit raises `UsageError`.
+        """
         return True
 
 
 class Variant(Stage):
-    """A stage that changes what is searched for."""
+    """A stage that changes what is searched for. A subclass sets `name`, and defines `vary`, `weigh` or both.
+
+    `Stage` says how a search names it, and what happens if it raises.
+
+    Attributes:
+        name: The name that searches and schemes use.
+        revision: A number to raise whenever its results would change. Saved verdicts on duplicates are then discarded.
+        order: Variants with a lower order run first. By default 50.
+        label: The words on its switch in the web page, which by default are its name.
+        needs_picture: Set this to have the web page offer the switch only when the query is an image.
+    """
 
     _kind = "variants"
 
     def weigh(self, features: Mapping[str, FeatureInfo]) -> Mapping[str, float] | None:
-        """Return weights to use in place of the scheme's, or None to keep those."""
+        """Return weights by feature to use in place of the scheme's, or None to keep those, as by default.
+
+        `features` are all those of the scheme. The weights need not sum to 1, and a feature that is left out gets none.
+        The search raises `UsageError` if they are all 0, if one is for an unknown or a ragged feature, or if
+        `--weights` or another variant chooses the weights too.
+        """
         return None
 
     def vary(self, question: Question, descriptions: Sequence[Description]) -> Sequence[Description]:
-        """Return descriptions to search with in place of these. An image counts at its distance from the nearest.
+        """Change the descriptions that are searched for. It runs outside the catalog's lock, so it may be slow.
 
-        This runs outside the catalog's lock, so it may be slow.
+        Args:
+            question: The query.
+            descriptions: The query's own description, or what earlier variants made of it. Each is a dict of raw
+                (width,) vectors by feature. A matrix in place of a vector holds alternatives, of which the nearest
+                counts.
+
+        Returns:
+            The descriptions to search with in place of these, each with every feature in `question.weights`. An image
+            counts at its distance from the nearest of them. An empty result leaves the descriptions as they were.
         """
         return descriptions
 
 
 class Reranker(Stage):
-    """A stage that reorders the best candidates, and may say what it found out about them."""
+    """A stage that reorders the best candidates, and may say what it found. A subclass needs `name` and `rerank`.
+
+    For each query the core calls `study`, retrieves as many candidates as `depth` asks for, and calls `rerank`. `Stage`
+    says how a search names it, and what happens if it raises.
+
+    Attributes:
+        name: The name that searches and schemes use.
+        revision: A number to raise whenever its results would change. Saved verdicts on duplicates are then discarded.
+        order: Re-rankers with a lower order run first. By default 50.
+        label: The words on its switch in the web page, which by default are its name. A re-ranker that defines
+            `volunteers` gets a switch only if it has a label.
+        needs_picture: Set this to have the web page offer the switch only when the query is an image.
+        judges: Set this if it attaches a `match` to hits and sets `shortlist.judged`. The commands `match` and
+            `duplicates` use the first such stage that suits the scheme. Before `rerank`, the core attaches the `match`
+            of identical files and copies, which cannot be overruled. If those fill the hits, `rerank` is not called.
+            Afterwards the core promotes every image that has a `match`, by its level.
+        relative: Set this if the factor by which it scales a candidate depends on the other candidates. In a search of
+            several catalogs it then only reorders each one's hits, and its changes to the distances are undone.
+    """
 
     _kind = "rerankers"
     judges: ClassVar[bool] = False
-    """Set this if it attaches a `match` to hits. `match` and `duplicates` use the first such stage that suits.
-
-    Identical files and copies already have their `match` in `shortlist.evidence` when it is called, and keep it.
-    """
     relative: ClassVar[bool] = False
-    """Set this if a candidate's factor depends on the others. Among several catalogs it then only reorders."""
 
     def volunteers(self, question: Question) -> bool:
-        """Say whether the stage should run for this query although nobody named it."""
+        """Return whether the stage should run for `question` although nobody named it. By default it does not.
+
+        The core does not check `suits` for a volunteer, so call `self.suits(question.features)` here if it matters.
+        """
         return False
 
     def depth(self, wanted: int) -> int:
-        """Return how many candidates it needs in order to pass on `wanted` hits."""
+        """Return how many candidates it needs in order to pass on `wanted` hits. It must be at least `wanted`."""
         return wanted
 
     def study(self, question: Question) -> Any:
-        """Do slow work on the query alone, outside the catalog's lock. `rerank` gets the result as `studied`."""
+        """Do any slow work on `question` alone, outside the catalog's lock. `rerank` gets the result as `studied`."""
 
     def rerank(self, question: Question, shortlist: Shortlist, studied: Any) -> None:
-        """Change the shortlist, which may be empty. This runs inside the catalog's lock."""
+        """Change the shortlist in place. It runs inside the catalog's lock, so leave what you can to `study`.
+
+        Args:
+            question: The query.
+            shortlist: The candidates, of which there may be none. Afterwards the core drops those beyond the search's
+                `within`, and the first k are the hits.
+            studied: What `study` returned for this query, which by default is None.
+        """
         raise NotImplementedError

@@ -11,10 +11,18 @@ _SOLID = 0.6
 
 
 def surround(rgb: Array, share: float = 0.97) -> Array:
-    """Return a (height, width) mask of the plain surround of a (height, width, 3) picture. Most pictures have none.
+    """Find the plain surround of a cut-out, or the bars beside a photo.
 
-    A surround has one colour, fills this `share` of two opposite edges, and is all that can be reached from the
-    edges in that colour.
+    A surround has one colour, to within 6 levels, which fills two opposite edges. It is every pixel that can be reached
+    from the edges through that colour.
+
+    Args:
+        rgb: The picture, as (height, width, 3) uint8.
+        share: How much of the two opposite edges the colour must fill, from 0 to 1.
+
+    Returns:
+        A (height, width) bool mask of the surround. It is all False if there is none, as in most pictures, and also
+        if the picture is plain stripes or less than 1% of it would be left.
     """
     nothing = np.zeros(rgb.shape[:2], bool)
     colors = [_plain_color(ends, share) for ends in (rgb[[0, -1]], rgb[:, [0, -1]])]

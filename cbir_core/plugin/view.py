@@ -14,25 +14,45 @@ _BLOCK = 512  # rows whose differences still fit in the processor's cache
 
 
 class Query(NamedTuple):
-    """One description in the form that a strategy searches with, whether it came from an image, colours or words."""
+    """What a strategy searches for, whether it came from an image, a vector, colours or words.
+
+    Attributes:
+        vectors: The prepared (width,) vector of each feature that counts, by name. A matrix holds alternatives, of
+            which the nearest counts. In a `Batch`, a matrix has a row for each query instead.
+        weights: The weights of the same features. They sum to 1.
+        k: The most rows that are wanted, which is the number of images × their tiles. For a search by `within` alone,
+            it is the number of all rows.
+        least: The fewest rows that must come back. It is `k`, or 0 if only the rows inside `within` are of interest.
+        within: The greatest distance that a hit may have, or infinity.
+        allowed: A bool mask of the images that pass the search's filters, or None if all do.
+    """
 
     vectors: dict[str, Array]
-    """The prepared vector of each feature. A matrix holds alternatives, of which the nearest counts."""
     weights: dict[str, float]
-    """The weights of the same features. They sum to 1."""
     k: int
-    """The most rows that are wanted. For a search by `within` alone, it is the number of all rows."""
     least: int
-    """The fewest rows that must come back. It is k, or 0 for a search by `within` alone."""
     within: float
     allowed: Array | None = None
-    """A mask of the images that may be returned, or None if all may."""
 
 
 class View:
-    """What a strategy may read for one query. A row is an image, or one of its tiles.
+    """What a strategy may read for one query: the scheme's rows, their distances, and its indexes.
 
-    The mother clusters are numbered from 0 up to `len(mother_sizes)`.
+    A *row* is an image, or one of its tiles, and rows are passed as (n,) integer arrays. The *allowed* rows are those
+    that the query may have as hits. The *mothers* are the m top-level clusters of the index that offers `Clusters`,
+    numbered here from 0 to m − 1. Use whatever concerns mothers or nodes only if the view is `clustered`.
+
+    Attributes:
+        count: The number of rows that the scheme has, allowed or not.
+        reweighted: Whether the query's weights differ from the scheme's.
+        clustered: Whether the mothers can be used. It is False if no index offers them, or if the query uses a feature
+            that has no weight in the scheme.
+        mother_sizes: The (m,) counts of the mothers' rows. It exists only if `clustered`.
+        suggested_mothers: The number of nearest mothers that hold about 95% of a typical query's ten nearest rows. It
+            exists only if `clustered`.
+        bounded: Whether there are `bounds`, which `promising` and `survivors` need.
+        bounds: The index's `QueryBounds` for this query, or None. It also knows which mothers are likely to give a
+            recall.
     """
 
     def __init__(self, data: Dataset, query: Query) -> None:
@@ -42,13 +62,10 @@ class View:
             prepared = data.prepared(name)
             self._terms.append(Term(name, prepared, query.vectors[name], weight / prepared.scale))
         self.count: int = data.count * data.tiles
-        """How many rows the scheme has."""
         self.reweighted = query.weights != data.weights
-        """Whether the query weighs the features otherwise than the scheme does."""
         self._extra = query.weights.keys() - data.weights.keys()
         self._clusters: Clusters = data.offering(Clusters)
         self.clustered = self._clusters is not None and not self._extra
-        """False if the query uses a feature that the clusters do not."""
         if self.clustered:
             self.mother_sizes = self._clusters.sizes
             self.suggested_mothers = self._clusters.suggested
@@ -65,34 +82,37 @@ class View:
         return self.bounds is not None
 
     def index(self, name: str) -> Any:
-        """Return what the `open` method of this index gives, or None if the scheme does not have it ready."""
+        """Return what `Index.open` gives for the index called `name`, or None if the scheme does not have it ready.
+
+        Pass the rows that it gives through `allowed`, and add those of `unclustered`.
+        """
         return self._data.index(name)
 
     def rows(self) -> Array:
-        """Return every row that the query may have as a hit."""
+        """Return every allowed row, whether or not it is in an index."""
         masks = [self._data.covered, *self._masks]
         return self._data.rows_of(np.flatnonzero(functools.reduce(np.logical_and, masks)))
 
     def allowed(self, rows: Array) -> Array:
-        """Keep those of an index's rows that are still current, and that pass the query's filters."""
+        """Return those of `rows`, which come from an index, that are still current and pass the query's filters."""
         return self._only_allowed(rows, rows)[0]
 
     def unclustered(self) -> Array:
-        """Return the allowed rows that are in no index yet. Every search must compare them too."""
+        """Return the allowed rows that are in no index yet. A strategy that uses an index must compare them too."""
         images = self._data.backlog.joining
         for mask in self._masks if len(images) else ():
             images = images[mask[images]]
         return self._data.rows_of(images)
 
     def distances(self, rows: Array) -> Array:
-        """Return the (n,) distances from the query to these rows."""
+        """Return the (n,) distances from the query to n `rows`, scaled and weighted as the hits will have them."""
         if len(rows) > _BLOCK:
             return np.concatenate([self.distances(rows[block]) for block in blocks(len(rows), _BLOCK)])
         tiles = self._data.tiles
         return _total([_from(term, term.feature.take(rows, tiles)) * term.factor for term in self._terms])
 
     def feature_distances(self, rows: Array) -> dict[str, Array]:
-        """Return each feature's own (n,) distances to these rows, neither scaled nor weighted."""
+        """Return each feature's own (n,) distances to n `rows`, by name. They are neither scaled nor weighted."""
         parts, tiles = [rows[block] for block in blocks(len(rows), _BLOCK)] or [rows], self._data.tiles
         return {
             term.name: np.concatenate([_from(term, term.feature.take(part, tiles)) for part in parts])
@@ -100,7 +120,7 @@ class View:
         }
 
     def mother_distances(self) -> Array:
-        """Return the distance to each mother's centroid. Among many mothers, these are estimates."""
+        """Return the (m,) distances to the mothers' centroids. Among many mothers, these are estimates."""
         return self._to_mothers(ordering_only=False)
 
     def nearest_mothers(self, count: int) -> Array:
@@ -108,22 +128,27 @@ class View:
         return smallest(self._to_mothers(ordering_only=True), count)
 
     def candidates(self, mothers: Array) -> tuple[Array, Array]:
-        """Return the (n,) allowed rows of these mothers, and an (n,) float32 lower bound on their distances."""
+        """Return the (n,) allowed rows of an array of `mothers`, and (n,) float32 lower bounds on their distances.
+
+        The bounds are all 0 unless the view is `bounded`.
+        """
         if self.bounds and len(mothers):
             return self._only_allowed(*self.bounds.of_mothers(mothers))
         rows = np.concatenate([NO_ROWS, *(self._clusters.members(self.root(mother)) for mother in mothers.tolist())])
         return self._only_allowed(rows, np.zeros(len(rows), np.float32))
 
     def promising(self, count: int) -> tuple[Array, Array]:
-        """Return the `count` allowed rows with the lowest bounds, and those bounds. It needs `bounded`."""
+        """Return the `count` allowed rows with the lowest bounds, in no order, and those bounds. It needs `bounded`."""
         rows, bounds = self.survivors(np.inf)
         lowest = smallest(bounds, count)
         return rows[lowest], bounds[lowest]
 
     def survivors(self, cutoff: float, searched: Array = NO_ROWS) -> tuple[Array, Array]:
-        """Return the allowed rows that may be within `cutoff`, and their bounds. It needs `bounded`.
+        """Return the (n,) allowed rows that the index cannot rule out, and their (n,) bounds. It needs `bounded`.
 
-        The rows of the mothers that have been `searched` are left out.
+        Args:
+            cutoff: The greatest distance of interest. Every indexed row that is so near is among the result.
+            searched: The mothers whose rows to leave out, because they have been compared already.
         """
         assert self.bounds
         pairs = self.bounds.within(np.array([cutoff]), (np.zeros_like(searched), searched), None)
@@ -131,19 +156,19 @@ class View:
         return self._only_allowed(pairs.rows, pairs.distances)
 
     def root(self, mother: int) -> Node:
-        """Return the root node of a mother's binary tree."""
+        """Return the root node of the binary tree of `mother`, which is from 0 to m − 1."""
         return Node(int(self._clusters.numbers[mother]), 0, int(self._clusters.sizes[mother]))
 
     def children(self, node: Node) -> tuple[Node, Node]:
-        """Return the two children of a node that has two or more rows."""
+        """Return the two children of `node`, which must have two or more rows."""
         return self._clusters.children(node)
 
     def child_distances(self, left: Node, right: Node) -> Array:
-        """Return the distances from the query to the centroids of two siblings."""
+        """Return the (2,) distances from the query to the centroids of the siblings `left` and `right`."""
         return self._to_centroids(self._clusters.child_centroids(left, right))
 
     def members(self, node: Node) -> Array:
-        """Return the allowed rows of a node."""
+        """Return the allowed rows of `node`."""
         return self.allowed(self._clusters.members(node))
 
     @property

@@ -34,7 +34,17 @@ _KINDS: dict[str, tuple[str, Callable[[Any, Registry], Checks]]] = {
 def assert_conforms(
     plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[PluginSource] = (), samples: Files = ()
 ) -> None:
-    """Raise AssertionError, listing each check that the plugin fails."""
+    """Check a plugin from a test. `run_checks` says what each kind of plugin is tried on.
+
+    Args:
+        plugin: A plugin class, an instance or a `Preset`, or the name or spec of an installed plugin.
+        plugins: Any files, classes and presets that it needs and that are not installed.
+        samples: The paths of files for a decoder to read.
+
+    Raises:
+        AssertionError: The plugin fails a check. The message has a line for each failure.
+        UsageError: No plugin has that name, or its parameters are not valid.
+    """
     results = run_checks(plugin, plugins, samples)
     failures = [f"{each.plugin}: {each.check}: {each.detail}" for each in results if not each.ok]
     if failures:
@@ -44,10 +54,39 @@ def assert_conforms(
 def run_checks(
     plugin: str | Plugin | type[Plugin] | Preset, plugins: Iterable[PluginSource] = (), samples: Files = ()
 ) -> list[CheckResult]:
-    """Check a class, an instance, or every installed plugin that a name or spec stands for.
+    """Run the checks of `cbir plugins check` on a plugin.
 
-    `samples` are files for a decoder to read.
-    """
+    Each kind of plugin is tried on its own input:
+
+    - A decoder gets files that are not images, and the `samples`.
+    - An extractor or a colour space gets ordinary, flat, noisy, 1×1 and very thin pictures. An extractor that has `fit`
+      must be able to learn from any one of them.
+    - A metric gets the output of an extractor that names it, and is not heavy, ragged or supplied with its vectors. If
+      there is none, the check tries values from 0 to 1, positive values, histograms, unit vectors, bits, signs and
+      bytes, each at a width that the metric accepts, and uses the first kind on which the metric passes.
+    - An index gets a catalog that is built, added to, edited, removed from, reopened and compacted. After each step the
+      catalog is verified, and searched with `exact` and with the strategies that come with the index.
+    - A strategy, a variant or a re-ranker is used in searches of a small catalog.
+    - A preset's spec must parse, and its strategy must be installed.
+
+    An index or a stage gets the features of a preset that names it. If there is none, it gets those of the default
+    scheme, and those of the extractors that come with it. Plugins *come with* each other if they are from the same
+    entry point or file, or were all passed as classes.
+
+    Args:
+        plugin: A plugin class, an instance or a `Preset`, or a name or spec. A name stands for every installed plugin
+            that has it, of whatever kind.
+        plugins: Any files, classes and presets that it needs and that are not installed.
+        samples: The paths of files for a decoder to read.
+
+    Returns:
+        The result of each check. An exception inside a check makes it fail, and is not raised. The name of an entry
+        point or a file that did not load gives a failed check called "loads".
+
+    Raises:
+        UsageError: No plugin has that name, or its parameters are not valid.
+        PluginError: Two plugins of one kind have the name, or a class's `name` is not valid.
+    """  # noqa: DOC501
     registry = load_registry(plugins)
     if isinstance(plugin, str):
         name = split_spec(plugin)[0]

@@ -18,7 +18,14 @@ Checks = Iterator[tuple[str, Callable[[], object]]]
 
 @dataclass(frozen=True)
 class CheckResult:
-    """Whether a plugin passed one check, and the details."""
+    """The result of one check of one plugin.
+
+    Attributes:
+        plugin: The plugin's kind and name, such as "Extractor mine".
+        check: The name of the check, such as "deterministic".
+        ok: Whether the plugin passed.
+        detail: The reason for a failure. After a pass it is empty, or a measurement such as the plugin's speed.
+    """
 
     plugin: str
     check: str
@@ -53,7 +60,7 @@ def expect(condition: object, complaint: str) -> None:
 
 
 def close(one: Array, other: Array, tolerance: float = 1e-4) -> bool:
-    """Equal to within this share of the largest magnitude."""
+    """Return whether two arrays are equal to within `tolerance` × the largest magnitude in `other`."""
     one, other = np.asarray(one, np.float64), np.asarray(other, np.float64)
     return one.shape == other.shape and np.allclose(one, other, rtol=0, atol=tolerance * np.abs(other).max(initial=0))
 
@@ -71,7 +78,7 @@ def _failure(plugin: str, title: str, error: BaseException) -> CheckResult:
 
 
 def awkward(size: int = DEFAULT_SIZE) -> dict[str, Array]:
-    """An ordinary picture and the extremes, with long sides of at most `size`."""
+    """Return an ordinary picture and some extreme ones by name, as uint8 RGB with long sides of at most `size`."""
     rng = np.random.default_rng(0)
 
     def noise(height: int, width: int, channels: int = 3) -> Array:
@@ -85,7 +92,7 @@ def awkward(size: int = DEFAULT_SIZE) -> dict[str, Array]:
 
 
 def scene(seed: int) -> Array:
-    """Blocks of colour over a smooth ground, so that it has both gradients and corners."""
+    """Return a 128×96 picture of coloured blocks on a smooth ground, which has both gradients and corners."""
     rng = np.random.default_rng(seed)
     pixels = cv2.resize(rng.integers(256, size=(3, 4, 3), dtype=np.uint8), (128, 96), interpolation=cv2.INTER_CUBIC)
     for top, left, height, width in rng.integers((0, 0, 4, 4), (90, 120, 24, 24), size=(4 + seed % 20, 4)):

@@ -33,7 +33,10 @@ def extractor_checks(extractor: Extractor, registry: Registry) -> Checks:
 
 
 def fitted(extractor: Extractor, registry: Registry, sample: Iterable[Array]) -> Extractor:
-    """With a model of these pixels, if it wants one. A twin learns it: only what `fit` returns is ever stored."""
+    """Return `extractor` with a model learnt from the pictures in `sample`, or as it is if it has no `fit`.
+
+    A copy does the learning, since a catalog keeps only what `fit` returns.
+    """
     if not extractor.can("fit"):
         return extractor
     twin = copy.copy(extractor)

@@ -31,7 +31,7 @@ def metric_checks(metric: Metric, registry: Registry) -> Checks:
 
 
 def _own_input(metric: Metric, registry: Registry) -> tuple[str, Array]:
-    """The first kind on which it obeys every law. Failing that, the first that it takes at all."""
+    """Return the first kind of input on which the metric passes every check, or else the first that it accepts."""
     tried = []
     for kind, raw in inputs(metric, registry):
         if all(passes(law) for _, law in _laws(metric, raw)):
@@ -91,7 +91,7 @@ def _laws(metric: Metric, raw: Array) -> Checks:
 
 
 def inputs(metric: Metric, registry: Registry) -> Iterator[tuple[str, Array]]:
-    """Named (n, width) samples: the output of an extractor that names the metric, or else each kind that it takes."""
+    """Yield named (n, width) samples: the output of an extractor that names the metric, or each kind it accepts."""
     for extractor in registry.plugins("extractors"):
         named = split_spec(extractor.metric)[0] == metric.name
         if named and not (extractor.heavy or extractor.ragged or extractor.supplied_width()):

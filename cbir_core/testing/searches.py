@@ -53,7 +53,11 @@ def write_scenes(folder: Path, seeds: Iterable[int]) -> list[Path]:
 
 
 def parts_for(plugin: Plugin, registry: Registry) -> list[str]:
-    """The features and other indexes of a preset that names it; or else the default's, and its companions'."""
+    """Return the parts of the scheme that an index or a stage is tried with.
+
+    They are the features and the other indexes of a preset that names it. Without such a preset, they are the default
+    scheme's features, and the extractors and indexes that come with the plugin.
+    """
     for name in registry.entries["schemes"]:
         with contextlib.suppress(CbirError):
             scheme = parse_scheme(name, registry)
@@ -67,7 +71,7 @@ def parts_for(plugin: Plugin, registry: Registry) -> list[str]:
 
 
 def companions(plugin: Plugin, kind: str, registry: Registry) -> list[Any]:
-    """The plugins of a kind that come from the same entry point or file, or that were likewise passed as classes."""
+    """Return the plugins of a kind that come from the same entry point or file, or were likewise passed as classes."""
     source = registry.entry(plugin._kind, plugin.name).source
     return [each for each in registry.plugins(kind) if registry.entry(kind, each.name).source is source]
 
