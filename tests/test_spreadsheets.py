@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
+import xlwt
 
 from cbir_core import Catalog, CbirError
 from cbir_core.evaluation.judgments import read_judgments
@@ -207,3 +208,52 @@ def test_judgments_in_a_workbook(tmp_path):
     workbook(Notes=[["Ask Ann"]], Grades=rows).save("judged.xlsx")
     one, two = images = [str(tmp_path.resolve() / name) for name in NAMES[:2]]
     assert read_judgments("judged.xlsx", str(tmp_path), images) == {one: {two: 1.234}}
+
+
+def stock_as_xls():
+    book, padded = xlwt.Workbook(), xlwt.easyxf(num_format_str="00000")
+    sheet = book.add_sheet("Stock")
+    for row, cells in enumerate([("file", "code", "ref", "supplier"), ("a.jpg", 7, 7), ("b.jpg", 8, 123456)], 2):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell, padded)
+    sheet.write_merge(3, 4, 3, 3, "Acme")
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def stock_as_ods():
+    """Laid out as LibreOffice does it, with equal neighbours written once."""
+
+    def cell(shown, more=""):
+        kind = f'"float" office:value="{int(shown)}"' if shown.isdigit() else '"string"'
+        return f"<table:table-cell office:value-type={kind} {more}><text:p>{shown}</text:p></table:table-cell>"
+
+    rows = [
+        "".join(map(cell, ("file", "code", "ref", "supplier"))),
+        cell("a.jpg")
+        + cell("00007", 'table:number-columns-repeated="2"')
+        + cell("Acme", 'table:number-rows-spanned="2"'),
+        "".join(map(cell, ("b.jpg", "00008", "123456"))) + "<table:covered-table-cell/>",
+    ]
+    blank = '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>'
+    table = blank + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    sheets = (
+        f'<table:table table:name="Empty">{blank}</table:table><table:table table:name="Stock">{table}</table:table>'
+    )
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        body = f"<office:body><office:spreadsheet>{sheets}</office:spreadsheet></office:body>"
+        archive.writestr("content.xml", f"<office:document-content {' '.join(spaces)}>{body}</office:document-content>")
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize("stock", [stock_as_xls, stock_as_ods])
+def test_every_kind_of_workbook_keeps_leading_zeros_and_merged_cells(load, stock):
+    assert load(stock()) == [
+        {"code": "00007", "ref": "00007", "supplier": "Acme"},
+        {"code": "00008", "ref": "123456", "supplier": "Acme"},
+    ]

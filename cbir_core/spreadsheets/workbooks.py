@@ -14,6 +14,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from cbir_core.errors import CbirError, unknown
 from cbir_core.spreadsheets.grid import Grid, Typed
+from cbir_core.spreadsheets.layouts import UNREADABLE, ZEROS, Cells, ods_layout, xls_padded
 
 MOST_SPANNED = 20_000_000
 MOST_UNPACKED = 1_000_000_000
@@ -28,18 +29,22 @@ def read_workbook(file: str, content: bytes, sheet: str | None) -> list[Grid]:
         if archive and sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED:
             raise CbirError(f"{file} unpacks to more than the limit of {MOST_UNPACKED // 10**6:,} MB.\nSplit it.")
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            # Of an OpenDocument sheet, calamine cannot tell the merged cells.
-            merges = not archive or "content.xml" not in archive.namelist()
             grids = []
             for name in _names(book, sheet):
                 if archive and spans_more(archive, name, MOST_SPANNED):
                     raise _too_large(Grid(file, [], name).place())
-                grid = _grid(file, book.get_sheet_by_name(name, load_merged_cells=merges), merges)
-                for row, column, digits in padded_cells(archive, name) if archive else ():
-                    _pad(grid.rows, row, column, digits)
+                is_ods = archive is not None and "content.xml" in archive.namelist()
+                cells = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+                grid = _grid(file, cells)
+                if archive and is_ods:
+                    padded, merged = ods_layout(archive, name)
+                else:
+                    padded = list(padded_cells(archive, name)) if archive else xls_padded(content, name)
+                    merged = [(top, left, last) for (top, left), (last, _) in cells.merged_cell_ranges]
+                _apply(grid.rows, padded, merged)
                 grids.append(grid)
             return grids
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, *UNREADABLE) as error:
         if "limit exceeded" in str(error):
             raise _too_large(file) from None
         raise CbirError(
@@ -62,18 +67,13 @@ def _too_large(place: str) -> CbirError:
     )
 
 
-def _grid(file: str, sheet: CalamineSheet, merges: bool) -> Grid:
+def _grid(file: str, sheet: CalamineSheet) -> Grid:
     grid = Grid(file, [], sheet.name)
     bottom, right = sheet.end or (0, 0)
     if (bottom + 1) * (right + 1) > MOST_SPANNED:
         raise _too_large(grid.place())
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     grid.rows = [[] if row.count("") == len(row) else [*map(_text, row)] for row in rows]
-    # A cell that is merged downwards speaks for each of its rows.
-    for (top, left), (last, _) in sheet.merged_cell_ranges if merges else ():
-        first, *others = grid.rows[top : last + 1] or [[]]
-        for cells in filter(None, others) if left < len(first) else ():
-            cells[left] = first[left]
     return grid
 
 
@@ -92,10 +92,16 @@ def _text(cell: object) -> str:
     return cell.value if isinstance(cell, CellError) else Typed(cell)
 
 
-def _pad(rows: list[list[str]], row: int, column: int, digits: int) -> None:
-    cells = rows[row] if row < len(rows) else []
-    if column < len(cells) and isinstance(cells[column], Typed) and cells[column].isdigit():
-        cells[column] = Typed(cells[column].zfill(digits))
+def _apply(rows: list[list[str]], padded: Cells, merged: Cells) -> None:
+    """Give numbers the leading zeros that they are shown with, and repeat a merged cell in each of its rows."""
+    for row, column, digits in padded:
+        cells = rows[row] if row < len(rows) else []
+        if column < len(cells) and isinstance(cells[column], Typed) and cells[column].isdigit():
+            cells[column] = Typed(cells[column].zfill(digits))
+    for top, left, last in merged:
+        first, *others = rows[top : last + 1] or [[]]
+        for cells in filter(None, others) if left < len(first) else ():
+            cells[left] = first[left]
 
 
 def spans_more(archive: zipfile.ZipFile, sheet: str, cells: int) -> bool:
@@ -118,7 +124,7 @@ def padded_cells(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[int, in
     styles = _part_text(archive, "xl/styles.xml")
     formats = {tag.get("numFmtId"): tag.get("formatCode", "") for tag in _tags("numFmt", styles.partition("dxfs")[0])}
     codes = [formats.get(tag.get("numFmtId"), "") for tag in _tags("xf", styles.partition("cellXfs")[2])]
-    if digits := {str(style): len(code) for style, code in enumerate(codes) if re.fullmatch("0{2,30}", code)}:
+    if digits := {str(style): len(code) for style, code in enumerate(codes) if ZEROS.fullmatch(code)}:
         pattern = _CELL + rf'[^<>]*\bs="({"|".join(digits)})"'
         for letters, row, style in re.findall(pattern, _part_text(archive, _sheet_part(archive, sheet))):
             yield int(row) - 1, _number(letters) - 1, digits[style]
