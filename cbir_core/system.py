@@ -17,6 +17,10 @@ from typing import Any
 
 NO_LOCKS = (errno.ENOTSUP, errno.EOPNOTSUPP)
 """How a volume says that it has no such locks, as an SMB share does on macOS."""
+_TAG_ATTRIBUTES = (
+    *(b"com.apple.metadata:_kMDItemUserTags", b"com.apple.metadata:kMDItemFinderComment"),
+    *(b"user.xdg.tags", b"user.xdg.comment", b"user.baloo.rating"),
+)
 
 if sys.platform == "win32":
     import msvcrt
@@ -235,6 +239,18 @@ def sync(fd: int) -> None:
             if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
                 raise
     os.fsync(fd)
+
+
+def file_manager_tags(path: str) -> set[tuple[bytes, bytes]]:
+    """Return the name and value of each extended attribute in which the Finder or Dolphin keeps what people entered."""
+    found = set()
+    if sys.platform != "win32":  # Explorer keeps its tags inside the file
+        value = ctypes.create_string_buffer(1 << 16)
+        for name in _TAG_ATTRIBUTES:
+            # Python has no getxattr on macOS. The last two arguments are macOS's alone, and Linux ignores them.
+            if (size := _libc.getxattr(os.fsencode(path), name, value, ctypes.c_size_t(len(value)), 0, 0)) > 0:
+                found.add((name, value[:size]))
+    return found
 
 
 def has_trash(path: str) -> bool:

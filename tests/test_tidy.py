@@ -311,3 +311,17 @@ def test_match_says_when_the_delivered_file_is_better(archive, cli):
         ("copy", False, "only the delivered file has a comment"),
     ]
     assert "(the delivered file is better" in cli("match", "in").stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Python sets extended attributes only on Linux")
+def test_a_copy_that_a_file_manager_has_tagged_stays(catalog):
+    save("r/a.jpg", 1)
+    shutil.copy("r/a.jpg", "r/b.jpg")
+    catalog.add("r")
+    listed_before = catalog.duplicates()
+    for name in "ab":
+        os.setxattr(f"r/{name}.jpg", "user.xdg.tags", name.encode())
+    assert catalog.duplicates()[0][1].reason == "only this one has tags from a file manager"
+    assert not catalog.tidy(listed_before, to="extras").cleared
+    os.setxattr("r/a.jpg", "user.xdg.tags", b"b")
+    assert len(catalog.tidy(catalog.duplicates(), to="extras").cleared) == 1

@@ -18,6 +18,7 @@ from cbir_core.images.files import digest_at, stamp_of
 from cbir_core.images.formats import formats, suffix_of
 from cbir_core.plugin.registry import Registry
 from cbir_core.store.store import Store
+from cbir_core.system import file_manager_tags
 
 _DECODED_FILES = 3
 
@@ -113,12 +114,13 @@ class Sidecars:
         self._by_stem = functools.lru_cache(256)(self._list)
 
     def own(self, path: str, other: str) -> list[str]:
-        """In words, the sidecars of one image whose content is in none of the other's."""
+        """In words, the sidecars of one image whose content is in none of the other's, and likewise its file's tags."""
         try:
             theirs = set(self._of(other))
             apart = [each for each in self._of(path) if each not in theirs]
             held = {digest_at(each) for each in theirs} if apart else set()
-            return [f"the sidecar {os.path.basename(each)}" for each in apart if digest_at(each) not in held]
+            own = [f"the sidecar {os.path.basename(each)}" for each in apart if digest_at(each) not in held]
+            return own + ["tags from a file manager"] * bool(file_manager_tags(path) - file_manager_tags(other))
         except (OSError, ImageError):
             return ["sidecars that cannot be read"]
 
