@@ -208,3 +208,10 @@ def test_a_pdf_has_its_form_fields_and_its_unit():
     look = "<</Subtype/Form/BBox[0 0 50 50]/Length 27>>\nstream\n0 0 1 rg 0 0 50 50 re f    \nendstream"
     rgb = pdf("/Annots[4 0 R]", widget, look, catalog="/AcroForm<</Fields[4 0 R]>>").rgb
     assert (rgb[25, 25].tolist(), rgb[25, 75].tolist()) == ([0, 0, 255], [255, 255, 255])
+
+
+def test_each_page_is_a_hit_among_several_catalogs(shelf):
+    with Catalog.create("other.h5") as other:
+        other.add("shelf")
+    with Catalogs([shelf.path, "other.h5"]) as both:
+        assert sorted(hit.page or 0 for hit in both.search(photo_of(2))) == [0, 1, 2, 3, 4]

@@ -176,3 +176,11 @@ def test_the_commands(several, cli, monkeypatch):
     assert [row["catalog"] for row in rows] == [each.get("catalog", "") for each in results]
     monkeypatch.setenv("CBIR_CATALOG", shutil.copy("small.h5", "with a space.h5"))
     assert "catalog" not in cli.json("search", PLAID)["hits"][0]
+
+
+def test_a_design_that_two_catalogs_hold_is_one_design(files):
+    with Catalog.create("copies.h5") as catalog:
+        catalog.add(shutil.copytree(SWATCHES.parent / "prints", "copies"))
+    with Catalogs([files / "prints.h5", "copies.h5"]) as both:
+        hits = both.search(SNAPSHOT)
+    assert (hits.confirmed, hits.designs) == (8, 1)

@@ -19,6 +19,11 @@ _COPY = 0.9
 """Another catalog's likely hit at so nearly the same distance is taken for another file of the thing."""
 
 
+def _image_of(hit: Hit) -> object:
+    """Return what tells a hit's image from others. A file is the same in every catalog, but a vector's name is not."""
+    return (hit.path, hit.page) if isinstance(hit.path, Path) else (hit.catalog, hit.path)
+
+
 def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -> Hits | ImageError:
     """Return one query's `Hits` from all the catalogs, in the order that one catalog would give. A file comes once.
 
@@ -38,11 +43,11 @@ def merged_hits(answers: Mapping[Path, Any], request: Request, labelled: bool) -
     lists, found = [hits[::-1] for hits in answers.values() if hits], dict[object, Hit]()
     while lists and len(found) != k:
         hit = min(lists, key=lambda each: order(each[-1])).pop()
-        found.setdefault(hit.path if isinstance(hit.path, Path) else (hit.catalog, hit.path), hit)
+        found.setdefault(_image_of(hit), hit)
         lists = [each for each in lists if each]
     merged = Hits(found.values())
     for hit in [hit for hit in merged if hit.likely]:
-        rivals = [hits[0] for hits in answers.values() if hits and hits[0].path != hit.path]
+        rivals = [hits[0] for hits in answers.values() if hits and _image_of(hits[0]) != _image_of(hit)]
         rivals = [each for each in rivals if not (each.likely and hit.distance > _COPY * each.distance)]
         hit.likely = hit is merged[0] and all(hit.distance < _CLEAR * rival.distance for rival in rivals)
     merged.compared = sum(hits.compared for hits in answers.values())

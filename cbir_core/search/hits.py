@@ -19,8 +19,9 @@ from cbir_core.images.decode import Region
 from cbir_core.images.files import with_page
 from cbir_core.index.dataset import SchemeData
 from cbir_core.plugin.extractor import Extractor
-from cbir_core.plugin.picture import pixel_box
+from cbir_core.plugin.picture import overlap, pixel_box
 
+_SAME_SPOT = 0.5
 LEVELS = {
     "identical": "an identical file",
     "copy": "a copy",
@@ -134,6 +135,10 @@ class Hit:
         """The four [x, y] corners of where it was found in the query, if it was confirmed."""
         return self.evidence.get("outline")
 
+    def coincides(self, other: "Hit") -> bool:
+        """Return whether this confirmed hit and the `other` lie on one spot. One with no outline is the whole query."""
+        return not (self.outline and other.outline) or overlap(self.outline, other.outline) >= _SAME_SPOT
+
     @property
     def part(self) -> list[list[int]] | None:
         """The four [x, y] corners of the part of the query that it answers, or None for the whole query."""
@@ -198,17 +203,25 @@ class Hits(Listing[Hit]):
     @property
     def designs(self) -> int:
         """How many different designs were confirmed, however many files show each."""
-        # A judge need not group its finds.
-        return self._groups("design_group", LEVELS) or int(any(hit.match for hit in self))
+        designs: list[Hit] = []
+        for hit in self._firsts("design_group", LEVELS):
+            # Each catalog numbers its own groups, so what two of them find on one spot is one design.
+            if not any(each.catalog != hit.catalog and each.coincides(hit) for each in designs):
+                designs.append(hit)
+        return len(designs) or int(any(hit.match for hit in self))  # a judge need not group its finds
 
     @property
     def other_colorways(self) -> int:
-        """How many different colourways have the level `colorway`, however many files show each."""
+        """How many different colourways have the level `colorway` in each catalog, however many files show each."""
         ungrouped = sum(hit.match == "colorway" and "colorway_group" not in hit.evidence for hit in self)
-        return self._groups("colorway_group", ["colorway"]) + ungrouped
+        return len(self._firsts("colorway_group", ["colorway"])) + ungrouped
 
-    def _groups(self, key: str, levels: Container[str | None]) -> int:
-        return len({(hit.catalog, hit.evidence[key]) for hit in self if hit.match in levels and key in hit.evidence})
+    def _firsts(self, key: str, levels: Container[str | None]) -> list[Hit]:
+        """Return the first hit of each group."""
+        firsts: dict[object, Hit] = {}
+        for hit in (hit for hit in self if hit.match in levels and key in hit.evidence):
+            firsts.setdefault((hit.catalog, hit.evidence[key]), hit)
+        return list(firsts.values())
 
     @property
     def verdict(self) -> str:

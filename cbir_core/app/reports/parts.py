@@ -7,12 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cbir_core import Array, Hit, overlap
+from cbir_core import Array, Hit
 
 Corners = Sequence[Sequence[int]]
 """Four points, x and y, in the upright query's pixels."""
 
-_SAME_SPOT = 0.5
 _PLACES = (("upper left", "top", "upper right"), ("left", "centre", "right"), ("lower left", "bottom", "lower right"))
 _MIDDLE = (0.4, 0.6)  # the centre of a large part is never near an edge, so thirds would call most parts central
 
@@ -76,4 +75,4 @@ def _is_one_thing(first: Hit, other: Hit) -> bool:
             return False
         if other.match == "colorway":  # which is nowhere in the query itself
             return True
-    return not (first.outline and other.outline) or overlap(first.outline, other.outline) >= _SAME_SPOT
+    return first.coincides(other)
