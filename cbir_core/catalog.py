@@ -59,6 +59,7 @@ if TYPE_CHECKING:  # a search starts sooner without these
 
 DEFAULT_WAIT = 60.0
 _WORKING_SHARE = 4
+"""Changes, checks and exports may keep the cache divided by this, beside what searches hold."""
 _SIZES = range(16, 8193)
 
 
@@ -114,8 +115,7 @@ class Catalog(Searchable):
 
     @property
     def _writer(self) -> Writer:
-        if self._store.in_snapshot:
-            raise UsageError("A catalog cannot be changed inside its own `snapshot()`.")
+        self._store.refuse_in_snapshot()
         return self._own_writer
 
     @cached_property
@@ -581,8 +581,7 @@ class Catalog(Searchable):
         """
         from cbir_core.fields.exporting import export_fields
 
-        if self._store.in_snapshot:
-            raise UsageError("A catalog cannot export its fields inside its own `snapshot()`.")
+        self._store.refuse_in_snapshot()
         with contextlib.closing(self._apart()) as held:
             return export_fields(held.store, self.registry, where, dry_run, self._observer)
 
@@ -1205,6 +1204,8 @@ class Catalog(Searchable):
             UsageError: If `backup` is a folder, or is the catalog itself.
             CbirError: If the backup is missing or fails its checks. Nothing is changed then.
         """
+        if not os.path.exists(nonempty(backup)):
+            raise CbirError(f"There is no backup at {backup}.")
         if os.path.isdir(backup):
             raise UsageError(f"{backup} is a folder.\nName the backup in it that is to be restored.")
         next_id = 0

@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 import pytest
 
-from cbir_core import Catalog
+from cbir_core import Catalog, CbirError
 from conftest import listed, write_images
 
 
@@ -108,3 +108,8 @@ def test_a_quiet_sync_tells_of_an_unreadable_file_once(held, cli):
     assert "bad.png" in cli("sync", "--quiet").stderr
     assert cli("sync", "--quiet").output == ""
     assert "bad.png: not an image" in cli("info").stdout
+
+
+def test_restoring_a_backup_that_is_not_there_says_so(swatches):
+    with pytest.raises(CbirError, match=r"There is no backup at gone\.h5"):
+        Catalog.restore(swatches.path, "gone.h5")

@@ -123,3 +123,9 @@ def test_the_command_writes_every_file_and_overwrites_no_folder(cli):
     assert sorted(os.listdir("trec")) == ["1-quick-exact.run", "2-mansoori-exact.run", "qrels.txt"]
     for option in ("--plots", "--trec"):
         assert "not empty" in cli.error("eval", SWATCHES, "--per-query", "queries.csv", option, "trec")
+
+
+def test_one_scheme_needs_no_list_and_none_is_wrong_usage():
+    assert [result.scheme for result in evaluate(SWATCHES, "moments", "exact").results] == ["moments"]
+    with pytest.raises(UsageError, match="at least one scheme"):
+        evaluate(SWATCHES, [])

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageColor, ImageOps
 
 from benchmarks import alterations
-from cbir_core import Catalog
+from cbir_core import Catalog, UsageError
 from conftest import SWATCHES, picture, write_images
 
 PLAID = SWATCHES / "plaid/navy-2.jpg"
@@ -223,3 +223,10 @@ def test_an_unliked_image_is_left_out_with_its_twins(catalog):
 def test_a_folder_or_a_mark_does_not_switch_a_filter_off(swatches):
     assert {hit.path.name for hit in swatches.search(0, under=SWATCHES / "plaid", where="name~red-1")} == {"red-1.jpg"}
     assert {hit.path.name for hit in swatches.search(0, unlike=[1], where="name~red-1")} == {"red-1.jpg"}
+
+
+def test_marks_cannot_be_changed_inside_a_snapshot(swatches):
+    with swatches.snapshot():
+        for change in (lambda: swatches.search(0, like=[1], remember=True), lambda: swatches.forget_marks([1], 0)):
+            with pytest.raises(UsageError, match="snapshot"):
+                change()

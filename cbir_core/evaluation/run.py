@@ -90,6 +90,9 @@ def evaluate(
             or `trec` is not empty.
     """
     observer, registry = observer or Observer(), load_registry(plugins)
+    schemes, strategies = listed(schemes), listed(strategies)
+    if not schemes:
+        raise UsageError("Name at least one scheme to score.")
     parsed = [parse_scheme(spec, registry) for spec in schemes]
     for strategy in strategies:
         registry.make("strategies", strategy)

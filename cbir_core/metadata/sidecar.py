@@ -1,4 +1,4 @@
-"""Sidecars, and what people have entered as an export keeps it in one. docs/sidecars.md shows the XML.
+"""Sidecars, and what people have entered as an export keeps it in one. docs/format.md shows the XML.
 
 Our own namespace holds every entry exactly. The entries that other programs know go into XMP's usual properties too,
 and we note what those held before. An export therefore never changes what the sidecar says in its own right.

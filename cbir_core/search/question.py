@@ -117,7 +117,8 @@ class Search:
     def depth(self, wanted: int | None) -> int | None:
         """Return how many candidates the re-rankers need in order to pass on `wanted`. None stands for all."""
         for reranker in reversed(self.rerankers):
-            wanted = wanted and reranker.depth(wanted)
+            with blame(reranker.name):
+                wanted = wanted and reranker.depth(wanted)
         return wanted
 
     @property

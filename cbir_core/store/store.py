@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from cbir_core.arrays import Array
-from cbir_core.errors import DamagedError
+from cbir_core.errors import DamagedError, UsageError
 from cbir_core.store import hdf5
 from cbir_core.store.cache import Cache
 from cbir_core.store.column import Column
@@ -82,15 +82,15 @@ class Store:
         if self._turns.leave() and isinstance(error, DamagedError):
             raise self._damaged(error) from error
 
-    @property
-    def in_snapshot(self) -> bool:
-        """Whether this thread is."""
-        return self._turns.depth > 0
+    def refuse_in_snapshot(self) -> None:
+        """Raise if this thread is in a snapshot, since a commit would wait for that to end."""
+        if self._turns.depth > 0:
+            raise UsageError("A catalog cannot be changed inside its own `snapshot()`.")
 
     @contextlib.contextmanager
     def transaction(self, rewrite: bool = False) -> Iterator[None]:
         """Save all the changes made inside, or none. `rewrite` leaves no trace of dropped data."""
-        assert not self.in_snapshot, "a transaction cannot start inside a snapshot"
+        self.refuse_in_snapshot()
         with self.file.sole_writer(), self._alone():
             try:
                 yield
