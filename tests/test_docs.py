@@ -34,7 +34,7 @@ from cbir_core.plugin.hooks import KINDS
 from cbir_core.testing import assert_conforms
 from conftest import REPOSITORY, SWATCHES
 
-PAGES = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *(REPOSITORY / "docs").glob("*.md")]
 
 
 def page(name):
@@ -46,33 +46,46 @@ def code(name, language):
 
 
 def shell(commands):
-    environment = os.environ | {"IMAGES": str(SWATCHES), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     return subprocess.check_output(["bash", "-ec", commands], env=environment, text=True)
 
 
-def test_the_guide_prints_what_it_shows():
+def follow(guide, monkeypatch):
+    """Run each command of a guide, and compare its output with what the guide shows."""
+
     def words(output):
         """Without dates, and with distances that may round another way on another processor."""
-        parts = re.sub(r"\d{4}-\d\d-\d\d", "", output.replace(os.getcwd(), "…")).split()
+        parts = re.sub(r"\d{4}-\d\d-\d\d|-\w{6}-\d{8}[-\d]+", "", output.replace(os.getcwd(), "…")).split()
         return [float(word) if re.fullmatch(r"\d\.\d{3}", word) else word for word in parts]
 
-    os.symlink(REPOSITORY / "examples", "examples")
-    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(code("guide.md", "console")), re.MULTILINE)
-    assert len(steps) == page("guide.md").count("\n$ ") > 10
+    shutil.copytree(REPOSITORY / "examples", "examples")
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(code(guide, "console")), re.MULTILINE)
+    assert len(steps) == page(guide).count("\n$ ") > 10
     for command, shown in steps:
+        if command.startswith("export "):
+            monkeypatch.setenv(*command.removeprefix("export ").split("="))
         assert words(shell(command)) == pytest.approx(words(shown), abs=0.01), command
+
+
+def test_the_guide_to_an_archive(monkeypatch):
+    follow("guide.md", monkeypatch)
     sheet = Path("lounge.html").read_text()
     assert "P-203" in sheet
     assert "Loomworks" not in sheet
     assert "archive" not in sheet
 
 
+def test_the_guide_for_administrators(monkeypatch):
+    follow("administration.md", monkeypatch)
+
+
 def test_the_plugin_tutorial():
+    os.symlink(REPOSITORY / "examples", "examples")
     Path("mine.py").write_text(code("plugins.md", "python")[0])
     output = shell(code("plugins.md", "sh")[0])
     assert "mine / exact" in output
     assert "default / exact" in output
-    assert '"distance": 0.0' in output
+    assert output.count("plaid/navy") == 3
 
 
 def test_the_example_of_each_plugin_kind_finds_its_query_and_conforms():
@@ -121,44 +134,46 @@ def test_a_format_1_catalog_opens_whole():
         assert not catalog.verify()
 
 
-def test_each_hook_has_an_example_and_each_member_is_documented():
-    reference = page("plugins.md")
-    sections = {part.partition("`")[0]: part for part in reference.split("### `cbir_")[1:]}
+def test_each_hook_has_an_example():
+    sections = {part.partition("`")[0]: part for part in page("plugins.md").split("### `cbir_")[1:]}
     assert sections.keys() == KINDS.keys()
     assert all("```python" in part for part in sections.values())
-    for base in (
-        Decoder,
-        Raster,
-        Extractor,
-        Metric,
-        Index,
-        Dataset,
-        Storage,
-        View,
-        Variant,
-        Reranker,
-        Question,
-        Shortlist,
-    ):
-        members = {*vars(base), *getattr(base, "__annotations__", ())} - {"can"}
-        assert not [name for name in members if name[0] != "_" and not re.search(f"`{name}[`(]", reference)], base
+
+
+@pytest.mark.parametrize(
+    "base", [Decoder, Raster, Extractor, Metric, Index, Dataset, Storage, View, Variant, Reranker, Question, Shortlist]
+)
+def test_help_describes_each_attribute_of_the_plugin_contract(base):
+    values = (name for name, member in vars(base).items() if not hasattr(member, "__get__"))
+    attributes = {*values, *getattr(base, "__annotations__", ())}
+    assert [name for name in attributes if name[0] != "_" and f" {name}:" not in base.__doc__] == []
 
 
 def test_methods_and_commands_are_documented():
-    assert all(name in page("python.md") for name in vars(Catalog) if name[0] != "_")
+    assert all(re.search(rf"[`.]{name}`", page("python.md")) for name in vars(Catalog) if name[0] != "_")
     everything = "".join(path.read_text() for path in PAGES)
     assert all(re.search(f"(`|cbir ){name}", everything) for name in typer.main.get_command(make_app()).commands)
 
 
-def test_all_that_is_exported_has_a_docstring():
+def undocumented_parameters(function):
+    """Each must be under Args or in backticks, unless the docstring refers to the arguments of another function."""
+    if re.search(r"arguments (are those )?of `", function.__doc__):
+        return []
+    names = inspect.signature(function).parameters.keys() - {"self", "cls"}
+    return [name for name in sorted(names) if not re.search(rf"`\**{name}`|^\s+\**{name}:", function.__doc__, re.M)]
+
+
+def test_all_that_is_exported_has_a_docstring_that_names_its_parameters():
     exported = [
         getattr(each, name) for each in (cbir_core, cbir_core.evaluation, cbir_core.testing) for name in each.__all__
     ]
     ours = [each for each in exported if callable(each) and getattr(each, "__module__", "").startswith("cbir_core")]
-    members = [getattr(each, name) for each in filter(inspect.isclass, ours) for name in vars(each) if name[0] != "_"]
-    functions = filter(inspect.isfunction, (getattr(each, "fget", each) for each in (*ours, *members)))
+    members = [getattr(each, name) for each in filter(inspect.isclass, ours) for name in dir(each) if name[0] != "_"]
+    unwrapped = (getattr(each, "fget", getattr(each, "__func__", each)) for each in (*ours, *members))
+    functions = {each for each in unwrapped if inspect.isfunction(each) and each.__module__.startswith("cbir_core")}
     assert len(ours) > 80
     assert [each.__qualname__ for each in functions if not each.__doc__] == []
+    assert [(each.__qualname__, name) for each in functions for name in undocumented_parameters(each)] == []
     # A dataclass or a named tuple without a docstring gets its signature as one.
     assert [
         each for each in filter(inspect.isclass, ours) if (each.__doc__ or "(").removeprefix(each.__name__)[0] == "("
