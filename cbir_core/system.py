@@ -123,7 +123,7 @@ else:
 
     _NETWORK_FILE_SYSTEMS = (0x6969, 0x517B, 0xFF534D42, 0xFE534D42)  # NFS and three of SMB, from statfs(2)
     _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # or it refuses to map more than the machine has
-    _libc = ctypes.CDLL(None)
+    _libc = ctypes.CDLL(None, use_errno=True)
 
     def try_lock(fd: int, byte: int | None, exclusive: bool) -> bool:
         """Lock one byte for this open file, or with None take its flock. To be exclusive it must be writable.
@@ -245,11 +245,13 @@ def file_manager_tags(path: str) -> set[tuple[bytes, bytes]]:
     """Return the name and value of each extended attribute in which the Finder or Dolphin keeps what people entered."""
     found = set()
     if sys.platform != "win32":  # Explorer keeps its tags inside the file
-        value = ctypes.create_string_buffer(1 << 16)
+        value, absent = ctypes.create_string_buffer(1 << 16), getattr(errno, "ENOATTR", errno.ENODATA)
         for name in _TAG_ATTRIBUTES:
             # Python has no getxattr on macOS. The last two arguments are macOS's alone, and Linux ignores them.
             if (size := _libc.getxattr(os.fsencode(path), name, value, ctypes.c_size_t(len(value)), 0, 0)) > 0:
                 found.add((name, value[:size]))
+            elif size < 0 and (code := ctypes.get_errno()) not in (absent, errno.ENOTSUP, errno.EOPNOTSUPP):
+                raise OSError(code, os.strerror(code), path)
     return found
 
 

@@ -257,3 +257,9 @@ def test_every_kind_of_workbook_keeps_leading_zeros_and_merged_cells(load, stock
         {"code": "00007", "ref": "00007", "supplier": "Acme"},
         {"code": "00008", "ref": "123456", "supplier": "Acme"},
     ]
+
+
+def test_a_workbook_whose_zeros_cannot_be_read_is_refused(load, monkeypatch):
+    monkeypatch.setattr("xlrd.open_workbook", lambda **_: 1 / 0)  # as it does for a name that stands for 1/0
+    with pytest.raises(CbirError, match=r"Save it as \.xlsx"):
+        load(stock_as_xls())

@@ -321,7 +321,7 @@ def test_a_copy_that_a_file_manager_has_tagged_stays(catalog):
     listed_before = catalog.duplicates()
     for name in "ab":
         os.setxattr(f"r/{name}.jpg", "user.xdg.tags", name.encode())
-    assert catalog.duplicates()[0][1].reason == "only this one has tags from a file manager"
+    assert catalog.duplicates()[0][1].reason == "only this one has its tags from a file manager"
     assert not catalog.tidy(listed_before, to="extras").cleared
     os.setxattr("r/a.jpg", "user.xdg.tags", b"b")
     assert len(catalog.tidy(catalog.duplicates(), to="extras").cleared) == 1

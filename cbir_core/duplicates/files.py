@@ -120,9 +120,9 @@ class Sidecars:
             apart = [each for each in self._of(path) if each not in theirs]
             held = {digest_at(each) for each in theirs} if apart else set()
             own = [f"the sidecar {os.path.basename(each)}" for each in apart if digest_at(each) not in held]
-            return own + ["tags from a file manager"] * bool(file_manager_tags(path) - file_manager_tags(other))
+            return own + ["its tags from a file manager"] * bool(file_manager_tags(path) - file_manager_tags(other))
         except (OSError, ImageError):
-            return ["sidecars that cannot be read"]
+            return ["sidecars or tags that cannot be read"]
 
     def _of(self, path: str) -> list[str]:
         folder, name = os.path.split(path)

@@ -189,7 +189,7 @@ class Hits(Listing[Hit]):
         remembered: How many remembered marks shaped the search.
         confirmed: How many hits have a `match`, or None if the search did not check.
         designs: How many different designs were confirmed, however many files show each.
-        other_colorways: How many other colourways were confirmed, however many files show each.
+        other_colorways: How many other colourways were confirmed in each catalog, however many files show each.
         verdict: What was found, in a sentence or two. It is empty if the search did not check and no hit is likely.
         notes: Messages for the user from the search's stages and filters.
     """

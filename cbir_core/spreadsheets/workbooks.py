@@ -5,6 +5,7 @@ import decimal
 import functools
 import html
 import io
+import itertools
 import re
 import zipfile
 import zlib
@@ -14,7 +15,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from cbir_core.errors import CbirError, unknown
 from cbir_core.spreadsheets.grid import Grid, Typed
-from cbir_core.spreadsheets.layouts import UNREADABLE, ZEROS, Cells, ods_layout, xls_padded
+from cbir_core.spreadsheets.layouts import ZEROS, Layout, ods_layouts, xls_layouts
 
 MOST_SPANNED = 20_000_000
 MOST_UNPACKED = 1_000_000_000
@@ -29,27 +30,33 @@ def read_workbook(file: str, content: bytes, sheet: str | None) -> list[Grid]:
         if archive and sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED:
             raise CbirError(f"{file} unpacks to more than the limit of {MOST_UNPACKED // 10**6:,} MB.\nSplit it.")
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            grids = []
+            is_ods = archive is not None and "content.xml" in archive.namelist()
+            grids, layouts = [], _layouts(file, content, archive) if is_ods or not archive else {}
             for name in _names(book, sheet):
                 if archive and spans_more(archive, name, MOST_SPANNED):
                     raise _too_large(Grid(file, [], name).place())
-                is_ods = archive is not None and "content.xml" in archive.namelist()
-                cells = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
-                grid = _grid(file, cells)
-                if archive and is_ods:
-                    padded, merged = ods_layout(archive, name)
-                else:
-                    padded = list(padded_cells(archive, name)) if archive else xls_padded(content, name)
-                    merged = [(top, left, last) for (top, left), (last, _) in cells.merged_cell_ranges]
-                _apply(grid.rows, padded, merged)
-                grids.append(grid)
+                cells, layout = book.get_sheet_by_name(name, load_merged_cells=not is_ods), layouts.get(name, Layout())
+                if not is_ods:
+                    layout.merged += ((top, left, last) for (top, left), (last, _) in cells.merged_cell_ranges)
+                    layout.padded += padded_cells(archive, name) if archive else ()
+                grids.append(grid := _grid(file, cells))
+                _apply(grid.rows, layout)
             return grids
-    except (CalamineError, zipfile.BadZipFile, zlib.error, *UNREADABLE) as error:
-        if "limit exceeded" in str(error):
-            raise _too_large(file) from None
-        raise CbirError(
-            f"Cannot read {file} as a workbook: {error}.\nSave it as .xlsx with no password, or as 'CSV UTF-8'."
-        ) from None
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        raise _too_large(file) if "limit exceeded" in str(error) else _unreadable(file, error) from None
+
+
+def _layouts(file: str, content: bytes, ods: zipfile.ZipFile | None) -> dict[str, Layout]:
+    try:
+        return ods_layouts(ods.read("content.xml")) if ods else xls_layouts(content)
+    except Exception as error:  # xlrd raises all kinds, even for a formula that it cannot work out
+        raise _unreadable(file, error) from None
+
+
+def _unreadable(file: str, error: Exception) -> CbirError:
+    return CbirError(
+        f"Cannot read {file} as a workbook: {error}.\nSave it as .xlsx with no password, or as 'CSV UTF-8'."
+    )
 
 
 def _names(book: CalamineWorkbook, wanted: str | None) -> list[str]:
@@ -92,13 +99,14 @@ def _text(cell: object) -> str:
     return cell.value if isinstance(cell, CellError) else Typed(cell)
 
 
-def _apply(rows: list[list[str]], padded: Cells, merged: Cells) -> None:
+def _apply(rows: list[list[str]], layout: Layout) -> None:
     """Give numbers the leading zeros that they are shown with, and repeat a merged cell in each of its rows."""
-    for row, column, digits in padded:
-        cells = rows[row] if row < len(rows) else []
-        if column < len(cells) and isinstance(cells[column], Typed) and cells[column].isdigit():
-            cells[column] = Typed(cells[column].zfill(digits))
-    for top, left, last in merged:
+    for down, across, digits in layout.padded:
+        for row, column in itertools.product(down, across):
+            cells = rows[row] if row < len(rows) else []
+            if column < len(cells) and isinstance(cells[column], Typed) and cells[column].isdigit():
+                cells[column] = Typed(cells[column].zfill(digits))
+    for top, left, last in layout.merged:
         first, *others = rows[top : last + 1] or [[]]
         for cells in filter(None, others) if left < len(first) else ():
             cells[left] = first[left]
@@ -119,7 +127,7 @@ def spans_more(archive: zipfile.ZipFile, sheet: str, cells: int) -> bool:
     return False
 
 
-def padded_cells(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[int, int, int]]:
+def padded_cells(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[list[int], list[int], int]]:
     """The row, the column and the number of digits of each cell whose format shows 7 as 00007."""
     styles = _part_text(archive, "xl/styles.xml")
     formats = {tag.get("numFmtId"): tag.get("formatCode", "") for tag in _tags("numFmt", styles.partition("dxfs")[0])}
@@ -127,7 +135,7 @@ def padded_cells(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[int, in
     if digits := {str(style): len(code) for style, code in enumerate(codes) if ZEROS.fullmatch(code)}:
         pattern = _CELL + rf'[^<>]*\bs="({"|".join(digits)})"'
         for letters, row, style in re.findall(pattern, _part_text(archive, _sheet_part(archive, sheet))):
-            yield int(row) - 1, _number(letters) - 1, digits[style]
+            yield [int(row) - 1], [_number(letters) - 1], digits[style]
 
 
 def _sheet_part(archive: zipfile.ZipFile, sheet: str) -> str:

@@ -23,7 +23,7 @@ _COPY = 0.15
 _NEURAL_SAME_THING = 0.4
 """Under SigLIP even other colourways are nearer to each other than a room is, so files farther apart are rivals."""
 _UNRIVALED, _ENOUGH_RIVALS = 0.4, 12
-"""Among few designs, one stands clear by its colours alone. So a rival counts as no farther than a limit, which grows
+"""Among few images, one stands clear by its colours alone. So a rival counts as no farther than a limit, which grows
 from this distance where there is no rival to 1 where there are enough."""
 _REFERENCES, _NEIGHBORS, _HUBNESS = 400, 0.12, 0.5
 """A hub is near to everything. Distances are divided by this power of an image's own from this share of a sample."""
