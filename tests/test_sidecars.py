@@ -282,3 +282,22 @@ def test_a_filter_and_files_that_are_not_as_catalogued(catalog, cli):
     report = cli.json("fields", "export", "--xmp", "--where", "code!=0")
     assert (report["written"], [Path(each["path"]).name for each in report["skipped"]]) == ([], ["1.jpg", "2.jpg"])
     assert "cbir sync" in report["skipped"][1]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("moves", "expected"),
+    [
+        ([("0", "old"), ("2", "0")], {"old": "A", "0": None, "1": "B"}),
+        ([("0", "x"), ("1", "0"), ("x", "1")], {"1": "A", "0": "B", "2": None}),
+    ],
+)
+def test_a_new_catalog_gives_a_sidecar_that_was_left_behind_to_its_picture(catalog, moves, expected):
+    catalog.set_fields("cloth/0.jpg", {"code": "A"})
+    catalog.set_fields("cloth/1.jpg", {"code": "B"})
+    catalog.export_fields()
+    for old, new in moves:
+        os.rename(f"cloth/{old}.jpg", f"cloth/{new}.jpg")
+    with Catalog.create("new.h5", "color") as new:
+        for step in (lambda: new.add("cloth", jobs=1), new.export_fields, new.sync):
+            step()
+            assert {each.path.stem: each.fields.get("code") for each in new.entries()} == expected

@@ -11,10 +11,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import xxhash
 
+from cbir_core.arrays import NO_ROWS
 from cbir_core.collection.images import LIVING, Images
 from cbir_core.errors import UsageError
 from cbir_core.fields.names import EXPORTED, settable_name
 from cbir_core.fields.table import FieldTable, Value
+from cbir_core.images.likeness import looks_like_an_edit
 from cbir_core.metadata.sidecar import Entered, Export
 from cbir_core.store.store import Store
 
@@ -29,7 +31,8 @@ class Adoption:
     def __init__(self, store: Store, exports: Mapping[int, Export]) -> None:
         """`exports` are by row."""
         images = Images.of(store)
-        strays = set(images.books.with_later(np.array([*_strays(images, exports)], int)).tolist())
+        exports, strays = _rehomed(images, exports)
+        strays = set(images.books.with_later(np.array([*strays], int)).tolist())
         exports = dict(page for row, export in exports.items() for page in _by_page(images, row, export))
         self._table, self._rows = FieldTable.of(store), np.array(list(exports), int)
         self._notes = self._table.read(EXPORTED, "file", self._rows)
@@ -74,21 +77,31 @@ def _by_page(images: Images, row: int, export: Export) -> Iterator[tuple[int, Ex
         yield page, export._replace(entries=parts[number])
 
 
-def _strays(images: Images, exports: Mapping[int, Export]) -> set[int]:
-    """Return the rows whose sidecars were left behind by other pictures, which have taken their entries along."""
+def _rehomed(images: Images, exports: Mapping[int, Export]) -> tuple[dict[int, Export], set[int]]:
+    """Give each sidecar that a renamed picture left behind to that picture, unless it has taken its entries along.
+
+    Returns:
+        The exports by row, and the rows whose exports were written for other pictures.
+    """
     digests = images.get("sha256", np.array(list(exports), int))
     doubtful = {}
     for (row, export), digest in zip(exports.items(), digests, strict=True):
         with contextlib.suppress(ValueError):
             if len(written_for := bytes.fromhex(export.picture)) == len(digest) and written_for != bytes(digest):
                 doubtful[row] = written_for
-    holders = {digest: np.array(rows) for digest, rows in images.with_digests({*doubtful.values()}).items()}
-    taken = {
-        digest
-        for digest, rows in holders.items()
-        if images.has_entries(rows[np.isin(images.state[rows], LIVING)]).any()
-    }
-    return {row for row, digest in doubtful.items() if digest in taken}
+    holders = {digest: np.array(rows, int) for digest, rows in images.with_digests({*doubtful.values()}).items()}
+    strays, moved = set(), {}
+    for row, digest in doubtful.items():
+        rows = holders.get(digest, NO_ROWS)
+        rows = rows[np.isin(images.state[rows], LIVING)]
+        if images.has_entries(rows).any():
+            strays.add(row)
+        # If the two look alike, the file was edited, and what has its old bytes is only a backup.
+        elif len(rows) and not looks_like_an_edit(*images.thumbnails(np.array([rows[0], row]))):
+            strays.add(row)
+            moved[int(rows[0])] = exports[row]
+    moved = {row: export for row, export in moved.items() if row in strays or row not in exports}
+    return {**exports, **moved}, strays - moved.keys()
 
 
 def _valid(entries: Mapping[str, Entered]) -> dict[str, Entered]:
