@@ -341,6 +341,17 @@ def test_serve_watches_and_answers_meanwhile(photos):
         assert process.wait(60) == 0
 
 
+def test_serving_a_folder_again_leaves_out_what_was_removed_from_it():
+    removed, *_ = write_images("cloth", range(3))
+    with Catalog.create("cloth.h5", "color") as catalog:
+        catalog.add("cloth")
+        catalog.remove(removed)
+        write_images("cloth", [3])
+        with serving("cloth.h5", "cloth", "--settle", "0.2") as (process, _):
+            assert json.loads(process.stdout.readline())["added"] == 1
+        assert len(catalog) == 3
+
+
 def test_bad_options(cli, catalog):
     assert "above 0" in cli.error("watch", "--every", "0", code=2)
     assert "above 0" in cli.error("serve", "--watch", "--settle", "nan", code=2)

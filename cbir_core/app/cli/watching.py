@@ -9,11 +9,12 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from cbir_core import DEFAULT_TIMEOUT, Catalog, Observer, Report, system
+from cbir_core import DEFAULT_TIMEOUT, Catalog, Observer, Report, Root, system
 from cbir_core.app.cli.changing import counts_in_words, show_skipped
 from cbir_core.app.cli.options import Jobs, Scheduler, Timeout
 from cbir_core.app.cli.session import Session, command
 from cbir_core.app.cli.terminal import count, say, say_json
+from cbir_core.paths import is_within, locate
 from cbir_core.text import printable
 
 app = typer.Typer()
@@ -69,9 +70,11 @@ def follower(
     session.cleanup.callback(reports.close)
 
     def follow() -> None:
-        if folders:
+        # Adding a folder again would bring back what was removed from it. The first sync sees to these.
+        roots = [root for root in catalog.roots() if root.scanned]
+        if new := [each for each in folders if not any(_scans(root, locate(each)) for root in roots)]:
             observer.progress("Looking for images", 0, 1)
-            added = catalog.add(folders)
+            added = catalog.add(new)
             observer.progress("Looking for images", 1, 1)
             _show(session, added, Report())
         session.progress.notice(f"Watching {count(len(catalog.roots()), 'folder')}  (Ctrl-C stops it)")
@@ -81,6 +84,10 @@ def follower(
             last = report
 
     return follow
+
+
+def _scans(root: Root, folder: str) -> bool:
+    return is_within(folder, root.path) and root.reaches(folder)
 
 
 def _show(session: Session, report: Report, last: Report) -> None:
