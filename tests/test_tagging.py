@@ -175,6 +175,15 @@ def test_words_pick_their_scheme_and_vary_an_image(told):
 # Colours
 
 
+def test_a_search_by_a_colours_name_finds_what_has_that_name(catalog):
+    inks = {"red": "#a2232a", "brown": "#5e4230", "plum": "#583850", "lilac": "#d0a8d8", "rust": "#b9602f"}
+    inks |= {"orange": "#e88a3a", "cream": "#f5f0dc", "beige": "#cdbb9f", "sky": "#a5c8e6", "tan": "#ae8762"}
+    catalog.add([plain(f"plains/{name}.png", color) for name, color in inks.items()])
+    for name in inks:
+        first = catalog.search(colors=name)[0]
+        assert (first.path.stem, first.fields["color"][0]) == (name, name)
+
+
 def test_colours_are_named_and_filtered_by(catalog, cli):
     colors = {"sage": "#9caa88", "navy": "#000080", "red": "#ff0000", "mustard": "#d4a72c", "cream": "#f7f0d8"}
     colors |= {"white": "#ffffff", "black": "#000000", "grey": "#808080", "burgundy": "#741b32", "teal": "#008080"}

@@ -18,22 +18,28 @@ PALETTE = "palette"
 # No standard fixes these, so they are typical values.
 DESIGNERS_COLORS = {
     "amber": 0xE0A020, "apricot": 0xF4B183, "aubergine": 0x4B2A45, "berry": 0x8E2F57, "biscuit": 0xDDC5A2,
-    "blush": 0xEFC3BE, "bone": 0xE3DAC9, "bordeaux": 0x5F1D2B, "brass": 0xB5A148, "brick": 0x9E4333,
-    "bronze": 0xA8743A, "burgundy": 0x741B32, "burntorange": 0xC1561B, "butter": 0xF6E6A5, "camel": 0xC19A6B,
-    "caramel": 0xB97A3E, "celadon": 0xB1D1B8, "cerise": 0xD6336C, "champagne": 0xF1E1C6, "charcoal": 0x3B4045,
-    "cherry": 0xB3162F, "chestnut": 0x7E4430, "claret": 0x7A1F38, "clay": 0xB66E52, "cobalt": 0x1349AB,
-    "coffee": 0x6B4C37, "cognac": 0x9A4F22, "copper": 0xB87138, "cornflower": 0x6D93DE, "cream": 0xF7F0D8,
-    "denim": 0x3D5F8C, "duckegg": 0xBFD8D2, "dustypink": 0xD1A0A0, "dustyrose": 0xC58A8C, "ebony": 0x262422,
-    "ecru": 0xE4DAC2, "eggshell": 0xF0EAD8, "emerald": 0x12875A, "fawn": 0xC9A882, "forest": 0x24492F,
-    "graphite": 0x45474A, "greige": 0xBEB5A7, "heather": 0xA393B0, "ink": 0x1B2440, "jade": 0x2F9E77,
-    "lemon": 0xF7E454, "lilac": 0xC5A6D0, "mauve": 0xA77F9E, "midnight": 0x161D3F, "mint": 0xB4E3C8,
-    "mocha": 0x8F705A, "moss": 0x6F7A43, "mushroom": 0xB5A595, "mustard": 0xD4A72C, "nude": 0xE3BFA4,
-    "oatmeal": 0xDCD0BA, "ochre": 0xC88A2A, "offwhite": 0xF6F3EA, "oxblood": 0x591A1E, "peach": 0xF8C3A1,
-    "peacock": 0x0F6478, "periwinkle": 0xA3ABE0, "petrol": 0x17566A, "pewter": 0x8E9294, "pistachio": 0xAECB8C,
-    "putty": 0xCBBFA8, "raspberry": 0xB82553, "rose": 0xE08C9C, "ruby": 0xA0142F, "rust": 0xAE4A22,
-    "saffron": 0xF0B32A, "sage": 0x9CAA88, "sand": 0xD8C39A, "sapphire": 0x17479E, "scarlet": 0xE02416,
-    "seafoam": 0xA6DAC5, "sepia": 0x6E4A28, "slate": 0x5F6F7E, "stone": 0xB3AB9B, "taupe": 0x9A8978,
-    "terracotta": 0xC4633F, "umber": 0x66482F, "vermilion": 0xE0422A, "wine": 0x6B2437,
+    "blush": 0xEFC3BE, "bone": 0xE3DAC9, "bordeaux": 0x5F1D2B, "brass": 0xB5A148, "brick": 0x9E4333, "bronze": 0xA8743A,
+    "burgundy": 0x741B32, "burntorange": 0xC1561B, "butter": 0xF6E6A5, "camel": 0xC19A6B, "caramel": 0xB97A3E,
+    "celadon": 0xB1D1B8, "cerise": 0xD6336C, "champagne": 0xF1E1C6, "charcoal": 0x3B4045, "cherry": 0xB3162F,
+    "chestnut": 0x7E4430, "claret": 0x7A1F38, "clay": 0xB66E52, "cobalt": 0x1349AB, "coffee": 0x6B4C37,
+    "cognac": 0x9A4F22, "copper": 0xB87138, "cornflower": 0x6D93DE, "cream": 0xF7F0D8, "denim": 0x3D5F8C,
+    "duckegg": 0xBFD8D2, "dustypink": 0xD1A0A0, "dustyrose": 0xC58A8C, "ebony": 0x262422, "ecru": 0xE4DAC2,
+    "eggshell": 0xF0EAD8, "emerald": 0x12875A, "fawn": 0xC9A882, "forest": 0x24492F, "graphite": 0x45474A,
+    "greige": 0xBEB5A7, "heather": 0xA393B0, "ink": 0x1B2440, "jade": 0x2F9E77, "lemon": 0xF7E454, "lilac": 0xC5A6D0,
+    "mauve": 0xA77F9E, "midnight": 0x161D3F, "mint": 0xB4E3C8, "mocha": 0x8F705A, "moss": 0x6F7A43,
+    "mushroom": 0xB5A595, "mustard": 0xD4A72C, "nude": 0xE3BFA4, "oatmeal": 0xDCD0BA, "ochre": 0xC88A2A,
+    "offwhite": 0xF6F3EA, "oxblood": 0x591A1E, "peach": 0xF8C3A1, "peacock": 0x0F6478, "periwinkle": 0xA3ABE0,
+    "petrol": 0x17566A, "pewter": 0x8E9294, "pistachio": 0xAECB8C, "putty": 0xCBBFA8, "raspberry": 0xB82553,
+    "rose": 0xE08C9C, "ruby": 0xA0142F, "rust": 0xAE4A22, "saffron": 0xF0B32A, "sage": 0x9CAA88, "sand": 0xD8C39A,
+    "sapphire": 0x17479E, "scarlet": 0xE02416, "seafoam": 0xA6DAC5, "sepia": 0x6E4A28, "sky": 0x9CC4E4,
+    "slate": 0x5F6F7E, "stone": 0xB3AB9B, "taupe": 0x9A8978, "terracotta": 0xC4633F, "umber": 0x66482F,
+    "vermilion": 0xE0422A, "wine": 0x6B2437,
+}  # fmt: skip
+# CSS's values for these are a screen's, such as a red that no ink reaches, or are misnomers: its brown is a red.
+DESIGNERS_COLORS |= {
+    "aqua": 0x8FCFCF, "beige": 0xD4C2A6, "blue": 0x3D66A8, "brown": 0x6A4B31, "fuchsia": 0xC1297B, "green": 0x4A8A48,
+    "navy": 0x222E58, "olive": 0x666A30, "orange": 0xE07F2E, "pink": 0xE09AAC, "plum": 0x62405A, "purple": 0x6A3D8A,
+    "red": 0xB5282E, "tan": 0xB8905F, "yellow": 0xECD050,
 }  # fmt: skip
 
 
@@ -89,11 +95,11 @@ def _color(text: str) -> tuple[int, int, int]:
     name = re.sub(r"[\s_-]", "", text.lower())
     if re.fullmatch(r"#?([0-9a-f]{3}){1,2}", name):
         name = "#" + name.removeprefix("#")
-    elif name not in ImageColor.colormap:
-        if name not in DESIGNERS_COLORS:
-            nearest = difflib.get_close_matches(name, [*ImageColor.colormap, *DESIGNERS_COLORS], 1)
-            guess = "".join(f" Did you mean '{near}'?" for near in nearest)
-            raise UsageError(f"Unknown colour '{text.strip()}': use a name, or hex such as #c9a227.{guess}")
+    elif name in DESIGNERS_COLORS:
         name = f"#{DESIGNERS_COLORS[name]:06x}"
+    elif name not in ImageColor.colormap:
+        nearest = difflib.get_close_matches(name, [*ImageColor.colormap, *DESIGNERS_COLORS], 1)
+        guess = "".join(f" Did you mean '{near}'?" for near in nearest)
+        raise UsageError(f"Unknown colour '{text.strip()}': use a name, or hex such as #c9a227.{guess}")
     red, green, blue, *_ = ImageColor.getrgb(name)
     return red, green, blue
