@@ -1,5 +1,7 @@
 """`Catalogs`, which searches several catalogs as one."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import os

@@ -1,5 +1,7 @@
 """What indexes, strategies and re-rankers may read of a catalog, and where an index keeps its arrays."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 

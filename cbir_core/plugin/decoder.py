@@ -1,5 +1,7 @@
 """Decoders: a file's pixels as it stores them. The core makes them upright, sRGB, opaque and small."""
 
+from __future__ import annotations
+
 import re
 import struct
 from collections.abc import Iterator
@@ -119,7 +121,7 @@ class Raster:
     animated: bool = False
 
     @classmethod
-    def of(cls, image: Image.Image, **stated: Any) -> "Raster":
+    def of(cls, image: Image.Image, **stated: Any) -> Raster:
         """Return the raster of a PIL image, with the image's own EXIF orientation and ICC profile.
 
         Args:

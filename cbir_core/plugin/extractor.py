@@ -1,5 +1,7 @@
 """Extractors: from a picture to the values that are stored for it."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Self

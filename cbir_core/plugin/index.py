@@ -1,5 +1,7 @@
 """Indexes: arrays derived from a scheme's features that make searching fast."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -176,11 +178,11 @@ class Pairs(NamedTuple):
     rows: Array = NO_ROWS
     distances: Array = np.empty(0, np.float32)
 
-    def where(self, chosen: Array) -> "Pairs":
+    def where(self, chosen: Array) -> Pairs:
         """Return the pairs that `chosen` selects, which is an (n,) bool mask or an array of positions."""
         return Pairs(*(each[chosen] for each in self))
 
-    def joined(self, other: "Pairs") -> "Pairs":
+    def joined(self, other: Pairs) -> Pairs:
         """Return these pairs followed by those of `other`."""
         return Pairs(*map(np.concatenate, zip(self, other, strict=True)))
 

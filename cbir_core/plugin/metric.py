@@ -1,5 +1,7 @@
 """Metrics, which say how far apart two vectors are, and the space in which a scheme combines them."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Mapping
 from typing import ClassVar, Protocol

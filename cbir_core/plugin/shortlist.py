@@ -1,5 +1,7 @@
 """The candidates of one search, as re-rankers see and change them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

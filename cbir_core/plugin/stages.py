@@ -1,5 +1,7 @@
 """The stages of a search that come before and after its strategy: query variants and re-rankers."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Protocol

@@ -1,5 +1,7 @@
 """Strategies choose the rows that are compared with a query, or with each query of a batch."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

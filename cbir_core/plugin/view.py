@@ -1,5 +1,7 @@
 """All that a strategy may see: one query against one scheme's vectors and indexes, read-only."""
 
+from __future__ import annotations
+
 import functools
 from typing import Any, NamedTuple
 

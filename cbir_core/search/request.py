@@ -1,5 +1,7 @@
 """What a search is asked: its options, and the methods that take them."""
 
+from __future__ import annotations
+
 import itertools
 import math
 import operator
@@ -64,7 +66,7 @@ class Request(NamedTuple):
     yardstick: Yardstick | None = None
 
     @staticmethod
-    def of(arguments: Mapping[str, Any]) -> "Request":
+    def of(arguments: Mapping[str, Any]) -> Request:
         """Return the request for `arguments`, which are the `locals()` of a method with the parameters of `search`."""
         switches = {name: bool(arguments[name]) for name in _NAMED_SWITCHES if arguments[name] is not None}
         for name, value in arguments["switches"].items():
