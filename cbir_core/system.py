@@ -249,7 +249,7 @@ def file_manager_tags(path: str) -> set[tuple[bytes, bytes]]:
         for name in _TAG_ATTRIBUTES:
             # Python has no getxattr on macOS. The last two arguments are macOS's alone, and Linux ignores them.
             if (size := _libc.getxattr(os.fsencode(path), name, value, ctypes.c_size_t(len(value)), 0, 0)) > 0:
-                found.add((name, value[:size]))
+                found.add((name, value.raw[:size]))
             elif size < 0 and (code := ctypes.get_errno()) not in (absent, errno.ENOTSUP, errno.EOPNOTSUPP):
                 raise OSError(code, os.strerror(code), path)
     return found

@@ -92,7 +92,8 @@ def test_remembered_marks_can_be_seen_and_forgotten_one_by_one(swatches):
 
 def test_marks_are_remembered_for_colours(swatches):
     marked = swatches.search(colors="navy:70,gold:30", like=[5], unlike=[6], remember=True)
-    later = swatches.search(colors="#000080:7,gold:3")
+    assert swatches.search(colors="#000080:7,gold:3").remembered == 2
+    later = swatches.search(colors="gold:3, Navy:7")
     assert later.remembered == 2
     assert [hit.id for hit in later] == [hit.id for hit in marked]
     assert swatches.search(colors="navy").remembered == 0
@@ -162,7 +163,7 @@ def test_regions_find_a_part_and_say_where(cli):
 
 
 def test_palette_tells_colours_shares_and_accents(catalog, cli):
-    inks = ["navy", "#c9a227", "crimson", "seagreen", "ivory"]
+    inks = ["#222e58", "#c9a227", "crimson", "seagreen", "ivory"]
     palettes = [
         {main: share, other: 100 - share} for main, other in itertools.permutations(inks, 2) for share in (70, 90)
     ]

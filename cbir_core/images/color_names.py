@@ -14,7 +14,6 @@ from cbir_core.plugin.extractor import Palette
 
 _LEAST_SHARE, _MOST_COLORS = 0.13, 3
 _SAME_INK = 9.0  # ΔE, with lightness halved: light and weave spread one ink over several colours of a palette
-_UNLIKE_CSS = {"violet": "purple", "khaki": "tan", "chocolate": "brown", "indigo": "navy", "gold": "mustard"}
 _ANY = 0, 360
 
 
@@ -91,7 +90,7 @@ def color_names(palette: Palette) -> tuple[str, ...]:
 
 def nearest_name(typed: str) -> str:
     """Return our name for a colour that someone has typed, such as burgundy for wine."""
-    return _UNLIKE_CSS.get(typed.lower()) or color_names(parse_colors(typed))[0]
+    return color_names(parse_colors(typed))[0]
 
 
 def _inks(palette: Palette) -> list[tuple[list[float], list[float], float]]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -16,7 +17,7 @@ PALETTE = "palette"
 """The extractor that finds a picture's dominant colours."""
 
 # No standard fixes these, so they are typical values.
-DESIGNERS_COLORS = {
+TRADE_COLORS = {
     "amber": 0xE0A020, "apricot": 0xF4B183, "aubergine": 0x4B2A45, "berry": 0x8E2F57, "biscuit": 0xDDC5A2,
     "blush": 0xEFC3BE, "bone": 0xE3DAC9, "bordeaux": 0x5F1D2B, "brass": 0xB5A148, "brick": 0x9E4333, "bronze": 0xA8743A,
     "burgundy": 0x741B32, "burntorange": 0xC1561B, "butter": 0xF6E6A5, "camel": 0xC19A6B, "caramel": 0xB97A3E,
@@ -36,10 +37,11 @@ DESIGNERS_COLORS = {
     "vermilion": 0xE0422A, "wine": 0x6B2437,
 }  # fmt: skip
 # CSS's values for these are a screen's, such as a red that no ink reaches, or are misnomers: its brown is a red.
-DESIGNERS_COLORS |= {
-    "aqua": 0x8FCFCF, "beige": 0xD4C2A6, "blue": 0x3D66A8, "brown": 0x6A4B31, "fuchsia": 0xC1297B, "green": 0x4A8A48,
-    "navy": 0x222E58, "olive": 0x666A30, "orange": 0xE07F2E, "pink": 0xE09AAC, "plum": 0x62405A, "purple": 0x6A3D8A,
-    "red": 0xB5282E, "tan": 0xB8905F, "yellow": 0xECD050,
+_CLOTH_COLORS = TRADE_COLORS | {
+    "aqua": 0x8FCFCF, "beige": 0xD4C2A6, "blue": 0x3D66A8, "brown": 0x6A4B31, "chocolate": 0x4D3020,
+    "fuchsia": 0xC1297B, "gold": 0xC9A53C, "green": 0x4A8A48, "indigo": 0x2B3566, "khaki": 0xB39C73, "navy": 0x222E58,
+    "olive": 0x666A30, "orange": 0xE07F2E, "pink": 0xE09AAC, "plum": 0x62405A, "purple": 0x6A3D8A, "red": 0xB5282E,
+    "tan": 0xB8905F, "violet": 0x7F56B0, "yellow": 0xECD050,
 }  # fmt: skip
 
 
@@ -63,18 +65,19 @@ def content_of(rgb: Array) -> Array:
     return rgb[content][:, None] if not content.all() and is_solid(content) else rgb
 
 
-def parse_colors(text: str) -> Palette:
-    """Read a text such as `navy:70,#c9a227:30`. Colours without a share divide what is left of 100."""
+def parse_colors(text: str, names: Mapping[str, int] = _CLOTH_COLORS) -> Palette:
+    """Read a text such as `navy:70,#c9a227:30`, looking up a name in `names`, as 0xRRGGBB, and then in CSS."""
     items = [item.partition(":") for item in text.split(",") if item.strip()]
     if not items:
         raise UsageError("--colors needs at least one colour, such as 'navy:70,#c9a227:30'.")
+    # Colours without a share divide what is left of 100.
     given = [_share(share) if colon else None for _, colon, share in items]
     stated = [share for share in given if share is not None]
     whole = 1 if stated and max(stated) < 1 else 100
     if None in given and sum(stated) >= whole:
         raise UsageError(f"The shares in '{text}' leave nothing for the colours that have none.")
     shares = [(whole - sum(stated)) / given.count(None) if share is None else share for share in given]
-    return [(_color(name), share / sum(shares)) for (name, _, _), share in zip(items, shares, strict=True)]
+    return [(_color(name, names), share / sum(shares)) for (name, _, _), share in zip(items, shares, strict=True)]
 
 
 def _share(text: str) -> float:
@@ -87,7 +90,7 @@ def _share(text: str) -> float:
     return share
 
 
-def _color(text: str) -> tuple[int, int, int]:
+def _color(text: str, names: Mapping[str, int]) -> tuple[int, int, int]:
     import difflib
 
     from PIL import ImageColor
@@ -95,10 +98,10 @@ def _color(text: str) -> tuple[int, int, int]:
     name = re.sub(r"[\s_-]", "", text.lower())
     if re.fullmatch(r"#?([0-9a-f]{3}){1,2}", name):
         name = "#" + name.removeprefix("#")
-    elif name in DESIGNERS_COLORS:
-        name = f"#{DESIGNERS_COLORS[name]:06x}"
+    elif name in names:
+        name = f"#{names[name]:06x}"
     elif name not in ImageColor.colormap:
-        nearest = difflib.get_close_matches(name, [*ImageColor.colormap, *DESIGNERS_COLORS], 1)
+        nearest = difflib.get_close_matches(name, [*ImageColor.colormap, *names], 1)
         guess = "".join(f" Did you mean '{near}'?" for near in nearest)
         raise UsageError(f"Unknown colour '{text.strip()}': use a name, or hex such as #c9a227.{guess}")
     red, green, blue, *_ = ImageColor.getrgb(name)

@@ -11,7 +11,7 @@ from cbir_core.collection.images import NEW, Images
 from cbir_core.collection.marks import Marks, forget, recall, save_marks, saved_marks
 from cbir_core.collection.references import Reference, find_rows, is_reference, require_rows
 from cbir_core.errors import UsageError
-from cbir_core.images.palettes import parse_colors
+from cbir_core.images.palettes import TRADE_COLORS, parse_colors
 from cbir_core.index.dataset import SchemeData
 from cbir_core.paths import locate
 from cbir_core.search.examples import Example
@@ -23,7 +23,9 @@ from cbir_core.store.store import Store
 def digest_of_words(request: Request) -> bytes | None:
     """Return a digest of the colours or words that are searched for, under which their marks are remembered."""
     if request.colors is not None:
-        words = "colors " + str(sorted((rgb, round(share, 4)) for rgb, share in parse_colors(request.colors)))
+        # Catalogs keep this digest, so it knows the everyday names by CSS's values, which never change.
+        palette = parse_colors(request.colors, TRADE_COLORS)
+        words = "colors " + str(sorted((rgb, round(share, 4)) for rgb, share in palette))
     elif request.text is not None:
         words = "text " + " ".join(request.text.casefold().split())
     else:

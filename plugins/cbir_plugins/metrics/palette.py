@@ -31,7 +31,9 @@ class PaletteDistance(Metric):
     def center(self, vectors: Array, weights: Array) -> Array:
         """The member nearest to the others: colours in different slots cannot be averaged."""
         some = vectors[:: max(1, len(vectors) // 32)]
-        return some[np.argmin([weights @ self.distances(each, vectors) for each in some])]
+        totals = np.array([weights @ self.distances(each, vectors) for each in some])
+        # A query and one liked image always tie. The first wins, so that rounding does not choose.
+        return some[np.argmax(totals <= totals.min() * 1.001)]
 
     def typical_distance(self, vectors: Array) -> float:
         return 1.2
