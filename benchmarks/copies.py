@@ -1,6 +1,7 @@
 """Duplicates, and checking a delivery.
 
-python -m benchmarks.copies [planted originals delivery fabric_delivery agreement frames growth waits waits_growth]
+python -m benchmarks.copies [planted originals delivery fabric_delivery unseen_delivery]
+python -m benchmarks.copies [agreement frames growth waits waits_growth]
 """
 
 import itertools
@@ -109,8 +110,13 @@ def delivery(folder, collections=("corel1k", "sweethome3d"), count=200):
 
 
 def fabric_delivery(folder):
-    """The same with a shop's fabrics, on which the verifier was neither fitted nor tuned."""
+    """The same with a shop's fabrics, of which many are colourways of one design."""
     delivery(folder, ["in-use/furnishing/flat"], 120)
+
+
+def unseen_delivery(folder):
+    """The same with pictures that are kept for this alone. Choose no setting on them."""
+    delivery(folder, ["unseen"], 120)
 
 
 def levels_by_command(held, sources, alter, folder):
@@ -247,4 +253,4 @@ def waits_growth(folder):
 
 
 if __name__ == "__main__":
-    main(planted, originals, delivery, fabric_delivery, agreement, frames, growth, waits, waits_growth)
+    main(planted, originals, delivery, fabric_delivery, unseen_delivery, agreement, frames, growth, waits, waits_growth)

@@ -1,4 +1,7 @@
-"""Suggested values: how right they are, how long they take, and the fit of their confidence."""
+"""Suggested values: how right they are, how long they take, and the fit of their confidence.
+
+python -m benchmarks.tagging [quality speed fit]
+"""
 
 import shutil
 from functools import partial

@@ -243,7 +243,7 @@ def sync(fd: int) -> None:
 
 def file_manager_tags(path: str) -> set[tuple[bytes, bytes]]:
     """Return the name and value of each extended attribute in which the Finder or Dolphin keeps what people entered."""
-    found = set()
+    found: set[tuple[bytes, bytes]] = set()
     if sys.platform != "win32":  # Explorer keeps its tags inside the file
         value, absent = ctypes.create_string_buffer(1 << 16), getattr(errno, "ENOATTR", errno.ENODATA)
         for name in _TAG_ATTRIBUTES:

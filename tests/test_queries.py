@@ -90,9 +90,19 @@ def test_remembered_marks_can_be_seen_and_forgotten_one_by_one(swatches):
     assert swatches.feedback() == []
 
 
+def test_a_liked_image_and_typed_colours_both_count(catalog):
+    inks = {"r": (181, 40, 46), "n": (34, 46, 88), "g": (74, 138, 72)}
+    for name in ("r", "n", "g", "rn", "rg", "ng", "rng"):
+        bands = np.uint8([[inks[ink] for ink in name]] * 60).repeat(60 // len(name), axis=1)
+        Image.fromarray(bands).save(f"{name}.png")
+    catalog.add(".")
+    for liked, mixture in ((["n.png"], "rn"), (["g.png"], "rg"), (["n.png", "g.png"], "rng")):
+        assert {hit.path.stem for hit in catalog.search(colors="red", like=liked)[:2]} == {"r", mixture}
+
+
 def test_marks_are_remembered_for_colours(swatches):
     marked = swatches.search(colors="navy:70,gold:30", like=[5], unlike=[6], remember=True)
-    assert swatches.search(colors="#000080:7,gold:3").remembered == 2
+    assert swatches.search(colors="#000080:7,#ffd700:3").remembered == 2  # as released catalogs have them saved
     later = swatches.search(colors="gold:3, Navy:7")
     assert later.remembered == 2
     assert [hit.id for hit in later] == [hit.id for hit in marked]

@@ -16,7 +16,7 @@ from cbir_core.plugin.surround import is_solid, surround
 PALETTE = "palette"
 """The extractor that finds a picture's dominant colours."""
 
-# No standard fixes these, so they are typical values.
+# No standard fixes these, so they are typical values. Saved marks are found by them: correct one in _CLOTH_COLORS.
 TRADE_COLORS = {
     "amber": 0xE0A020, "apricot": 0xF4B183, "aubergine": 0x4B2A45, "berry": 0x8E2F57, "biscuit": 0xDDC5A2,
     "blush": 0xEFC3BE, "bone": 0xE3DAC9, "bordeaux": 0x5F1D2B, "brass": 0xB5A148, "brick": 0x9E4333, "bronze": 0xA8743A,

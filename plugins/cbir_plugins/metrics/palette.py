@@ -29,11 +29,18 @@ class PaletteDistance(Metric):
         return np.sqrt(np.where(energy > 1e-5, energy, 0))
 
     def center(self, vectors: Array, weights: Array) -> Array:
-        """The member nearest to the others: colours in different slots cannot be averaged."""
-        some = vectors[:: max(1, len(vectors) // 32)]
-        totals = np.array([weights @ self.distances(each, vectors) for each in some])
-        # A query and one liked image always tie. The first wins, so that rounding does not choose.
-        return some[np.argmax(totals <= totals.min() * 1.001)]
+        """The mixture of the palettes, with near colours merged until it has no more slots than each of them."""
+        swatches = vectors[:, :-1].reshape(len(vectors), -1, 4)
+        colors, shares = swatches[..., :3].reshape(-1, 3), (swatches[..., 3] * weights[:, None]).ravel()
+        slots, gaps = np.zeros(len(colors), int), np.full(len(colors), 1e9)
+        for slot in range(swatches.shape[1]):  # each is seeded by a colour that is common, and far from the others
+            distances = np.square(colors - colors[np.argmax(shares * gaps)]).sum(axis=1)
+            slots[distances < gaps] = slot
+            gaps = np.minimum(gaps, distances)
+        members = (slots == np.arange(swatches.shape[1])[:, None]) * shares
+        totals = members.sum(axis=1, keepdims=True)
+        merged = np.hstack([members @ colors / np.maximum(totals, 1e-12), totals])
+        return _with_spread(merged[None, np.argsort(-totals[:, 0], kind="stable")])[0]
 
     def typical_distance(self, vectors: Array) -> float:
         return 1.2
