@@ -21,14 +21,14 @@ def weighted(preset):
 
 
 def ranking(_):
-    """`quick` ranks as `default` does. No setting of `fine` or `best` was chosen on the odd-numbered classes."""
+    """`quick` ranks as `default` does. The weights of `fine` were chosen on every other class, from the first."""
     specs, rows = list(map(weighted, PRESETS[1:])), []
     trials = [(name, {}) for name in ("batik300", "corel1k", "caltech20", "vistex128")]
     for name, options in [*trials, ("corel1k", {"expand": True}), ("sweethome3d", {"variants": True})]:
         results, title = evaluate(DATA / name, specs, **options).results, " ".join([name, *options])
         rows += [(title, key, *(each.measures[key] for each in results)) for key in ("map", "precision_at_1")]
         odd = ([each.classes[label]["map"] for label in sorted(each.classes)[1::2]] for each in results)
-        rows.append((title, "map of the odd classes", *map(np.mean, odd)))
+        rows.append((title, "map of the other classes", *map(np.mean, odd)))
     table(["collection", "measure", *PRESETS[1:]], rows)
 
 
