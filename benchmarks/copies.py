@@ -253,4 +253,4 @@ def waits_growth(folder):
 
 
 if __name__ == "__main__":
-    main(planted, originals, delivery, fabric_delivery, unseen_delivery, agreement, frames, growth, waits, waits_growth)
+    main(planted, originals, delivery, fabric_delivery, agreement, frames, growth, waits, waits_growth, unseen_delivery)

@@ -27,8 +27,8 @@ def ranking(_):
     for name, options in [*trials, ("corel1k", {"expand": True}), ("sweethome3d", {"variants": True})]:
         results, title = evaluate(DATA / name, specs, **options).results, " ".join([name, *options])
         rows += [(title, key, *(each.measures[key] for each in results)) for key in ("map", "precision_at_1")]
-        odd = ([each.classes[label]["map"] for label in sorted(each.classes)[1::2]] for each in results)
-        rows.append((title, "map of the other classes", *map(np.mean, odd)))
+        held_out = ([each.classes[label]["map"] for label in sorted(each.classes)[1::2]] for each in results)
+        rows.append((title, "map of the classes held out from fine", *map(np.mean, held_out)))
     table(["collection", "measure", *PRESETS[1:]], rows)
 
 

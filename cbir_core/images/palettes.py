@@ -16,7 +16,8 @@ from cbir_core.plugin.surround import is_solid, surround
 PALETTE = "palette"
 """The extractor that finds a picture's dominant colours."""
 
-# No standard fixes these, so they are typical values. Saved marks are found by them: correct one in _CLOTH_COLORS.
+# No standard fixes these, so they are typical values. Catalogs keep remembered marks under a digest of these values,
+# so never edit one here. To improve a colour, override it in _CLOTH_COLORS.
 TRADE_COLORS = {
     "amber": 0xE0A020, "apricot": 0xF4B183, "aubergine": 0x4B2A45, "berry": 0x8E2F57, "biscuit": 0xDDC5A2,
     "blush": 0xEFC3BE, "bone": 0xE3DAC9, "bordeaux": 0x5F1D2B, "brass": 0xB5A148, "brick": 0x9E4333, "bronze": 0xA8743A,
@@ -66,7 +67,7 @@ def content_of(rgb: Array) -> Array:
 
 
 def parse_colors(text: str, names: Mapping[str, int] = _CLOTH_COLORS) -> Palette:
-    """Read a text such as `navy:70,#c9a227:30`, looking up a name in `names`, as 0xRRGGBB, and then in CSS."""
+    """Read a text such as `navy:70,#c9a227:30`. `names` maps names to 0xRRGGBB, and CSS supplies any that it lacks."""
     items = [item.partition(":") for item in text.split(",") if item.strip()]
     if not items:
         raise UsageError("--colors needs at least one colour, such as 'navy:70,#c9a227:30'.")

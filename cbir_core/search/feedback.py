@@ -23,7 +23,7 @@ from cbir_core.store.store import Store
 def digest_of_words(request: Request) -> bytes | None:
     """Return a digest of the colours or words that are searched for, under which their marks are remembered."""
     if request.colors is not None:
-        # Catalogs keep this digest, so it takes each name's first value, which must never change.
+        # Catalogs keep this digest, so it uses the fixed values of the trade's names and CSS's, not the cloth colours.
         palette = parse_colors(request.colors, TRADE_COLORS)
         words = "colors " + str(sorted((rgb, round(share, 4)) for rgb, share in palette))
     elif request.text is not None:

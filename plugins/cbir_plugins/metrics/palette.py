@@ -29,7 +29,7 @@ class PaletteDistance(Metric):
         return np.sqrt(np.where(energy > 1e-5, energy, 0))
 
     def center(self, vectors: Array, weights: Array) -> Array:
-        """The mixture of the palettes, with near colours merged until it has no more slots than each of them."""
+        """Mix the palettes by their weights, and merge near colours so that the result is as long as one palette."""
         swatches = vectors[:, :-1].reshape(len(vectors), -1, 4)
         colors, shares = swatches[..., :3].reshape(-1, 3), (swatches[..., 3] * weights[:, None]).ravel()
         slots, gaps = np.zeros(len(colors), int), np.full(len(colors), 1e9)
